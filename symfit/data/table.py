@@ -1,0 +1,72 @@
+"""What every source of data looks like to the rest of the program."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Floats = NDArray[np.float64]
+Kind = Literal["number", "date", "text"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Overrides for a file whose layout is ambiguous."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    skip: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class Column(NamedTuple):
+    """A column's header text, and what most of its cells hold."""
+
+    name: str  # "column 2" where the table has no header
+    kind: Kind
+    is_index: bool = False  # an unnamed row counter, as pandas and R write one
+
+
+class Table(ABC):
+    """Named columns that can be read in chunks, any number of times."""
+
+    columns: tuple[Column, ...]
+    paths: tuple[Path, ...] = ()  # the files behind it, which no output may overwrite
+    large: bool = False  # too large to hold in memory: read it chunk by chunk
+    slow_to_read: bool = False  # reading means parsing text, so keep the numbers for a second pass
+
+    @abstractmethod
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        """Yield chunks of the wanted columns as float64, which may be read-only or strided.
+
+        A missing cell is NaN, an infinity is passed on, and any other text is a SymfitError.
+        A date is its count of microseconds since 1970.
+        """
+
+    @abstractmethod
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Yield the wanted columns with their own types, on the same rows as `numbers`."""
+
+    @abstractmethod
+    def locate(self, row: int, column: int) -> str:
+        """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was skipped or assumed, a sentence each; complete once the rows have been read."""
+        return ()
+
+    @property
+    def progress(self) -> float:
+        """The share of the source that the current read has passed."""
+        return 0.0
