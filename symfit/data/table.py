@@ -27,6 +27,7 @@ class ReadOptions:
     skip: int | None = None
     encoding: str | None = None
     sheet: str | None = None
+    dates: str | None = None  # "dmy" or "mdy"
 
 
 class Column(NamedTuple):
@@ -60,6 +61,10 @@ class Table(ABC):
     @abstractmethod
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
+
+    def day_first(self, column: int) -> bool | None:
+        """Whether a date column's 01/02 is 1 February; None where it has no such dates."""
+        return None
 
     @property
     def notes(self) -> tuple[str, ...]:
