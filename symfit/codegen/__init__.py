@@ -1,0 +1,1 @@
+"""From derivatives to generated source, and from that source to cached machine code."""

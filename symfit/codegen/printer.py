@@ -1,0 +1,99 @@
+"""Spell SymPy expressions as Python, in the order in which a person would write them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import sympy
+from sympy import Expr, Symbol
+
+from symfit.errors import SymfitError
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.symbolic import Call, Condition, Literal
+
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+
+
+class Printer:
+    """Prints code if given the names to use in it, and otherwise text for people."""
+
+    def __init__(
+        self,
+        parameters: Sequence[Symbol],
+        variables: Sequence[Symbol],
+        names: Mapping[Symbol, str] | None = None,
+    ) -> None:
+        self.rank = {symbol: place for place, symbol in enumerate(parameters)}
+        self.data = {symbol: place for place, symbol in enumerate(variables)}
+        self.names = names
+        self.functions: set[str] = set()  # those that the printed code calls
+
+    def __call__(self, part: Expr, least: int = _SUM) -> str:
+        text, binding = self._spell(part)
+        binding = min(binding, _PRODUCT) if text[0] == "-" else binding
+        return f"({text})" if binding < least else text
+
+    def _spell(self, part: Expr) -> tuple[str, int]:
+        if part.is_Add:
+            return self._sum(part), _SUM
+        if part.is_Mul or (part.is_Pow and part.exp.is_negative) or (part.is_Rational and part.q > 1):
+            return self._product(part), _PRODUCT
+        if part.is_Pow:
+            return f"{self(part.base, _ATOM)}**{part.exp}", _POWER
+        if isinstance(part, Condition):
+            sides = (self(side, _PRODUCT if isinstance(side, Condition) else _SUM) for side in part.args)
+            return f" {part.spelling} ".join(sides), _SUM
+        if isinstance(part, Call):
+            return self._call(part)
+        if part.is_Integer:
+            if abs(part) > 1e308:
+                raise SymfitError("The formula's numbers multiply to more than float64 holds.")
+            return str(part) if abs(part) < 2**53 else repr(float(part)), _ATOM
+        if self.names is None:
+            return str(part), _ATOM
+        if isinstance(part, Literal):
+            return part.name + ".0" * part.name.isdigit(), _ATOM
+        return "math.pi" if part == sympy.pi else self.names[part], _ATOM
+
+    def _call(self, call: Call) -> tuple[str, int]:
+        name = call.spelling
+        if self.names is not None:
+            name = FUNCTIONS[name].code if name in FUNCTIONS else name
+            self.functions.add(name)
+        elif name == "power":
+            return "**".join(self(side, _ATOM) for side in call.args), _POWER
+        return f"{name}({', '.join(self(argument) for argument in call.args)})", _ATOM
+
+    def _place(self, part: Expr) -> tuple[int, int]:
+        """Known data first, then numbers, then the rest by their first parameter.
+
+        So x - 1.7e9 - t0 is computed in the order that keeps its digits.
+        """
+        symbols = [symbol for symbol in part.free_symbols if not isinstance(symbol, Literal)]
+        ranks = [self.rank[symbol] for symbol in symbols if symbol in self.rank]
+        if ranks:
+            return 2, min(ranks)
+        return (0, min(self.data.get(s, len(self.data)) for s in symbols)) if symbols else (1, 0)
+
+    def _sum(self, total: Expr) -> str:
+        texts = [self(term, _PRODUCT) for term in sorted(total.args, key=self._place)]
+        if texts[0][0] == "-" and texts[1][0] != "-":
+            texts[:2] = texts[1], texts[0]
+        return texts[0] + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in texts[1:])
+
+    def _product(self, product: Expr) -> str:
+        def order(factor: Expr) -> tuple[int, int]:
+            kind, place = self._place(factor)
+            is_name = factor.is_Symbol or (factor.is_Pow and factor.base.is_Symbol)
+            return (0, 0) if kind == 1 else (3 - kind // 2 if is_name else 4, place)
+
+        number, rest = product.as_coeff_Mul()
+        above, below = [sympy.Integer(abs(number.p))], [sympy.Integer(number.q)]
+        for factor in sorted(sympy.Mul.make_args(rest), key=order):
+            is_divisor = factor.is_Pow and factor.exp.is_negative
+            (below if is_divisor else above).append(factor.base**-factor.exp if is_divisor else factor)
+        top, bottom = ([self(f, _POWER) for f in side if f != 1] for side in (above, below))
+        text = "-" * (number.p < 0) + ("*".join(top) or "1")
+        if len(bottom) > 1:
+            return f"{text}/({'*'.join(bottom)})"
+        return f"{text}/{bottom[0]}" if bottom else text

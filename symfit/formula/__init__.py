@@ -1,0 +1,1 @@
+"""From the text of a formula to its tree, and on to SymPy's derivatives."""

@@ -1,0 +1,151 @@
+"""SymPy builds the summed squared error and differentiates it for each parameter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sympy
+from sympy import Add, Expr, Mul, Symbol
+from sympy.core.parameters import distribute
+
+from symfit.formula.equation import Equation
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.symbolic import CALLS, Call, Choice, Condition, to_standard, to_sympy
+
+
+class finite(Call):
+    """A term of a derivative, which is zero where it works out as 0*inf or inf/inf.
+
+    That happens where the model has flattened out: x**b at x = 0, or a saturated logistic.
+    """
+
+
+@dataclass(frozen=True)
+class Calculus:
+    parameters: tuple[Symbol, ...]
+    variables: tuple[Symbol, ...]
+    response: Expr
+    model: Expr
+    derivatives: tuple[Expr, ...]  # of the model
+    residual: Symbol  # stands for response - model
+    slopes: tuple[Expr, ...]  # of one row's squared residual
+    safe_model: Expr  # the model and its derivatives as they should be computed
+    safe_derivatives: tuple[Expr, ...]
+    is_linear: tuple[bool, ...]  # the largest set found in which the model is jointly linear
+    is_threshold: tuple[bool, ...]  # appears only in conditions, so has no derivative
+
+
+@lru_cache(maxsize=32)
+def differentiate(equation: Equation) -> Calculus:
+    names = {name: Symbol(name) for name in (*equation.model.names, equation.response_name)}
+    parameters = tuple(names[name] for name in equation.parameters)
+    variables = tuple(names[name] for name in equation.variables)
+    residual = Symbol(next(name for name in ("r", "res", "residual", "_r") if name not in names))
+    with distribute(False):
+        model = to_sympy(equation.model, names)
+        derivatives = _derivatives(model, parameters)
+        slopes = tuple(sympy.diff(residual**2, residual) * -slope for slope in derivatives)
+        switched = {s for call in model.atoms(Condition) for s in call.free_symbols}
+        is_linear = _linear_set(parameters, derivatives, switched)
+        safe_model = model.replace(lambda part: part.is_Mul, _without_overflow)
+        safe = derivatives if safe_model == model else _derivatives(safe_model, parameters)
+        if _can_flatten_out(safe_model, set(variables)):
+            shared = safe_model.atoms(Add)
+            safe = tuple(d if exact else _guard(d, shared) for d, exact in zip(safe, is_linear))
+        return Calculus(
+            parameters,
+            variables,
+            to_sympy(equation.response, names),
+            model,
+            derivatives,
+            residual,
+            slopes,
+            safe_model,
+            safe,
+            is_linear,
+            tuple(d == 0 and p in switched for p, d in zip(parameters, derivatives)),
+        )
+
+
+def summed_error(calculus: Calculus) -> tuple[Expr, dict[str, Expr]]:
+    """The loss and its gradient as ordinary SymPy sums over indexed data."""
+    taken = {str(symbol) for symbol in (calculus.model - calculus.response).free_symbols}
+    row, count = (Symbol(name + "_" * (name in taken), integer=True) for name in "in")
+    data = {*calculus.variables, *(to_standard(calculus.response).free_symbols)}
+    indexed = {symbol: sympy.IndexedBase(symbol.name)[row] for symbol in data}
+
+    def summed(term: Expr) -> Expr:
+        with distribute(False):
+            term = term.xreplace({calculus.residual: calculus.response - calculus.model})
+            return sympy.Sum(to_standard(term).xreplace(indexed), (row, 0, count - 1))
+
+    slopes = {p.name: summed(slope) for p, slope in zip(calculus.parameters, calculus.slopes)}
+    return summed(calculus.residual**2), slopes
+
+
+def _derivatives(model: Expr, parameters: tuple[Symbol, ...]) -> tuple[Expr, ...]:
+    terms = [(term, term.free_symbols) for term in Add.make_args(model)]
+    return tuple(Add(*(term.diff(p) for term, used in terms if p in used)) for p in parameters)
+
+
+def _linear_set(
+    parameters: tuple[Symbol, ...], derivatives: tuple[Expr, ...], switched: set[Symbol]
+) -> tuple[bool, ...]:
+    partners = {p: d.free_symbols & set(parameters) for p, d in zip(parameters, derivatives)}
+    candidates = {p for p in parameters if p not in partners[p] and p not in switched}
+    chosen: set[Symbol] = set()
+    for p in sorted(parameters, key=lambda p: len(partners[p] & candidates)):
+        if p in candidates and not partners[p] & chosen:
+            chosen.add(p)
+    return tuple(p in chosen for p in parameters)
+
+
+def _without_overflow(product: Expr) -> Expr:
+    """Write exp(z)/(1 + exp(z)), which ends in inf/inf, as 1/(exp(-z) + 1)."""
+    for growth in product.args:
+        if not isinstance(growth, CALLS["exp"]):
+            continue
+        for factor in product.args:
+            if not (factor.is_Pow and factor.exp.is_negative and factor.base.is_Add):
+                continue
+            decay, degree = CALLS["exp"](-growth.args[0]), -factor.exp
+            rest, rate = factor.base.as_independent(growth, as_Add=True)
+            if rate != 0 and not (rate / growth).has(growth) and degree <= 2:
+                others = Mul(*(part for part in product.args if part not in (growth, factor)))
+                if degree == 1:
+                    return others / (rest * decay + rate / growth)
+                return others / ((rest * decay + rate / growth) * factor.base)
+    return product
+
+
+def _can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
+    """Whether a derivative can fail to be finite where the model's value is."""
+
+    def is_unbounded(part: Expr) -> bool:
+        if isinstance(part, Call) and not isinstance(part, Condition):
+            return FUNCTIONS[part.spelling].is_unbounded
+        return bool(part.is_Pow and part.exp.is_negative and part.free_symbols & variables)
+
+    for part in model.atoms(Call, sympy.Pow):
+        if is_unbounded(part) and not isinstance(part, CALLS["exp"] | sympy.Pow):
+            return True
+        if isinstance(part, Call) or part.exp.is_negative:
+            inner = (inside for child in part.args for inside in child.atoms(Call, sympy.Pow))
+            if any(map(is_unbounded, inner)):
+                return True
+    return False
+
+
+def _guard(derivative: Expr, shared: set[Expr]) -> Expr:
+    """Guard each term by itself, so that one that vanishes does not take the others with it."""
+    if derivative.is_Add and derivative not in shared:
+        return Add(*(_guard(term, shared) for term in derivative.args))
+    if isinstance(derivative, Choice) and derivative.spelling == "where":
+        condition, *branches = derivative.args
+        return derivative.func(condition, *(_guard(branch, shared) for branch in branches))
+    factors = [
+        _guard(factor, shared) if factor.is_Add and factor not in shared else factor
+        for factor in Mul.make_args(derivative)
+    ]
+    return finite(Mul(*factors)) if derivative.has(Call, sympy.Pow) else derivative

@@ -1,0 +1,80 @@
+"""The functions that a formula may call. To add one, add a line to FUNCTIONS."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Function(NamedTuple):
+    evaluate: Callable[..., Any]  # on NumPy arrays
+    code: str  # its name in generated code: from `math`, or a file of templates/math
+    derivatives: tuple[str, ...]  # a formula for each argument, u then v
+    # How its argument is sized when start values are drawn: it changes character near 1 ("bend"),
+    # repeats ("wave"), or has no natural size ("plain").
+    shape: str = "bend"
+    # Whether its value or its slope can be infinite where the argument is a fine number.
+    is_unbounded: bool = False
+
+
+def _each(scalar: Callable[[float], float]) -> Callable[..., Any]:
+    return np.vectorize(scalar, otypes=[float])
+
+
+FUNCTIONS = {
+    "exp": Function(np.exp, "exp", ("exp(u)",), is_unbounded=True),
+    "expm1": Function(np.expm1, "expm1", ("exp(u)",), is_unbounded=True),
+    "log": Function(np.log, "log", ("1/u",), "plain", True),
+    "log10": Function(np.log10, "log10", ("1/(u*log(10))",), "plain", True),
+    "log2": Function(np.log2, "log2", ("1/(u*log(2))",), "plain", True),
+    "log1p": Function(np.log1p, "log1p", ("1/(1 + u)",), is_unbounded=True),
+    "sqrt": Function(np.sqrt, "math.sqrt", ("1/(2*sqrt(u))",), "plain", True),
+    "cbrt": Function(np.cbrt, "cbrt", ("1/(3*cbrt(u)**2)",), "plain", True),
+    "abs": Function(np.abs, "abs", ("where(u < 0, -1, where(u > 0, 1, 0))",), "plain"),
+    "sin": Function(np.sin, "sin", ("cos(u)",), "wave"),
+    "cos": Function(np.cos, "cos", ("-sin(u)",), "wave"),
+    "tan": Function(np.tan, "math.tan", ("1 + tan(u)**2",)),
+    "asin": Function(np.arcsin, "math.asin", ("1/sqrt((1 - u)*(1 + u))",), is_unbounded=True),
+    "acos": Function(np.arccos, "math.acos", ("-1/sqrt((1 - u)*(1 + u))",), is_unbounded=True),
+    "atan": Function(np.arctan, "atan", ("1/(1 + u**2)",)),
+    "atan2": Function(
+        np.arctan2, "math.atan2", ("v/(u**2 + v**2)", "-u/(u**2 + v**2)"), "plain", True
+    ),
+    "sinh": Function(np.sinh, "sinh", ("cosh(u)",), is_unbounded=True),
+    "cosh": Function(np.cosh, "cosh", ("sinh(u)",), is_unbounded=True),
+    "tanh": Function(np.tanh, "tanh", ("4*exp(-2*abs(u))/(1 + exp(-2*abs(u)))**2",)),
+    "erf": Function(_each(math.erf), "math.erf", ("2*exp(-u**2)/sqrt(pi)",)),
+    "erfc": Function(_each(math.erfc), "math.erfc", ("-2*exp(-u**2)/sqrt(pi)",)),
+    "power": Function(
+        np.power, "power", ("v*power(u, v)/u", "power(u, v)*log(u)"), "plain", is_unbounded=True
+    ),
+    # These choose between their arguments, and their derivatives choose in the same way.
+    "min": Function(np.minimum, "minimum", ("", ""), "plain"),
+    "max": Function(np.maximum, "maximum", ("", ""), "plain"),
+    "where": Function(np.where, "where", ("", "", ""), "plain"),
+}
+
+SPELLINGS = {
+    "ln": "log",
+    "arcsin": "asin",
+    "arccos": "acos",
+    "arctan": "atan",
+    "arctan2": "atan2",
+    "absolute": "abs",
+    "fabs": "abs",
+    "minimum": "min",
+    "maximum": "max",
+    "pow": "power",
+}
+
+CONDITIONS: dict[str, Callable[..., Any]] = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}

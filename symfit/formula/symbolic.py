@@ -1,0 +1,143 @@
+"""A formula as a SymPy expression that SymPy cannot spoil.
+
+Left alone, SymPy multiplies decimals through parentheses, turns exp(x - 1000.0) into
+5e-435*exp(x), and gives abs a complex derivative. So decimals are opaque symbols here, and each
+function is a class that knows only its derivative. Build expressions inside `distribute(False)`.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import sympy
+from sympy import Expr
+
+from symfit.errors import SymfitError
+from symfit.formula.functions import CONDITIONS, FUNCTIONS
+from symfit.formula.parse import MAX_EXPONENT, parse
+from symfit.formula.tree import Node, evaluate
+
+
+class Literal(sympy.Symbol):
+    """A number as it was typed."""
+
+
+class Call(sympy.Function):
+    @property
+    def spelling(self) -> str:
+        return type(self).__name__
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        rule = parse(FUNCTIONS[self.spelling].derivatives[argindex - 1]).model
+        return to_sympy(rule, dict(zip("uv", self.args)))
+
+    def _eval_evalf(self, precision: int) -> None:
+        return None
+
+
+class Condition(Call):
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return sympy.S.Zero
+
+
+class Choice(Call):
+    """where, min or max. Only the chosen branch counts, even if the other one is NaN."""
+
+    @classmethod
+    def eval(cls, *args: Expr) -> Expr | None:
+        return args[-1] if args[-1] == args[-2] else None
+
+    @property
+    def condition(self) -> Expr:
+        if self.spelling == "where":
+            return self.args[0]
+        return CALLS[">" if self.spelling == "max" else "<"](*self.args)
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return CALLS["where"](self.condition, *(branch.diff(symbol) for branch in self.args[-2:]))
+
+
+def _base(name: str) -> type:
+    return Condition if name in CONDITIONS else Call if FUNCTIONS[name].derivatives[0] else Choice
+
+
+CALLS: dict[str, Any] = {name: type(name, (_base(name),), {}) for name in [*FUNCTIONS, *CONDITIONS]}
+
+
+def _number(text: str) -> Expr:
+    value = Fraction(text)
+    is_simple = value.denominator in (1, 2, 4) and abs(value) < 1e15 and "e" not in text.lower()
+    return sympy.Rational(value.numerator, value.denominator) if is_simple else Literal(text)
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if not (exponent.is_Rational and exponent.q <= 2 and abs(exponent) <= MAX_EXPONENT):
+        return CALLS["power"](base, exponent)
+    result = (base if exponent.q == 1 else CALLS["sqrt"](base)) ** exponent.p
+    for factor in sympy.Mul.make_args(result):
+        is_huge = factor.is_Rational and max(abs(factor.p), factor.q).bit_length() > 1000
+        if is_huge or (factor.is_Pow and abs(factor.exp) > 10 * MAX_EXPONENT):
+            raise SymfitError("The formula's nested powers are too large. Use smaller exponents.")
+    return result
+
+
+def to_sympy(node: Node, names: Mapping[str, Expr]) -> Expr:
+    if node.kind == "name":
+        return names[node.text]
+    if node.kind == "number":
+        return _number(node.text)
+    if node.kind == "pi":
+        return sympy.pi
+    if node.kind == "pow" and not node.names and not 1e-15 < abs(evaluate(node, {})) < 1e15:
+        return Literal(repr(float(evaluate(node, {}))))
+    args = [to_sympy(child, names) for child in node.args]
+    builders: dict[str, Callable[..., Expr]] = {
+        "add": sympy.Add,
+        "mul": sympy.Mul,
+        "neg": operator.neg,
+        "inv": lambda divisor: divisor**-1,
+        "pow": _power,
+    }
+    result = (builders.get(node.kind) or CALLS[node.text])(*args)
+    if result in (sympy.zoo, sympy.nan):
+        raise SymfitError("The formula divides by something that is always zero. Correct it.")
+    return result
+
+
+_STANDARD: dict[str, Callable[..., Expr]] = {
+    "expm1": lambda u: sympy.exp(u) - 1,
+    "log1p": lambda u: sympy.log(1 + u),
+    "log10": lambda u: sympy.log(u, 10),
+    "log2": lambda u: sympy.log(u, 2),
+    "cbrt": lambda u: sympy.real_root(u, 3),
+    "abs": sympy.Abs,
+    "power": sympy.Pow,
+    "min": sympy.Min,
+    "max": sympy.Max,
+    "where": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
+    "<": sympy.Lt,
+    "<=": sympy.Le,
+    ">": sympy.Gt,
+    ">=": sympy.Ge,
+    "==": sympy.Eq,
+    "!=": sympy.Ne,
+    "&": sympy.And,
+    "|": sympy.Or,
+}
+
+
+def to_standard(expression: Expr, digits: int = 15) -> Expr:
+    """The same expression in SymPy's own functions and floats, for users to work with."""
+    if isinstance(expression, Literal):
+        return sympy.Float(expression.name, max(digits, len(expression.name)))
+    if not expression.args:
+        return expression
+    args = [to_standard(child, digits) for child in expression.args]
+    if not isinstance(expression, Call):
+        return expression.func(*args)
+    if expression.spelling == "exp" and args[0].has(sympy.Float):
+        return sympy.exp(args[0], evaluate=False)
+    return (_STANDARD.get(expression.spelling) or getattr(sympy, expression.spelling))(*args)

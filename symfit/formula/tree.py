@@ -1,0 +1,101 @@
+"""A formula as a tree: its names, its value on NumPy arrays, and its text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from symfit.formula.functions import CONDITIONS, FUNCTIONS
+
+
+@dataclass(frozen=True)
+class Node:
+    """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition)."""
+
+    kind: str
+    args: tuple[Node, ...] = ()
+    text: str = ""  # the number as typed, the name, the function or the comparison
+    names: tuple[str, ...] = field(init=False, compare=False)  # in order of first appearance
+
+    def __post_init__(self) -> None:
+        inner = [name for child in self.args for name in child.names]
+        names = (self.text,) if self.kind == "name" else tuple(dict.fromkeys(inner))
+        object.__setattr__(self, "names", names)
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, children before their parent."""
+        for child in self.args:
+            yield from child.walk()
+        yield self
+
+    @property
+    def unsigned(self) -> Node:
+        return self.args[0].unsigned if self.kind == "neg" else self
+
+    @property
+    def terms(self) -> tuple[Node, ...]:
+        """What is added together, with parentheses round a sum opened."""
+        if self.kind != "add":
+            return (self,)
+        return tuple(term for child in self.args for term in child.terms)
+
+
+def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
+    """Interpret the tree. Fits never do; this is for drawing start values and for messages."""
+    kind = node.kind
+    if kind == "name":
+        return values[node.text]
+    if kind == "number":
+        return np.float64(node.text)
+    if kind == "pi":
+        return np.float64(math.pi)
+    first, *others = (evaluate(child, values) for child in node.args)
+    if kind == "add":
+        return sum(others, first)
+    if kind == "mul":
+        return math.prod(others, start=first)
+    if kind == "neg":
+        return -first
+    if kind == "inv":
+        return np.divide(1.0, first)
+    if kind == "pow":
+        return np.power(first, others[0])
+    function = CONDITIONS[node.text] if kind == "test" else FUNCTIONS[node.text].evaluate
+    return function(first, *others)
+
+
+_BINDING = {"test": 0, "add": 1, "neg": 2, "mul": 2, "inv": 2, "pow": 3}
+
+
+def unparse(node: Node, names: Mapping[str, str] | None = None) -> str:
+    """The tree as Python spells it, with some names replaced by other names or by numbers."""
+
+    def part(child: Node, least: int) -> str:
+        text = unparse(child, names)
+        binding = 2 if text.startswith("-") else 4
+        return f"({text})" if min(_BINDING.get(child.kind, 4), binding) < least else text
+
+    kind, args = node.kind, node.args
+    if kind == "add":
+        pieces = [part(child, 2) for child in args]
+        signed = (f" - {text[1:]}" if text[0] == "-" else f" + {text}" for text in pieces[1:])
+        return pieces[0] + "".join(signed)
+    if kind == "mul":
+        rest = (f"/{part(c.args[0], 3)}" if c.kind == "inv" else f"*{part(c, 3)}" for c in args[1:])
+        return part(args[0], 2) + "".join(rest)
+    if kind == "neg":
+        text = part(args[0], 2)
+        return text[1:] if text[0] == "-" else f"-{text}"
+    if kind == "inv":
+        return f"1/{part(args[0], 3)}"
+    if kind == "pow":
+        return f"{part(args[0], 4)}**{part(args[1], 4)}"
+    if kind == "test":
+        return f"{part(args[0], 1)} {node.text} {part(args[1], 1)}"
+    if kind == "call":
+        return f"{node.text}({', '.join(unparse(child, names) for child in args)})"
+    return names.get(node.text, node.text) if names and kind == "name" else node.text
