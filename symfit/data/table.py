@@ -11,11 +11,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from symfit.errors import SymfitError
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]
+
+LARGE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,18 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     dates: str | None = None  # "dmy" or "mdy"
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise SymfitError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise SymfitError(f"--dates must be dmy or mdy, not {self.dates!r}.")
+        if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
+            raise SymfitError(f"--skip must be a number of lines, not {self.skip!r}.")
+
+    @property
+    def day_first(self) -> bool | None:
+        return None if self.dates is None else self.dates == "dmy"
 
 
 class Column(NamedTuple):
@@ -43,6 +59,7 @@ class Table(ABC):
 
     columns: tuple[Column, ...]
     paths: tuple[Path, ...] = ()  # the files behind it, which no output may overwrite
+    number_bytes: int = 0  # an estimate of what a file's numbers take as float64
     large: bool = False  # too large to hold in memory: read it chunk by chunk
     slow_to_read: bool = False  # reading means parsing text, so keep the numbers for a second pass
 

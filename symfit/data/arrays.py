@@ -1,0 +1,193 @@
+"""Tables that are already in memory: arrays, lists and data frames."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symfit.data.cells import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
+from symfit.data.dates import find_day_first, spell, to_microseconds
+from symfit.data.table import Column, Floats, Kind, ReadOptions, Table
+from symfit.errors import SymfitError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Values = Any  # a 1-D NumPy array, masked or not, or an Arrow array
+
+_FLOAT64 = np.dtype(np.float64)
+_SAMPLE_CELLS = 1000
+
+
+class ArrayTable(Table):
+    """Columns of equal length, converted only when they are asked for."""
+
+    def __init__(self, named: Iterable[tuple[Any, Any]], options: ReadOptions) -> None:
+        self._options = options
+        self._arrays: list[Values] = []
+        columns = []
+        for name, values in named:
+            if type(values) is np.ndarray and values.dtype is _FLOAT64 and values.ndim == 1:
+                columns.append(Column(str(name), "number"))
+            else:
+                values = _as_column(str(name), values)
+                columns.append(Column(str(name), column_kind(values)))
+            self._arrays.append(values)
+        self.columns = tuple(columns)
+        if len(set(map(len, self._arrays))) != 1:
+            lengths = ", ".join(f"{c.name!r} has {len(a)}" for c, a in zip(columns, self._arrays))
+            raise SymfitError(
+                f"The columns must have the same length, but {lengths}."
+                if columns
+                else "The table has no columns."
+            )
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        yield [self._floats(column) for column in wanted]
+
+    def _floats(self, column: int) -> Floats:
+        values = self._arrays[column]
+        if type(values) is np.ndarray and values.dtype is _FLOAT64:
+            return values
+        kind = self.columns[column].kind
+        try:
+            return column_floats(values, kind, self._options.decimal, self.day_first(column))
+        except BadCell as bad:
+            raise SymfitError(f"{self.locate(bad.row, column)} {bad.complaint}") from None
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        arrays = [_as_arrow(self._arrays[column]) for column in wanted]
+        yield pa.RecordBatch.from_arrays(arrays, [self.columns[column].name for column in wanted])
+
+    def locate(self, row: int, column: int) -> str:
+        (cell,) = column_cells(self._arrays[column][row : row + 1])
+        return f"row {row + 1}, column {self.columns[column].name!r} ({quote(cell)})"
+
+    def day_first(self, column: int) -> bool | None:
+        values = self._arrays[column]
+        if self.columns[column].kind != "date" or typed_kind(values):
+            return None
+        if self._options.dates:
+            return self._options.day_first
+        return find_day_first(column_cells(values))
+
+
+def named_columns(source: Any) -> Iterable[tuple[Any, Any]]:
+    """Take apart anything that is a table but not a file."""
+    if hasattr(source, "iloc"):
+        # Column by column, since one column that Arrow cannot hold would fail the whole frame.
+        frame = source.to_frame() if source.ndim == 1 else source
+        index = [
+            (name, frame.index.get_level_values(level).to_series())
+            for level, name in enumerate(frame.index.names)
+            if name is not None and name not in frame.columns
+        ]
+        return [*index, *frame.items()]
+    if hasattr(source, "items"):
+        return source.items()
+    if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
+        import pyarrow as pa
+
+        whole = pa.chunked_array(source)
+        if not pa.types.is_struct(whole.type):
+            return [("column 1", whole)]
+        return zip((field.name for field in whole.type), whole.flatten())
+    if isinstance(source, list | tuple) and source and hasattr(source[0], "keys"):
+        names = dict.fromkeys(name for record in source for name in record)
+        return [(name, [record.get(name) for record in source]) for name in names]
+
+    rows = source if isinstance(source, np.ndarray) else np.array(source, dtype=object)
+    if rows.dtype.names:
+        return [(name, rows[name]) for name in rows.dtype.names]
+    if rows.ndim == 1 and not (len(rows) and np.ndim(rows[0])):
+        return [("column 1", rows)]
+    if rows.ndim == 2:
+        return [(f"column {i + 1}", rows[:, i]) for i in range(rows.shape[1])]
+    raise SymfitError(
+        f"Cannot read this {type(source).__name__} as a table. Pass a path, a data frame, "
+        "a mapping of names to arrays, or rows of equal length."
+    )
+
+
+def _as_column(name: str, values: Any) -> Values:
+    if isinstance(values, Iterator):
+        values = list(values)
+    numpy_type = getattr(values, "dtype", None)
+    from_arrow = hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")
+    if from_arrow and not isinstance(numpy_type, np.dtype):
+        import pyarrow as pa
+
+        with contextlib.suppress(pa.ArrowException, TypeError):  # NumPy holds any object
+            return pa.chunked_array(values)
+    try:
+        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+    except ValueError:
+        raise SymfitError(f"Column {name!r} holds sequences. Give one value a row.") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        found = f"has shape {array.shape}" if array.ndim else f"is one {type(values).__name__}"
+        raise SymfitError(f"Column {name!r} must be one-dimensional, but it {found}.")
+    return array
+
+
+def typed_kind(values: Values) -> Kind | None:
+    """The kind that a column's type implies; None for strings and Python objects."""
+    if isinstance(values, np.ndarray):
+        code = values.dtype.kind
+        return "number" if code in "fiubc" else "date" if code in "Mm" else None
+    from symfit.data import arrow
+
+    return arrow.kind_of_type(values.type)
+
+
+def column_kind(values: Values) -> Kind:
+    return (
+        typed_kind(values)
+        or usual_kind(column_cells(values[:_SAMPLE_CELLS]))
+        or usual_kind(column_cells(values))
+        or "text"
+    )
+
+
+def column_cells(values: Values) -> list[str]:
+    return [spell(v) for v in (values if isinstance(values, np.ndarray) else values.to_pylist())]
+
+
+def column_floats(
+    values: Values, kind: Kind, decimal: str | None, day_first: bool | None
+) -> Floats:
+    if typed_kind(values) is None:
+        if isinstance(values, np.ndarray) and set(map(type, values)) <= {float, int, type(None)}:
+            with contextlib.suppress(OverflowError):
+                return values.astype(np.float64)
+        cells = column_cells(values)
+        return read_dates(cells, day_first) if kind == "date" else read_numbers(cells, decimal)
+    if not isinstance(values, np.ndarray):
+        from symfit.data import arrow
+
+        return arrow.to_floats(values)
+    if values.dtype.kind == "c" and len(values):
+        row = int(np.argmax(values.imag != 0))
+        raise BadCell(row, "is complex. Fit the real part, the imaginary part or the modulus.")
+    floats = to_microseconds(values) if kind == "date" else np.asarray(values, dtype=np.float64)
+    return np.where(np.ma.getmask(values), np.nan, floats) if np.ma.is_masked(values) else floats
+
+
+def _as_arrow(values: Values) -> pa.Array:
+    import pyarrow as pa
+
+    from symfit.data import arrow
+
+    if not isinstance(values, np.ndarray):
+        array = values.combine_chunks()
+        return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # mixed objects
+        return arrow.from_strings([None if c in MISSING else c for c in column_cells(values)])

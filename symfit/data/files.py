@@ -1,0 +1,179 @@
+"""A file's bytes as UTF-8, in blocks that end where rows end."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import gzip
+import io
+import os
+import re
+import shutil
+import tempfile
+import weakref
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from symfit.errors import SymfitError
+
+MAX_LINE_BYTES = 1 << 20
+BLOCK_BYTES = 6 << 20
+SMALL_BYTES = 128 << 10  # up to here a file is a single block
+TAIL_BYTES = 8 << 10  # room for a footer
+
+# Left to choose among all it knows, chardet takes a short header for Icelandic or Big5.
+_ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 gb18030"
+
+
+class File:
+    """Bytes that can be read more than once, and what to call them in messages."""
+
+    def __init__(self, name: str, content: Path | bytes) -> None:
+        self.name = name
+        self._content = content
+        self.size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        with self.open() as stream:
+            self.magic = stream.read(4)
+        self.is_gzip = self.magic.startswith(b"\x1f\x8b")
+        self.progress = 0.0
+
+    @classmethod
+    def copied_from(cls, name: str, pipe: IO[bytes]) -> File:
+        """Keep what a pipe gives in a temporary file that lives as long as the result."""
+        with contextlib.ExitStack() as cleanup:
+            path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="symfit-")))
+            with open(path / "input", "wb") as copy:
+                shutil.copyfileobj(pipe, copy)
+            file = cls(name, path / "input")
+            weakref.finalize(file, _clean_up, cleanup.pop_all(), os.getpid())
+        return file
+
+    @property
+    def path(self) -> Path:
+        assert isinstance(self._content, Path)
+        return self._content
+
+    def open(self) -> IO[bytes]:
+        content = self._content
+        return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        """Yield the content, decompressed if need be."""
+        try:
+            with self.open() as raw:
+                stream = gzip.GzipFile(fileobj=raw) if self.is_gzip else raw
+                while piece := stream.read(size):
+                    self.progress = raw.tell() / max(self.size, raw.tell())
+                    yield piece
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise SymfitError(
+                f"{self.name} is a damaged gzip file ({error}). Copy or compress it again."
+            ) from None
+        except OSError as error:
+            raise SymfitError(f"Cannot read {self.name}: {error.strerror}.") from None
+
+    def text_size(self, head: bytes) -> float:
+        """Estimate the size after decompression."""
+        return self.size * (len(head) / len(zlib.compress(head)) if self.is_gzip else 1)
+
+
+def _clean_up(cleanup: contextlib.ExitStack, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child leaves its parent's copy alone
+        cleanup.close()
+
+
+class Block(NamedTuple):
+    data: bytes
+    is_last: bool
+
+
+def detect_encoding(file: File) -> str:
+    head = next(file.pieces(2 * SMALL_BYTES), b"")
+    if head.isascii() and b"\0" not in head:  # nothing to detect, and chardet is slow to load
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(head, include_encodings=_ENCODINGS.split(), compat_names=False)
+    if found["encoding"] is None:
+        raise SymfitError(
+            f"{file.name} is not a text table, a workbook or a Parquet file, or it is damaged. "
+            "Save it as CSV, or pass --encoding if it is text."
+        )
+    return found["encoding"]
+
+
+def read_utf8(file: File, encoding: str, size: int, skip_lines: int) -> Iterator[bytes]:
+    """Yield the text from the given line on. A byte that the encoding lacks becomes U+FFFD."""
+    pieces: Iterable[bytes] = file.pieces(size)
+    if not codecs.lookup(encoding).name.startswith("utf-8"):
+        pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
+    line_end = re.compile(rb"\r\n?|\n")
+    previous = None
+    try:
+        for piece in pieces:
+            start = 0
+            if previous is None:
+                piece = piece.removeprefix(codecs.BOM_UTF8)
+            elif previous.endswith(b"\r") and piece.startswith(b"\n"):
+                start = 1
+            while skip_lines and (end := line_end.search(piece, start)):
+                start, skip_lines = end.end(), skip_lines - 1
+            previous = piece if skip_lines or start == len(piece) else b""
+            if not skip_lines:
+                yield piece[start:]
+    except UnicodeError as error:
+        raise SymfitError(f"{file.name} is not {encoding} ({error}). Pass --encoding.") from None
+
+
+def cut_blocks(name: str, pieces: Iterable[bytes], sep: str) -> Iterator[Block]:
+    """Regroup pieces into whole rows. The last block is short, and holds any footer."""
+    pending = b""
+    for piece in pieces:
+        pending += piece
+        if len(pending) > SMALL_BYTES and (end := _row_end(pending, sep)):
+            yield Block(pending[:end], is_last=False)
+            pending = pending[end:]
+        elif len(pending) > MAX_LINE_BYTES + TAIL_BYTES:
+            raise line_too_long(name)
+    yield Block(pending, is_last=True)
+
+
+def line_too_long(name: str) -> SymfitError:
+    return SymfitError(
+        f"{name} has a line longer than {MAX_LINE_BYTES >> 20} MB. "
+        "Save it with one row for each observation."
+    )
+
+
+def _row_end(data: bytes, sep: str) -> int:
+    """The last line end ahead of the tail that is not inside quotes, or 0."""
+
+    def line_end(before: int) -> int:
+        return data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, max(before - 1, 0)) + 1
+
+    end = line_end(len(data) - TAIL_BYTES)
+    if b'"' not in data or _count(data, b'"', end) % 2 == 0:
+        return end
+    # Either a quoted cell is open here, or there is an inch mark, which opens nothing.
+    inside_cell = rb"(?<=[^\r\n " + re.escape(sep.encode()) + rb'])"'
+    whole_rows = rb'(?:(?:[^"\r\n]++|' + inside_cell + rb'|"(?:[^"]++|"")*+")*+[\r\n]++)*+'
+    match = re.compile(whole_rows).match(data, 0, end)
+    closed = match.end() if match else 0
+    return closed if end - closed < MAX_LINE_BYTES else end  # never closed: the parser will say so
+
+
+def count_lines(data: bytes) -> int:
+    lines = _count(data, b"\n", len(data))
+    if b"\r" in data:
+        codes = np.frombuffer(data, np.uint8)
+        lines += np.count_nonzero((codes[:-1] == 13) & (codes[1:] != 10)) + data.endswith(b"\r")
+    return int(lines)
+
+
+def _count(data: bytes, byte: bytes, end: int) -> int:
+    # Several times faster than bytes.count, and other threads run meanwhile.
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord(byte)))

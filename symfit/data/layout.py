@@ -1,0 +1,320 @@
+"""Find the table among rows of cells: its header, its first row, and what lies below it.
+
+The longest run of rows that hold values shows the table's width and the kind of each column.
+The header is sought just above the first row of that shape. When in doubt a row counts as data,
+so that it fails with its line number instead of vanishing.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby, zip_longest
+from typing import NamedTuple
+
+from symfit.data.cells import kind_of, parse_number, usual_kind
+from symfit.data.table import Kind
+
+_UNIT = (
+    r"(?:[pnµμumcdhkMG]?(?:m|g|s|l|L|A|V|W|J|N|K|M|Pa|Hz|mol|bar|eV|Wh|Ω|[oO]hm)|h|d|[CF1%‰-]"
+    r"|°\w?|℃|[$€£¥]|[万亿]?元|平方米|米|秒|(?i:min|secs?|hrs?|days?|years?|yr|deg\w*|rad|ppm|ppb"
+    r"|rpm|psi|atm|dB|ft|in|lbs?|mph|counts?|a\.?u\.?|units?|pcs|k?usd|k?eur|gbp|cny|sq ?ft))"
+    r"(?:\^?-?\d|[²³])?"
+)
+_UNITS = rf"[(\[].*[)\]]|{_UNIT}(?:[/*·. ]{_UNIT})*"
+_TOTALS = (
+    r"(?i)(?:grand |sub)?(?:total[es]?|sum|summe|somme|suma|gesamt|totaal|mean|average|avg|median"
+    r"|mittelwert|moyenne|std\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?|count|合计|总计|平均值?|合計|итого)"
+    r"(?: ?\(.*\))?[:.]?"
+)
+_ALMOST_A_NUMBER = r"[<>~$€£¥]?\s*[-+−]?[.,]?\d[^/^]*"
+_RULE = r"[-=_+:|* ]*[-=_]{3}[-=_+:|* ]*"
+
+
+class Row(NamedTuple):
+    line: int  # where it starts, from 1
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a table sits in the first rows of a file."""
+
+    header: Row | None
+    names: list[str]  # one for each field of a row; "" where the header gives none
+    kinds: list[Kind | None]  # None for a field that is empty throughout
+    above: list[Row]  # titles, comments and units
+    body: list[Row]
+    doubt: str | None  # why this layout must not be used without --skip
+
+    def is_data(self, cells: list[str]) -> bool:
+        """False for the rows that may interrupt a table: blanks, comments, its header again."""
+        if not any(cells):
+            return cells == [""] and len(self.kinds) == 1  # `""`: the only column is missing
+        if self.header and cells == self.header.cells:
+            return False
+        if not _is_comment(cells):
+            return True
+        is_label = self.kinds[0] == "text" and cells[0][1:2].strip()  # "#1", "#ff0000"
+        return bool(is_label) and len(cells) == len(self.kinds)
+
+    def footer_start(self, rows: Sequence[Row]) -> int:
+        """The index in a table's last rows at which totals and closing remarks begin."""
+        start = len(rows)
+        while start and self._is_footer(rows[start - 1], rows[: start - 1]):
+            start -= 1
+        return start
+
+    def _is_footer(self, row: Row, earlier: Sequence[Row]) -> bool:
+        filled = [(i, cell) for i, cell in enumerate(row.cells) if cell]
+        if not filled:
+            return False
+        position, label = filled[0]
+        fits = not _misfits(row.cells, self.kinds) and len(row.cells) >= len(self.kinds)
+        if kind_of(label) != "text":
+            return not row.cells[0] and self._sums_up(row, earlier)
+        if re.fullmatch(_TOTALS, label):  # unless it is one label among others like it
+            return not fits or all(other.cells[position:][:1] != [label] for other in earlier)
+        set_apart = len(earlier) > 1 and (
+            row.line - earlier[-1].line > 1 == earlier[1].line - earlier[0].line
+        )
+        if _holds_value(row.cells, self.kinds):
+            is_detail = label.endswith(":") or set_apart and not re.search(r"\d", label)
+            return not fits and (is_detail or self._sums_up(row, earlier))
+        if fits:  # a label whose values are missing, unless it reads as a remark
+            return len(filled) == 1 and (set_apart or ":" in label or label.count(" ") > 2)
+        if re.fullmatch(_ALMOST_A_NUMBER, label):
+            return len(filled) == 1 and re.search(r" [^\W\d]{4}", label) is not None  # "6 rows"
+        return True
+
+    def _sums_up(self, row: Row, earlier: Sequence[Row]) -> bool:
+        numbers = [(i, cell) for i, cell in enumerate(row.cells) if kind_of(cell) == "number"]
+
+        def is_sum(position: int, cell: str, mark: str) -> bool:
+            above = (parse_number(c, mark) for r in earlier for c in r.cells[position:][:1])
+            return math.isclose(sum(filter(None, above)), parse_number(cell, mark) or math.nan)
+
+        return (len(earlier) > 2 and bool(numbers)) and any(
+            all(is_sum(position, cell, mark) for position, cell in numbers) for mark in ".,"
+        )
+
+
+def find_layout(every_row: Sequence[Row], aligned: bool, starts_here: bool) -> Layout | None:
+    """Find the table, if there is one.
+
+    `aligned` says that spaces part the cells, as they do the words of a title. `starts_here`
+    says that the user has skipped the titles, so the first row is the header or data.
+    """
+    filled = [row for row in every_row if any(row.cells)]
+    rows = [row for row in filled if not _is_comment(row.cells) or _is_hash_label(row.cells)]
+    run = _longest_run(rows)
+    if not run:
+        return None
+    widths = Counter(len(row.cells) for row in reversed(run))
+    width = max(widths, key=lambda width: (widths[width], width))
+    kinds = _kinds([row for row in run if len(row.cells) == width])
+    start = _first_of_shape(rows, kinds, run[0], starts_here)
+
+    header, start = _find_header(rows, start, kinds, starts_here)
+    first_line = rows[start].line
+    header = header or _commented_header([r for r in filled if r.line < first_line], width)
+    above = [r for r in filled if r.line < first_line and not (header and r.line == header.line)]
+    body = [row for row in rows[start:] if not (header and row.cells == header.cells)]
+    names = list(header.cells) if header else []
+    if len(names) == width - 1 and _has_row_names(body, kinds):
+        names.insert(0, "")
+    width = max(width, len(names))
+    kinds = _kinds([row for row in body if _value_count(row.cells)])[:width]
+    doubt = None if starts_here else _doubt(above, body[0], header, aligned)
+    names += [""] * (width - len(names))
+    return Layout(header, names, kinds + [None] * (width - len(kinds)), above, body, doubt)
+
+
+def _longest_run(rows: Sequence[Row]) -> list[Row]:
+    def weight(run: list[Row]) -> float:
+        return sum(0.01 if _is_detail(row.cells) else _value_count(row.cells) for row in run)
+
+    runs = groupby(rows, lambda row: _value_count(row.cells) > 0)
+    return max((list(run) for has_values, run in runs if has_values), key=weight, default=[])
+
+
+def _first_of_shape(
+    rows: list[Row], kinds: list[Kind | None], run_start: Row, starts_here: bool
+) -> int:
+    """The first row that looks like those of the run, passing over details like `Points,6`."""
+    run = rows.index(run_start)
+    shaped = (
+        i
+        for i, (_, cells) in enumerate(rows)
+        if _holds_value(cells, kinds)
+        and not _misfits(cells, kinds)
+        and not any(cells[len(kinds) :])
+    )
+    first = next(shaped, run)
+    if first < run and not starts_here and _could_name(rows[run - 1].cells, kinds):
+        details = all(_is_detail(r.cells) or not _value_count(r.cells) for r in rows[first:run])
+        set_apart = rows[run - 1].line - rows[run - 2].line > 1
+        headed = any(
+            _could_name(row.cells, kinds) and ":" not in row.cells[0] for row in rows[:first]
+        )
+        if (
+            details
+            and (set_apart or not headed)
+            and all(r.cells != rows[run - 1].cells for r in rows[:first])
+        ):
+            return run
+    return first + (first + 1 < len(rows) and _is_numbered_header(rows[first].cells))
+
+
+def _find_header(
+    rows: list[Row], start: int, kinds: list[Kind | None], starts_here: bool
+) -> tuple[Row | None, int]:
+    """Return the header and the index of the first row of data, which may be a faulty one."""
+    if start and _is_numbered_header(rows[start - 1].cells):
+        return rows[start - 1], start
+    top = start
+    while top and _could_be_data(rows[top - 1].cells, kinds):
+        top -= 1
+
+    header = None
+    for row in reversed(rows[:top]):
+        if re.fullmatch(_RULE, "".join(row.cells)):
+            continue
+        if _could_name(row.cells, kinds):
+            if header and sum(map(bool, row.cells)) < sum(map(bool, header.cells)):
+                break
+            header = row
+        elif not _are_units(row.cells):
+            break
+        if not (starts_here or _are_units(row.cells)):
+            break
+    if header:
+        return header, top
+
+    if top < start and _could_name(cells := rows[start - 1].cells, kinds):
+        # Names of which some are numbers, as in `wavelength,10,20`.
+        words = _misfits(cells, kinds)
+        typos = _holds_value(cells, kinds) and all(re.fullmatch(_ALMOST_A_NUMBER, w) for w in words)
+        if words and not typos and not cells[0].endswith(":"):
+            return rows[start - 1], start
+    while top < start and _is_title(rows[top].cells, kinds):
+        top += 1
+    return None, top
+
+
+def _commented_header(above: list[Row], width: int) -> Row | None:
+    """The `# x,y` that NumPy and gnuplot write."""
+    if not above or not _is_comment(above[-1].cells):
+        return None
+    line, (first, *rest) = above[-1]
+    names = [first.lstrip("# "), *rest]
+    if len(names) > width and not names[0]:
+        del names[0]
+    return Row(line, names) if len(names) == width and not _value_count(names) else None
+
+
+def _doubt(above: list[Row], first: Row, header: Row | None, aligned: bool) -> str | None:
+    plain = [row for row in above if not _is_comment(row.cells)]
+    numeric = [row for row in plain if 1 < _value_count(row.cells) == sum(map(bool, row.cells))]
+    if len(numeric) > 1:
+        return (
+            f"has rows of numbers from line {numeric[0].line} and others, of another shape, from "
+            f"line {first.line}. Pass --skip {(header or first).line - 1} to read the later ones."
+        )
+    if plain and not header and not aligned:
+        line, cells = plain[-1]
+        if line == first.line - 1 and len(cells) > 1 and all(cells) and not _value_count(cells):
+            return (
+                f"names {len(cells)} columns on line {line}, but line {first.line} has "
+                f"{len(first.cells)} cells. Put quotes round numbers that hold the separator, "
+                f"or pass --skip {line} if line {line} is a title."
+            )
+    return None
+
+
+def _kinds(rows: Sequence[Row]) -> list[Kind | None]:
+    return [usual_kind(cells) for cells in zip_longest(*(r.cells for r in rows), fillvalue="")]
+
+
+def is_value(kind: Kind | None) -> bool:
+    return kind == "number" or kind == "date"
+
+
+def _value_count(cells: list[str]) -> int:
+    return sum(map(is_value, map(kind_of, cells)))
+
+
+def _holds_value(cells: list[str], kinds: Sequence[Kind | None]) -> bool:
+    return any(is_value(kind) and kind_of(cell) == kind for cell, kind in zip(cells, kinds))
+
+
+def _misfits(cells: list[str], kinds: Sequence[Kind | None]) -> list[str]:
+    """What a row has in the columns of values that does not belong there; "" if it ends early."""
+    return [
+        cell or ""
+        for kind, cell in zip_longest(kinds, cells)
+        if is_value(kind) and (cell is None or kind_of(cell) not in (kind, None))
+    ]
+
+
+def _could_be_data(cells: list[str], kinds: list[Kind | None]) -> bool:
+    return _holds_value(cells, kinds) or all(
+        re.fullmatch(_ALMOST_A_NUMBER, cell) for cell in _misfits(cells, kinds)
+    )
+
+
+def _could_name(cells: list[str], kinds: list[Kind | None]) -> bool:
+    """Whether a row has a name for most columns of values. The first may go unnamed."""
+    if len(cells) == len(kinds) - 1 and kinds[-1] is not None:
+        cells = ["", *cells]
+        return len(cells) > 2 and all(cells[1:]) and kinds[0] != "date"
+    named = [bool(cell) for cell, kind in zip_longest(cells, kinds) if is_value(kind)]
+    return len(cells) >= len(kinds) - 1 and (2 * sum(named) > len(named) or named == [False, True])
+
+
+def _has_row_names(body: list[Row], kinds: list[Kind | None]) -> bool:
+    """Whether rows start with a field that R leaves out of the header."""
+    return kinds[-1] is not None and (kinds[0] == "text" or counts_rows([r.cells[0] for r in body]))
+
+
+def counts_rows(cells: Sequence[str]) -> bool:
+    return any(all(cell == str(i) for i, cell in enumerate(cells, start)) for start in (0, 1))
+
+
+def _is_numbered_header(cells: list[str]) -> bool:
+    """`,0,1` from pandas, or `country,2019,2020`."""
+    first, *rest = cells
+    if len(rest) < 2 or is_value(kind_of(first)) or not re.fullmatch(r"0|(19|20)\d\d", rest[0]):
+        return False
+    return (rest[0] == "0") != bool(first) and rest == [
+        str(int(rest[0]) + i) for i in range(len(rest))
+    ]
+
+
+def _are_units(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(re.fullmatch(_UNITS, cell) is not None for cell in filled) >= len(filled)
+
+
+def _is_title(cells: list[str], kinds: list[Kind | None]) -> bool:
+    return kind_of(cells[0]) == "text" and (
+        sum(map(bool, cells)) < len(kinds) or cells[0].endswith(":")
+    )
+
+
+def _is_detail(cells: list[str]) -> bool:
+    return kind_of(cells[0]) == "text" and _value_count(cells) == 1
+
+
+def _is_comment(cells: list[str]) -> bool:
+    # A spreadsheet's #N/A, #DIV/0! or ##### stands for a value.
+    return cells[0].startswith("#") and not re.fullmatch(
+        r"#(?i:n/a)|#[A-Z/0]+[!?]|####+" if len(cells) > 1 else r"#(?i:n/a)|#[A-Z/0]+[!?]", cells[0]
+    )
+
+
+def _is_hash_label(cells: list[str]) -> bool:
+    return re.fullmatch(r"#\w+", cells[0]) is not None and _value_count(cells) > 0

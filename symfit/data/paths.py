@@ -1,0 +1,110 @@
+"""From paths, patterns and `-` to the reader that each file needs."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from symfit.data.files import File
+from symfit.data.stacked import StackedTable
+from symfit.data.table import ReadOptions, Table
+from symfit.data.text import TextTable
+from symfit.errors import SymfitError
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "whitespace": " ",
+    "\\s+": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
+
+
+def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Table:
+    options = _checked(options)
+    names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
+    files = [_open_file(name) for name in names]
+
+    def open_all(options: ReadOptions) -> Table:
+        parts = [_open_table(file, options) for file in files]
+        for part, name in zip(parts, names):
+            part.paths = () if name == "-" else (Path(name),)
+        return parts[0] if len(parts) == 1 else StackedTable(parts, [f.name for f in files])
+
+    table = open_all(options)
+    if len(files) > 1 and not options.dates:
+        # One file's 13/02 settles another's 01/02.
+        orders = {table.day_first(column) for column in range(len(table.columns))} - {None}
+        if len(orders) == 1:
+            return open_all(replace(options, dates="dmy" if orders.pop() else "mdy"))
+    return table
+
+
+def _checked(options: ReadOptions) -> ReadOptions:
+    sep = _SEPARATOR_NAMES.get(options.sep or "", options.sep)
+    if sep is not None and not (len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
+        raise SymfitError(f"--sep must be one ASCII character, 'tab' or 'space', not {sep!r}.")
+    if options.encoding is not None:
+        try:
+            b"  ".decode(options.encoding, "replace")
+        except (LookupError, ValueError):
+            raise SymfitError(
+                f"Unknown --encoding {options.encoding!r}. Try utf-8, utf-16, cp1252 or gbk."
+            ) from None
+    return replace(options, sep=sep)
+
+
+def _expand(pattern: str) -> list[str]:
+    if pattern == "-" or os.path.exists(pattern):
+        return [pattern]
+    if re.match(r"\w\w+://", pattern):
+        raise SymfitError(f"{pattern} is a URL. Download it, and pass the local file.")
+    expanded = os.path.expanduser(pattern)
+    matches = [] if "\0" in pattern else sorted(glob.glob(expanded, recursive=True))
+    if not matches:
+        problem = "No file matches" if re.search(r"[*?]", pattern) else "No such file:"
+        raise SymfitError(f"{problem} {pattern!r}. Check the name and the working directory.")
+    return matches
+
+
+def _open_file(name: str) -> File:
+    try:
+        if name == "-":
+            if sys.stdin is None or sys.stdin.closed:
+                raise SymfitError("Standard input is closed. Pipe a table in, or name a file.")
+            return File.copied_from("standard input", sys.stdin.buffer)
+        if os.path.isdir(name):
+            pattern = os.path.join(name, "*.csv")
+            raise SymfitError(f"{name} is a directory. Name a file, or several as {pattern!r}.")
+        if os.path.isfile(name):
+            return File(name, Path(name).absolute())
+        with open(name, "rb") as pipe:
+            return File.copied_from(name, pipe)
+    except OSError as error:
+        raise SymfitError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _open_table(file: File, options: ReadOptions) -> Table:
+    """Go by the content, since instruments give text files the suffix .xls."""
+    if file.size == 0:
+        raise SymfitError(f"{file.name} is empty. Export or copy the data again.")
+    suffix = Path(file.name).suffix.lower()
+    if file.magic in _WORKBOOK_MAGIC or suffix in (".xlsx", ".ods"):
+        from symfit.data.sheets import open_sheet
+
+        return open_sheet(file, options)
+    if options.sheet is not None:
+        raise SymfitError(f"{file.name} is not a workbook, so --sheet does not apply.")
+    if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
+        from symfit.data.parquet import ParquetTable
+
+        return ParquetTable(file, options)
+    return TextTable(file, options)

@@ -1,0 +1,81 @@
+"""A sheet of a workbook, rewritten as text so that one reader finds every layout."""
+
+from __future__ import annotations
+
+import csv
+import io
+from dataclasses import replace
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from symfit.data.cells import has_either_mark, kind_of
+from symfit.data.dates import spell
+from symfit.data.files import File
+from symfit.data.layout import is_value
+from symfit.data.table import ReadOptions, Table
+from symfit.data.text import TextTable
+from symfit.errors import SymfitError
+
+
+def open_sheet(file: File, options: ReadOptions) -> Table:
+    try:
+        with file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
+            name, others = _choose_sheet(file.name, workbook, options.sheet)
+            # The empty area is kept so that row numbers are the spreadsheet's own.
+            sheet = workbook.get_sheet_by_name(name)
+            rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    except CalamineError as error:
+        raise SymfitError(
+            f"{file.name} cannot be read as a workbook ({error}). "
+            "Save it again as .xlsx or CSV, without a password."
+        ) from None
+
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([_cell_text(value, options.decimal) for value in row] for row in rows)
+    table = TextTable(
+        File(f"{file.name} sheet {name!r}", text.getvalue().encode()),
+        replace(options, sep="\t", encoding="utf-8"),
+        line_word="row",
+    )
+    if others:
+        table.note(f"--sheet chooses another sheet ({', '.join(others)})")
+    return table
+
+
+def _choose_sheet(
+    file_name: str, workbook: CalamineWorkbook, wanted: str | None
+) -> tuple[str, list[str]]:
+    """Return the sheet to read, and those that the user may have meant instead."""
+    sheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is not None:
+        choices = {str(position): name for position, name in enumerate(names, 1)}
+        choices |= {name.casefold(): name for name in names}
+        if str(wanted).casefold() not in choices:
+            raise SymfitError(
+                f"{file_name} has no sheet {wanted!r}. Pass --sheet with one of: {', '.join(names)}."
+            )
+        return choices[str(wanted).casefold()], []
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    for position, name in enumerate(visible):
+        # The last is not looked into: it is read next in any case.
+        if name == visible[-1] or _has_numbers(workbook.get_sheet_by_name(name)):
+            return name, visible[:position] + visible[position + 1 :]
+    raise SymfitError(f"{file_name} has no visible sheet. Pass --sheet to name one.")
+
+
+def _has_numbers(sheet: Any) -> bool:
+    """Tell a sheet of data from a cover sheet."""
+    rows = sheet.to_python(nrows=1000)
+    return sum(any(is_value(kind_of(spell(value))) for value in row) for row in rows) > 1
+
+
+def _cell_text(value: Any, decimal: str | None) -> str:
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        if has_either_mark(text):  # a stored number must not look ambiguous
+            text += "0"
+        return text.replace(".", decimal or ".")
+    return " ".join(spell(getattr(value, "value", value)).split())  # `value`: as in #DIV/0!

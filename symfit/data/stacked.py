@@ -1,0 +1,105 @@
+"""Several files as one table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from symfit.data.table import LARGE_BYTES, Column, Floats, Table
+from symfit.errors import SymfitError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class StackedTable(Table):
+    """The rows of each part in turn, with columns matched to the first part's by name."""
+
+    def __init__(self, parts: Sequence[Table], names: Sequence[str]) -> None:
+        self._parts = parts
+        self._current = 0
+        self._positions = [_match(parts[0], names[0], p, name) for p, name in zip(parts, names)]
+        self.columns = tuple(self._merge(i, names) for i in range(len(self._positions[0])))
+        self.paths = tuple(path for part in parts for path in part.paths)
+        self.number_bytes = sum(part.number_bytes for part in parts)
+        self.large = self.number_bytes > LARGE_BYTES
+        self.slow_to_read = any(part.slow_to_read for part in parts)
+
+    def _merge(self, column: int, names: Sequence[str]) -> Column:
+        versions = [part.columns[own] for part, (own,) in self._each([column])]
+        holders = {v.kind: name for v, name in zip(versions, names)}
+        if "date" in holders and "number" in holders:
+            raise SymfitError(
+                f"Column {versions[0].name!r} holds dates in {holders['date']} but numbers in "
+                f"{holders['number']}. Save them the same way."
+            )
+        kind = next((v.kind for v in versions if v.kind != "text"), "text")
+        return Column(versions[0].name, kind, all(v.is_index for v in versions))
+
+    def _each(self, wanted: Sequence[int]) -> Iterator[tuple[Table, list[int]]]:
+        for part, positions in zip(self._parts, self._positions):
+            yield part, [positions[column] for column in wanted]
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        for self._current, (part, own) in enumerate(self._each(wanted)):
+            yield from part.numbers(own)
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        # Labels may be numbers in one file and words in the next, but a column has one type.
+        firsts = (next(part.batches(own), None) for part, own in self._each(wanted))
+        schemas = [batch.schema.types for batch in firsts if batch is not None]
+        types = [_common_type(set(versions)) for versions in zip(*schemas)]
+        names = [self.columns[column].name for column in wanted]
+        for self._current, (part, own) in enumerate(self._each(wanted)):
+            for batch in part.batches(own):
+                arrays = [a.cast(t, safe=False) if t else a for a, t in zip(batch.columns, types)]
+                yield pa.RecordBatch.from_arrays(arrays, names)
+
+    def locate(self, row: int, column: int) -> str:
+        for part, own in self._each([column]):
+            count = sum(batch.num_rows for batch in part.batches(own))
+            if row < count:
+                return part.locate(row, own[0])
+            row -= count
+        raise IndexError("The table has no such row.")
+
+    def day_first(self, column: int) -> bool | None:
+        orders = {part.day_first(own) for part, (own,) in self._each([column])} - {None}
+        return orders.pop() if len(orders) == 1 else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(note for part in self._parts for note in part.notes)
+
+    @property
+    def progress(self) -> float:
+        sizes = [part.number_bytes for part in self._parts]
+        current = sizes[self._current] * self._parts[self._current].progress
+        return (sum(sizes[: self._current]) + current) / max(sum(sizes), 1)
+
+
+def _match(first: Table, first_name: str, part: Table, name: str) -> list[int]:
+    """Where each of the first table's columns is in this part."""
+    expected, found = ([column.name for column in table.columns] for table in (first, part))
+    if found == expected:
+        return list(range(len(found)))
+    if sorted(found) != sorted(expected) or len(set(found)) < len(found):
+        raise SymfitError(
+            f"{name} has the columns {', '.join(found)}, but {first_name} has "
+            f"{', '.join(expected)}. Files read as one table need the same headers."
+        )
+    return [found.index(header) for header in expected]
+
+
+def _common_type(types: set[pa.DataType]) -> pa.DataType | None:
+    """What to cast a column to; None where the parts agree."""
+    import pyarrow as pa
+
+    if len(types) == 1:
+        return None
+    if all(map(pa.types.is_integer, types)):
+        return pa.int64()
+    numeric = all(pa.types.is_integer(t) or pa.types.is_floating(t) for t in types)
+    return pa.float64() if numeric else pa.string()

@@ -1,0 +1,317 @@
+"""A table in a text file, read block by block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from symfit.data import cells as cell_values
+from symfit.data import files
+from symfit.data.cells import MISSING, BadCell, find_decimal, has_either_mark, kind_of, quote
+from symfit.data.dates import find_day_first, needs_order
+from symfit.data.dialect import SPACES, WIDE_SPACES, OpenQuote, find_dialect, split_rows
+from symfit.data.layout import Row, counts_rows, is_value
+from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
+from symfit.errors import SymfitError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_HEAD_LINES = 1000
+
+
+class _Part(NamedTuple):
+    """A block, with the wanted fields if Arrow could parse it."""
+
+    block: files.Block
+    first_line: int
+    parsed: dict[int, pa.ChunkedArray] | None
+
+
+class TextTable(Table):
+    """Columns are what the user sees; fields are positions in a row, empty ones included."""
+
+    slow_to_read = True
+
+    def __init__(self, file: files.File, options: ReadOptions, line_word: str = "line") -> None:
+        self._file, self._options, self._line_word = file, options, line_word
+        self._notes: dict[str, None] = {}
+        self._encoding = options.encoding or files.detect_encoding(file)
+        if not options.encoding and not self._encoding.startswith("utf"):
+            self.note(f"read as {self._encoding}; pass --encoding if names look wrong")
+
+        head, is_whole = self._head()
+        self._sep, layout = find_dialect(file.name, head.decode(errors="replace"), options)
+        self._layout = layout
+        self._sample = layout.body[: layout.footer_start(layout.body)] or layout.body
+        if layout.above:
+            self.note(f"skipped {self._describe(layout.above)} above the data")
+        if layout.header and "number" in map(kind_of, layout.header.cells):
+            self.note(f"took {self._describe([layout.header])} as the header")
+        if any("\ufffd" in name for name in layout.names):
+            raise self._wrong_encoding("header")
+
+        self._fields = [i for i, name in enumerate(layout.names) if name or layout.kinds[i]]
+        self.columns = tuple(
+            Column(
+                " ".join(layout.names[field].split()) or f"column {position}",
+                layout.kinds[field] or ("text" if is_whole else "number"),
+                is_index=position == 1 and self._is_index(field),
+            )
+            for position, field in enumerate(self._fields, 1)
+        )
+        self._marks = dict.fromkeys(self._fields, options.decimal)
+        self._find_marks(self._sample)
+        self._orders: dict[int, bool | None] = {}
+        rows = len(layout.body) * (1 if is_whole else file.text_size(head) / len(head))
+        self.number_bytes = int(8 * rows * sum(column.kind != "text" for column in self.columns))
+        self.large = self.number_bytes > LARGE_BYTES
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        kinds: list[Kind] = ["date" if self.columns[c].kind == "date" else "number" for c in wanted]
+        return self._read(wanted, kinds)
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        from symfit.data import arrow
+
+        samples = [
+            [c for c in _cells(self._sample, self._fields[i]) if c not in MISSING] for i in wanted
+        ]
+        kinds: list[Kind] = ["text" if _are_labels(cells) else "number" for cells in samples]
+        whole = [all(cell.lstrip("-").isdigit() for cell in cells) for cells in samples]
+        for chunk in self._read(wanted, kinds):
+            arrays = [
+                values if kind == "text" else arrow.from_floats(values, as_integers)
+                for values, kind, as_integers in zip(chunk, kinds, whole)
+            ]
+            yield pa.RecordBatch.from_arrays(arrays, [self.columns[c].name for c in wanted])
+
+    def locate(self, row: int, column: int) -> str:
+        for part in self._parts({}):
+            if part.parsed and row >= (count := len(next(iter(part.parsed.values())))):
+                row -= count
+            elif row >= len(rows := self._rows(part)):
+                row -= len(rows)
+            else:
+                return self._place(rows[row], column)
+        raise IndexError("The table has no such row.")
+
+    def day_first(self, column: int) -> bool | None:
+        field = self._fields[column]
+        if self.columns[column].kind != "date" or self._options.dates:
+            return self._options.day_first if self.columns[column].kind == "date" else None
+        if column not in self._orders:
+            sample = _cells(self._sample, field)
+            rest = (cell for part in self._parts(None) for cell in _cells(self._rows(part), field))
+            order = find_day_first(chain(sample, rest)) if any(map(needs_order, sample)) else None
+            if order is not None:
+                first = "day" if order else "month"
+                self.note(f"read the dates in {self.columns[column].name!r} with the {first} first")
+            self._orders[column] = order
+        return self._orders[column]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self._notes)
+
+    @property
+    def progress(self) -> float:
+        return self._file.progress
+
+    def _head(self) -> tuple[bytes, bool]:
+        """The first lines, and whether they are all there is."""
+        head = b""
+        for piece in self._text(files.MAX_LINE_BYTES // 8, self._options.skip or 0):
+            head += piece
+            if len(head) > 2 * files.MAX_LINE_BYTES or files.count_lines(head) > _HEAD_LINES:
+                break
+        else:
+            head += b"\n"
+        lines = head.splitlines(keepends=True)
+        if any(len(line) > files.MAX_LINE_BYTES for line in lines):
+            raise files.line_too_long(self._file.name)
+        if len(lines) <= _HEAD_LINES and len(head) <= 2 * files.MAX_LINE_BYTES:
+            return head, True
+        return b"".join(lines[:-1][:_HEAD_LINES]), False
+
+    def _text(self, size: int, skip_lines: int) -> Iterator[bytes]:
+        return files.read_utf8(self._file, self._encoding, size, skip_lines)
+
+    def _is_index(self, field: int) -> bool:
+        layout, cells = self._layout, _cells(self._sample, field)
+        if layout.header is None or layout.names[field] not in ("", "Unnamed: 0"):
+            return False
+        # A filtered frame's index has gaps. Beside one other column, that is more likely the x.
+        distinct = all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
+        return counts_rows(cells) or (distinct and sum(map(is_value, layout.kinds)) > 2)
+
+    def _read(self, wanted: Sequence[int], kinds: Sequence[Kind]) -> Iterator[list[Any]]:
+        """Yield chunks of float64 arrays, with Arrow strings for the kind "text"."""
+        fields = [self._fields[column] for column in wanted]
+        for column, kind in zip(wanted, kinds):
+            if kind == "date":
+                self.day_first(column)  # may take a pass of its own
+        for part in self._parts(dict(zip(fields, kinds))):
+            if part.parsed is not None:
+                yield [self._from_arrow(part.parsed[f], kind) for f, kind in zip(fields, kinds)]
+            elif rows := self._rows(part):
+                yield [self._from_rows(rows, column, kind) for column, kind in zip(wanted, kinds)]
+
+    def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[_Part]:
+        """Yield the blocks in order; `wanted` is None to leave them unparsed."""
+        line = self._layout.body[0].line
+        blocks = files.cut_blocks(
+            self._file.name, self._text(files.BLOCK_BYTES, line - 1), self._sep
+        )
+        first = next(blocks)
+        if first.is_last:  # done before Arrow could be imported
+            yield _Part(first, line, None)
+            return
+        from symfit.data.bulk import parse_block
+        from symfit.data.prefetch import prefetch
+
+        def parse(block: files.Block) -> tuple[files.Block, int, dict[int, Any] | None]:
+            lines = files.count_lines(block.data)
+            if wanted is None or block.is_last:
+                return block, lines, None
+            marks = {self._marks[f] for f in wanted if wanted[f] == "number"}
+            marks = marks or set(self._marks.values())
+            mark = marks.pop() if len(marks) == 1 else None
+            return (
+                block,
+                lines,
+                parse_block(block.data, lines, self._sep, self._layout, wanted, mark),
+            )
+
+        with closing(prefetch(parse, chain([first], blocks))) as results:
+            for block, lines, parsed in results:
+                yield _Part(block, line, parsed)
+                line += lines
+
+    def _rows(self, part: _Part) -> list[Row]:
+        """Split a block into rows of data, each of which has a cell for every value."""
+        layout = self._layout
+        text = part.block.data.decode(errors="replace")
+        try:
+            rows = [
+                r for r in split_rows(text, self._sep, part.first_line) if layout.is_data(r.cells)
+            ]
+        except OpenQuote as error:
+            raise SymfitError(
+                f"{self._file.name} line {error.line} opens a quote that is not closed, or has a "
+                "cell of more than 131,072 characters. Close or remove the quote."
+            ) from None
+        if part.block.is_last and (start := layout.footer_start(rows)) < len(rows):
+            self.note(f"skipped {self._describe(rows[start:])} below the data")
+            del rows[start:]
+        width = len(layout.kinds)
+        needed = max((i + 1 for i, kind in enumerate(layout.kinds) if is_value(kind)), default=0)
+        for row in rows:
+            if len(row.cells) != width and (len(row.cells) < needed or any(row.cells[width:])):
+                remedy = (
+                    "Write NA for a missing value"
+                    if len(row.cells) < needed
+                    else "Put quotes round a cell that holds the separator"
+                )
+                raise SymfitError(
+                    f"{self._file.name} {self._describe([row])} has {len(row.cells)} cell(s), but "
+                    f"the table has {width} columns. {remedy}, or check --sep and --skip."
+                )
+        return rows
+
+    def _from_arrow(self, values: pa.ChunkedArray, kind: Kind) -> Any:
+        from symfit.data import arrow
+
+        if kind != "text":
+            return arrow.to_floats(values)
+        coded = values.combine_chunks()
+        return self._labels([s.strip() for s in coded.dictionary.to_pylist()]).take(coded.indices)
+
+    def _from_rows(self, rows: list[Row], column: int, kind: Kind) -> Any:
+        field = self._fields[column]
+        cells = _cells(rows, field)
+        try:
+            if kind == "number":
+                return cell_values.read_numbers(cells, self._mark(rows, column))
+            if kind == "date":
+                return cell_values.read_dates(cells, self.day_first(column))
+            return self._labels(cells)
+        except BadCell as bad:
+            raise SymfitError(f"{self._place(rows[bad.row], column)} {bad.complaint}") from None
+
+    def _labels(self, cells: list[str]) -> pa.Array:
+        from symfit.data import arrow
+
+        if any("\ufffd" in cell for cell in cells):  # two labels might have become one
+            raise self._wrong_encoding("text")
+        return arrow.from_strings([None if cell in MISSING else cell for cell in cells])
+
+    def _find_marks(self, rows: Sequence[Row]) -> None:
+        """Settle decimal marks by each column's own cells, or else by its neighbours'."""
+        numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]
+        found = {f: self._marks[f] or find_decimal(_cells(rows, f)) for f in numeric}
+        marks = {mark for mark in found.values() if mark}
+        if self._sep == "," and not any("," in c for f in numeric for c in _cells(rows, f)):
+            marks = {"."}
+        shared = marks.pop() if len(marks) == 1 else None
+        self._marks = {f: mark or found.get(f) or shared for f, mark in self._marks.items()}
+
+    def _mark(self, rows: list[Row], column: int) -> str | None:
+        """The decimal mark for these rows; None as long as there are only whole numbers."""
+        field = self._fields[column]
+        if self._marks[field] is None:
+            self._find_marks(rows)
+        if self._marks[field] is None:
+            cells = _cells(rows, field)
+            unclear = {
+                cell[-4]: i for i, cell in reversed(list(enumerate(cells))) if has_either_mark(cell)
+            }
+            if unclear:
+                # Semicolons hint at a decimal comma, and commas rule it out; neither is proof.
+                doubted = {";": ",.", ",": ""}.get(self._sep, ",")
+                for mark in doubted:
+                    if mark in unclear:
+                        raise BadCell(
+                            unclear[mark],
+                            "could have a decimal mark or a thousands separator. "
+                            "Pass --decimal . or --decimal , to name the decimal mark.",
+                        )
+                example = quote(cells[min(unclear.values())])
+                self.note(f"read {example} with '.' as the decimal mark; --decimal changes that")
+                self._marks[field] = "."
+        return self._marks[field]
+
+    def _place(self, row: Row, column: int) -> str:
+        (cell,) = _cells([row], self._fields[column])
+        where = f"{self._file.name} {self._line_word} {row.line}"
+        return f"{where}, column {self.columns[column].name!r} ({quote(cell)})"
+
+    def _describe(self, rows: Sequence[Row]) -> str:
+        joint = " " if self._sep in (SPACES, WIDE_SPACES, "\t") else self._sep
+        text = quote(joint.join(filter(None, rows[0].cells)))
+        if len(rows) == 1:
+            return f"{self._line_word} {rows[0].line} ({text})"
+        return f"{len(rows)} {self._line_word}s from {self._line_word} {rows[0].line} ({text})"
+
+    def note(self, text: str) -> None:
+        self._notes[f"{self._file.name}: {text}."] = None
+
+    def _wrong_encoding(self, what: str) -> SymfitError:
+        return SymfitError(
+            f"{self._file.name} has {what} that is not valid {self._encoding}. "
+            "Name its encoding, as in --encoding cp1252."
+        )
+
+
+def _cells(rows: Sequence[Row], field: int) -> list[str]:
+    return [cells[field] if field < len(cells) else "" for _, cells in rows]
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    """Whether reading these as numbers would fail, or lose zeros in front or digits behind."""
+    return any(kind_of(c) != "number" or re.fullmatch(r"0\d+|\d{16,}", c) for c in cells)
