@@ -74,7 +74,7 @@ def find_dialect(name: str, head: str, options: ReadOptions) -> tuple[str, Layou
                 f"{name} has more than {MAX_COLUMNS:,} columns. "
                 "Save it with one row for each observation."
             )
-        return find_layout(rows, sep in _ALIGNED_CELL, starts_here=options.skip is not None)
+        return find_layout(rows, sep, starts_here=options.skip is not None)
 
     if sep:
         candidates = [SPACES, WIDE_SPACES] if sep == SPACES else [sep]
@@ -86,9 +86,9 @@ def find_dialect(name: str, head: str, options: ReadOptions) -> tuple[str, Layou
         if (layout := layout_under(candidate)) and (sep or len(layout.kinds) > 1)
     }
     best = max(layouts, key=lambda s: _rows(layouts[s]) + bool(layouts[s].header), default=None)
-    if not sep and not (best and layouts[best].header) and (single := layout_under(ONE_COLUMN)):
-        if best is None or _is_one_column(name, single, layouts[best], options.decimal):
-            best, layouts[ONE_COLUMN] = ONE_COLUMN, single
+    single = None if sep or (best and layouts[best].header) else layout_under(ONE_COLUMN)
+    if single and (best is None or _is_one_column(name, single, layouts[best], options.decimal)):
+        best, layouts[ONE_COLUMN] = ONE_COLUMN, single
 
     if best is None:
         lines = head.strip().splitlines()

@@ -170,8 +170,9 @@ def count_lines(data: bytes) -> int:
     lines = _count(data, b"\n", len(data))
     if b"\r" in data:
         codes = np.frombuffer(data, np.uint8)
-        lines += np.count_nonzero((codes[:-1] == 13) & (codes[1:] != 10)) + data.endswith(b"\r")
-    return int(lines)
+        bare_returns = (codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))
+        lines += int(np.count_nonzero(bare_returns)) + data.endswith(b"\r")
+    return lines
 
 
 def _count(data: bytes, byte: bytes, end: int) -> int:

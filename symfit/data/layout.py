@@ -19,18 +19,18 @@ from symfit.data.cells import kind_of, parse_number, usual_kind
 from symfit.data.table import Kind
 
 _UNIT = (
-    r"(?:[pnµμumcdhkMG]?(?:m|g|s|l|L|A|V|W|J|N|K|M|Pa|Hz|mol|bar|eV|Wh|Ω|[oO]hm)|h|d|[CF1%‰-]"
-    r"|°\w?|℃|[$€£¥]|[万亿]?元|平方米|米|秒|(?i:min|secs?|hrs?|days?|years?|yr|deg\w*|rad|ppm|ppb"
-    r"|rpm|psi|atm|dB|ft|in|lbs?|mph|counts?|a\.?u\.?|units?|pcs|k?usd|k?eur|gbp|cny|sq ?ft))"
-    r"(?:\^?-?\d|[²³])?"
+    r"(?:[pnµμumcdhkMG]?(?:m|g|s|l|L|A|V|W|J|N|K|M|Pa|Hz|mol|bar|eV|Wh|Ω|[oO]hm)|[hdCF1%‰-]"
+    r"|°\w?|℃|[$€£¥]|[万亿]?元|平方米|米|秒|(?i:min|secs?|hrs?|yrs?|deg\w*|rad|ppm|ppb|rpm|psi|atm"
+    r"|(?:second|minute|hour|day|year|volt|meter|metre|count|unit)s|dB|ft|in|lbs?|mph|a\.?u\.?"
+    r"|pcs|k?usd|k?eur|gbp|cny|sq ?ft))(?:\^?-?\d|[²³])?"
 )
 _UNITS = rf"[(\[].*[)\]]|{_UNIT}(?:[/*·. ]{_UNIT})*"
 _TOTALS = (
     r"(?i)(?:grand |sub)?(?:total[es]?|sum|summe|somme|suma|gesamt|totaal|mean|average|avg|median"
-    r"|mittelwert|moyenne|std\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?|count|合计|总计|平均值?|合計|итого)"
-    r"(?: ?\(.*\))?[:.]?"
+    r"|mittelwert|moyenne|std\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?|count"
+    r"|合计|总计|平均值?|合計|итого)(?: ?\(.*\))?[:.]?"
 )
-_ALMOST_A_NUMBER = r"[<>~$€£¥]?\s*[-+−]?[.,]?\d[^/^]*"
+ALMOST_A_NUMBER = r"[<>~$€£¥]?\s*[-+−]?[.,]?\d[^/^]*"
 _RULE = r"[-=_+:|* ]*[-=_]{3}[-=_+:|* ]*"
 
 
@@ -86,7 +86,7 @@ class Layout:
             return not fits and (is_detail or self._sums_up(row, earlier))
         if fits:  # a label whose values are missing, unless it reads as a remark
             return len(filled) == 1 and (set_apart or ":" in label or label.count(" ") > 2)
-        if re.fullmatch(_ALMOST_A_NUMBER, label):
+        if re.fullmatch(ALMOST_A_NUMBER, label):
             return len(filled) == 1 and re.search(r" [^\W\d]{4}", label) is not None  # "6 rows"
         return True
 
@@ -102,12 +102,8 @@ class Layout:
         )
 
 
-def find_layout(every_row: Sequence[Row], aligned: bool, starts_here: bool) -> Layout | None:
-    """Find the table, if there is one.
-
-    `aligned` says that spaces part the cells, as they do the words of a title. `starts_here`
-    says that the user has skipped the titles, so the first row is the header or data.
-    """
+def find_layout(every_row: Sequence[Row], sep: str, starts_here: bool) -> Layout | None:
+    """Find the table, if there is one. `starts_here` says that no title comes before it."""
     filled = [row for row in every_row if any(row.cells)]
     rows = [row for row in filled if not _is_comment(row.cells) or _is_hash_label(row.cells)]
     run = _longest_run(rows)
@@ -119,18 +115,23 @@ def find_layout(every_row: Sequence[Row], aligned: bool, starts_here: bool) -> L
     start = _first_of_shape(rows, kinds, run[0], starts_here)
 
     header, start = _find_header(rows, start, kinds, starts_here)
-    first_line = rows[start].line
-    header = header or _commented_header([r for r in filled if r.line < first_line], width)
-    above = [r for r in filled if r.line < first_line and not (header and r.line == header.line)]
     body = [row for row in rows[start:] if not (header and row.cells == header.cells)]
-    names = list(header.cells) if header else []
-    if len(names) == width - 1 and _has_row_names(body, kinds):
-        names.insert(0, "")
+    above = [row for row in filled if row.line < body[0].line]
+    names = _match_names(header.cells, body, kinds, sep) if header else None
+    if names is None:
+        header = _commented_header(above, width)
+        names = header.cells if header else []
+    above = [row for row in above if not (header and row.line == header.line)]
     width = max(width, len(names))
     kinds = _kinds([row for row in body if _value_count(row.cells)])[:width]
-    doubt = None if starts_here else _doubt(above, body[0], header, aligned)
-    names += [""] * (width - len(names))
-    return Layout(header, names, kinds + [None] * (width - len(kinds)), above, body, doubt)
+    return Layout(
+        header,
+        names + [""] * (width - len(names)),
+        kinds + [None] * (width - len(kinds)),
+        above,
+        body,
+        _doubt(above, body[0], header, sep),
+    )
 
 
 def _longest_run(rows: Sequence[Row]) -> list[Row]:
@@ -145,26 +146,19 @@ def _first_of_shape(
     rows: list[Row], kinds: list[Kind | None], run_start: Row, starts_here: bool
 ) -> int:
     """The first row that looks like those of the run, passing over details like `Points,6`."""
+
+    def has_shape(cells: list[str]) -> bool:
+        return _holds_value(cells, kinds) and not (
+            _misfits(cells, kinds) or any(cells[len(kinds) :])
+        )
+
     run = rows.index(run_start)
-    shaped = (
-        i
-        for i, (_, cells) in enumerate(rows)
-        if _holds_value(cells, kinds)
-        and not _misfits(cells, kinds)
-        and not any(cells[len(kinds) :])
-    )
-    first = next(shaped, run)
+    first = next((i for i, row in enumerate(rows) if has_shape(row.cells)), run)
     if first < run and not starts_here and _could_name(rows[run - 1].cells, kinds):
         details = all(_is_detail(r.cells) or not _value_count(r.cells) for r in rows[first:run])
+        headers = [c for _, c in rows[:first] if _could_name(c, kinds) and ":" not in c[0]]
         set_apart = rows[run - 1].line - rows[run - 2].line > 1
-        headed = any(
-            _could_name(row.cells, kinds) and ":" not in row.cells[0] for row in rows[:first]
-        )
-        if (
-            details
-            and (set_apart or not headed)
-            and all(r.cells != rows[run - 1].cells for r in rows[:first])
-        ):
+        if details and (not headers or (set_apart and rows[run - 1].cells not in headers)):
             return run
     return first + (first + 1 < len(rows) and _is_numbered_header(rows[first].cells))
 
@@ -184,7 +178,7 @@ def _find_header(
         if re.fullmatch(_RULE, "".join(row.cells)):
             continue
         if _could_name(row.cells, kinds):
-            if header and sum(map(bool, row.cells)) < sum(map(bool, header.cells)):
+            if header and (_filled(row.cells) < _filled(header.cells) or row.cells[0][-1:] == ":"):
                 break
             header = row
         elif not _are_units(row.cells):
@@ -197,12 +191,24 @@ def _find_header(
     if top < start and _could_name(cells := rows[start - 1].cells, kinds):
         # Names of which some are numbers, as in `wavelength,10,20`.
         words = _misfits(cells, kinds)
-        typos = _holds_value(cells, kinds) and all(re.fullmatch(_ALMOST_A_NUMBER, w) for w in words)
+        typos = _holds_value(cells, kinds) and all(re.fullmatch(ALMOST_A_NUMBER, w) for w in words)
         if words and not typos and not cells[0].endswith(":"):
             return rows[start - 1], start
     while top < start and _is_title(rows[top].cells, kinds):
         top += 1
     return None, top
+
+
+def _match_names(
+    names: list[str], body: list[Row], kinds: list[Kind | None], sep: str
+) -> list[str] | None:
+    """Line a header up with the fields; None if a name might end up over the wrong one."""
+    if len(names) > len(kinds) and sep.startswith(" "):
+        return None  # a title, or names with spaces in them
+    one_short = len(names) == len(kinds) - 1 and kinds[-1] and sep != ","  # "," may have split 1,5
+    if one_short and (kinds[0] == "text" or counts_rows([row.cells[0] for row in body])):
+        return ["", *names]  # R and pandas give row names no header
+    return None if any(map(is_value, kinds[len(names) :])) else names
 
 
 def _commented_header(above: list[Row], width: int) -> Row | None:
@@ -216,15 +222,15 @@ def _commented_header(above: list[Row], width: int) -> Row | None:
     return Row(line, names) if len(names) == width and not _value_count(names) else None
 
 
-def _doubt(above: list[Row], first: Row, header: Row | None, aligned: bool) -> str | None:
+def _doubt(above: list[Row], first: Row, header: Row | None, sep: str) -> str | None:
     plain = [row for row in above if not _is_comment(row.cells)]
-    numeric = [row for row in plain if 1 < _value_count(row.cells) == sum(map(bool, row.cells))]
+    numeric = [row for row in plain if 1 < _value_count(row.cells) == _filled(row.cells)]
     if len(numeric) > 1:
         return (
             f"has rows of numbers from line {numeric[0].line} and others, of another shape, from "
             f"line {first.line}. Pass --skip {(header or first).line - 1} to read the later ones."
         )
-    if plain and not header and not aligned:
+    if plain and not header and not sep.startswith(" "):
         line, cells = plain[-1]
         if line == first.line - 1 and len(cells) > 1 and all(cells) and not _value_count(cells):
             return (
@@ -241,6 +247,10 @@ def _kinds(rows: Sequence[Row]) -> list[Kind | None]:
 
 def is_value(kind: Kind | None) -> bool:
     return kind == "number" or kind == "date"
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
 
 
 def _value_count(cells: list[str]) -> int:
@@ -262,22 +272,15 @@ def _misfits(cells: list[str], kinds: Sequence[Kind | None]) -> list[str]:
 
 def _could_be_data(cells: list[str], kinds: list[Kind | None]) -> bool:
     return _holds_value(cells, kinds) or all(
-        re.fullmatch(_ALMOST_A_NUMBER, cell) for cell in _misfits(cells, kinds)
+        re.fullmatch(ALMOST_A_NUMBER, cell) for cell in _misfits(cells, kinds)
     )
 
 
 def _could_name(cells: list[str], kinds: list[Kind | None]) -> bool:
     """Whether a row has a name for most columns of values. The first may go unnamed."""
-    if len(cells) == len(kinds) - 1 and kinds[-1] is not None:
-        cells = ["", *cells]
-        return len(cells) > 2 and all(cells[1:]) and kinds[0] != "date"
     named = [bool(cell) for cell, kind in zip_longest(cells, kinds) if is_value(kind)]
-    return len(cells) >= len(kinds) - 1 and (2 * sum(named) > len(named) or named == [False, True])
-
-
-def _has_row_names(body: list[Row], kinds: list[Kind | None]) -> bool:
-    """Whether rows start with a field that R leaves out of the header."""
-    return kinds[-1] is not None and (kinds[0] == "text" or counts_rows([r.cells[0] for r in body]))
+    lacks_first = named == [False, True] or 1 < _filled(cells) == len(cells) == len(kinds) - 1
+    return 2 * sum(named) > len(named) or lacks_first
 
 
 def counts_rows(cells: Sequence[str]) -> bool:
@@ -295,14 +298,13 @@ def _is_numbered_header(cells: list[str]) -> bool:
 
 
 def _are_units(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    return 2 * sum(re.fullmatch(_UNITS, cell) is not None for cell in filled) >= len(filled)
+    units = [cell for cell in cells if re.fullmatch(_UNITS, cell)]
+    telling = sum(not (len(unit) == 1 and unit.isalpha()) for unit in units)  # V is also a name
+    return len(units) == _filled(cells) or 2 * telling >= _filled(cells)
 
 
 def _is_title(cells: list[str], kinds: list[Kind | None]) -> bool:
-    return kind_of(cells[0]) == "text" and (
-        sum(map(bool, cells)) < len(kinds) or cells[0].endswith(":")
-    )
+    return kind_of(cells[0]) == "text" and (_filled(cells) < len(kinds) or cells[0].endswith(":"))
 
 
 def _is_detail(cells: list[str]) -> bool:

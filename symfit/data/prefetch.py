@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ _MAX_THREADS = 6  # each holds a block and its parse, so this bounds memory
 
 def prefetch(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = _MAX_THREADS
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`. Closing the generator waits only for the items already begun."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(threads, cores or 1)

@@ -23,7 +23,7 @@ def open_sheet(file: File, options: ReadOptions) -> Table:
         with file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             name, others = _choose_sheet(file.name, workbook, options.sheet)
             # The empty area is kept so that row numbers are the spreadsheet's own.
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise SymfitError(
@@ -55,13 +55,16 @@ def _choose_sheet(
         choices |= {name.casefold(): name for name in names}
         if str(wanted).casefold() not in choices:
             raise SymfitError(
-                f"{file_name} has no sheet {wanted!r}. Pass --sheet with one of: {', '.join(names)}."
+                f"{file_name} has no sheet {wanted!r}. "
+                f"Pass --sheet with one of: {', '.join(names)}."
             )
         return choices[str(wanted).casefold()], []
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     for position, name in enumerate(visible):
         # The last is not looked into: it is read next in any case.
-        if name == visible[-1] or _has_numbers(workbook.get_sheet_by_name(name)):
+        if name == visible[-1] or _has_numbers(
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
+        ):
             return name, visible[:position] + visible[position + 1 :]
     raise SymfitError(f"{file_name} has no visible sheet. Pass --sheet to name one.")
 

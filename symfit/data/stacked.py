@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from symfit.data.table import LARGE_BYTES, Column, Floats, Table
+from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class StackedTable(Table):
                 f"Column {versions[0].name!r} holds dates in {holders['date']} but numbers in "
                 f"{holders['number']}. Save them the same way."
             )
-        kind = next((v.kind for v in versions if v.kind != "text"), "text")
+        kind: Kind = next((v.kind for v in versions if v.kind != "text"), "text")
         return Column(versions[0].name, kind, all(v.is_index for v in versions))
 
     def _each(self, wanted: Sequence[int]) -> Iterator[tuple[Table, list[int]]]:
@@ -41,7 +41,8 @@ class StackedTable(Table):
             yield part, [positions[column] for column in wanted]
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
-        for self._current, (part, own) in enumerate(self._each(wanted)):
+        for index, (part, own) in enumerate(self._each(wanted)):
+            self._current = index
             yield from part.numbers(own)
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
@@ -52,7 +53,8 @@ class StackedTable(Table):
         schemas = [batch.schema.types for batch in firsts if batch is not None]
         types = [_common_type(set(versions)) for versions in zip(*schemas)]
         names = [self.columns[column].name for column in wanted]
-        for self._current, (part, own) in enumerate(self._each(wanted)):
+        for index, (part, own) in enumerate(self._each(wanted)):
+            self._current = index
             for batch in part.batches(own):
                 arrays = [a.cast(t, safe=False) if t else a for a, t in zip(batch.columns, types)]
                 yield pa.RecordBatch.from_arrays(arrays, names)

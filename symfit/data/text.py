@@ -13,7 +13,7 @@ from symfit.data import files
 from symfit.data.cells import MISSING, BadCell, find_decimal, has_either_mark, kind_of, quote
 from symfit.data.dates import find_day_first, needs_order
 from symfit.data.dialect import SPACES, WIDE_SPACES, OpenQuote, find_dialect, split_rows
-from symfit.data.layout import Row, counts_rows, is_value
+from symfit.data.layout import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 
@@ -49,7 +49,7 @@ class TextTable(Table):
         self._sample = layout.body[: layout.footer_start(layout.body)] or layout.body
         if layout.above:
             self.note(f"skipped {self._describe(layout.above)} above the data")
-        if layout.header and "number" in map(kind_of, layout.header.cells):
+        if layout.header and "number" in map(kind_of, layout.names):
             self.note(f"took {self._describe([layout.header])} as the header")
         if any("\ufffd" in name for name in layout.names):
             raise self._wrong_encoding("header")
@@ -58,7 +58,7 @@ class TextTable(Table):
         self.columns = tuple(
             Column(
                 " ".join(layout.names[field].split()) or f"column {position}",
-                layout.kinds[field] or ("text" if is_whole else "number"),
+                self._kind(field, is_whole),
                 is_index=position == 1 and self._is_index(field),
             )
             for position, field in enumerate(self._fields, 1)
@@ -141,6 +141,18 @@ class TextTable(Table):
 
     def _text(self, size: int, skip_lines: int) -> Iterator[bytes]:
         return files.read_utf8(self._file, self._encoding, size, skip_lines)
+
+    def _kind(self, field: int, is_whole: bool) -> Kind:
+        kind = self._layout.kinds[field]
+        if kind is None and not is_whole:
+            return "number"  # its values may start further down
+        if kind and kind != "text":
+            return kind
+        # Beside a lone column of values, `12 kg` or an empty column is the other half of the
+        # data. Reading it then says what is wrong, where leaving it out would fit row numbers.
+        cells = [cell for cell in _cells(self._sample, field) if cell not in MISSING]
+        is_spoilt = all(re.fullmatch(ALMOST_A_NUMBER, cell) for cell in cells)
+        return "number" if is_spoilt and sum(map(is_value, self._layout.kinds)) == 1 else "text"
 
     def _is_index(self, field: int) -> bool:
         layout, cells = self._layout, _cells(self._sample, field)

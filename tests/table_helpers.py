@@ -1,0 +1,46 @@
+"""Shared by the tests of the table readers."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from symfit.data import files
+from symfit.data.sources import open_table
+from symfit.data.table import ReadOptions, Table
+
+
+def save(folder: Path, content: str | bytes, name: str = "t.csv") -> Path:
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def open_text(folder: Path, content: str | bytes, **options: object) -> Table:
+    return open_table(save(folder, content), ReadOptions(**options))
+
+
+def values(table: Table) -> dict[str, list[float | None]]:
+    """The columns of numbers and dates by name, with None for NaN so that lists compare."""
+    wanted = [i for i, c in enumerate(table.columns) if c.kind != "text" and not c.is_index]
+    chunks = list(table.numbers(wanted))
+    assert all(array.dtype == np.float64 for chunk in chunks for array in chunk)
+    return {
+        table.columns[column].name: [None if v != v else v for v in np.concatenate(parts).tolist()]
+        for column, parts in zip(wanted, zip(*chunks))
+    }
+
+
+def labels(table: Table, column: int) -> list[object]:
+    return [label for batch in table.batches([column]) for label in batch.column(0).to_pylist()]
+
+
+def microseconds(*dates: str) -> list[float]:
+    return np.array(dates, dtype="datetime64[us]").astype(float).tolist()
+
+
+def use_tiny_blocks(monkeypatch: pytest.MonkeyPatch) -> None:
+    """Send small files the way large ones go: in blocks, through Arrow, on threads."""
+    monkeypatch.setattr(files, "BLOCK_BYTES", 700)
+    monkeypatch.setattr(files, "SMALL_BYTES", 600)
+    monkeypatch.setattr(files, "TAIL_BYTES", 300)
