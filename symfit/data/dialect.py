@@ -22,8 +22,8 @@ _ALIGNED_CELL = {
     SPACES: r'"((?:[^"]|"")*)"|([^\W\d]\w* [(\[][^()\[\]]*[)\]](?!\S)|[^ \t\r\n]+)',  # `Time (s)`
     WIDE_SPACES: r'"((?:[^"]|"")*)"|([^ \t\r\n]+(?: [^ \t\r\n]+)*)',
 }
-_PADDING = " \t\r\n\0\x1a\u00a0\u200b\u3000\ufeff"
-_UNSPLIT = re.compile(r"\d\s*[,;\t|]|[,;\t|]\s*-?\d|^\d+ +-?\d+$")
+PADDING = " \t\r\n\0\x1a\u00a0\u200b\u3000\ufeff"
+_UNSPLIT = re.compile(r"\d\s*[,;\t|]|[,;\t|]\s*-?\d|^[\d.]+ +-?\d")
 
 
 class OpenQuote(Exception):
@@ -40,7 +40,7 @@ def split_rows(text: str, sep: str, first_line: int = 1, check: bool = True) -> 
         find_cells = re.compile(_ALIGNED_CELL[sep]).findall
         for number, line in enumerate(lines, first_line):
             yield Row(
-                number, [(quoted or bare).strip(_PADDING) for quoted, bare in find_cells(line)]
+                number, [(quoted or bare).strip(PADDING) for quoted, bare in find_cells(line)]
             )
         return
     # An opening quote in a comment is not the start of a cell.
@@ -52,7 +52,7 @@ def split_rows(text: str, sep: str, first_line: int = 1, check: bool = True) -> 
             if check and reader.line_num > done + 1:
                 next(csv.reader(lines[done : reader.line_num], reader.dialect, strict=True))
             is_blank = cells == [""] and '"' not in lines[done]
-            yield Row(first_line + done, [] if is_blank else [c.strip(_PADDING) for c in cells])
+            yield Row(first_line + done, [] if is_blank else [c.strip(PADDING) for c in cells])
             done = reader.line_num
     except csv.Error:
         if check:

@@ -21,7 +21,7 @@ import numpy as np
 from symfit.errors import SymfitError
 
 MAX_LINE_BYTES = 1 << 20
-BLOCK_BYTES = 6 << 20
+BLOCK_BYTES = 3 << 20
 SMALL_BYTES = 128 << 10  # up to here a file is a single block
 TAIL_BYTES = 8 << 10  # room for a footer
 

@@ -1,4 +1,4 @@
-"""Find the table among rows of cells: its header, its first row, and what lies below it.
+"""Find the table among rows of cells: its header and its first row.
 
 The longest run of rows that hold values shows the table's width and the kind of each column.
 The header is sought just above the first row of that shape. When in doubt a row counts as data,
@@ -7,7 +7,6 @@ so that it fails with its line number instead of vanishing.
 
 from __future__ import annotations
 
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from symfit.data.cells import kind_of, parse_number, usual_kind
+from symfit.data.cells import kind_of, usual_kind
 from symfit.data.table import Kind
 
 _UNIT = (
@@ -25,13 +24,8 @@ _UNIT = (
     r"|pcs|k?usd|k?eur|gbp|cny|sq ?ft))(?:\^?-?\d|[²³])?"
 )
 _UNITS = rf"[(\[].*[)\]]|{_UNIT}(?:[/*·. ]{_UNIT})*"
-_TOTALS = (
-    r"(?i)(?:grand |sub)?(?:total[es]?|sum|summe|somme|suma|gesamt|totaal|mean|average|avg|median"
-    r"|mittelwert|moyenne|std\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?|count"
-    r"|合计|总计|平均值?|合計|итого)(?: ?\(.*\))?[:.]?"
-)
 ALMOST_A_NUMBER = r"[<>~$€£¥]?\s*[-+−]?[.,]?\d[^/^]*"
-_RULE = r"[-=_+:|* ]*[-=_]{3}[-=_+:|* ]*"
+RULE = r"[-=_+:|* ]*[-=_]{3}[-=_+:|* ]*"
 
 
 class Row(NamedTuple):
@@ -60,46 +54,6 @@ class Layout:
             return True
         is_label = self.kinds[0] == "text" and cells[0][1:2].strip()  # "#1", "#ff0000"
         return bool(is_label) and len(cells) == len(self.kinds)
-
-    def footer_start(self, rows: Sequence[Row]) -> int:
-        """The index in a table's last rows at which totals and closing remarks begin."""
-        start = len(rows)
-        while start and self._is_footer(rows[start - 1], rows[: start - 1]):
-            start -= 1
-        return start
-
-    def _is_footer(self, row: Row, earlier: Sequence[Row]) -> bool:
-        filled = [(i, cell) for i, cell in enumerate(row.cells) if cell]
-        if not filled:
-            return False
-        position, label = filled[0]
-        fits = not _misfits(row.cells, self.kinds) and len(row.cells) >= len(self.kinds)
-        if kind_of(label) != "text":
-            return not row.cells[0] and self._sums_up(row, earlier)
-        if re.fullmatch(_TOTALS, label):  # unless it is one label among others like it
-            return not fits or all(other.cells[position:][:1] != [label] for other in earlier)
-        set_apart = len(earlier) > 1 and (
-            row.line - earlier[-1].line > 1 == earlier[1].line - earlier[0].line
-        )
-        if _holds_value(row.cells, self.kinds):
-            is_detail = label.endswith(":") or set_apart and not re.search(r"\d", label)
-            return not fits and (is_detail or self._sums_up(row, earlier))
-        if fits:  # a label whose values are missing, unless it reads as a remark
-            return len(filled) == 1 and (set_apart or ":" in label or label.count(" ") > 2)
-        if re.fullmatch(ALMOST_A_NUMBER, label):
-            return len(filled) == 1 and re.search(r" [^\W\d]{4}", label) is not None  # "6 rows"
-        return True
-
-    def _sums_up(self, row: Row, earlier: Sequence[Row]) -> bool:
-        numbers = [(i, cell) for i, cell in enumerate(row.cells) if kind_of(cell) == "number"]
-
-        def is_sum(position: int, cell: str, mark: str) -> bool:
-            above = (parse_number(c, mark) for r in earlier for c in r.cells[position:][:1])
-            return math.isclose(sum(filter(None, above)), parse_number(cell, mark) or math.nan)
-
-        return (len(earlier) > 2 and bool(numbers)) and any(
-            all(is_sum(position, cell, mark) for position, cell in numbers) for mark in ".,"
-        )
 
 
 def find_layout(every_row: Sequence[Row], sep: str, starts_here: bool) -> Layout | None:
@@ -148,9 +102,7 @@ def _first_of_shape(
     """The first row that looks like those of the run, passing over details like `Points,6`."""
 
     def has_shape(cells: list[str]) -> bool:
-        return _holds_value(cells, kinds) and not (
-            _misfits(cells, kinds) or any(cells[len(kinds) :])
-        )
+        return holds_value(cells, kinds) and not (misfits(cells, kinds) or any(cells[len(kinds) :]))
 
     run = rows.index(run_start)
     first = next((i for i, row in enumerate(rows) if has_shape(row.cells)), run)
@@ -169,13 +121,14 @@ def _find_header(
     """Return the header and the index of the first row of data, which may be a faulty one."""
     if start and _is_numbered_header(rows[start - 1].cells):
         return rows[start - 1], start
+    labels = {c[0] for _, c in rows[start:] if kinds[0] == "text" and c[0] and _value_count(c)}
     top = start
-    while top and _could_be_data(rows[top - 1].cells, kinds):
+    while top and (_could_be_data(rows[top - 1].cells, kinds) or rows[top - 1].cells[0] in labels):
         top -= 1
 
     header = None
     for row in reversed(rows[:top]):
-        if re.fullmatch(_RULE, "".join(row.cells)):
+        if re.fullmatch(RULE, "".join(row.cells)):
             continue
         if _could_name(row.cells, kinds):
             if header and (_filled(row.cells) < _filled(header.cells) or row.cells[0][-1:] == ":"):
@@ -190,8 +143,8 @@ def _find_header(
 
     if top < start and _could_name(cells := rows[start - 1].cells, kinds):
         # Names of which some are numbers, as in `wavelength,10,20`.
-        words = _misfits(cells, kinds)
-        typos = _holds_value(cells, kinds) and all(re.fullmatch(ALMOST_A_NUMBER, w) for w in words)
+        words = misfits(cells, kinds)
+        typos = holds_value(cells, kinds) and all(re.fullmatch(ALMOST_A_NUMBER, w) for w in words)
         if words and not typos and not cells[0].endswith(":"):
             return rows[start - 1], start
     while top < start and _is_title(rows[top].cells, kinds):
@@ -257,11 +210,11 @@ def _value_count(cells: list[str]) -> int:
     return sum(map(is_value, map(kind_of, cells)))
 
 
-def _holds_value(cells: list[str], kinds: Sequence[Kind | None]) -> bool:
+def holds_value(cells: list[str], kinds: Sequence[Kind | None]) -> bool:
     return any(is_value(kind) and kind_of(cell) == kind for cell, kind in zip(cells, kinds))
 
 
-def _misfits(cells: list[str], kinds: Sequence[Kind | None]) -> list[str]:
+def misfits(cells: list[str], kinds: Sequence[Kind | None]) -> list[str]:
     """What a row has in the columns of values that does not belong there; "" if it ends early."""
     return [
         cell or ""
@@ -271,8 +224,8 @@ def _misfits(cells: list[str], kinds: Sequence[Kind | None]) -> list[str]:
 
 
 def _could_be_data(cells: list[str], kinds: list[Kind | None]) -> bool:
-    return _holds_value(cells, kinds) or all(
-        re.fullmatch(ALMOST_A_NUMBER, cell) for cell in _misfits(cells, kinds)
+    return holds_value(cells, kinds) or all(
+        re.fullmatch(ALMOST_A_NUMBER, cell) for cell in misfits(cells, kinds)
     )
 
 

@@ -20,7 +20,7 @@ from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Ta
 from symfit.errors import SymfitError
 
 CHUNK_ROWS = 1 << 19
-_AHEAD_BYTES = 64 << 20  # of row groups being read at once
+_AHEAD_BYTES = 32 << 20  # of row groups being read at once
 
 
 class ParquetTable(Table):

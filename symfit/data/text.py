@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
@@ -12,7 +13,8 @@ from symfit.data import cells as cell_values
 from symfit.data import files
 from symfit.data.cells import MISSING, BadCell, find_decimal, has_either_mark, kind_of, quote
 from symfit.data.dates import find_day_first, needs_order
-from symfit.data.dialect import SPACES, WIDE_SPACES, OpenQuote, find_dialect, split_rows
+from symfit.data.dialect import PADDING, SPACES, WIDE_SPACES, OpenQuote, find_dialect, split_rows
+from symfit.data.footer import footer_start
 from symfit.data.layout import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
@@ -46,7 +48,7 @@ class TextTable(Table):
         head, is_whole = self._head()
         self._sep, layout = find_dialect(file.name, head.decode(errors="replace"), options)
         self._layout = layout
-        self._sample = layout.body[: layout.footer_start(layout.body)] or layout.body
+        self._sample = layout.body[: footer_start(layout.body, layout.kinds)] or layout.body
         if layout.above:
             self.note(f"skipped {self._describe(layout.above)} above the data")
         if layout.header and "number" in map(kind_of, layout.names):
@@ -218,7 +220,7 @@ class TextTable(Table):
                 f"{self._file.name} line {error.line} opens a quote that is not closed, or has a "
                 "cell of more than 131,072 characters. Close or remove the quote."
             ) from None
-        if part.block.is_last and (start := layout.footer_start(rows)) < len(rows):
+        if part.block.is_last and (start := footer_start(rows, layout.kinds)) < len(rows):
             self.note(f"skipped {self._describe(rows[start:])} below the data")
             del rows[start:]
         width = len(layout.kinds)
@@ -242,7 +244,9 @@ class TextTable(Table):
         if kind != "text":
             return arrow.to_floats(values)
         coded = values.combine_chunks()
-        return self._labels([s.strip() for s in coded.dictionary.to_pylist()]).take(coded.indices)
+        return self._labels([s.strip(PADDING) for s in coded.dictionary.to_pylist()]).take(
+            coded.indices
+        )
 
     def _from_rows(self, rows: list[Row], column: int, kind: Kind) -> Any:
         field = self._fields[column]
@@ -261,7 +265,8 @@ class TextTable(Table):
 
         if any("\ufffd" in cell for cell in cells):  # two labels might have become one
             raise self._wrong_encoding("text")
-        return arrow.from_strings([None if cell in MISSING else cell for cell in cells])
+        composed = (unicodedata.normalize("NFC", cell) for cell in cells)  # é has two spellings
+        return arrow.from_strings([None if cell in MISSING else cell for cell in composed])
 
     def _find_marks(self, rows: Sequence[Row]) -> None:
         """Settle decimal marks by each column's own cells, or else by its neighbours'."""
