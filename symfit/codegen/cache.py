@@ -13,7 +13,9 @@ from symfit.files import atomic_path
 
 PACKAGE = Path(__file__).parent.parent
 # Inside the package once installed, and beside it in a checkout.
-TEMPLATES = next(path for path in (PACKAGE / "templates", PACKAGE.parent / "templates") if path.is_dir())
+TEMPLATES = next(
+    path for path in (PACKAGE / "templates", PACKAGE.parent / "templates") if path.is_dir()
+)
 _SEAL = b"\n# sha256: "
 
 
@@ -28,7 +30,9 @@ def directory() -> Path:
 @cache
 def fingerprint(*folders: Path) -> str:
     """A hash of our own code in these folders, so that an upgrade never meets a stale file."""
-    paths = sorted(p for folder in folders for p in folder.rglob("*") if p.suffix in (".py", ".jinja"))
+    paths = sorted(
+        p for folder in folders for p in folder.rglob("*") if p.suffix in (".py", ".jinja")
+    )
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -51,7 +51,9 @@ def _load(builders: Mapping[str, Callable[[], bytes]]) -> list[int]:
     codes = {name: cache.read(name) for name in builders if name not in _addresses}
     missing = [name for name, code in codes.items() if code is None]
     if missing:
-        codes |= _in_background({name: partial(cache.fetch, name, builders[name]) for name in missing})
+        codes |= _in_background(
+            {name: partial(cache.fetch, name, builders[name]) for name in missing}
+        )
     _addresses.update({name: native.load(code) for name, code in codes.items() if code})
     return [_addresses[name] for name in builders]
 

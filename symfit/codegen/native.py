@@ -87,7 +87,9 @@ def compile_function(source: str, function: str, variables: int) -> bytes:
     module = import_source(source, f"symfit_kernel_{id(source):x}_{function}")
     for value in vars(module).values():
         getattr(value, "targetoptions", {}).update(OPTIONS)
-    arguments = (doubles, doubles) if function != "descend" else (types.float64[::1],) * (variables + 6)
+    arguments = (
+        (doubles, doubles) if function != "descend" else (types.float64[::1],) * (variables + 6)
+    )
     return emit(getattr(module, function), (*arguments, types.int64))
 
 
@@ -102,7 +104,9 @@ def compile_engine(kind: str) -> bytes:
     settings |= {"NUMBA_OPT": "0", "PYTHONPATH": paths}
     command = [sys.executable, "-P", "-m", __name__, kind]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, env=settings, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as child:
+    with subprocess.Popen(
+        command, env=settings, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
+    ) as child:
         _children.add(child)
         code, complaint = child.communicate()
         _children.discard(child)

@@ -36,12 +36,18 @@ class Printer:
     def _spell(self, part: Expr) -> tuple[str, int]:
         if part.is_Add:
             return self._sum(part), _SUM
-        if part.is_Mul or (part.is_Pow and part.exp.is_negative) or (part.is_Rational and part.q > 1):
+        if (
+            part.is_Mul
+            or (part.is_Pow and part.exp.is_negative)
+            or (part.is_Rational and part.q > 1)
+        ):
             return self._product(part), _PRODUCT
         if part.is_Pow:
             return f"{self(part.base, _ATOM)}**{part.exp}", _POWER
         if isinstance(part, Condition):
-            sides = (self(side, _PRODUCT if isinstance(side, Condition) else _SUM) for side in part.args)
+            sides = (
+                self(side, _PRODUCT if isinstance(side, Condition) else _SUM) for side in part.args
+            )
             return f" {part.spelling} ".join(sides), _SUM
         if isinstance(part, Call):
             return self._call(part)
@@ -91,7 +97,9 @@ class Printer:
         above, below = [sympy.Integer(abs(number.p))], [sympy.Integer(number.q)]
         for factor in sorted(sympy.Mul.make_args(rest), key=order):
             is_divisor = factor.is_Pow and factor.exp.is_negative
-            (below if is_divisor else above).append(factor.base**-factor.exp if is_divisor else factor)
+            (below if is_divisor else above).append(
+                factor.base**-factor.exp if is_divisor else factor
+            )
         top, bottom = ([self(f, _POWER) for f in side if f != 1] for side in (above, below))
         text = "-" * (number.p < 0) + ("*".join(top) or "1")
         if len(bottom) > 1:

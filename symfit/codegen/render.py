@@ -30,10 +30,10 @@ from symfit.formula.tree import unparse
 _WIDTH = 100
 # What the templates' own code calls things, in the functions where a formula's names also appear.
 _RESERVED = {
-    *"math np p i r j model derivatives transform value total weights damping learning_rate".split(),
-    *"params block count slopes gradient loss step jacobian terms centres scales frame".split(),
-    *"rates lower upper steps slope rows first triangle curve coefficients finite".split(),
-    *"PARAMETERS VARIABLES FITTED CENTRED ORIGINS BLOCK arrays flat term root".split(),
+    *["math", "np", "p", "i", "r", "j", "model", "derivatives", "transform", "value", "total", "weights", "damping", "learning_rate"],
+    *["params", "block", "count", "slopes", "gradient", "loss", "step", "jacobian", "terms", "centres", "scales", "frame"],
+    *["rates", "lower", "upper", "steps", "slope", "rows", "first", "triangle", "curve", "coefficients", "finite"],
+    *["PARAMETERS", "VARIABLES", "FITTED", "CENTRED", "ORIGINS", "BLOCK", "arrays", "flat", "term", "root"],
     *(function.code for function in FUNCTIONS.values()),
     *keyword.kwlist,
     *dir(builtins),
@@ -63,8 +63,14 @@ def _wrap(line: str) -> str:
 
     def enclosed(text: str) -> str:
         text = re.sub(r" ([-+]) ", " \\1\0", text)
-        lines = textwrap.wrap(text, _WIDTH - len(indent) - 4, break_long_words=False, break_on_hyphens=False)
-        return "(\n" + "".join(f"{indent}    {each}\n" for each in lines).replace("\0", " ") + f"{indent})"
+        lines = textwrap.wrap(
+            text, _WIDTH - len(indent) - 4, break_long_words=False, break_on_hyphens=False
+        )
+        return (
+            "(\n"
+            + "".join(f"{indent}    {each}\n" for each in lines).replace("\0", " ")
+            + f"{indent})"
+        )
 
     head = f"{enclosed(head[:-3])} = " if len(head) > 60 else head
     return indent + head + (enclosed(body) if len(body) > 30 else body) + comment
@@ -112,7 +118,9 @@ def explain(equation: Equation, calculus: Calculus) -> str:
 
 def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, Any]:
     """The expressions as code, after the statements that compute what they have in common."""
-    steps, results = sympy.cse(expressions, (sympy.Dummy() for _ in itertools.count()), order="none")
+    steps, results = sympy.cse(
+        expressions, (sympy.Dummy() for _ in itertools.count()), order="none"
+    )
     # A name for -x or for a number saves nothing, and hides the formula.
     trivial: dict[Expr, Expr] = {}
     statements, names = [], dict(code.names or {})
@@ -123,18 +131,24 @@ def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, 
             trivial[symbol] = value
         else:
             names[symbol] = fresh(f"t{len(statements) + 1}")
-            code.rank[symbol] = min((code.rank.get(s, 999) for s in value.free_symbols), default=999)
+            code.rank[symbol] = min(
+                (code.rank.get(s, 999) for s in value.free_symbols), default=999
+            )
             statements.append((names[symbol], code(value)))
     texts = [code(result.xreplace(trivial)) for result in results]
     return {"steps": statements, "results": [re.sub(r"^-?\d+$", r"\g<0>.0", t) for t in texts]}
 
 
 def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any]:
-    letters = [fresh("u" if len(basis.features) == 1 else f"u{f + 1}") for f in range(len(basis.features))]
+    letters = [
+        fresh("u" if len(basis.features) == 1 else f"u{f + 1}") for f in range(len(basis.features))
+    ]
     names, products = [fresh("one"), *letters], []
     for powers, (left, right) in list(zip(basis.monomials, basis.recipes))[len(names) :]:
         factors = [(letter, power) for letter, power in zip(letters, powers) if power]
-        names.append(fresh("_".join(letter + f"p{power}" * (power > 1) for letter, power in factors)))
+        names.append(
+            fresh("_".join(letter + f"p{power}" * (power > 1) for letter, power in factors))
+        )
         meaning = "*".join(letter + f"**{power}" * (power > 1) for letter, power in factors)
         products.append((names[-1], names[left], names[right], meaning))
     features = list(zip(letters, map(code, basis.features)))
@@ -147,7 +161,11 @@ def _tabulate(basis: Basis, text: Printer) -> BasisTables:
     twins = []
     for j, k in itertools.product(range(size), repeat=2):
         low, high = sorted((j, k))
-        powers = low if high == size - 1 else tuple(map(sum, zip(basis.monomials[j], basis.monomials[k])))
+        powers = (
+            low
+            if high == size - 1
+            else tuple(map(sum, zip(basis.monomials[j], basis.monomials[k])))
+        )
         left, right = first.setdefault(powers, (low, high))
         twins.append(left * size + right)
     highs = [(float(factor), factor) for *_, factor in basis.entries]
@@ -160,7 +178,9 @@ def _tabulate(basis: Basis, text: Printer) -> BasisTables:
         products=[line for lines in first.values() for line in lines],
         twins=twins,
         entries=[n for j, k, shift, _ in basis.entries for n in (j * (size - 1) + k, shift)],
-        entry_values=[part for high, exact in highs for part in (high, float(exact - Fraction(high)))],
+        entry_values=[
+            part for high, exact in highs for part in (high, float(exact - Fraction(high)))
+        ],
     )
 
 
@@ -180,7 +200,12 @@ def render(equation: Equation) -> Blueprint:
             "y": names[response],
             "transform": code(calculus.response) if equation.is_transformed else None,
             "parameters": [
-                {"label": p.name, "name": names[p], "d": fresh(f"d_{p}"), "slope": fresh(f"dS_d{p}")}
+                {
+                    "label": p.name,
+                    "name": names[p],
+                    "d": fresh(f"d_{p}"),
+                    "slope": fresh(f"dS_d{p}"),
+                }
                 for p in calculus.parameters
             ],
             "model": code(calculus.safe_model),

@@ -39,7 +39,12 @@ def _length(values: Doubles, count: int, stride: int) -> float:
 
 def make_entry(steps: ModuleType, needs_start: bool) -> Any:
     """Build the engine round the steps for one kind of model: `linear` or `nonlinear`."""
-    begin, measure, minimise, factorise = steps.begin, steps.measure, steps.minimise, steps.factorise
+    begin, measure, minimise, factorise = (
+        steps.begin,
+        steps.measure,
+        steps.minimise,
+        steps.factorise,
+    )
     fold, find_values = steps.fold, steps.find_values
     to_parameters, write_details = steps.to_parameters, steps.write_details
 
@@ -54,9 +59,12 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
                 if not measure(job):
                     return at.NOT_FINITE
                 has_scale, request[at.LOSS], request[at.REWEIGH] = True, float(job.loss), 1.0
-                request[at.NOISE] = max(math.sqrt(job.objective / job.survey[at.ROWS]), 1e-140)
-                request[at.SCALE] = job.tuning * request[at.NOISE] if job.tuning else job.scale
-                change = 1.0 if job.tuning else 0.0
+                noise = max(math.sqrt(job.objective / job.survey[at.ROWS]), 1e-140)
+                request[at.SCALE] = job.scale if job.scale else job.tuning * noise
+                request[at.NOISE], change = (
+                    request[at.SCALE] / job.tuning,
+                    0.0 if job.scale else 1.0,
+                )
                 for _ in range(100):
                     if change > 0.1 and measure(job):
                         change = _rescale(job)
@@ -80,7 +88,9 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
         for j in range(count):
             states[j] = job.state[j]
             dof -= 1.0 if job.dependent[j] == SWEPT else 0.0
-        variance = outcome[at.SSE] / dof if job.loss == at.SQUARES else robust_variance(job.best, dof)
+        variance = (
+            outcome[at.SSE] / dof if job.loss == at.SQUARES else robust_variance(job.best, dof)
+        )
         variance = 1.0 if job.weighting == at.BY_SIGMA else variance if dof > 0.0 else math.nan
         outcome[at.DOF], outcome[at.VARIANCE] = dof, variance
         for k in range(count):
@@ -125,7 +135,9 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
         if status == at.NOT_FINITE or should_stop(job):
             return
         outcome[at.OBJECTIVE], outcome[at.STEPS] = job.objective, job.steps
-        if job.loss != at.SQUARES and job.detailed < 2:  # errors come from the rows as they are
+        if (
+            job.loss != at.SQUARES and job.detailed != at.PARTIAL
+        ):  # errors come from the rows as they are
             request[at.REWEIGH] = 0.0
             measure(job)
             outcome[at.OBJECTIVE] = job.best[at.ROBUST_LOSS].high
@@ -142,16 +154,16 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
 
     @compiled
     def evaluate_chunk(job: Job) -> None:
-        """Write the value, then the response (detail 1) or the value's standard error (2)."""
+        """Write the value, and after it the response or the value's standard error."""
         for first in range(0, job.rows, BLOCK):
             count, output = min(BLOCK, job.rows - first), after(job.output, job.origin + first)
             load_rows(job, first, count, 1)
             run_kernel(job, count)
             find_values(job, count)
             copy(term_line(job, -1), output, count)
-            if job.detailed == 1:
+            if job.detailed == at.WITH_RESPONSE:
                 copy(term_line(job, -2), after(output, job.output_stride), count)
-            elif job.detailed == 2:
+            elif job.detailed == at.WITH_ERROR:
                 spread_of_curve(job, count, job.starts, after(output, job.output_stride))
 
     @compiled

@@ -11,6 +11,12 @@ PADDING = 8
 # What a call to the engine does.
 SOLVE, SUMMARISE, MERGE, EVALUATE = range(4)
 
+# How much SOLVE writes: the figures; a root of the covariance and more; or that, with the robust
+# weights still applied, as a part of a larger problem.
+BRIEF, DETAILED, PARTIAL = range(3)
+# What EVALUATE writes after the curve's values.
+ONLY_VALUE, WITH_RESPONSE, WITH_ERROR = range(3)
+
 # Why the engine calls back.
 NEED_SUMMARY, TOOK_STEP = range(2)
 
@@ -109,8 +115,8 @@ FIELDS = {
     "lower": "doubles",
     "upper": "doubles",
     "loss": "integer",
-    "scale": "double",
-    "tuning": "double",  # the robust scale in standard deviations, or 0 if `scale` is given
+    "scale": "double",  # of a robust loss, or 0 to take it from the residuals
+    "tuning": "double",  # that scale in standard deviations
     "tolerance": "double",  # in standard errors
     "damping": "double",
     "max_steps": "integer",

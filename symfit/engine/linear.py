@@ -231,7 +231,9 @@ def _solve(job: Job, damping: float) -> float:
         parts = 0.0
         for j in range(last):
             parts += abs(job.basis[j * length + i].high) if job.dependent[j] == SWEPT else 0.0
-        job.target[i - terms] = offset[i].high if not abs(offset[i].high) < 1e-30 * parts * curve else 0.0
+        job.target[i - terms] = (
+            offset[i].high if not abs(offset[i].high) < 1e-30 * parts * curve else 0.0
+        )
     return matrix[last * size + last].high
 
 

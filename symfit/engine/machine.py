@@ -144,7 +144,8 @@ def as_doubles(_: Any, place: Any) -> Any:
     """An address, or a pointer to something else, as a pointer to doubles."""
     convert = "inttoptr" if isinstance(place, types.Integer) else "bitcast"
     return primitive(
-        doubles(place), lambda builder, value: getattr(builder, convert)(value, _DOUBLE.as_pointer())
+        doubles(place),
+        lambda builder, value: getattr(builder, convert)(value, _DOUBLE.as_pointer()),
     )
 
 

@@ -54,7 +54,9 @@ def find_basis(calculus: Calculus) -> Basis | None:
     try:
         origins = [_origin(feature, calculus.model, variables) for feature in features]
         ring, *generators = sympy.ring([sympy.Dummy() for _ in features], sympy.QQ)
-        shifted = {f: g + sympy.QQ(*o.as_integer_ratio()) for f, g, o in zip(features, generators, origins)}
+        shifted = {
+            f: g + sympy.QQ(*o.as_integer_ratio()) for f, g, o in zip(features, generators, origins)
+        }
         polynomials = [_expand(part, ring, shifted) for part in parts]
     except _TooLarge:
         return None
@@ -121,7 +123,9 @@ def _expand(part: Expr, ring: Any, features: dict[Expr, Any]) -> Any:
         return ring(_constant(part))
     if part.is_Add:
         return sum((_expand(term, ring, features) for term in part.args), ring.zero)
-    factors = [_expand(child, ring, features) for child in (part.args[:1] if part.is_Pow else part.args)]
+    factors = [
+        _expand(child, ring, features) for child in (part.args[:1] if part.is_Pow else part.args)
+    ]
     product = ring.one
     for factor in factors * (int(part.exp) if part.is_Pow else 1):
         product *= factor

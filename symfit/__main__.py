@@ -1,0 +1,3 @@
+from symfit.cli.main import main
+
+main()

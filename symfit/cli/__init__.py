@@ -1,0 +1,1 @@
+"""The command: a thin layer on the Python interface."""

@@ -1,0 +1,170 @@
+"""The command's options, and their values as the Python interface takes them."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from symfit import __version__
+from symfit.errors import SymfitError
+from symfit.solve.problem import LOSSES, number
+
+_INTRODUCTION = """\
+Fit a formula to a table. No start values are needed.
+
+examples:
+  symfit "m*x+b" houses.csv --predict 140
+  symfit "rate = Vm*conc/(K+conc)" assay.xlsx --plot assay.png
+  symfit "a*exp(-k*x)+c" decay.csv --sigma error --bounds k=0: --json
+  symfit "a*exp(-k*t)" runs.csv --col t=time --by run --shared k
+  symfit "m*x+b" --explain --emit line.py
+"""
+_ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input"
+
+# By group: each option's name, its value (None for a switch; a leading + if repeatable), its help.
+_OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
+    "columns (by header, or by position from 1)": [
+        ("x", "COL", "the column of x"),
+        ("y", "COL", "the column to fit"),
+        ("col", "+NAME=COL", "the column of any variable"),
+        ("sigma", "COL", "true standard deviations; errors are not rescaled"),
+        ("weights", "COL", "relative weights on the squares"),
+    ],
+    "parameters and loss": [
+        ("start", "+a=1,b=2", "start values, some or all"),
+        ("fix", "+a=1", "hold parameters"),
+        ("bounds", "+a=0:10,b=0:", "keep parameters within limits"),
+        ("robust", "LOSS", f"resist outliers: {', '.join(LOSSES)}"),
+        ("robust-scale", "S", "where the loss bends (default: from the residuals)"),
+    ],
+    "questions": [
+        ("predict", "+22,23", "values or dates; also t=1,p=2, or a data file"),
+        ("invert", "+Y", "each x at which the curve reaches Y"),
+        ("level", "0.95", "the level of all intervals"),
+        ("profile", None, "profile-likelihood intervals"),
+        ("vs", "+MODEL", "rank against another formula"),
+    ],
+    "output": [
+        ("json", None, "print one JSON record and nothing else"),
+        ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
+        ("output", "FILE", "rows with fits and intervals, as CSV or Parquet"),
+        ("emit", "FILE.py", "write the generated module; - prints it"),
+        ("explain", None, "show the summed squared error and its derivatives"),
+        ("latex", None, "give the formula as LaTeX"),
+        ("variables", "t,p", "the variables, where there is no data"),
+    ],
+    "many curves and large data": [
+        ("by", "COL", "fit each group of rows"),
+        ("shared", "+a,b", "parameters that all groups have in common"),
+        ("threads", "N", "default: all cores"),
+        ("scheduler", "ADDRESS", "fit on a Dask cluster"),
+    ],
+    "iteration": [
+        ("method", "lm|gd", "damped Gauss-Newton (default) or gradient descent"),
+        ("learning-rate", "R", "for gd (default: a stable one)"),
+        ("steps", "N", "the most steps to take"),
+        ("trace", None, "print the parameters and the loss as they change"),
+    ],
+    "files that are ambiguous": [
+        ("sep", "CHAR", "the separator; also tab or space"),
+        ("decimal", ".|,", "the decimal mark"),
+        ("skip", "N", "lines above the table"),
+        ("encoding", "NAME", "such as utf-8, cp1252 or gbk"),
+        ("sheet", "NAME", "the sheet of a workbook"),
+        ("dates", "dmy|mdy", "whether the day or the month comes first"),
+    ],
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SymfitError(f"{message[0].upper()}{message[1:]}. See symfit --help.")
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=28, width=80)
+
+
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    usage = "symfit MODEL [DATA...] [options]"
+    parser = _Parser(
+        "symfit", usage, _INTRODUCTION, _ENDING, formatter_class=_formatter, allow_abbrev=False
+    )
+    parser.add_argument("model", metavar="MODEL", help="a formula, or response = formula")
+    parser.add_argument(
+        "data", metavar="DATA", nargs="*", help="text, spreadsheet or Parquet files; - is stdin"
+    )
+    parser.add_argument("--version", action="version", version=f"symfit {__version__}")
+    for title, options in _OPTIONS.items():
+        group = parser.add_argument_group(title)
+        for name, value, text in options:
+            kind: dict[str, Any] = (
+                {"action": "store_true"} if value is None else {"metavar": value.lstrip("+")}
+            )
+            kind |= {"action": "append", "default": []} if value and value[0] == "+" else {}
+            group.add_argument(f"--{name}", help=text, **kind)
+    # "-a*x+b" and "-5,-3" are values. A mark that no argument can hold keeps argparse off them.
+    marked = [
+        f"\0{w}" if w[:1] == "-" and w[1:2] not in ("", "-") and w != "-h" else w for w in words
+    ]
+    arguments = parser.parse_intermixed_args(marked or ["--help"])
+    for name, value in vars(arguments).items():
+        if isinstance(value, str | list):
+            cleaned = (
+                value.lstrip("\0") if isinstance(value, str) else [w.lstrip("\0") for w in value]
+            )
+            setattr(arguments, name, cleaned)
+    return arguments
+
+
+def listed(texts: Sequence[str]) -> list[str]:
+    return [item.strip() for text in texts for item in text.split(",") if item.strip()]
+
+
+def assignments(items: Sequence[str], option: str, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for item in items:
+        name, sign, value = (part.strip() for part in item.partition("="))
+        if not (name and sign and value):
+            raise SymfitError(f"Cannot read {option} {item!r}. Write it as {option} {example}.")
+        if name in pairs:
+            raise SymfitError(f"{option} names {name!r} twice. Give it once.")
+        pairs[name] = value
+    return pairs
+
+
+def _bounds(name: str, text: str) -> tuple[str | None, str | None]:
+    if text.count(":") != 1:
+        raise SymfitError(
+            f"Cannot read --bounds {name}={text}. Write {name}=0:10, or {name}=0: for one side."
+        )
+    low, high = text.split(":")
+    return low.strip() or None, high.strip() or None
+
+
+def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    options = {
+        name: getattr(arguments, name) for name in ("sep", "decimal", "encoding", "sheet", "dates")
+    }
+    skip = arguments.skip
+    return options | {"skip": int(skip) if skip and skip.isdecimal() else skip}
+
+
+def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """What `fit`, `fit_many` and `compare` all take."""
+    columns = assignments(arguments.col, "--col", "t=Time")
+    columns |= {name: getattr(arguments, name) for name in ("x", "y") if getattr(arguments, name)}
+    bounds = assignments(listed(arguments.bounds), "--bounds", "a=0:10,b=0:")
+    passed_on = ("sigma", "weights", "robust", "robust_scale", "steps", "threads")
+    return {name: getattr(arguments, name) for name in passed_on} | {
+        "columns": columns,
+        "start": assignments(listed(arguments.start), "--start", "a=1,b=2"),
+        "fix": assignments(listed(arguments.fix), "--fix", "a=1"),
+        "bounds": {name: _bounds(name, text) for name, text in bounds.items()},
+        **file_options(arguments),
+    }
+
+
+def inverted_values(arguments: argparse.Namespace) -> list[float]:
+    return [number(text, "--invert") for text in listed(arguments.invert)]

@@ -1,0 +1,236 @@
+"""Run the command: check what was asked, fit, write the files, and print."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NoReturn
+
+import symfit
+from symfit.cli import terminal
+from symfit.cli.arguments import file_options, fit_options, inverted_values, listed, parse_arguments
+from symfit.cli.points import prediction_points
+from symfit.data.cluster import ClusterSource, connect
+from symfit.data.sources import open_table
+from symfit.data.table import ReadOptions
+from symfit.errors import FitWarning, SymfitError
+from symfit.files import check_output, output_path
+from symfit.formula.equation import Equation
+from symfit.formula.parse import parse
+from symfit.inference.fitted import checked_level
+from symfit.report import batch, record, text
+
+_SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": (".csv", ".parquet")}
+_WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
+_CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
+
+
+def _option(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_combination(arguments: Namespace) -> None:
+    given = {name for name, value in vars(arguments).items() if value}
+    if not arguments.data:
+        if given - set(_WITHOUT_DATA) or not given & {"emit", "explain", "latex"}:
+            raise SymfitError(
+                "There is no data. Give a file after the formula, or - for standard input."
+            )
+    for name, others in _CONFLICTS.items():
+        for other in given.intersection(others) if name in given else ():
+            raise SymfitError(
+                f"{_option(other)} does not work with {_option(name)}. Leave one out."
+            )
+    if arguments.by and arguments.method not in (None, "lm"):
+        raise SymfitError("--by fits with --method lm only. Leave out --method.")
+    if arguments.shared and not arguments.by:
+        raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    printers = ["--json"] * arguments.json + [
+        f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"
+    ]
+    if len(printers) > 1:
+        raise SymfitError(f"{' and '.join(printers)} both need standard output. Give a file name.")
+
+
+def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
+    """Before the fit, so that a long one is not wasted and no file is left by a failed run."""
+    inputs = [*inputs, *map(Path, filter(os.path.isfile, arguments.predict))]
+    if "-" in arguments.data:
+        inputs.append(Path("/dev/stdin"))
+    targets = []
+    for name in ("emit", "plot", "output"):
+        target = getattr(arguments, name)
+        if target is None or (target == "-" and name != "output"):
+            continue
+        targets.append(check_output(target, inputs))
+        if name in _SUFFIXES and not target.lower().endswith(_SUFFIXES[name]):
+            raise SymfitError(f"--{name} needs a name that ends in {' or '.join(_SUFFIXES[name])}.")
+    if len(set(targets)) < len(targets):
+        raise SymfitError("Two outputs have the same name. Give each its own.")
+
+
+def _mathematics(arguments: Namespace, equation: Equation, formula: str) -> dict[str, Any]:
+    """What --explain and --latex add."""
+    from symfit.codegen.kernel import blueprint_of
+
+    found: dict[str, Any] = (
+        {"explanation": blueprint_of(equation).explanation} if arguments.explain else {}
+    )
+    if arguments.latex:
+        from symfit.report import latex
+
+        derivatives = latex.of_derivatives(equation) if arguments.explain else []
+        found["latex"] = "\n".join([latex.of_formula(formula), *derivatives])
+    return found
+
+
+def _print(
+    arguments: Namespace, fields: dict[str, Any], mathematics: dict[str, str], *reports: str
+) -> None:
+    if arguments.json:
+        print(json.dumps(fields | mathematics, allow_nan=False))
+        return
+    titles = {"explanation": "Summed squared error and its derivatives", "latex": "LaTeX"}
+    sections = [
+        [titles[key], *(f"  {line}" for line in body.split("\n"))]
+        for key, body in mathematics.items()
+    ]
+    if whole := text.joined([*([report] for report in reports if report), *sections]):
+        terminal.show(whole)
+
+
+def _without_data(arguments: Namespace, model: symfit.Model) -> int:
+    _check_outputs(arguments, [])
+    if arguments.emit == "-":
+        sys.stdout.buffer.write(model.source.encode())
+        return 0
+    if arguments.emit:
+        with output_path(arguments.emit, []) as draft:
+            draft.write_text(model.source, "utf-8")
+    fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
+    _print(arguments, fields, _mathematics(arguments, model.equation, str(model.equation)))
+    return 0
+
+
+def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
+    return {
+        "level": checked_level(arguments.level or 0.95),
+        "predict": prediction_points(result, arguments.predict),
+        "invert": inverted_values(arguments),
+        "profile": arguments.profile,
+    }
+
+
+def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
+    options = fit_options(arguments) | {
+        "method": arguments.method or "lm",
+        "learning_rate": arguments.learning_rate,
+        "trace": terminal.trace if arguments.trace else None,
+    }
+    comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
+    result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
+    findings = result.findings(**_asked(arguments, result))
+    mathematics = _mathematics(
+        arguments, result.equation, result.formula if arguments.latex else ""
+    )
+    if arguments.output:
+        result.write(arguments.output, findings.level)
+    if arguments.plot and arguments.plot != "-":
+        from symfit.report.plot import plot_fit
+
+        plot_fit(result, findings, arguments.plot)
+    if arguments.emit == "-":
+        sys.stdout.buffer.write(result.source.encode())
+    elif arguments.emit:
+        result.emit(arguments.emit)
+    if arguments.json:
+        compared = {"comparison": comparison.to_dict()} if comparison else {}
+        _print(arguments, record.record(result, findings) | compared, mathematics)
+    elif arguments.emit != "-":
+        _print(arguments, {}, mathematics, text.report(result, findings), str(comparison or ""))
+    if arguments.plot == "-":
+        from symfit.report.sketch import sketch_fit
+
+        print("\n" + sketch_fit(result, findings, terminal.has_colour()))
+    terminal.warn(result.warnings)
+    for other in comparison.results[1:] if comparison else ():
+        terminal.warn([f"{other.equation.text}: {warning}" for warning in other.warnings])
+    return int(result.status != "converged")
+
+
+def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
+    fits = symfit.fit_many(
+        model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
+    )
+    asked = _asked(arguments, fits[0])
+    mathematics = _mathematics(arguments, fits.equation, str(fits.equation))
+    fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
+    if not arguments.json:
+        reports.append(fits.report() if arguments.output else fits.report(most=None))
+        if arguments.predict or arguments.invert or arguments.profile:
+            reports.append(batch.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+    if arguments.output:
+        fits.write(arguments.output)
+    if arguments.plot and arguments.plot != "-":
+        fits.plot(arguments.plot, asked["level"])
+    _print(arguments, fields, mathematics, *reports)
+    if arguments.plot == "-":
+        from symfit.report.sketch import sketch_many
+
+        print("\n" + sketch_many(fits, terminal.has_colour()))
+    terminal.warn(fits.warnings)
+    return int((fits.status != "converged").any())
+
+
+def _dispatch(arguments: Namespace) -> int:
+    for formula in (arguments.model, *arguments.vs):
+        parse(formula)
+    _check_combination(arguments)
+    checked_level(arguments.level or 0.95)
+    if not arguments.data:
+        return _without_data(arguments, symfit.Model(arguments.model, arguments.variables))
+    model = (
+        symfit.Model(arguments.model, arguments.variables)
+        if arguments.variables
+        else arguments.model
+    )
+    options = ReadOptions(**file_options(arguments))
+    data: Any = open_table(arguments.data, options)
+    _check_outputs(arguments, data.paths)
+    with ExitStack() as stack:
+        if arguments.scheduler:
+            data = ClusterSource(data, options)
+            stack.enter_context(connect(arguments.scheduler))
+        return (_fit_groups if arguments.by else _fit_one)(arguments, model, data)
+
+
+def run(words: Sequence[str]) -> int:
+    """The command, as a function that returns its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FitWarning)  # they are printed after the report
+            return _dispatch(parse_arguments(words))
+    except SymfitError as error:
+        terminal.fail(str(error))
+    except MemoryError:
+        terminal.fail("There is not enough memory. Use fewer rows, or a Dask cluster.")
+    return 2
+
+
+def main() -> NoReturn:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        terminal.fail("Interrupted.")
+        os._exit(130)  # without waiting for a thread that is still compiling
+    except BrokenPipeError:
+        os._exit(141)
+    sys.exit(status)

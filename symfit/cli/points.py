@@ -1,0 +1,62 @@
+"""Read where --predict asks for predictions."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from symfit.cli.arguments import assignments, listed
+from symfit.data.binding import matches
+from symfit.data.reading import MICROSECONDS_A_DAY
+from symfit.data.sources import open_table
+from symfit.data.table import Floats
+from symfit.errors import SymfitError
+from symfit.inference.fitted import Fitted
+
+
+def _from_file(fit: Fitted, path: str) -> list[Floats]:
+    table = open_table(path)
+    headers = {i: column.name for i, column in enumerate(table.columns) if not column.is_index}
+    columns = []
+    for name, header in fit.variables.items():
+        found = matches(header.strip(), headers) or matches(name, headers)
+        found = found or (list(headers) if len(headers) == len(fit.variables) == 1 else [])
+        if len(found) != 1:
+            raise SymfitError(f"{path} needs one column for {name}. Give it the header {header!r}.")
+        columns.append(found[0])
+    chunks = list(table.numbers(columns or list(headers)[:1]))
+    if not chunks:
+        raise SymfitError(f"{path} has no rows to predict at.")
+    arrays = [np.concatenate(parts) for parts in zip(*chunks)]
+    for v, column in enumerate(columns):
+        if table.columns[column].kind == "date":
+            if v not in fit.rows.origins:
+                raise SymfitError(f"{path} has dates where the fit had numbers. Use numbers.")
+            arrays[v] = (arrays[v] - fit.rows.origins[v]) / MICROSECONDS_A_DAY
+    return arrays
+
+
+def _from_text(fit: Fitted, text: str) -> list[Floats]:
+    items = listed([text])
+    if "=" in text:
+        points = [fit.as_arrays((), assignments(items, "--predict", "t=1,p=2"))]
+    elif len(fit.variables) > 1:
+        example = ",".join(f"{name}=1" for name in fit.variables)
+        raise SymfitError(f"The formula has several variables. Write --predict {example}.")
+    elif text.lower().endswith((".csv", ".txt", ".tsv", ".xlsx", ".parquet")):
+        raise SymfitError(f"There is no file {text} to predict from. Check its path.")
+    else:
+        points = [fit.as_arrays((item,), {}) for item in items]
+    if not points or not np.isfinite(points).all():
+        raise SymfitError(f"--predict needs finite numbers or dates, not {text!r}.")
+    return list(np.transpose(points))
+
+
+def prediction_points(fit: Fitted, texts: Sequence[str]) -> dict[str, Floats] | Floats | None:
+    if not texts:
+        return None
+    parts = [_from_file(fit, t) if os.path.isfile(t) else _from_text(fit, t) for t in texts]
+    arrays = [np.concatenate(pieces) for pieces in zip(*parts)]
+    return dict(zip(fit.variables, arrays)) if fit.variables else arrays[0]

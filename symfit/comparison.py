@@ -1,0 +1,121 @@
+"""Which of several formulas do the data prefer?"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from symfit.data.binding import ROW_NUMBER
+from symfit.data.cluster import is_on_cluster
+from symfit.data.sources import open_table
+from symfit.data.table import ReadOptions
+from symfit.data.wrappers import CommonRows
+from symfit.errors import SymfitError
+from symfit.formula.parse import normal_name, parse
+from symfit.inference import ranking
+from symfit.inputs import Inputs, bound_table, formula_of, parameter_names
+from symfit.model import Model
+from symfit.pipeline import fit
+from symfit.report import html, record, text
+from symfit.report.numbers import aligned, general
+from symfit.result import Result
+
+_BY_PARAMETER = ("start", "fix", "bounds")
+
+
+class Comparison:
+    """`results` are in the order given, and `ranked` from the lowest AICc."""
+
+    def __init__(self, results: Sequence[Result]) -> None:
+        ranking.check_comparable(results)
+        self.results = list(results)
+        self.ranked = sorted(results, key=lambda result: (result.aicc, result.bic))
+        self.best = self.ranked[0]
+        sound = [result for result in results if result.status == "converged"]
+        pairs = itertools.permutations(sound, 2)
+        self.f_tests = [ranking.f_test(*pair) for pair in pairs if ranking.is_nested(*pair)]
+
+    def to_dict(self) -> dict[str, Any]:
+        least = {key: min(getattr(r, key) for r in self.results) for key in ("aic", "aicc", "bic")}
+        models = [
+            {"model": r.equation.text, "status": r.status, "parameters": r.n - r.dof, "sse": r.sse}
+            | {key: getattr(r, key) for key in least}
+            | {f"delta_{key}": getattr(r, key) - value for key, value in least.items()}
+            | {"params": r.params, "stderr": r.stderr}
+            for r in self.ranked
+        ]
+        return record.plain(
+            {"ranking": models, "f_tests": [test._asdict() for test in self.f_tests]}
+        )
+
+    def _table(self) -> list[list[str]]:
+        rows = [["", "Params", "Error", "ΔAICc", "ΔBIC", "Formula"]]
+        for place, entry in enumerate(self.to_dict()["ranking"], 1):
+            deltas = [entry[key] for key in ("delta_aicc", "delta_bic")]
+            remark = "" if entry["status"] == "converged" else f" ({entry['status']})"
+            cells = ["undefined" if delta is None else f"{delta:.2f}" for delta in deltas]
+            error = general(math.nan if entry["sse"] is None else entry["sse"])
+            rows.append(
+                [f"#{place}", str(entry["parameters"]), error, *cells, entry["model"] + remark]
+            )
+        return rows
+
+    def _verdicts(self) -> list[str]:
+        place = {result.equation.text: f"#{i}" for i, result in enumerate(self.ranked, 1)}
+        return [
+            f"{place[test.simple]} is nested in {place[test.full]}: F{test.df} = {general(test.f, 4)}, "
+            f"p = {general(test.p, 2)}."
+            for test in self.f_tests
+        ]
+
+    def __str__(self) -> str:
+        lines = aligned(self._table(), "<>>>><")
+        lines = [f"  {line}" for line in lines]
+        lines += [line for verdict in self._verdicts() for line in text.wrapped(verdict, "  ")]
+        return "\n".join(["Comparison (lower is better; a difference under 2 is a tie)", *lines])
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return f"<div>{html.table(self._table())}{html.paragraphs(self._verdicts())}</div>"
+
+
+def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
+    """Each formula takes the starts, bounds and columns that name something in it."""
+    formula = parse(formula_of(model)[0])
+    names = {*formula.model.names, *(formula.response.names if formula.response else ()), "y"}
+    return options | {
+        key: {name: value for name, value in options[key].items() if normal_name(name) in names}
+        for key in (*_BY_PARAMETER, "columns")
+        if options.get(key)
+    }
+
+
+def compare(models: Sequence[str | Model | Result], data: Any = None, **options: Any) -> Comparison:
+    """Rank formulas on the rows that all of them can use, or rank results of the same rows.
+
+    The data and the options are those of `fit`.
+    """
+    if isinstance(models, str | Model) or len(models) < 2:
+        raise SymfitError("Give a list of two or more formulas to compare.")
+    formulas = [model for model in models if not isinstance(model, Result)]
+    if not formulas:
+        return Comparison([model for model in models if isinstance(model, Result)])
+    if len(formulas) < len(models):
+        raise SymfitError("Compare formulas or results, not a mixture.")
+    named = parameter_names(*(options.get(key) for key in _BY_PARAMETER))
+    for name in set(named).difference(*(parse(formula_of(m)[0]).model.names for m in formulas)):
+        raise SymfitError(f"None of the formulas has the parameter {name!r}.")
+    each = [_options_for(model, options) for model in formulas]
+    if data is not None and not is_on_cluster(data):
+        file_options = ReadOptions(
+            **{k: options[k] for k in ReadOptions.__dataclass_fields__ if k in options}
+        )
+        table, used = open_table(data, file_options), set()
+        for model, own in zip(formulas, each):
+            inputs = Inputs(table, *(own.get(key) for key in Inputs._fields[1:6]))
+            used.update(bound_table(model, inputs, named, file_options).binding.variables)
+        data = CommonRows(table, sorted(used - {ROW_NUMBER}))
+    return Comparison([fit(model, data, **own) for model, own in zip(formulas, each)])

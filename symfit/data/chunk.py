@@ -1,0 +1,73 @@
+"""Rows of float64 columns: the only form in which the solver sees data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from symfit.data.table import Floats
+
+Indices = NDArray[np.int64]
+
+
+class Chunk(NamedTuple):
+    variables: tuple[Floats, ...]
+    response: Floats
+    weights: Floats | None = None  # or standard deviations
+
+    @property
+    def size(self) -> int:
+        return len(self.response)
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        return (*self.variables, self.response, *(() if self.weights is None else (self.weights,)))
+
+    def each(self, change: Callable[[Floats], Floats]) -> Chunk:
+        weights = None if self.weights is None else change(self.weights)
+        return Chunk(tuple(map(change, self.variables)), change(self.response), weights)
+
+    def take(self, rows: Any) -> Chunk:
+        return self.each(lambda column: column[rows])
+
+    def spread(self, size: int) -> Chunk:
+        """At most `size` rows from all over the chunk."""
+        return self if self.size <= size else self.take(_spread(self.size, size))
+
+    def in_order(self, variable: int = 0) -> Chunk:
+        return (
+            self.take(self.variables[variable].argsort(kind="stable")) if self.variables else self
+        )
+
+
+@lru_cache(maxsize=8)
+def _spread(rows: int, size: int) -> Indices:
+    """One row from each stretch, at an irregular place so that no period can hide or alias."""
+    edges = np.arange(size + 1) * rows // size
+    picks = edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.int64)
+    picks[0], picks[-1] = 0, rows - 1
+    return picks
+
+
+def concatenate(chunks: Sequence[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    columns = [np.concatenate(parts) for parts in zip(*(chunk.columns for chunk in chunks))]
+    count = len(chunks[0].variables)
+    return Chunk(tuple(columns[:count]), *columns[count:])
+
+
+class Curves(NamedTuple):
+    """Many curves, each a stretch of one chunk. A shorter column is one that they all share."""
+
+    chunk: Chunk
+    spans: Indices  # each curve's first row, and the row after its last
+
+    def one(self, curve: int) -> Chunk:
+        first, last = self.spans[curve]
+        size = self.chunk.size
+        return self.chunk.each(lambda column: column[first:last] if len(column) == size else column)

@@ -1,0 +1,97 @@
+"""Take the bound columns from a table, drop rows with a gap, and refuse what cannot be fitted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.binding import ROW_NUMBER, Binding
+from symfit.data.chunk import Chunk
+from symfit.data.table import Floats, Table
+from symfit.errors import SymfitError
+
+MICROSECONDS_A_DAY = 86_400e6
+Origins = dict[int, float]  # by variable: the earliest date, in microseconds since 1970
+
+
+class Reading(NamedTuple):
+    table: Table
+    binding: Binding
+    is_sigma: bool
+
+    @property
+    def columns(self) -> list[int]:
+        """In the order of `Chunk.columns`."""
+        binding = self.binding
+        weights = [] if binding.weights is None else [binding.weights]
+        return [*binding.variables, binding.response, *weights]
+
+    @property
+    def dated(self) -> list[int]:
+        """The variables that hold dates."""
+        columns, variables = self.table.columns, enumerate(self.binding.variables)
+        return [v for v, column in variables if column >= 0 and columns[column].kind == "date"]
+
+    def raw(self) -> Iterator[tuple[int, Chunk]]:
+        """Each chunk as it is in the table, with the index of its first row."""
+        wanted, first, count = self.columns, 0, len(self.binding.variables)
+        is_numbered = wanted[0] == ROW_NUMBER
+        for arrays in self.table.numbers(wanted[is_numbered:]):
+            if is_numbered:
+                arrays = [np.arange(first + 1.0, first + 1.0 + len(arrays[0])), *arrays]
+            yield first, Chunk(tuple(arrays[:count]), *arrays[count:])
+            first += len(arrays[0])
+
+    def usable(self, first: int, chunk: Chunk) -> Any:
+        """A mask of the rows to fit, or None if that is all of them."""
+        with np.errstate(all="ignore"):
+            is_finite = all(np.isfinite(column.sum()) for column in chunk.columns)
+        if is_finite and (chunk.weights is None or chunk.weights.min(initial=1.0) > 0):
+            return None
+        keep = ~np.logical_or.reduce([np.isnan(column) for column in chunk.columns])
+        for column, values in zip(self.columns, chunk.columns):
+            self._refuse(first, column, np.isinf(values), "is infinite. Correct it, or blank it.")
+        if chunk.weights is not None:
+            is_wrong = keep & (chunk.weights <= 0 if self.is_sigma else chunk.weights < 0)
+            rule = "A sigma must be positive." if self.is_sigma else "A weight cannot be negative."
+            self._refuse(first, self.columns[-1], is_wrong, f"cannot weigh its row. {rule}")
+            keep &= chunk.weights != 0
+        return keep
+
+    def _refuse(self, first: int, column: int, is_wrong: Any, complaint: str) -> None:
+        if is_wrong.any():
+            raise SymfitError(
+                f"{self.table.locate(first + int(is_wrong.argmax()), column)} {complaint}"
+            )
+
+    def cleaned(self) -> Iterator[tuple[Chunk, int]]:
+        """Each chunk's usable rows, and how many it lost."""
+        for first, chunk in self.raw():
+            keep = self.usable(first, chunk)
+            kept = chunk if keep is None else chunk.take(keep)
+            yield kept, chunk.size - kept.size
+
+    def place_of(self, row: Chunk, origins: Origins, column: int) -> str:
+        """Where the table has this row, for a message about one of `Chunk.columns`."""
+        for first, chunk in self.raw():
+            pairs = zip(in_days(chunk, origins).columns, row.columns)
+            is_same = np.logical_and.reduce([values == wanted for values, wanted in pairs])
+            if is_same.any():
+                in_table = self.columns[column]
+                in_table = self.binding.response if in_table == ROW_NUMBER else in_table
+                return self.table.locate(first + int(is_same.argmax()), in_table)
+        return "one row"
+
+
+def in_days(chunk: Chunk, origins: Origins) -> Chunk:
+    if not origins:
+        return chunk
+
+    def shifted(variable: int, values: Floats) -> Floats:
+        return (values - origins[variable]) / MICROSECONDS_A_DAY if variable in origins else values
+
+    return chunk._replace(
+        variables=tuple(map(shifted, range(len(chunk.variables)), chunk.variables))
+    )

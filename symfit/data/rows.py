@@ -1,0 +1,177 @@
+"""The rows of a fit, wherever they are. The solver asks only for a function of each chunk."""
+
+from __future__ import annotations
+
+import itertools
+import tempfile
+import threading
+import weakref
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import cached_property
+from typing import IO, TypeVar
+
+import numpy as np
+
+from symfit.data.chunk import Chunk, concatenate
+from symfit.data.reading import Origins, Reading, in_days
+from symfit.errors import SymfitError
+from symfit.progress import status_line
+
+Answer = TypeVar("Answer")
+NO_ROWS = "No row has a number in every column that the fit uses. Check the columns' binding."
+
+
+def _extent(chunk: Chunk) -> list[tuple[float, float]]:
+    return [(values.min(), values.max()) for values in chunk.variables]
+
+
+def _share(chunk: Chunk) -> tuple[int, Chunk]:
+    return chunk.size, chunk.spread(max(chunk.size // 128, 4096)).each(np.copy)
+
+
+class Rows(ABC):
+    reading: Reading
+    origins: Origins = {}
+    dropped = 0  # complete after the first pass
+    chunk: Chunk | None = None  # all the rows, if they are in memory
+
+    @abstractmethod
+    def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
+        """Apply a function to each chunk that has rows, always in the same order."""
+
+    @abstractmethod
+    def head(self) -> Chunk:
+        """Some rows, without a pass over all of them."""
+
+    def sample(self, size: int) -> Chunk:
+        """At most `size` rows from all over the data."""
+        return (self.chunk or self._reservoir).spread(size)
+
+    @cached_property
+    def _reservoir(self) -> Chunk:
+        shares = list(self.map(_share))
+        rate = min(share.size / size for size, share in shares)
+        return concatenate([share.spread(max(round(size * rate), 2)) for size, share in shares])
+
+    @cached_property
+    def extent(self) -> list[tuple[float, float]]:
+        """The smallest and the largest value of each variable."""
+        by_variable = zip(*self.map(_extent))
+        return [(min(a for a, _ in ends), max(b for _, b in ends)) for ends in by_variable]
+
+    def whole(self) -> Chunk:
+        return self.chunk or concatenate(list(self.map(Chunk._make)))
+
+    def place_of(self, row: Chunk, column: int) -> str:
+        """Where the table has this row, for a message about one of `Chunk.columns`."""
+        return self.reading.place_of(row, self.origins, column)
+
+    def _count_days(self) -> None:
+        if self.reading.dated:
+            self.origins = {v: self.extent[v][0] for v in self.reading.dated}
+            del self.extent
+
+
+class MemoryRows(Rows):
+    """With `is_trusted`, the rows are not checked: the engine notices, and the fit starts again."""
+
+    chunk: Chunk
+
+    def __init__(self, reading: Reading, is_trusted: bool = False) -> None:
+        self.reading = reading
+        if is_trusted and not reading.dated:
+            chunks = [chunk for _, chunk in reading.raw()]
+        else:
+            parts = list(reading.cleaned())
+            chunks, self.dropped = [chunk for chunk, _ in parts], sum(lost for _, lost in parts)
+        if not any(chunk.size for chunk in chunks):
+            raise SymfitError(NO_ROWS)
+        self.chunk = concatenate(chunks)
+        self._count_days()
+        self.chunk = in_days(self.chunk, self.origins)
+
+    def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
+        yield function(self.chunk)
+
+    def head(self) -> Chunk:
+        return self.chunk
+
+
+class GivenRows(MemoryRows):
+    """Rows that are clean already: one curve of many. Without a table, they have no places."""
+
+    def __init__(
+        self,
+        chunk: Chunk,
+        reading: Reading | None = None,
+        origins: Origins | None = None,
+        dropped: int = 0,
+    ) -> None:
+        self.chunk, self.origins, self.dropped = chunk, origins or {}, dropped
+        if reading:
+            self.reading = reading
+
+    def place_of(self, row: Chunk, column: int) -> str:
+        return "the row (" + ", ".join(f"{values[0]:g}" for values in row.columns) + ")"
+
+
+class StreamedRows(Rows):
+    """A file too large for memory. Text is parsed once, into a nameless temporary file."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._spool: IO[bytes] | None = None
+        self._sizes: list[int] = []
+        self._lock = threading.Lock()
+        self._started: Iterator[Chunk] | None = None
+        self._count_days()
+
+    def head(self) -> Chunk:
+        chunks = self._started or self._chunks()
+        first = next(chunks)
+        self._started = itertools.chain([first], chunks)  # the next pass goes on from here
+        return in_days(first, self.origins)
+
+    def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
+        chunks, self._started = self._started or self._chunks(), None
+        with status_line("Reading rows", with_bar=True) as show:
+            for done, chunk in enumerate(chunks, 1):
+                yield function(in_days(chunk, self.origins))
+                show(done / len(self._sizes) if self._spool else self.reading.table.progress)
+
+    def _chunks(self) -> Iterator[Chunk]:
+        try:
+            yield from self._replay(self._spool) if self._spool else self._read()
+        except OSError as error:
+            raise SymfitError(
+                f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with room for 8 bytes a number."
+            ) from None
+
+    def _read(self) -> Iterator[Chunk]:
+        spool = tempfile.TemporaryFile() if self.reading.table.slow_to_read else None  # noqa: SIM115
+        if spool:
+            weakref.finalize(self, spool.close)
+        sizes, dropped = [], 0
+        with closing(self.reading.cleaned()) as parts:  # type: ignore[type-var]
+            for chunk, lost in parts:
+                dropped += lost
+                if chunk.size:
+                    sizes.append(chunk.size)
+                    for column in chunk.columns if spool else ():
+                        spool.write(np.ascontiguousarray(column).data)  # type: ignore[union-attr]
+                    yield chunk
+        if not sizes:
+            raise SymfitError(NO_ROWS)
+        self._spool, self._sizes, self.dropped = spool, sizes, dropped
+
+    def _replay(self, spool: IO[bytes]) -> Iterator[Chunk]:
+        count, position = len(self.reading.binding.variables), 0
+        for size in self._sizes:
+            columns = np.empty((len(self.reading.columns), size))
+            with self._lock:
+                spool.seek(position)
+                position += spool.readinto(columns)  # type: ignore[attr-defined]
+            yield Chunk(tuple(columns[:count]), *columns[count:])

@@ -1,0 +1,105 @@
+"""Tables that are another table, slightly changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symfit.data.sources import open_table
+from symfit.data.table import Floats, Table
+from symfit.errors import SymfitError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class _Wrapper(Table):
+    def __init__(self, table: Table) -> None:
+        self._table, self.columns = table, table.columns
+        self.paths, self.large, self.slow_to_read = table.paths, table.large, table.slow_to_read
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        return self._table.batches(wanted)
+
+    def locate(self, row: int, column: int) -> str:
+        return self._table.locate(row, column)
+
+    def day_first(self, column: int) -> bool | None:
+        return self._table.day_first(column)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self._table.notes
+
+    @property
+    def progress(self) -> float:
+        return self._table.progress
+
+
+class CommonRows(_Wrapper):
+    """A row counts as missing if it has a gap in any of these columns, whichever are read."""
+
+    def __init__(self, table: Table, required: Sequence[int]) -> None:
+        super().__init__(table)
+        self._required = required
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        others = [column for column in self._required if column not in wanted]
+        for first, *arrays in self._table.numbers([*wanted, *others]):
+            for _ in others:
+                first = np.where(np.isnan(arrays.pop()), np.nan, first)
+            yield [first, *arrays]
+
+
+class ExtendedTable(_Wrapper):
+    """One more column, for weights that are passed as an array or as one number."""
+
+    def __init__(self, table: Table, name: str, values: Any) -> None:
+        super().__init__(table)
+        self._is_constant = not hasattr(values, "__len__") or getattr(values, "ndim", 1) == 0
+        self._extra = open_table({name: [values] if self._is_constant else values})
+        (self._values,) = next(self._extra.numbers([0]))
+        self.columns = (*table.columns, *self._extra.columns)
+
+    def _rows(self, first: int, count: int) -> Floats:
+        values = (
+            np.full(count, self._values[0])
+            if self._is_constant
+            else self._values[first : first + count]
+        )
+        if len(values) != count:
+            self._refuse()
+        return values
+
+    def _refuse(self) -> None:
+        name = self.columns[-1].name
+        raise SymfitError(f"{name} has {len(self._values):,} values, but needs one for each row.")
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        own, first = len(self._table.columns), 0
+        for arrays in self._table.numbers([column for column in wanted if column != own]):
+            count = len(arrays[0])
+            if own in wanted:
+                arrays.insert(wanted.index(own), self._rows(first, count))
+            yield arrays
+            first += count
+        if first != len(self._values) and not self._is_constant:
+            self._refuse()
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        own, first = len(self._table.columns), 0
+        for batch in self._table.batches([column for column in wanted if column != own]):
+            if own in wanted:
+                values = pa.array(self._rows(first, batch.num_rows))
+                batch = batch.add_column(wanted.index(own), self.columns[own].name, values)
+            yield batch
+            first += batch.num_rows
+
+    def locate(self, row: int, column: int) -> str:
+        if column < len(self._table.columns):
+            return self._table.locate(row, column)
+        return self._extra.locate(0 if self._is_constant else row, 0)

@@ -1,0 +1,72 @@
+"""What `fit_many` returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from symfit.inference.many import FittedMany
+from symfit.report import batch, html, record
+from symfit.result import Path, Result
+
+_SHOWN = 50
+
+
+class Fits(FittedMany):
+    def __getitem__(self, curve: int) -> Result:
+        """One curve's full result, by its position."""
+        return Result(*self.one(range(len(self))[curve]))
+
+    def __iter__(self) -> Iterator[Result]:
+        return map(self.__getitem__, range(len(self)))
+
+    def to_arrow(self) -> Any:
+        """A PyArrow table with one row a curve."""
+        from symfit.report.export import curve_table
+
+        return curve_table(self)
+
+    def to_dict(self, **asked: Any) -> dict[str, Any]:
+        """The command's JSON record. It takes what `Result.to_dict` does."""
+        groups = [
+            {"group": str(label)} | self[i].to_dict(**asked) for i, label in enumerate(self.groups)
+        ]
+        head = {
+            "format": record.FORMAT,
+            "by": self.by,
+            "shared": self.shared,
+            "warnings": self.warnings,
+        }
+        return head | {"sse": record.plain(np.nansum(self.sse)), "groups": groups}
+
+    def write(self, path: Path) -> None:
+        """Write one row a curve, as CSV or Parquet."""
+        from symfit.report.export import write_curves
+
+        write_curves(self, path)
+
+    def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
+        """Draw the curves side by side, and save them if given a path. Returns the figure."""
+        from symfit.report.plot import plot_many
+
+        return plot_many(self, level, path)
+
+    def report(self, most: int | None = _SHOWN) -> str:
+        return batch.report(self, self[0], most)
+
+    def __str__(self) -> str:
+        return self.report()
+
+    def __repr__(self) -> str:
+        converged = int((self.status == "converged").sum())
+        return f"<Fits {self.equation.text}: {converged:,} of {len(self):,} converged>"
+
+    def _repr_html_(self) -> str:
+        more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
+        shared = [f"Shared: {name} = {value}" for name, value in batch.shared_table(self)]
+        head = html.paragraphs([str(self.equation), *self.warnings, *shared])
+        return (
+            f"<div>{head}{html.table(batch.group_table(self, _SHOWN))}{html.paragraphs(more)}</div>"
+        )

@@ -1,0 +1,1 @@
+"""What a finished fit can tell: errors, intervals, predictions and comparisons."""

@@ -1,0 +1,84 @@
+"""Read a calibration curve backwards: the x at which it reaches a given value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from symfit.data.table import Floats
+from symfit.errors import SymfitError
+from symfit.inference.fitted import Fitted, Interval
+from symfit.solve.problem import number
+
+_GRID = 4097
+
+
+class Inversion(NamedTuple):
+    """An end is infinite where the band never closes on that side."""
+
+    x: float
+    confidence: Interval  # if the value is known exactly
+    prediction: Interval  # if the value is one new measurement
+
+
+def _boundary(is_inside: Callable[[Floats], Floats], inside: float, outside: float) -> float:
+    for _ in range(12):  # each round gains five bits
+        grid = np.linspace(inside, outside, 33)
+        first = max(int(np.argmin(np.append(is_inside(grid[:-1]), False))), 1)
+        inside, outside = grid[first - 1], grid[first]
+    return float(inside / 2 + outside / 2)
+
+
+def _interval(is_inside: Callable[[Floats], Floats], root: float, span: float) -> Interval:
+    """The stretch round the root over which the band holds the value."""
+    ends = []
+    for sign in (-1.0, 1.0):
+        path = root + sign * span * np.append(0.0, np.geomspace(1e-12, 1e4, 1500))
+        outside = np.flatnonzero(~is_inside(path[1:]))
+        ends.append(
+            _boundary(is_inside, *path[outside[0] :][:2]) if len(outside) else sign * np.inf
+        )
+    return Interval(*ends)
+
+
+def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
+    value = number(value, "The value to invert")
+    if len(fit.equation.variables) != 1:
+        raise SymfitError("--invert needs a formula with exactly one variable.")
+    if fit.status == "failed":
+        return []
+    ((low, high),) = fit.rows.extent
+    grid = [np.linspace(low, high, _GRID), fit.rows.sample(_GRID).variables[0]]
+    grid = np.unique(
+        np.concatenate([*grid, np.geomspace(low, high, _GRID) if low > 0 else []]).clip(low, high)
+    )
+
+    def miss(x: Floats) -> Floats:
+        return fit.curve([x])[0] - value
+
+    misses = miss(grid)
+    is_hit = abs(misses) <= 4e-16 * abs(value)
+    signs = np.where(is_hit, 0.0, np.sign(misses))
+    roots = list(grid[is_hit & ~np.append(False, is_hit[:-1])])
+    for i in np.flatnonzero(signs[:-1] * signs[1:] < 0):
+        root = _boundary(lambda x, side=signs[i]: miss(x) * side > 0, grid[i], grid[i + 1])  # type: ignore[misc]
+        if abs(miss(np.array(root))) <= 0.1 * abs(
+            misses[i] - misses[i + 1]
+        ):  # not a pole or a jump
+            roots.append(root)
+
+    def interval(root: float, band: str) -> Interval:
+        def is_inside(x: Floats) -> Floats:
+            edges = getattr(fit.bands([x], level), band)
+            return (edges.low <= value) & (value <= edges.high)
+
+        if np.isnan(getattr(fit.bands([np.array(root)], level), band).low):
+            return Interval(np.nan, np.nan)
+        return _interval(is_inside, root, high - low)
+
+    return [
+        Inversion(float(x), interval(x, "confidence"), interval(x, "prediction"))
+        for x in sorted(roots)
+    ]

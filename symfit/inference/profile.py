@@ -1,0 +1,77 @@
+"""Profile-likelihood intervals: hold one parameter, fit the others, and see how the error rises.
+
+The square root of that rise, in units of the noise, is linear in the parameter for a linear
+model and nearly so for others, so a few secant steps find where it reaches the quantile.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from symfit.inference.fitted import Fitted, Interval
+from symfit.solve.outcome import Outcome
+from symfit.solve.passes import solve_rows
+from symfit.solve.problem import Effort, Problem
+
+_EFFORT = Effort(1e-5, 300)
+_FURTHEST = 1e7  # standard errors, past which the interval is open
+
+
+def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
+    best: Outcome = fit.outcome
+    value, error = float(best.params[j]), float(best.stderr[j])
+    room = abs((held.upper if sign > 0 else held.lower)[j] - value) / error
+    along = sign * best.root.T @ (best.root[:, j] / error)  # how the others follow it at first
+    inside, inside_params = 0.0, best.params
+    outside = math.inf
+    last, last_rise, distance = 0.0, 0.0, min(goal, room)
+    for _ in range(120):
+        start = inside_params + along * (distance - inside)
+        start[j] = value + sign * distance * error
+        found = solve_rows(held, fit.rows, start, _EFFORT)
+        rise = math.sqrt(max((found.objective - best.objective) / best.variance, 0.0))
+        if not rise < goal and distance > 2 * goal:  # the straight continuation may have strayed
+            start[:] = np.where(held.fixed, start, inside_params)
+            again = solve_rows(held, fit.rows, start, _EFFORT)
+            if not found.objective <= again.objective:
+                found, rise = (
+                    again,
+                    math.sqrt(max((again.objective - best.objective) / best.variance, 0.0)),
+                )
+        if abs(rise - goal) < 1e-6 * goal or outside - inside < 1e-9 * distance:
+            break
+        if rise < goal:
+            if distance >= room or distance > _FURTHEST:
+                return value + sign * room * error
+            along = (found.params - inside_params) / (distance - inside)
+            inside, inside_params = distance, found.params
+        else:
+            outside = distance
+        slope = (rise - last_rise) / (distance - last) if distance != last else math.nan
+        last, last_rise = distance, rise
+        secant = distance + (goal - rise) / slope if slope > 0 else math.nan
+        if outside == math.inf:
+            distance = min(secant if inside < secant < 3 * inside else 3 * inside, room)
+        else:
+            distance = secant if inside < secant < outside else (inside + outside) / 2
+    return value + sign * distance * error
+
+
+def profile(fit: Fitted, level: float) -> dict[str, Interval]:
+    """An end is infinite, or at a bound, where the data set no limit on that side."""
+    goal, intervals = fit.quantile(level), {}
+    problem = fit.problem
+    if problem.robust:
+        problem = replace(problem, robust_scale=float(fit.outcome.robust_scale))
+        # The loss is flatter than the squares by its mean slope, so its rise counts for more.
+        goal *= math.sqrt(fit.outcome.mean_slope)
+    for j, (name, error) in enumerate(fit.stderr.items()):
+        if not error > 0:
+            intervals[name] = Interval(fit.params[name] - error, fit.params[name] + error)
+            continue
+        held = problem.holding(np.arange(len(fit.params)) == j)
+        intervals[name] = Interval(*(_end(fit, held, j, sign, goal) for sign in (-1.0, 1.0)))
+    return intervals

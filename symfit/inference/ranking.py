@@ -1,0 +1,107 @@
+"""Rank fits of the same rows by information criteria, and test those that are nested."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from symfit.codegen.kernel import kernel_of
+from symfit.data.chunk import Chunk
+from symfit.data.rows import GivenRows
+from symfit.engine import layout as at
+from symfit.errors import SymfitError
+from symfit.formula.equation import make_equation
+from symfit.formula.tree import unparse
+from symfit.inference.fitted import Fitted
+from symfit.solve.passes import UncleanData
+from symfit.solve.single import fit_rows
+
+
+class Criteria(NamedTuple):
+    aic: float
+    aicc: float
+    bic: float
+
+
+class FTest(NamedTuple):
+    simple: str
+    full: str
+    f: float
+    df: tuple[int, int]
+    p: float  # small where the fuller formula is worth its extra parameters
+
+
+def criteria(fit: Fitted) -> Criteria:
+    """From the normal likelihood, less the weights' own constant. The noise counts as a parameter
+    unless true standard deviations were given."""
+    n, count = fit.n, fit.n - fit.dof + (not fit.has_sigma)
+    if fit.has_sigma:
+        deviance = fit.sse + n * math.log(2 * math.pi)
+    else:  # exact fits differ only by rounding, so let the simpler one win
+        deviance = n * (
+            math.log(2 * math.pi * max(fit.sse, 1e-26 * fit.outcome.sst, 1e-300) / n) + 1
+        )
+    aic = deviance + 2 * count
+    correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
+    return Criteria(aic, aic + correction, deviance + count * math.log(n))
+
+
+def _scale(fit: Fitted) -> str:
+    return unparse(fit.equation.response, {fit.equation.response_name: fit.response})
+
+
+def check_comparable(fits: Sequence[Fitted]) -> None:
+    first = fits[0]
+    for fit in fits:
+        if _scale(fit) != _scale(first):
+            raise SymfitError(
+                f"Cannot rank a fit of {_scale(first)} against one of {_scale(fit)}: their errors "
+                "are in different units. Give every formula the same left side."
+            )
+        if fit.problem.robust:
+            raise SymfitError("Robust fits have no likelihood to rank by. Leave out --robust.")
+        is_same = fit.n == first.n and fit.problem.weighting == first.problem.weighting
+        if not (is_same and math.isclose(fit.outcome.sst, first.outcome.sst, rel_tol=1e-8)):
+            raise SymfitError(
+                "These fits are not of the same rows. Pass the formulas and the data."
+            )
+
+
+def is_nested(simple: Fitted, full: Fitted) -> bool:
+    """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
+    by_column = dict(zip(full.rows.reading.binding.variables, full.rows.sample(256).variables))
+    columns = simple.rows.reading.binding.variables
+    if simple.dof <= full.dof or not set(columns) <= set(by_column):
+        return False
+    variables = [by_column[column] for column in columns]
+    curve = simple.curve(variables or [full.rows.sample(256).response])[0]
+    plain = make_equation(unparse(full.equation.model), full.equation.variables, "e" in full.params)
+    plain = plain if full.equation.is_transformed else full.equation
+    problem = replace(
+        full.problem, equation=plain, kernel=kernel_of(plain), weighting=at.UNWEIGHTED
+    )
+    try:
+        copy = fit_rows(problem, GivenRows(Chunk(tuple(by_column.values()), curve)), problem.start)
+    except (SymfitError, UncleanData):
+        return False
+    return bool(
+        copy.outcome.dof > 0
+        and copy.outcome.sse <= 1e-20 * copy.outcome.sst + 1e-28 * (curve @ curve)
+    )
+
+
+def f_test(simple: Fitted, full: Fitted) -> FTest:
+    from scipy.special import fdtrc
+
+    extra = simple.dof - full.dof
+    gain = max(simple.sse - full.sse, 0.0) / extra
+    f = gain / (full.sse / full.dof) if full.sse > 0 else math.inf if gain else 0.0
+    return FTest(
+        simple.equation.text,
+        full.equation.text,
+        f,
+        (extra, full.dof),
+        float(fdtrc(extra, full.dof, f)),
+    )

@@ -1,0 +1,70 @@
+"""A formula with no data: its derivatives, its generated source and its module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from symfit.codegen.kernel import blueprint_of, module_of
+from symfit.errors import SymfitError
+from symfit.formula.equation import default_variables, make_equation
+from symfit.formula.parse import normal_name, parse
+
+
+class Model:
+    """`variables` names the variables, if they are not x, or x1, x2, …."""
+
+    def __init__(self, formula: str, variables: Sequence[str] | str | None = None) -> None:
+        if not isinstance(formula, str):
+            raise SymfitError(f'A formula is text, such as "m*x+b", not {type(formula).__name__}.')
+        names = variables.split(",") if isinstance(variables, str) else variables
+        self.formula = formula
+        self.given_variables = (
+            names and tuple(dict.fromkeys(normal_name(n.strip()) for n in names)) or None
+        )
+        self.equation = make_equation(
+            formula, self.given_variables or default_variables(parse(formula))
+        )
+        self.variables, self.parameters = self.equation.variables, self.equation.parameters
+
+    @property
+    def source(self) -> str:
+        return blueprint_of(self.equation).source
+
+    @property
+    def module(self) -> ModuleType:
+        return module_of(self.equation)
+
+    @property
+    def explanation(self) -> str:
+        """The summed squared error and its derivatives, as text."""
+        return blueprint_of(self.equation).explanation
+
+    @cached_property
+    def _sums(self) -> tuple[Any, dict[str, Any]]:
+        from symfit.formula.calculus import differentiate, summed_error
+
+        return summed_error(differentiate(self.equation))
+
+    @property
+    def loss(self) -> Any:
+        """The summed squared error, as a SymPy sum."""
+        return self._sums[0]
+
+    @property
+    def gradient(self) -> dict[str, Any]:
+        """Its derivative for each parameter, by name."""
+        return self._sums[1]
+
+    def latex(self) -> str:
+        from symfit.report.latex import of_formula
+
+        return of_formula(str(self.equation))
+
+    def _repr_latex_(self) -> str:
+        return f"$\\displaystyle {self.latex()}$"
+
+    def __repr__(self) -> str:
+        return f"Model({self.equation.text!r}, variables={list(self.variables)})"

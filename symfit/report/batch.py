@@ -1,0 +1,90 @@
+"""The report on many fits: a line for each curve."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from symfit.data.binding import shown
+from symfit.inference.fitted import Fitted
+from symfit.inference.many import FittedMany
+from symfit.report import text
+from symfit.report.findings import Findings
+from symfit.report.numbers import aligned, general, rounded
+
+
+def _with_error(value: float, error: float) -> str:
+    if np.isnan(error):
+        return "" if np.isnan(value) else general(value)
+    return f"{rounded(value, error)} ± {rounded(error, error)}"
+
+
+def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
+    names = [name for name in fits.params if name not in fits.shared]
+    is_all_well = bool((fits.status == "converged").all())
+    rows = [[shown(fits.by or "curve"), "rows", *names, "R²", *["status"] * (not is_all_well)]]
+    r2 = fits.r2
+    for i in range(min(len(fits), most or len(fits))):
+        values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
+        rows.append(
+            [
+                shown(str(fits.groups[i])),
+                str(fits.n[i]),
+                *values,
+                "" if np.isnan(r2[i]) else f"{r2[i]:.4f}",
+            ]
+        )
+        rows[-1] += [str(fits.status[i])] * (not is_all_well)
+    return rows
+
+
+def shared_table(fits: FittedMany) -> list[list[str]]:
+    fitted = int((fits.status != "failed").argmax())
+    return [
+        [name, _with_error(fits.params[name][fitted], fits.stderr[name][fitted])]
+        for name in fits.shared
+    ]
+
+
+def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
+    """`first` is any one of the fits, for what they all have in common."""
+    names, counts = np.unique(fits.status, return_counts=True)
+    notes = [note for note in first.notes if not note.startswith("Dropped")]
+    if dropped := int(fits.dropped.sum()) + fits.unlabelled:
+        notes.append(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value.")
+    head = [
+        *text.wrapped(str(fits.equation), "Model   "),
+        *text.wrapped(
+            f"{text.binding(first)} ({fits.n.sum():,} rows in {len(fits):,} groups)", "Data    "
+        ),
+        *text.wrapped(
+            ", ".join(f"{count:,} {name}" for name, count in zip(names, counts)), "Status  "
+        ),
+        *(line for note in notes for line in text.wrapped(shown(note), "Note    ")),
+    ]
+    shared = ["Shared by all groups", *(f"  {line}" for line in aligned(shared_table(fits), "<"))]
+    table = aligned(group_table(fits, most), "<>")
+    if most and len(fits) > most:
+        table.append(f"… and {len(fits) - most:,} more; --output writes them all.")
+    total = [f"Summed squared error  {general(float(np.nansum(fits.sse)), 10)}"]
+    footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
+    return text.joined([head, shared if fits.shared else [], table, footer])
+
+
+def answers(fits: FittedMany, asked: Sequence[tuple[Fitted, Findings]]) -> str:
+    """Each group's profile intervals, predictions and inverse predictions, in one table each."""
+    first, sections = asked[0][1], []
+    for title, is_asked, make_rows in (
+        ("Profile intervals", first.profile, text.parameter_table),
+        ("Predictions", first.predictions, text.prediction_rows),
+        ("Inverse predictions", first.inversions, text.inversion_rows),
+    ):
+        if is_asked:
+            tables = [make_rows(*pair) for pair in asked]
+            rows = [[shown(fits.by or "curve"), *tables[0][0]]]
+            rows += [
+                [shown(str(g)), *row] for g, table in zip(fits.groups, tables) for row in table[1:]
+            ]
+            sections.append([title, *(f"  {line}" for line in aligned(rows, "<"))])
+    return text.joined(sections)

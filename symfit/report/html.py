@@ -1,0 +1,38 @@
+"""Tables for a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from html import escape
+
+from symfit.inference.fitted import Fitted
+from symfit.report import formulas, text
+from symfit.report.findings import Findings
+
+
+def table(rows: Sequence[Sequence[str]], has_heading: bool = True) -> str:
+    def line(cells: Sequence[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+    lines = (line(row, "th" if has_heading and not i else "td") for i, row in enumerate(rows))
+    return f"<table>{''.join(lines)}</table>"
+
+
+def paragraphs(texts: Sequence[str]) -> str:
+    # The classes keep MathJax from reading dollar signs in a header as mathematics.
+    return "".join(f'<p class="tex2jax_ignore mathjax_ignore">{escape(each)}</p>' for each in texts)
+
+
+def fit_html(fit: Fitted) -> str:
+    summary = f"{fit.equation} with {text.binding(fit)}: {text.status(fit)}, {fit.n:,} rows"
+    parts = [
+        paragraphs([summary, *(f"Warning: {warning}" for warning in fit.warnings), *fit.notes])
+    ]
+    if fit.status != "failed":
+        parts += [
+            table(text.parameter_table(fit, Findings())),
+            table(text.figure_table(fit), has_heading=False),
+            f"<pre>{escape(formulas.centred(fit) or formulas.expanded(fit))}</pre>",
+            paragraphs([text.assumption(fit)]),
+        ]
+    return f"<div>{''.join(parts)}</div>"

@@ -1,0 +1,95 @@
+"""Formulas as LaTeX, in the order in which they were typed."""
+
+from __future__ import annotations
+
+import re
+
+import sympy
+
+from symfit.formula.equation import Equation
+from symfit.formula.parse import parse
+from symfit.formula.tree import Node
+
+_OPERATORS = ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max")
+_NAMES = {"log": r"\ln", "log10": r"\log_{10}", "log2": r"\log_2", "asin": r"\arcsin"}
+_NAMES |= {"acos": r"\arccos", "atan": r"\arctan"} | {name: f"\\{name}" for name in _OPERATORS}
+_TESTS = {"<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne", "&": r"\land", "|": r"\lor"}
+
+
+def _name(name: str) -> str:
+    text = sympy.latex(sympy.Symbol(name))
+    if re.fullmatch(r"(\\[A-Za-z]+|[A-Za-z])(_\{\w+\})?", text) and text.count("_") <= 1:
+        return text
+    return r"\mathrm{" + name.replace("_", r"\_") + "}"
+
+
+def _enclosed(node: Node, kinds: tuple[str, ...]) -> str:
+    return rf"\left({typeset(node)}\right)" if node.kind in kinds else typeset(node)
+
+
+def _product(factors: list[Node]) -> str:
+    if len(factors) == 1:
+        return typeset(factors[0])
+    text = _enclosed(factors[0], ("add",))
+    for factor in factors[1:]:
+        part = _enclosed(factor, ("add", "neg"))
+        text += (r" \cdot " if part[0].isdigit() or part[0] == "." else r"\,") + part
+    return text
+
+
+def typeset(node: Node) -> str:
+    kind, args = node.kind, node.args
+    if kind == "number":
+        digits, _, exponent = node.text.lower().partition("e")
+        return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+    if kind in ("name", "pi"):
+        return _name(node.text)
+    if kind == "add":
+        first, *others = (_enclosed(term, ("add",)) for term in args)
+        return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in others)
+    if kind == "neg":
+        return "-" + _enclosed(args[0], ("add", "neg"))
+    if kind == "mul":
+        above = _product([factor for factor in args if factor.kind != "inv"])
+        below = [factor.args[0] for factor in args if factor.kind == "inv"]
+        return rf"\frac{{{above}}}{{{_product(below)}}}" if below else above
+    if kind == "pow":
+        is_bare = args[0].kind in ("name", "pi") or re.fullmatch(r"[\d.]+", args[0].text)
+        base = typeset(args[0]) if is_bare else rf"\left({typeset(args[0])}\right)"
+        return f"{{{base}}}^{{{typeset(args[1])}}}"
+    parts = [typeset(child) for child in args]
+    if kind == "test":
+        return f" {_TESTS.get(node.text, node.text)} ".join(parts)
+    forms = {
+        "sqrt": r"\sqrt{%s}",
+        "cbrt": r"\sqrt[3]{%s}",
+        "abs": r"\left|%s\right|",
+    }
+    if node.text == "where":
+        return r"\begin{cases} %s & %s \\ %s & \text{otherwise} \end{cases}" % (
+            parts[1],
+            parts[0],
+            parts[2],
+        )  # noqa: UP031
+    name = _NAMES.get(node.text, rf"\operatorname{{{node.text}}}")
+    return forms.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
+
+
+def of_formula(text: str) -> str:
+    """A formula with a left side, such as a fitted one."""
+    formula = parse(text)
+    assert formula.response is not None
+    return f"{typeset(formula.response)} = {typeset(formula.model)}"
+
+
+def of_derivatives(equation: Equation) -> list[str]:
+    """The summed squared error, and its derivative for each parameter."""
+    from symfit.formula.calculus import differentiate, summed_error
+
+    loss, gradient = summed_error(differentiate(equation))
+    names = {sympy.Symbol(name): _name(name) for name in equation.parameters}
+    total = r"\mathrm{SSE}" if "S" in equation.model.names else "S"
+    return [f"{total} = {sympy.latex(loss, symbol_names=names)}"] + [
+        rf"\frac{{\partial {total}}}{{\partial {_name(name)}}} = {sympy.latex(slope, symbol_names=names)}"
+        for name, slope in gradient.items()
+    ]

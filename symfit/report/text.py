@@ -1,0 +1,220 @@
+"""The report on one fit: plain text that reads well in 80 columns."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+
+from symfit.data.binding import shown
+from symfit.engine import layout as at
+from symfit.formula.tree import unparse
+from symfit.inference.fitted import Fitted, Interval
+from symfit.report import formulas
+from symfit.report.findings import Findings, place
+from symfit.report.numbers import aligned, general, interval, percent, rounded
+
+_STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 4
+
+
+def wrapped(text: str, label: str = "") -> list[str]:
+    return textwrap.wrap(
+        text,
+        80,
+        initial_indent=label,
+        subsequent_indent=" " * len(label),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def binding(fit: Fitted) -> str:
+    reading = fit.rows.reading
+    pairs = [*fit.variables.items(), (fit.equation.response_name, fit.response)]
+    if reading.binding.weights is not None:
+        pairs.append(
+            (
+                "sigma" if fit.has_sigma else "weights",
+                reading.table.columns[reading.binding.weights].name,
+            )
+        )
+    return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
+
+
+def status(fit: Fitted) -> str:
+    history = fit.solution.history
+    steps = f"{fit.steps:,} step{'s' * (fit.steps != 1)}"
+    if history:
+        return f"{fit.status} after {steps} of gradient descent at rate {history.learning_rate:g}"
+    return fit.status
+
+
+def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
+    level = percent(findings.level)
+    rows = [["Parameter", "Value", "Std. error", f"{level} confidence"]]
+    rows[0] += [f"{level} profile"] if findings.profile else []
+    remarks = dict.fromkeys(fit.fixed, "fixed")
+    remarks |= {name: f"at {side} bound" for name, side in fit.at_bounds.items()}
+    intervals = fit.confidence_intervals(findings.level)
+    for name, value in fit.params.items():
+        error = fit.stderr[name]
+        ranges = [intervals[name], *([findings.profile[name]] if findings.profile else [])]
+        cells = ["" if math.isnan(error) else interval(*ends, error) for ends in ranges]
+        shown_value = general(value, 12) if name in remarks else rounded(value, error)
+        rows.append([name, shown_value, remarks.get(name) or rounded(error, error), *cells])
+    return rows
+
+
+def figure_table(fit: Fitted) -> list[list[str]]:
+    is_weighted = fit.problem.weighting != at.UNWEIGHTED
+    nines = int(-math.log10(max(1 - fit.r2, 1e-10))) if 0 < fit.r2 <= 1 else 0
+    rows = [["Summed squared error", general(fit.sse, 10) + " (weighted)" * is_weighted]]
+    freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
+    if fit.has_sigma:
+        rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
+    else:
+        rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
+    rows.append(["R²", general(round(fit.r2, 12), max(4, nines + 2))])
+    if fit.problem.robust:
+        rows.append(
+            ["Robust loss", f"{fit.problem.robust}, scale {general(fit.outcome.robust_scale, 4)}"]
+        )
+    return rows
+
+
+def _correlations(fit: Fitted) -> list[str]:
+    names, matrix = list(fit.params), np.nan_to_num(np.triu(fit.correlation, 1))
+    pairs = sorted(
+        np.argwhere(abs(matrix) > _STRONG_CORRELATION).tolist(),
+        key=lambda jk: -abs(matrix[jk[0], jk[1]]),
+    )
+    if not pairs:
+        return []
+    listed = [
+        f"{names[j]},{names[k]}\xa0{matrix[j, k]:+.3f}" for j, k in pairs[:_MOST_CORRELATIONS]
+    ]
+    more = f" and {len(pairs) - len(listed)} more" if len(pairs) > len(listed) else ""
+    return [
+        line.replace("\xa0", " ")
+        for line in wrapped("  ".join(listed) + more, "Strong correlations   ")
+    ]
+
+
+def assumption(fit: Fitted) -> str:
+    if fit.has_sigma:
+        noise = "with the given standard deviations (not rescaled)"
+    elif fit.problem.weighting == at.BY_WEIGHT:
+        noise = "with variance inverse to the weights"
+    else:
+        noise = "of equal size" if not fit.problem.robust else "of equal size apart from outliers"
+    curvature = (
+        " They are linear approximations; --profile checks them."
+        if fit.problem.is_shape.any()
+        else ""
+    )
+    return f"The errors assume the right formula and independent noise {noise}.{curvature}"
+
+
+def _cell(value: float | str) -> str:
+    return value if isinstance(value, str) else general(value, 15)
+
+
+def _new_row(fit: Fitted) -> str:
+    if fit.has_sigma:
+        return "one new measurement, as noisy as the rows near it"
+    return "one new measurement" + " of weight 1" * (fit.problem.weighting == at.BY_WEIGHT)
+
+
+def _interval_headings(findings: Findings) -> list[str]:
+    return [f"{percent(findings.level)} {kind}" for kind in ("confidence", "prediction")]
+
+
+def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
+    assert findings.predictions is not None
+    value, confidence, prediction, extrapolated = findings.predictions
+    names = fit.equation.variables
+    rows = [[*names, unparse(fit.equation.response), *_interval_headings(findings), ""]]
+    for i in range(len(value)):
+        error = (confidence.high[i] - confidence.low[i]) / 4
+        bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
+        points = [_cell(place(fit, v, findings.points[v][i])) for v in range(len(names))]
+        shown_value = max(general(value[i], 7), rounded(value[i], error), key=len)
+        rows.append([*points, shown_value, *bands, "extrapolated" * bool(extrapolated[i])])
+    return rows
+
+
+def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
+    rows = [
+        [unparse(fit.equation.response), *fit.equation.variables, *_interval_headings(findings)]
+    ]
+
+    def stretch(ends: Interval, error: float) -> str:
+        if fit.rows.origins and not math.isnan(ends.low):
+            return " to ".join(_cell(place(fit, 0, end))[:16] for end in ends)
+        return interval(
+            *ends, error if math.isfinite(error) else (np.ptp(fit.rows.extent[0]) / 100)
+        )
+
+    for value, solutions in findings.inversions:
+        for x, confidence, prediction in solutions:
+            error = (confidence.high - confidence.low) / 4
+            at_x = (
+                _cell(place(fit, 0, x))[:19]
+                if fit.rows.origins
+                else max(general(x, 7), rounded(x, error), key=len)
+            )
+            rows.append(
+                [general(value, 12), at_x, stretch(confidence, error), stretch(prediction, error)]
+            )
+        if not solutions:
+            rows.append([general(value, 12), "none", "in the data's range", ""])
+    return rows
+
+
+def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
+    sections = []
+    if findings.predictions is not None:
+        sides = ">" * (len(fit.equation.variables) + 1) + "<"
+        sections.append(
+            [
+                "Predictions",
+                *(f"  {line}" for line in aligned(prediction_rows(fit, findings), sides)),
+            ]
+        )
+    if findings.inversions:
+        lines = aligned(inversion_rows(fit, findings), ">><")
+        sections.append(["Inverse predictions", *(f"  {line}" for line in lines)])
+    if sections:
+        sections[-1] += wrapped(
+            f"Confidence is for the true curve; prediction is for {_new_row(fit)}.", "  "
+        )
+    return sections
+
+
+def joined(sections: Sequence[Sequence[str]]) -> str:
+    return "\n\n".join("\n".join(section) for section in sections if section)
+
+
+def report(fit: Fitted, findings: Findings) -> str:
+    """Without the warnings, which the command prints apart."""
+    head = [
+        *wrapped(str(fit.equation), "Model   "),
+        *wrapped(f"{binding(fit)} ({fit.n:,} row{'s' * (fit.n != 1)})", "Data    "),
+        *wrapped(status(fit), "Status  "),
+        *(line for note in fit.notes for line in wrapped(shown(note), "Note    ")),
+    ]
+    if fit.status == "failed":
+        return joined([head])
+    figures = aligned(figure_table(fit), "<")
+    if np.isfinite(fit.outcome.stderr).any():
+        figures += _correlations(fit) + wrapped(assumption(fit))
+    pasteable = ["Fitted formula", f"  {formulas.expanded(fit)}"]
+    if centred := formulas.centred(fit):
+        pasteable += [
+            "Centred form (use this one: the expanded form loses the curve to rounding)",
+            f"  {centred}",
+        ]
+    table = aligned(parameter_table(fit, findings), "<>><")
+    return joined([head, table, figures, pasteable, *_answers(fit, findings)])

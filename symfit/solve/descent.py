@@ -1,0 +1,138 @@
+"""Plain gradient descent, p -= rate * gradient, through the generated `descend`."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+
+import numpy as np
+
+from symfit.codegen.kernel import descent_of
+from symfit.data.rows import Rows
+from symfit.data.table import Floats
+from symfit.engine import layout as at
+from symfit.errors import SymfitError
+from symfit.solve.diagnose import Verdict, refuse_not_finite
+from symfit.solve.outcome import Outcome
+from symfit.solve.passes import Trace
+from symfit.solve.problem import Problem
+from symfit.solve.single import History, Solution, fit_rows
+
+DEFAULT_STEPS = 100_000
+# Rows times parameters in one call: a tenth of a second at most, so that Ctrl-C is heard.
+_SLICE = 5e6
+
+
+class _Descent:
+    def __init__(self, problem: Problem, rows: Rows) -> None:
+        chunk, self.problem = rows.whole(), problem
+        weights = np.ones(chunk.size) if chunk.weights is None else chunk.weights
+        weights = weights**-2.0 if problem.weighting == at.BY_SIGMA else weights
+        self.slice = max(int(_SLICE / (chunk.size * problem.kernel.parameters)), 1)
+        self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
+        self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
+        data = map(np.ascontiguousarray, (*chunk.variables, chunk.response, weights))
+        self.arrays = [self.p, *data, self.rates, self.lower, self.upper]
+        self.loss, self.unused = ctypes.c_double(), ctypes.c_void_p()
+        # Numba passes an array as: owner, parent, size, item size, data, length, stride.
+        words = [ctypes.addressof(self.loss), ctypes.addressof(self.unused)]
+        words += [n for a in self.arrays for n in (0, 0, len(a), 8, a.ctypes.data, len(a), 8)]
+        self.words = [ctypes.c_int64(word) for word in words]
+        self.function = ctypes.CFUNCTYPE(ctypes.c_int32)(descent_of(problem.equation))
+
+    def advance(self, params: Floats, rate: float, steps: int) -> tuple[Floats, float]:
+        """The parameters after so many steps, and their loss."""
+        self.p[:], self.rates[:] = params, np.where(self.problem.fixed, 0.0, rate)
+        self.function(*self.words, ctypes.c_int64(steps))
+        return self.p.copy(), self.loss.value
+
+    def curvature(self, params: Floats) -> float:
+        """The Hessian's largest eigenvalue. Descent is stable at rates below 2 over it."""
+        self.lower[:], self.upper[:] = -np.inf, np.inf
+        nudges = 1e-5 * np.maximum(abs(params), 1e-3) * ~self.problem.fixed
+        points = [params, *(params + nudge for nudge in np.diag(nudges))]
+        slopes = np.array(
+            [(point - self.advance(point, 2.0**60, 1)[0]) / 2.0**60 for point in points]
+        )
+        self.lower[:], self.upper[:] = self.problem.lower, self.problem.upper
+        hessian = np.nan_to_num((slopes[1:] - slopes[0]) / np.where(nudges, nudges, 1.0)[:, None])
+        return float(abs(np.linalg.eigvalsh(hessian / 2 + hessian.T / 2)).max())
+
+    def run(
+        self, start: Floats, rate: float, steps: int, trace: Trace | None
+    ) -> tuple[History, bool]:
+        """Stop at steps spaced evenly in their logarithm. Also say whether the descent diverged."""
+        params, loss = self.advance(start, rate, 0)
+        history = History(rate, [0], [params], [loss])
+        while True:
+            done = history.steps[-1]
+            if trace:
+                trace(done, dict(zip(self.problem.equation.parameters, params.tolist())), loss)
+            if done >= steps:
+                return history, loss > history.losses[0] * (1 + 1e-9)
+            count = min(max(done // 3, 1), steps - done, self.slice)
+            params, loss = self.advance(params, rate, count)
+            if not loss <= 1e12 * history.losses[0] + 1e-280:
+                return history, True
+            if np.array_equal(params, history.params[-1]):
+                return history, False
+            for values, value in zip(history[1:], (done + count, params, loss)):
+                values.append(value)  # type: ignore[attr-defined]
+
+
+def _rounded_down(value: float) -> float:
+    unit = 10.0 ** math.floor(math.log10(value))
+    return float(f"{math.floor(value / unit) * unit:.0e}")
+
+
+def descend(
+    problem: Problem,
+    rows: Rows,
+    start: Floats,
+    rate: float | None,
+    steps: int | None,
+    trace: Trace | None,
+) -> Solution:
+    if problem.robust:
+        raise SymfitError("--method gd minimises plain squares. Leave out --robust or --method.")
+    if rate is not None and rate <= 0:
+        raise SymfitError("--learning-rate must be positive. Leave it out to get a stable one.")
+    # The true minimum is cheap, and says how far the descent still has to go.
+    best = fit_rows(problem, rows, problem.start)
+    descent, steps = _Descent(problem, rows), steps or DEFAULT_STEPS
+    start = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
+    if not math.isfinite(descent.advance(start, 0.0, 0)[1]):
+        refuse_not_finite(problem, rows, start)
+
+    def stable_rate() -> float:
+        with np.errstate(all="ignore"):
+            largest = max(map(descent.curvature, (start, best.outcome.params)))
+        stable = _rounded_down(1 / min(max(largest, 1e-300), 1e300))
+        for _ in range(30 if problem.is_shape.any() else 0):  # the curvature changes on the way
+            losses = descent.run(start, stable, min(steps, 1000), None)
+            if not losses[1] and losses[0].losses[-1] <= min(losses[0].losses) * (1 + 1e-9):
+                break
+            stable = _rounded_down(stable / 4)
+        return stable
+
+    history, has_diverged = descent.run(start, rate or stable_rate(), steps, trace)
+    params, loss, least = history.params[-1], history.losses[-1], best.outcome.sse
+    outcome = Outcome(best.outcome.values.copy(), best.outcome.count)
+    outcome.params[:] = params
+    outcome.values[[at.SSE, at.OBJECTIVE, at.STEPS]] = loss, loss, history.steps[-1]
+    if loss <= least * (1 + 1e-10) + 1e-20 * outcome.sst:
+        return Solution(outcome, best.verdict, history=history)
+    outcome.stderr[:] = outcome.root[:] = outcome.values[at.VARIANCE] = np.nan
+    if has_diverged or loss > min(history.losses) * (1 + 1e-3):
+        message = (
+            f"Gradient descent diverged: the learning rate {history.learning_rate:g} is too large. "
+            f"--learning-rate {stable_rate():g} would work."
+        )
+        return Solution(outcome, Verdict("diverged", (message,)), history=history)
+    excess = 100 * (loss / least - 1) if least > 1e-20 * outcome.sst else math.inf
+    gap = f"{excess:,.0f}%" if 10 <= excess < 1e6 else f"{excess:.2g}%" if excess < 10 else "far"
+    message = (
+        f"After {history.steps[-1]:,} steps the error is still {gap} above its minimum, {least:.6g}. "
+        "Raise --steps, or leave out --method gd to go straight there."
+    )
+    return Solution(outcome, Verdict("step_limit", (message,)), history=history)

@@ -1,0 +1,244 @@
+"""Draw start values for any formula from its structure and the data's scales.
+
+The tree is walked from the top with a goal: the size that a node should have. An exponent should
+be near 1 somewhere in the data, the terms of a sum should be comparable, and x - c should vanish
+at some row. A parameter, once reached, takes the value that meets its goal. The rows are random,
+so a few hundred draws cover the positions, widths and rates that the data could show.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.chunk import Chunk
+from symfit.data.table import Floats
+from symfit.formula.equation import Equation
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.tree import Node, evaluate
+from symfit.solve.scales import typical_sizes
+
+# Each draw looks at four rows: where a feature sits, where its width is measured, and the ends.
+ANCHOR, PROBE, FIRST, LAST = range(4)
+
+
+class Goal(NamedTuple):
+    size: Any  # the value wanted at the probe
+    is_change: Any = False  # …or the change from the anchor to the probe
+    level: Any = None  # the value wanted at the anchor, if a sum has a constant to set it
+    any_sign: bool = True
+
+
+class Drawer:
+    def __init__(self, equation: Equation, chunk: Chunk, response: Floats, seed: int) -> None:
+        self.equation, self.response = equation, response
+        self.data = dict(zip(equation.variables, chunk.variables))
+        self.orders = {name: values.argsort(kind="stable") for name, values in self.data.items()}
+        self.ranks = {name: order.argsort() for name, order in self.orders.items()}
+        self.rng = np.random.default_rng(seed)
+        self.linear: set[str] = set()
+        self.frequencies: Mapping[str, Floats] = {}  # by variable, the strongest first
+
+    @cached_property
+    def typical(self) -> dict[str, float]:
+        return typical_sizes(self.equation, self.data, self.response)
+
+    def draw(self, count: int, known: Mapping[str, Any], emphasis: Floats) -> Floats:
+        """`count` sets of parameters. Features are placed at rows in proportion to `emphasis`."""
+        self.count, self.values, self.cumulative = count, dict(known), np.cumsum(emphasis)
+        rows = self.pick_rows(self.equation.model)
+        goal = Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)
+        self.shape(self.equation.model, rows, goal)
+        drawn = np.empty((count, len(self.equation.parameters)))
+        for j, name in enumerate(self.equation.parameters):
+            drawn[:, j] = self.values[name]
+        return drawn
+
+    def chance(self, share: float) -> Any:
+        return self.rng.random(self.count) < share
+
+    def decades(self, low: float, high: float) -> Floats:
+        return 10.0 ** self.rng.uniform(low, high, self.count)
+
+    def signs(self, positive: float = 0.5) -> Floats:
+        return np.where(self.chance(positive), 1.0, -1.0)
+
+    def is_open(self, node: Node) -> bool:
+        return any(name not in self.values and name not in self.data for name in node.names)
+
+    def variable_of(self, node: Node) -> str | None:
+        return next((name for name in node.names if name in self.data), None)
+
+    def pick_rows(self, node: Node) -> Any:
+        size, name = len(self.response), self.variable_of(node)
+        if name is None:
+            return np.zeros((4, self.count), dtype=int)
+        order = self.orders[name]
+        anchors = np.searchsorted(
+            self.cumulative, self.rng.random(self.count) * self.cumulative[-1]
+        )
+        rank = self.ranks[name][anchors]
+        reach = (self.signs() * size ** self.rng.random(self.count) ** 0.6).astype(int)
+        probe = np.where((rank + reach < 0) | (rank + reach >= size), rank - reach, rank + reach)
+        rows = np.empty((4, self.count), dtype=int)
+        rows[ANCHOR], rows[PROBE] = anchors, order[probe.clip(0, size - 1)]
+        rows[FIRST], rows[LAST] = order[0], order[-1]
+        return rows
+
+    def value(self, node: Node, rows: Any) -> Floats:
+        known = self.values | {
+            name: self.data[name][rows] for name in node.names if name in self.data
+        }
+        return evaluate(node, known) + np.zeros(rows.shape)
+
+    def shape(self, node: Node, rows: Any, goal: Goal | None) -> None:
+        """Give values to the parameters in `node` that have none yet."""
+        if not self.is_open(node):
+            return
+        if node.kind == "name":
+            self.values[node.text] = self.choose(node.text, goal)
+        elif node.kind == "neg":
+            level = None if goal is None or goal.level is None else -goal.level
+            self.shape(node.args[0], rows, goal and goal._replace(size=-goal.size, level=level))
+        elif node.kind == "inv":
+            self.shape(node.args[0], rows, goal and Goal(1 / goal.size, any_sign=goal.any_sign))
+        elif node.kind == "mul":
+            self.shape_product(node, rows, goal)
+        elif node.kind == "add":
+            self.shape_sum(node, rows, goal)
+        elif node.kind == "pow":
+            self.shape_power(*node.args, rows, goal)  # type: ignore[call-arg]
+        else:
+            self.shape_call(node, rows, goal)
+
+    def choose(self, name: str, goal: Goal | None) -> Floats:
+        if goal is None and name in self.linear:
+            return np.ones(self.count)
+        if goal is None:
+            return self.typical[name] * self.decades(-1.3, 1.3) * self.signs(0.85)
+        return np.where(self.chance(0.5), abs(goal.size), goal.size) if goal.any_sign else goal.size
+
+    def shape_product(self, node: Node, rows: Any, goal: Goal | None) -> None:
+        """One factor makes up for the others, best a linear parameter, else any without data."""
+        *others, carrier = sorted(node.args, key=self.carrying_rank)
+        for factor in others:
+            self.shape(factor, rows, None)
+        if goal is None or not self.is_open(carrier):
+            self.shape(carrier, rows, None)
+            return
+        rest = self.value(Node("mul", tuple(others)), rows)
+        change = rest[PROBE] - rest[ANCHOR]
+        is_change = goal.is_change & (change != 0) & (self.variable_of(carrier) is None)
+        size = goal.size / np.where(is_change, change, rest[PROBE])
+        level = None if goal.level is None else goal.level / rest[ANCHOR]
+        self.shape(carrier, rows, Goal(size, goal.is_change & ~is_change, level, goal.any_sign))
+
+    def carrying_rank(self, factor: Node) -> tuple[bool, bool, bool]:
+        is_plain = self.variable_of(factor) is None
+        return self.is_open(factor), is_plain, bool(self.linear.intersection(factor.names))
+
+    def shape_sum(self, node: Node, rows: Any, goal: Goal | None) -> None:
+        terms = sorted(
+            node.args, key=lambda term: (self.is_open(term), self.variable_of(term) is None)
+        )
+        is_argument = goal is not None and goal.level is not None
+        is_difference = len({term.kind == "neg" for term in terms}) == 2
+        total, varies = None, False
+        for term in terms:
+            if not self.is_open(term):
+                pass
+            elif total is None:
+                self.shape(term, rows, goal)
+            elif self.variable_of(term) and is_argument:
+                self.shape(term, self.pick_rows(term), goal)
+            elif self.variable_of(term):
+                size = total[PROBE] * self.decades(-1, 1) * self.signs(0.75)
+                self.shape(term, self.pick_rows(term) if varies else rows, Goal(size))
+            elif varies:
+                level = goal.level if goal and is_argument else 0.0
+                size = level + self.offset(total, is_argument or is_difference)
+                self.shape(term, rows, Goal(size, any_sign=False))
+            else:
+                self.shape(term, rows, None)
+            total = self.value(term, rows) + (0.0 if total is None else total)
+            varies = varies or self.variable_of(term) is not None
+
+    def offset(self, total: Floats, is_position: bool) -> Floats:
+        """A constant that puts a sum's zero at a row, or beyond an end, or that rivals the sum."""
+        ends = np.where(np.isfinite(total), total, total[PROBE])
+        low, high = ends.min(axis=0), ends.max(axis=0)
+        margin = (high - low) * self.decades(-2, 1.2)
+        beyond = np.where(self.chance(0.7), margin - low, -high - margin)
+        rival = total[PROBE] * self.decades(-1, 1) * self.signs(0.9)
+        at_row = -total[ANCHOR] + (total[PROBE] - total[ANCHOR]) * self.rng.normal(
+            0, 0.1, self.count
+        )
+        elsewhere = np.where(self.chance(0.6 if is_position else 0.35), beyond, rival)
+        return np.where(self.chance(0.8 if is_position else 0.2), at_row, elsewhere)
+
+    def bend(self, level: Any = 0.0) -> Goal:
+        """The goal for the argument of a function such as exp."""
+        return Goal(self.decades(-0.5, 0.7) * self.signs(), self.chance(0.7), level)
+
+    def shape_power(self, base: Node, exponent: Node, rows: Any, goal: Goal | None) -> None:
+        if self.variable_of(exponent) and self.is_open(base):  # a growth factor, as in b**x
+            self.shape(exponent, rows, None)
+            growth = self.value(exponent, rows)
+            size = np.exp(self.bend().size / (growth[PROBE] - growth[ANCHOR]))
+            self.shape(base, rows, Goal(size, any_sign=False))
+        elif self.variable_of(exponent):
+            self.shape(exponent, self.pick_rows(exponent), self.bend())
+        elif self.is_open(exponent):
+            size = self.decades(-0.7, 0.9) * self.signs(0.65)
+            if self.variable_of(base):
+                unit = Goal(self.decades(-0.3, 0.3), any_sign=False)
+                self.shape(base, rows, None if base.kind == "add" else unit)
+                logarithm = np.log(abs(self.value(base, rows)))
+                steep = self.bend().size / (logarithm[PROBE] - logarithm[ANCHOR])
+                size = np.where(self.chance(0.3) & np.isfinite(steep), steep, size)
+            self.shape(exponent, rows, Goal(size))
+        if self.is_open(base):
+            degree = self.value(exponent, rows)[PROBE]
+            size = goal and abs(goal.size) ** (1 / degree)
+            self.shape(base, rows, goal and Goal(size, any_sign=False))
+
+    def shape_call(self, node: Node, rows: Any, goal: Goal | None) -> None:
+        first, last = node.args[0], node.args[-1]
+        if node.text in ("&", "|", "where"):
+            for child in node.args:
+                self.shape(child, self.pick_rows(child), None if child.kind == "test" else goal)
+        elif len(node.args) == 2:  # a comparison or a corner, which should fall within the data
+            difference = Node("add", (first, Node("neg", (last,))))
+            self.shape_sum(difference, self.pick_rows(node), None)
+        elif FUNCTIONS[node.text].shape == "wave":
+            self.shape_wave(first)
+        elif FUNCTIONS[node.text].shape == "bend":
+            level = 0.0
+            if node.text == "exp" and goal is not None:
+                level = np.where(self.chance(0.6), np.log(abs(goal.size)), 0.0)
+            self.shape(first, self.pick_rows(first), self.bend(level))
+        elif first.kind == "add":
+            self.shape(first, rows, None)
+        else:
+            power = {"abs": 1, "sqrt": 2, "cbrt": 3}.get(node.text)
+            size = abs(goal.size) ** power if goal and power else self.decades(-1, 1)
+            self.shape(first, rows, None if power and not goal else Goal(size, any_sign=False))
+
+    def shape_wave(self, angle: Node) -> None:
+        rows, name = self.pick_rows(angle), self.variable_of(angle)
+        phase = self.rng.uniform(-np.pi, np.pi, self.count)
+        if name is None:
+            self.shape(angle, rows, Goal(phase, any_sign=False))
+            return
+        x = self.data[name][rows]
+        rows[PROBE] = np.where(x[LAST] - x[ANCHOR] > x[ANCHOR] - x[FIRST], rows[LAST], rows[FIRST])
+        cycles = self.decades(-0.8, np.log10(max(len(self.response) / 4, 2)))
+        frequency = 2 * np.pi * cycles / (x[LAST] - x[FIRST])
+        if len(strong := self.frequencies.get(name, ())):
+            likely = np.take(strong, (len(strong) * self.rng.random(self.count) ** 2).astype(int))
+            frequency = np.where(self.chance(0.75), likely, frequency)
+        turn = frequency * (self.data[name][rows[PROBE]] - x[ANCHOR])
+        self.shape(angle, rows, Goal(turn, True, phase, any_sign=False))

@@ -1,0 +1,70 @@
+"""Find what a sample of large data missed: narrow peaks, fast waves, rows with no finite value."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from symfit.data.chunk import Chunk, concatenate
+from symfit.data.rows import Rows
+from symfit.data.table import Floats
+from symfit.solve.outcome import Outcome
+from symfit.solve.passes import residuals
+from symfit.solve.problem import Problem
+from symfit.solve.scales import strong_frequencies
+from symfit.solve.search import roles
+
+_BINS, _SPOTS, _ROWS_A_SPOT = 2**17, 6, 192
+
+
+def _bin_of(x: Floats, extent: tuple[float, float]) -> Any:
+    low, high = extent
+    return ((x - low) * ((_BINS - 1) / ((high - low) or 1.0))).astype(np.intp)
+
+
+def _binned(problem: Problem, fit: Outcome, extent: tuple[float, float], chunk: Chunk) -> Floats:
+    bins, values = _bin_of(chunk.variables[0], extent), residuals(problem, fit, chunk)
+    is_bad = ~np.isfinite(values)
+    values[is_bad] = 0.0
+    return np.array([np.bincount(bins, weights, _BINS) for weights in (None, values, is_bad)])
+
+
+def _within(extent: tuple[float, float], spots: list[tuple[int, int]], chunk: Chunk) -> list[Chunk]:
+    bins = _bin_of(chunk.variables[0], extent)
+    return [
+        chunk.take((bins >= first) & (bins < last)).spread(_ROWS_A_SPOT) for first, last in spots
+    ]
+
+
+def _spots(counts: Floats, sums: Floats) -> list[tuple[int, int]]:
+    """The stretches of bins, of any width, whose mean residual stands out most."""
+    found = []
+    for level in range(11):
+        score = abs(sums) / np.sqrt(np.maximum(counts, 1))
+        width = 1 << level
+        found += [
+            (score[i], (i - 2) * width, (i + 3) * width)
+            for i in np.argpartition(-score, _SPOTS)[:_SPOTS]
+        ]
+        counts, sums = counts[::2] + counts[1::2], sums[::2] + sums[1::2]
+    spots: list[tuple[int, int]] = []
+    for _, first, last in sorted(found, reverse=True):
+        if len(spots) < _SPOTS and all(last <= start or first >= stop for start, stop in spots):
+            spots.append((first, last))
+    return spots
+
+
+def closer_look(problem: Problem, rows: Rows, fit: Outcome, sample: Chunk) -> tuple[Chunk, Floats]:
+    """The sample with the rows added that `fit` explains worst, and frequencies that it leaves."""
+    extent = rows.extent[0]
+    counts, sums, failures = sum(rows.map(partial(_binned, problem, fit, extent)), np.zeros(1))
+    spots = _spots(counts, sums)
+    spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]] if failures.any() else []
+    by_spot = zip(*rows.map(partial(_within, extent, spots)))
+    added = [concatenate(parts).spread(_ROWS_A_SPOT) for parts in by_spot]
+    hints = np.empty(0)
+    if roles(problem).waves:
+        hints = strong_frequencies(np.linspace(*extent, _BINS)[counts > 0], sums[counts > 0], 2)
+    return concatenate([sample, *added]).in_order(), hints

@@ -1,0 +1,98 @@
+"""What each parameter does, read from the formula's tree and never from its name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from symfit.formula.equation import Equation
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.tree import Node, unparse
+
+
+class Roles(NamedTuple):
+    """Parameters are given by their positions."""
+
+    components: tuple[tuple[int, ...], ...]  # the parameters of each peak, decay or wave
+    twins: tuple[tuple[tuple[int, ...], ...], ...]  # components that differ only in their names
+    locations: frozenset[int]  # added to data, as c is in x - c
+    waves: tuple[Node, ...]  # the arguments of sin and cos that hold a parameter
+    phases: dict[int, Node]  # only shifts this wave along
+    amplitudes: frozenset[int]  # linear, and multiplies something that has a shape
+    corners: frozenset[int]  # moves a kink or a jump
+
+
+def _summands(node: Node, variables: set[str]) -> Iterator[Node]:
+    """The terms of the sum, looking through a common factor as in A*(peak + peak)."""
+    for term in node.terms:
+        term = term.unsigned
+        varying = (
+            [f for f in term.args if set(f.names) & variables] if term.kind == "mul" else [term]
+        )
+        if len(varying) == 1 and varying[0].unsigned.kind == "add":
+            if sum(bool(set(t.names) & variables) for t in varying[0].unsigned.terms) > 1:
+                yield from _summands(varying[0].unsigned, variables)
+                continue
+        yield term
+
+
+@lru_cache(maxsize=256)
+def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
+    variables, model = set(equation.variables), equation.model
+    place = {name: j for j, name in enumerate(equation.parameters)}
+    shapes = {name for name, j in place.items() if not is_linear[j]}
+    nodes = list(model.walk())
+
+    def positions(names: set[str]) -> frozenset[int]:
+        return frozenset(place[name] for name in names if name in place)
+
+    # Terms that share a shape parameter, as a*cos(w*x) and b*sin(w*x) do, are one component.
+    merged: list[list[Node]] = []
+    for term in _summands(model, variables):
+        if own := set(term.names) & shapes:
+            joined = [terms for terms in merged if any(own & set(t.names) for t in terms)]
+            merged = [terms for terms in merged if terms not in joined] + [sum(joined, []) + [term]]
+    components, alike = [], defaultdict(list)
+    for terms in merged:
+        whole = Node("add", (Node("number", text="0"), *terms))
+        names = [name for name in whole.names if name in place]
+        components.append(tuple(place[name] for name in names))
+        alike[unparse(whole, {name: f"#{i}" for i, name in enumerate(names)})].append(
+            components[-1]
+        )
+
+    locations = {
+        name
+        for node in nodes
+        if node.kind == "add" and set(node.names) & variables
+        for term in node.args
+        if term.unsigned.kind == "name"
+        for name in set(term.names) & shapes
+    }
+    waves = [n.args[0] for n in nodes if n.kind == "call" and FUNCTIONS[n.text].shape == "wave"]
+    waves = [wave for wave in dict.fromkeys(waves) if set(wave.names) & shapes]
+    phases = {
+        place[name]: wave
+        for wave in waves
+        for name in set(wave.names) & locations
+        if _count(wave, name) == 1 and _count(model, name) == nodes.count(wave)
+    }
+    kinked = ("abs", "min", "max")
+    corners = {
+        n for node in nodes if node.kind == "test" or node.text in kinked for n in node.names
+    }
+    return Roles(
+        components=tuple(components),
+        twins=tuple(tuple(group) for group in alike.values() if len(group) > 1),
+        locations=positions(locations) - set(phases),
+        waves=tuple(waves),
+        phases=phases,
+        amplitudes=frozenset(j for component in components for j in component if is_linear[j]),
+        corners=positions(corners & shapes),
+    )
+
+
+def _count(node: Node, name: str) -> int:
+    return sum(part.kind == "name" and part.text == name for part in node.walk())

@@ -1,0 +1,75 @@
+"""The sizes and frequencies that the data suggest."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from symfit.data.table import Floats
+from symfit.formula.equation import Equation
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.tree import Node, evaluate
+
+_MOST_BINS = 2**17
+
+
+def typical_sizes(
+    equation: Equation, data: dict[str, Floats], response: Floats
+) -> dict[str, float]:
+    """Dimensional analysis: sizes at which terms of a sum are alike and arguments are near 1.
+
+    A node's size is linear in the logarithms of the parameters, so this is least squares.
+    """
+    count = len(equation.parameters)
+    unit = np.eye(count + 1)  # the last entry is the known part
+    conditions: list[Floats] = []
+
+    def known(values: Floats) -> Floats:
+        finite = np.abs(values[np.isfinite(values)])
+        return unit[count] * np.log(finite.mean() if finite.any() else 1.0)
+
+    def size(node: Node) -> Floats:
+        if not set(node.names) - set(data):
+            return known(np.atleast_1d(evaluate(node, data)))
+        if node.kind == "name":
+            return unit[equation.parameters.index(node.text)]
+        sizes = [size(child) for child in node.args]
+        if node.kind in ("mul", "neg", "inv"):
+            return np.sum(sizes, axis=0) * (-1 if node.kind == "inv" else 1)
+        if node.kind == "pow" and not node.args[1].names:
+            return sizes[0] * evaluate(node.args[1], {})
+        if node.kind == "pow":
+            conditions.extend([sizes[1], 0.1 * sizes[0]])
+            return sizes[0]
+        if node.kind == "call" and (FUNCTIONS[node.text].shape != "plain" or "log" in node.text):
+            conditions.append(sizes[0])
+            return 0 * sizes[0]
+        alike = sizes[1:] if node.text == "where" else sizes
+        conditions.extend(other - alike[0] for other in alike[1:])
+        return alike[0] * {"sqrt": 1 / 2, "cbrt": 1 / 3}.get(node.text, 1)
+
+    conditions.append(size(equation.model) - known(response))
+    matrix = np.array(conditions)
+    logarithms = np.linalg.lstsq(matrix[:, :count], -matrix[:, count])[0]
+    return dict(zip(equation.parameters, np.exp(logarithms)))
+
+
+def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
+    """The angular frequencies of a periodogram's highest peaks, up to what the spacing resolves."""
+    levels = np.unique(x)
+    if len(levels) < 4 or not np.isfinite(signal).all():
+        return np.empty(0)
+    span, gaps = levels[-1] - levels[0], np.diff(levels)
+    # Uneven rows can tell apart frequencies that even ones alias, as far as their gaps differ.
+    spacing = np.quantile(gaps, 0.1)
+    is_even = gaps.max() < 1.01 * spacing
+    bins = min(round(span / spacing) * (1 if is_even else 4), _MOST_BINS)
+    place = (x - levels[0]) / span
+    signal = signal - signal.mean()
+    trend = place - place.mean()
+    signal = signal - trend * (trend @ signal) / (trend @ trend)
+    gridded = np.bincount(np.rint(place * bins).astype(int), signal)
+    length = 1 << (5 * bins).bit_length()
+    power = np.abs(np.fft.rfft(gridded, length))
+    power = np.append(power if is_even or bins == _MOST_BINS else power[: len(power) // 4], 0.0)
+    peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+    return 2 * np.pi * peaks[np.argsort(-power[peaks])[:count]] * bins / (length * span)

@@ -1,0 +1,192 @@
+"""Fit all groups together, with some parameters in common.
+
+At given shared values each group is a small fit of its own. Sweeping its Gram matrix on its own
+parameters leaves the part that concerns the shared ones, and those parts add up to an ordinary
+summary. So the one solver iterates on the shared parameters, with a batch inside each pass, and
+time and memory are linear in the number of groups.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.chunk import Chunk, Curves, concatenate
+from symfit.data.groups import Groups, Part
+from symfit.data.rows import GivenRows
+from symfit.data.table import Floats
+from symfit.engine import layout as at
+from symfit.errors import SymfitError
+from symfit.solve.batch import solve_batch
+from symfit.solve.diagnose import Verdict, diagnose
+from symfit.solve.outcome import Outcome
+from symfit.solve.passes import UncleanData, solve, steer
+from symfit.solve.problem import Effort, Problem
+from symfit.solve.single import COARSE, fit_rows
+
+_INNER = Effort(1e-8, 200, 1e-4)
+_TRIAL_GROUPS = 128
+
+
+class JointFit(NamedTuple):
+    outcome: Outcome  # an entry for each group, with the joint errors
+    covariance: Floats  # of each group's parameters, the shared ones included
+    verdict: Verdict  # on the shared parameters
+
+
+def _held_at(problem: Problem, is_shared: Any, values: Floats) -> Problem:
+    start = np.where(is_shared, values, problem.start)
+    return replace(problem, fixed=problem.fixed | is_shared, start=start)
+
+
+def _propose_shared(
+    problem: Problem, is_shared: Any, part: Part, starts: Floats
+) -> tuple[Floats, Chunk]:
+    """Shared values to begin from, tried on some of the groups; and a few rows."""
+    stride = -(-len(part.labels) // _TRIAL_GROUPS)
+    pieces = [part.curves.one(curve) for curve in range(0, len(part.labels), stride)]
+    ends, starts = np.cumsum([piece.size for piece in pieces]), starts[::stride]
+    some = Curves(concatenate(pieces), np.column_stack([np.append(0, ends[:-1]), ends]))
+    candidates = [starts[0]] if not np.isnan(starts[0, is_shared]).any() else []
+    apart = solve_batch(problem, some, starts, None)
+    if apart.is_sound.any():
+        candidates += list(np.quantile(apart[apart.is_sound].params, [0.5, 0.25, 0.75], axis=0))
+    if apart.is_sound.mean() < 0.9:  # groups too small to fit apart
+        try:
+            candidates.append(
+                fit_rows(problem, GivenRows(some.chunk), problem.start).outcome.params
+            )
+        except (SymfitError, UncleanData):
+            candidates.append(np.ones(len(is_shared)))
+
+    def misfit(values: Floats) -> tuple[int, float]:
+        own = np.where(is_shared, values, np.where(apart.is_sound[:, None], apart.params, starts))
+        errors = solve(
+            _held_at(problem.plain, is_shared, values),
+            some.chunk,
+            np.where(np.isnan(own), values, own),
+            _INNER._replace(tolerance=0.01),
+            spans=some.spans,
+        ).sse
+        return int(np.isnan(errors).sum()), float(np.nansum(errors))
+
+    return min(candidates, key=misfit), some.chunk.spread(at.BLOCK)
+
+
+def _fit_apart(problem: Problem, part: Part, starts: Floats) -> Floats:
+    """Each group's own parameters, searched if need be, or NaN for one that cannot be fitted."""
+    starts = np.where(problem.fixed, problem.start, starts)
+    return solve_batch(problem, part.curves, starts, None).params.copy()
+
+
+def _refit(problem: Problem, detail: int, precise: bool, part: Part, starts: Floats) -> Outcome:
+    starts = np.where(problem.fixed & ~np.isnan(starts), problem.start, starts)
+    return solve(problem, part.curves.chunk, starts, _INNER, detail, part.curves.spans, precise)
+
+
+def _swept(fits: Outcome) -> Floats:
+    return fits.details.reshape(-1, fits.count + 1, fits.count + 1)
+
+
+def _reduce(
+    problem: Problem, detail: int, precise: bool, part: Part, starts: Floats
+) -> tuple[Floats, ...]:
+    """What a worker returns: its groups' parameters, and the sums that the shared ones need."""
+    fits = _refit(problem, detail, precise, part, starts)
+    live = fits[~np.isnan(starts).any(axis=1)]
+    gram = _swept(live).sum(axis=0)
+    gram[-1, -1] = live.sse.sum()
+    tallies = live.values[:, : at.TALLIES].sum(axis=0)
+    tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, live.sst.sum()
+    return fits.params.copy(), tallies, gram, live.dof.sum()
+
+
+class _Joint:
+    def __init__(self, problem: Problem, groups: Groups, is_shared: Any) -> None:
+        self.problem, self.groups, self.is_shared = problem, groups, is_shared
+        self.own: list[Floats] = []  # by part, each group's parameters
+        self.least = (0.0, np.inf)  # the robust scale, and the lowest loss seen at it
+
+    def inner(self, values: Floats, scale: float) -> Problem:
+        problem = self.problem if scale else self.problem.plain
+        return _held_at(replace(problem, robust_scale=scale or None), self.is_shared, values)
+
+    def summary_for(self, request: Floats) -> Floats:
+        count = len(self.is_shared)
+        values, units = request[at.SETTINGS :][:count], request[at.SETTINGS + count :][: count + 1]
+        scale, detail = request[at.SCALE], at.PARTIAL if request[at.REWEIGH] else at.DETAILED
+        reduce = partial(_reduce, self.inner(values, scale), detail, bool(request[at.PRECISE]))
+        params, *sums = zip(*self.groups.map(reduce, self.own))
+        tallies, gram, dof = (np.sum(parts, axis=0) for parts in sums)
+        if np.isfinite(gram).all() and (scale != self.least[0] or gram[-1, -1] <= self.least[1]):
+            self.own, self.least = list(params), (scale, gram[-1, -1])
+        # The groups' own parameters have used up some rows.
+        tallies[at.INFLUENCE_SLOPE] *= dof / tallies[at.ROWS]
+        tallies[at.ROWS], tallies[at.UNCLEAN] = dof, 0.0
+        weight = np.append(self.is_shared, True) * units
+        summary = np.concatenate([tallies, (gram * np.outer(weight, weight)).ravel()])
+        return np.column_stack([summary, np.zeros_like(summary)]).ravel()
+
+    def run(self, starts: list[Floats], steps: int | None) -> JointFit:
+        problem, groups, is_shared = self.problem, self.groups, self.is_shared
+        values, sample = groups.map(partial(_propose_shared, problem, is_shared), starts)[0]
+        outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
+        self.own, fit = starts, None
+        for _ in range(3):  # at better shared values, a group may find a better minimum
+            settled = self.own
+            self.own = groups.map(
+                partial(_fit_apart, _held_at(problem, is_shared, values)), settled
+            )
+            pairs = zip(self.own, settled)
+            if fit and all(np.allclose(a, b, rtol=1e-3, atol=0, equal_nan=True) for a, b in pairs):
+                break
+            self.least = (0.0, np.inf)
+            fit = steer(outer, sample, values, Effort(COARSE / 10, steps or 500), self.summary_for)
+            if fit.status >= at.NOT_FINITE or not fit.rows >= 0:
+                raise SymfitError(
+                    "No group can be fitted with these shared parameters. Give --start."
+                )
+            values = fit.params.copy()
+            if problem.robust:
+                break
+        assert fit is not None
+        if fit.dof < 0:
+            raise SymfitError("There are fewer usable rows than parameters. Share more of them.")
+        inner = self.inner(values, fit.robust_scale)
+        parts = groups.map(partial(_refit, inner, at.DETAILED, False), self.own)
+        fits = Outcome(np.concatenate([part.values for part in parts]), fit.count)
+        verdict = diagnose(replace(outer, is_reduced=False), None, fit, bool(steps))
+        return JointFit(
+            fits,
+            _join_errors(fits, fit, is_shared),
+            verdict if verdict.status != "converged" else Verdict(),
+        )
+
+
+def _join_errors(fits: Outcome, shared: Outcome, is_shared: Any) -> Floats:
+    """A group's own uncertainty, plus what it inherits from that of the shared parameters."""
+    swept, is_own = _swept(fits)[:, :-1, :-1], fits.states == at.FREE
+    response = np.where(is_own[:, :, None] & is_shared, -swept, 0.0) + np.diag(is_shared)
+    covariance = response @ (shared.root.T @ shared.root) @ response.transpose(0, 2, 1)
+    covariance -= shared.variance * np.where(is_own[:, :, None] & is_own[:, None, :], swept, 0.0)
+    is_fitted = fits.status < at.NOT_FINITE
+    fits.states[np.ix_(is_fitted, is_shared)] = shared.states[is_shared]
+    errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    fits.stderr[:] = np.where(fits.states == at.FREE, errors, np.nan)
+    fits.values[np.ix_(is_fitted, [at.DOF, at.VARIANCE, at.STEPS])] = (
+        shared.dof,
+        shared.variance,
+        shared.steps,
+    )
+    return covariance
+
+
+def solve_shared(
+    problem: Problem, groups: Groups, is_shared: Any, starts: list[Floats], steps: int | None
+) -> JointFit:
+    """`starts` has, for each part, a row for each group."""
+    with np.errstate(all="ignore"):
+        return _Joint(problem, groups, is_shared).run(starts, steps)

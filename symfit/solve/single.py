@@ -1,0 +1,224 @@
+"""Fit one curve: from the given start if that is good enough, and otherwise by a search."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from symfit.data.chunk import Chunk, Curves
+from symfit.data.rows import Rows
+from symfit.data.table import Floats
+from symfit.engine import layout as at
+from symfit.errors import SymfitError
+from symfit.solve.corners import settle_corners
+from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
+from symfit.solve.hotspots import closer_look
+from symfit.solve.outcome import Outcome
+from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
+from symfit.solve.problem import ONE_STEP, Effort, Problem
+from symfit.solve.search import is_same, merit, roles, search
+from symfit.solve.tidy import may_need_tidying, tidy
+
+# Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.
+WHOLE, SAMPLE, LEAD_IN = 2048, 768, 2**15
+# In standard errors. Small fits can afford every digit.
+FINE, COARSE = 1e-10, 2e-7
+_CONVERGED = Verdict()
+
+
+class History(NamedTuple):
+    """Where gradient descent went."""
+
+    learning_rate: float
+    steps: list[int]
+    params: list[Floats]
+    losses: list[float]
+
+
+class Solution(NamedTuple):
+    outcome: Outcome
+    verdict: Verdict
+    notes: tuple[str, ...] = ()
+    history: History | None = None
+
+
+def check_enough_rows(problem: Problem, rows: float) -> None:
+    if rows < problem.free_count:
+        raise SymfitError(
+            f"There are fewer usable rows ({rows:.0f}) than parameters ({problem.free_count}). "
+            "Add rows, or use fewer parameters."
+        )
+
+
+def is_plainly_good(fit: Outcome) -> bool:
+    """The common case, judged in a microsecond or two. False only means: look closer."""
+    values, count = fit.values[: at.FIGURES + 3 * fit.count].tolist(), fit.count
+    sse, params = values[at.SSE], values[at.FIGURES :]
+    return (
+        values[at.STATUS] == at.CONVERGED
+        and max(params[2 * count :]) < at.DEPENDENT
+        and values[at.DOF] > 0
+        and sse < 0.25 * values[at.SST]
+        and not any(
+            error > 10 * abs(value) for value, error in zip(params, params[count : 2 * count])
+        )
+    )
+
+
+def fit_rows(
+    problem: Problem,
+    rows: Rows,
+    start: Floats,
+    steps: int | None = None,
+    trace: Trace | None = None,
+) -> Solution:
+    if rows.chunk is not None:
+        check_enough_rows(problem, rows.chunk.size)
+    if problem.kernel.basis:
+        start = np.where(problem.fixed, start, 0.0)
+        fit = solve_rows(problem, rows, start, Effort(FINE, steps or 500), trace)
+        if fit.status == at.NOT_FINITE:
+            refuse_not_finite(problem, rows, problem.start)
+        solution = Solution(
+            fit, _CONVERGED if is_plainly_good(fit) else diagnose(problem, None, fit)
+        )
+    else:
+        solution = _Fitter(problem, rows, start, steps, trace).fit()
+    check_enough_rows(problem, solution.outcome.rows)
+    if solution.outcome.sse < 1e-280:
+        _refuse_underflow(rows.head())
+    return solution
+
+
+def _refuse_underflow(chunk: Chunk) -> None:
+    if 0 < abs(chunk.response).max() < 1e-130:
+        raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
+
+
+class _Fitter:
+    def __init__(
+        self, problem: Problem, rows: Rows, start: Floats, steps: int | None, trace: Trace | None
+    ) -> None:
+        self.problem, self.rows, self.start, self.steps, self.trace = (
+            problem,
+            rows,
+            start,
+            steps,
+            trace,
+        )
+        self.is_whole = rows.chunk is not None and rows.chunk.size <= WHOLE
+        self.is_large = rows.chunk is None or rows.chunk.size > 3 * LEAD_IN
+        self.sample = rows.sample(WHOLE if self.is_whole else SAMPLE).in_order()
+        self.effort = Effort(
+            FINE if self.is_whole else COARSE, steps or (200 if self.is_large else 2000)
+        )
+
+    def solve(self, problem: Problem, start: Floats) -> Outcome:
+        return solve_rows(problem, self.sample if self.is_whole else self.rows, start, self.effort)
+
+    def finish(self, start: Floats, is_trial: bool = False) -> Outcome:
+        """Iterate on all rows. A trial that goes nowhere on a large sample is not worth that."""
+        problem, effort = self.problem, self.effort
+        if self.is_large and not self.steps:
+            lead = solve_rows(problem, self.rows.sample(LEAD_IN), start, Effort(0.05, 200))
+            if lead.is_sound and not self.is_weak(lead):
+                start, effort = lead.params, effort._replace(damping=0.0)
+            elif is_trial:
+                effort = effort._replace(max_steps=20)
+        rows = self.sample if self.is_whole else self.rows
+        fit = solve_rows(problem, rows, start, effort, self.trace)
+        if fit.steps == 0 and fit.is_sound and not fit.is_exact and not self.is_large:
+            # No step was needed, which is as true of a maximum or a saddle: come at it again.
+            again = self.solve(problem, fit.params + 1e-2 * np.nan_to_num(fit.stderr))
+            fit = again if self.is_better(again, fit) else fit
+        is_stuck = fit.status == at.STALLED or (fit.status == at.STEP_LIMIT and not self.steps)
+        if roles(problem).corners and (is_stuck or problem.is_threshold.any()):
+            if fit.status != at.NOT_FINITE:
+                fit = settle_corners(
+                    problem, self.solve, fit, float(np.ptp(self.sample.columns[0]))
+                )
+        return fit
+
+    def is_better(self, fit: Outcome, other: Outcome | None) -> bool:
+        if other is None or other.status == at.NOT_FINITE:
+            return True
+        new, old = merit(self.problem, fit), merit(self.problem, other)
+        if is_same(new, old, other.sst):
+            return bool(fit.is_sound and not other.is_sound)
+        return bool(new < old)
+
+    def is_weak(self, fit: Outcome) -> bool:
+        """Whether a peak or a wave may be fitting only noise, so that the real one is elsewhere."""
+        found = roles(self.problem)
+        amplitudes = list(found.amplitudes) if found.locations or found.waves else []
+        return bool(fit.is_flat or (abs(fit.params[amplitudes]) < 6 * fit.stderr[amplitudes]).any())
+
+    def on_sample(self, fit: Outcome, variable: int = 0) -> Outcome:
+        if self.is_whole and variable == 0:
+            return fit
+        sample = self.sample.in_order(variable) if variable else self.sample
+        return solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
+
+    def is_convincing(self, fit: Outcome) -> bool:
+        if not (is_plainly_good(fit) or (fit.is_sound and not fit.is_flat)):
+            return False
+        variables = range(min(len(self.sample.variables), 4))
+        return not any(self.on_sample(fit, variable).has_structure for variable in variables)
+
+    def tidied(self, params: Floats, sample: Chunk) -> Floats:
+        curves = Curves(sample, np.array([[0, sample.size]]))
+        return tidy(self.problem, curves, params[None], self.start)[0]
+
+    def searched(self) -> Outcome | None:
+        problem = self.problem
+        if not all(np.isfinite(column).all() for column in self.sample.columns):
+            raise UncleanData
+        if (found := search(problem, self.sample, self.start)) is None:
+            return None
+        fit = self.finish(self.tidied(found.params, self.sample), is_trial=True)
+        if self.is_whole or not self.sample.variables:
+            return fit
+        noise_ratio = (fit.sse / fit.rows) / max(found.sse / found.rows, 1e-300)
+        if fit.is_sound and not self.is_weak(fit) and (noise_ratio < 1.3 or fit.is_exact):
+            return fit
+        for _ in range(1 + min(len(roles(problem).components), 3)):
+            known = found if fit.status == at.NOT_FINITE else fit
+            sample, hints = closer_look(problem, self.rows, known, self.sample)
+            found = search(problem, sample, self.start, hints) or found
+            closer = self.finish(self.tidied(found.params, sample))
+            if not self.is_better(closer, fit):
+                break
+            fit, self.sample = closer, sample
+            if fit.is_sound and not self.is_weak(fit):
+                break
+        return fit
+
+    def fit(self) -> Solution:
+        problem, start = self.problem, self.start
+        fit, notes = None, ()
+        if not np.isnan(start).any():
+            fit = self.finish(start, is_trial=True)
+            if fit.status == at.CONVERGED and may_need_tidying(problem, fit.params, start):
+                params = self.tidied(fit.params, self.sample)
+                if not np.array_equal(params, fit.params):
+                    fit = self.finish(params)
+        is_cut_short = bool(self.steps and fit is not None and fit.status == at.STEP_LIMIT)
+        if fit is None or not (is_cut_short or self.is_convincing(fit)):
+            found = self.searched()
+            if found is not None and self.is_better(found, fit):
+                if fit is not None:
+                    notes = (_describe_rescue(fit),)
+                fit = found
+        if fit is None or fit.status == at.NOT_FINITE:
+            refuse_not_finite(problem, self.rows, start)
+        if is_plainly_good(fit) and not roles(problem).corners:
+            return Solution(fit, _CONVERGED, notes)
+        return Solution(fit, diagnose(problem, self.solve, fit, bool(self.steps)), notes)
+
+
+def _describe_rescue(given: Outcome) -> str:
+    if given.status == at.NOT_FINITE:
+        return "The model is not finite at the given start; the search found a better fit."
+    ending = "at a local minimum" if given.is_sound else "with no minimum"
+    return f"The given start ended {ending} (error {given.sse:.6g}); the search found a better fit."
