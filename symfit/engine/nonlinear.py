@@ -202,6 +202,34 @@ def measure(job: Job) -> bool:
 
 
 @compiled
+def _step(job: Job, gain: float, blur: float, damping: float) -> float:
+    """Damp the step until it lowers the objective, and take it.
+
+    Return the damping for the next step, or NaN if there is no step to take. Changes smaller than
+    `blur` are rounding, and there the gradient is trusted.
+    """
+    growth, predicted, stiffness = 2.0, gain, job.stiffness
+    while growth < 1e6 and not should_stop(job):
+        if damping * stiffness > 0.01:
+            predicted = propose(job, job.current, damping, False)
+        objective = evaluate(job)
+        if predicted > blur:
+            objective = _refit_linear(job, objective, job.objective - 0.3 * predicted)
+        fall = job.objective - objective
+        if fall > 0.0 or (gain <= blur and fall >= -blur):
+            _accept(job, objective)
+            if predicted > blur and fall > 0.6 * predicted:
+                return damping * (0.1 if fall > 0.9 * predicted else 0.3)
+            if predicted > blur and fall < 0.25 * predicted:
+                return max(2.0 * damping, 0.1 / stiffness)
+            return damping
+        if not predicted > blur:
+            break
+        damping, growth = max(damping * growth, 0.1 / stiffness), 2.0 * growth
+    return math.nan
+
+
+@compiled
 def minimise(job: Job, tolerance: float) -> int:
     """Iterate from `job.current` until it is within `tolerance` standard errors of a minimum."""
     if not measure(job):
@@ -212,51 +240,39 @@ def minimise(job: Job, tolerance: float) -> int:
         if objective < job.objective:
             _accept(job, objective)
     dof = max(job.survey[at.ROWS] - job.parameters, 1.0)
-    damping, last_gain = job.damping, math.nan
+    damping, last_gain, roughness = job.damping, math.nan, 2.0
     while not should_stop(job):
-        gain = propose(job, job.current, 0.0, False)
-        inflation, stiffness, variance = job.inflation, job.stiffness, job.objective / dof
+        gain, variance = propose(job, job.current, 0.0, False), job.objective / dof
         allowed = min(tolerance / EPSILON, _MOST_INFLATION) if gain < variance else _MOST_INFLATION
-        if inflation > allowed and tolerance < 1.0 and not job.request[at.PRECISE]:
+        if job.inflation > allowed and tolerance < 1.0 and not job.request[at.PRECISE]:
             job.request[at.PRECISE] = 1.0
             measure(job)
             continue
 
         floor = _rounding_floor(job)
-        blur = 2.0 * math.sqrt(job.objective * floor) + floor + 8.0 * EPSILON * job.objective
+        blur = roughness * (math.sqrt(job.objective * floor) + floor + 4 * EPSILON * job.objective)
         # Near the minimum each step shrinks the gain by a steady ratio, which says what will remain.
-        is_closing = gain < min(variance, 0.1 * last_gain) and last_gain == last_gain
-        remaining = 10.0 * gain * (gain / last_gain) if is_closing else gain
+        is_closing = gain < variance and gain < 0.1 * last_gain
+        remaining = gain * max(10.0 * gain / last_gain, 1.0 / dof) if is_closing else gain
         if not remaining > max(tolerance**2 * variance, floor) or blur >= gain >= last_gain:
-            if inflation < 1e14 or tolerance >= 1.0:  # else even a tiny gain may be a long step
+            if job.inflation < 1e14 or tolerance >= 1.0:  # else a tiny gain may be a long step
                 copy(job.trial, job.current, job.parameters)
                 job.objective = max(job.objective - gain, 0.0)
             return at.CONVERGED
         if job.steps >= job.max_steps:
             return at.STEP_LIMIT
 
-        growth, predicted = 2.0, gain
-        while True:
-            if damping * stiffness > 0.01:
-                predicted = propose(job, job.current, damping, False)
-            objective = evaluate(job)
-            if predicted > blur:
-                objective = _refit_linear(job, objective, job.objective - 0.3 * predicted)
-            fall = job.objective - objective
-            if fall > 0.0 or (gain <= blur and fall >= -blur):
-                if predicted > blur and fall > 0.6 * predicted:
-                    damping *= 0.1 if fall > 0.9 * predicted else 0.3
-                elif predicted > blur and fall < 0.25 * predicted:
-                    damping = max(2.0 * damping, 0.1 / stiffness)
-                _accept(job, objective)
-                break
-            if not predicted > blur or growth > 1e6 or should_stop(job):
-                return at.CONVERGED if gain <= 100.0 * blur else at.STALLED
-            damping, growth = max(damping * growth, 0.1 / stiffness), 2.0 * growth
-        last_gain = gain
-        job.steps += 1
-        if job.tracing:
-            call_back(job.callback, at.TOOK_STEP)
+        damping, last_gain = _step(job, gain, blur, damping), gain
+        if damping == damping:
+            job.steps += 1
+            if job.tracing:
+                call_back(job.callback, at.TOOK_STEP)
+        elif gain > 1e-4 * variance and job.objective > 1e8 * floor:
+            return at.STALLED
+        elif roughness > 1e3:
+            return at.CONVERGED
+        else:  # all but there: the formula cancels inside, and rounds worse than its size suggests
+            damping, last_gain, roughness = 0.0, math.nan, 100.0 * roughness
     return at.NOT_FINITE
 
 

@@ -12,10 +12,9 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.diagnose import diagnose
-from symfit.solve.outcome import Outcome, outcome_width
+from symfit.solve.outcome import Outcome, is_same, outcome_width
 from symfit.solve.passes import UncleanData, solve, solve_rows
 from symfit.solve.problem import Effort, Problem
-from symfit.solve.search import is_same, merit
 from symfit.solve.single import COARSE, fit_rows
 from symfit.solve.tidy import tidy
 
@@ -61,7 +60,7 @@ class _Batch:
 
     def keep_better(self, which: Indices, found: Outcome) -> Any:
         old = self.best[which]
-        new_merit, old_merit = merit(self.problem, found), merit(self.problem, old)
+        new_merit, old_merit = self.problem.merit(found), self.problem.merit(old)
         is_tie = is_same(new_merit, old_merit, found.sst)
         is_better = np.where(is_tie, found.is_sound & ~old.is_sound, new_merit < old_merit)
         is_better |= np.isnan(old_merit) & (old.status != at.UNCLEAN_DATA)
@@ -86,9 +85,9 @@ class _Batch:
         except (SymfitError, UncleanData):
             return False
         found = Outcome(fit.values[None, : self.best.values.shape[1]], fit.count)
-        old = merit(self.problem, self.best[curve])
+        old = self.problem.merit(self.best[curve])
         self.keep_better(np.array([curve]), found)
-        return bool(fit.is_sound and not fit.is_flat and not merit(self.problem, fit) > 0.99 * old)
+        return bool(fit.is_sound and not fit.is_flat and not self.problem.merit(fit) > 0.99 * old)
 
     def reuse(self, which: Indices, donors: Indices, slack: float) -> Indices:
         """Start open curves from their most similar donor; return those that this settles."""

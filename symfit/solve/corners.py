@@ -14,7 +14,6 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.solve.outcome import Outcome
 from symfit.solve.problem import Problem
-from symfit.solve.search import merit, roles
 
 Solver = Callable[[Problem, Floats], Outcome]
 _GRID = (-1, 1, -2, 2, -3, 3, -4, 4)
@@ -27,11 +26,11 @@ def _slide(problem: Problem, solver: Solver, fit: Outcome, j: int, step: float) 
         starts = np.tile(best.params, (len(_GRID), 1))
         starts[:, j] += step * np.array(_GRID)
         trials = [solver(held, start) for start in starts]
-        merits = np.nan_to_num([merit(problem, trial) for trial in trials], nan=np.inf)
-        margin = 1e-13 * merit(problem, best)
-        if merits.min() < merit(problem, best) - margin:
+        merits = np.nan_to_num([problem.merit(trial) for trial in trials], nan=np.inf)
+        margin = 1e-13 * problem.merit(best)
+        if merits.min() < problem.merit(best) - margin:
             best = trials[merits.argmin()]
-        elif step < smallest or merits.max() <= merit(problem, best) + margin:
+        elif step < smallest or merits.max() <= problem.merit(best) + margin:
             break
         else:
             step /= 4
@@ -40,7 +39,7 @@ def _slide(problem: Problem, solver: Solver, fit: Outcome, j: int, step: float) 
 
 def settle_corners(problem: Problem, solver: Solver, fit: Outcome, span: float) -> Outcome:
     """`span` is the range of the first variable, a scale for thresholds."""
-    corners = [j for j in sorted(roles(problem).corners) if not problem.fixed[j]]
+    corners = [j for j in sorted(problem.roles.corners) if not problem.fixed[j]]
     for _ in range(10):
         before = fit
         for j in corners:
@@ -48,9 +47,9 @@ def settle_corners(problem: Problem, solver: Solver, fit: Outcome, span: float) 
                 span / 16 if problem.is_threshold[j] else np.nan_to_num(fit.stderr[j]) or span / 16
             )
             slid = _slide(problem, solver, fit, j, step)
-            fit = slid if merit(problem, slid) <= merit(problem, fit) else fit
+            fit = slid if problem.merit(slid) <= problem.merit(fit) else fit
         fit = solver(problem, fit.params)
-        if not merit(problem, fit) < merit(problem, before) * (1 - 1e-11):
+        if not problem.merit(fit) < problem.merit(before) * (1 - 1e-11):
             if fit.status != at.NOT_FINITE:  # nothing nearby is lower, which is what a minimum is
                 fit.values[at.STATUS] = at.CONVERGED
             break

@@ -47,9 +47,24 @@ def _runaways(problem: Problem, solver: Solver | None, fit: Outcome) -> list[str
         return problem.names(is_vague | ((fit.stderr > abs(fit.params)) & (fit.inflation > 1e10)))
     if solver is None or fit.is_exact:
         return []
-    suspects = np.flatnonzero(is_vague & problem.is_shape)
+    # A phase costs little to move because it comes round again.
+    suspects = [
+        j for j in np.flatnonzero(is_vague & problem.is_shape) if j not in problem.roles.phases
+    ]
     is_open = any(_is_unbounded(problem, solver, fit, j) for j in suspects[:6])
     return problem.names(is_vague) if is_open else []
+
+
+def _has_run_into_dependence(problem: Problem, solver: Solver | None, fit: Outcome) -> bool:
+    """Whether amplitudes cancel each other only because ever larger ones fit ever better."""
+    sizes = np.where((fit.states == at.DEPENDENT) & problem.is_linear, abs(fit.params), 0.0)
+    j, spread = int(sizes.argmax()), np.sqrt(fit.sst / fit.values[at.WEIGHT])
+    if fit.status != at.CONVERGED or solver is None or not sizes[j] > 1e3 * spread:
+        return bool(fit.status != at.CONVERGED)
+    start = fit.params.copy()
+    start[j] = np.copysign(spread, start[j])
+    modest = solver(problem.holding(np.arange(fit.count) == j), start)
+    return bool(modest.objective > fit.objective * (1 + 1e-6) + 1e-20 * fit.sst)
 
 
 def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short: bool) -> Verdict:
@@ -66,7 +81,8 @@ def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short
             f"({variable}/2000) or ({variable} - 2000), so that its values are near 1."
         )
         return Verdict("diverged", (message,))
-    if dependent := problem.names(fit.states == at.DEPENDENT):
+    dependent = problem.names(fit.states == at.DEPENDENT)
+    if dependent and not _has_run_into_dependence(problem, solver, fit):
         message = (
             f"The data cannot separate {listed(dependent)}: other values fit equally well. "
             "Remove or --fix one of them, or add data that tells them apart."
@@ -74,13 +90,11 @@ def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short
             else f"The data cannot determine {dependent[0]}: other values fit equally well. "
             "Remove it, --fix it, or add data on which it has an effect."
         )
-        if fit.status != at.CONVERGED:
-            message += " They ran away: the error keeps falling as they grow without bound."
         return Verdict("undetermined", (message,))
-    if runaways := _runaways(problem, solver, fit):
+    if runaways := dependent or _runaways(problem, solver, fit):
         message = (
-            f"The data set no limit on {listed(runaways)}, which ran away: the error keeps falling, "
-            "or stays level, without bound. Use a simpler formula, --fix or --bounds, or more data."
+            f"{listed(runaways)} ran away: the error keeps falling, or stays level, as the fit "
+            "moves without bound. Use a simpler formula, --fix or --bounds, or add data."
         )
         return Verdict("undetermined", (message,))
     if fit.status == at.STALLED:

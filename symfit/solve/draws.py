@@ -33,21 +33,28 @@ class Goal(NamedTuple):
 
 
 class Drawer:
-    def __init__(self, equation: Equation, chunk: Chunk, response: Floats, seed: int) -> None:
+    def __init__(
+        self, equation: Equation, chunk: Chunk, response: Floats, linear: set[str]
+    ) -> None:
         self.equation, self.response = equation, response
         self.data = dict(zip(equation.variables, chunk.variables))
         self.orders = {name: values.argsort(kind="stable") for name, values in self.data.items()}
         self.ranks = {name: order.argsort() for name, order in self.orders.items()}
-        self.rng = np.random.default_rng(seed)
-        self.linear: set[str] = set()
-        self.frequencies: Mapping[str, Floats] = {}  # by variable, the strongest first
+        self.rng, self.linear = np.random.default_rng(1), linear
 
     @cached_property
     def typical(self) -> dict[str, float]:
         return typical_sizes(self.equation, self.data, self.response)
 
-    def draw(self, count: int, known: Mapping[str, Any], emphasis: Floats) -> Floats:
+    def draw(
+        self,
+        count: int,
+        known: Mapping[str, Any],
+        emphasis: Floats,
+        frequencies: Mapping[str, Floats],
+    ) -> Floats:
         """`count` sets of parameters. Features are placed at rows in proportion to `emphasis`."""
+        self.frequencies = frequencies  # by variable, the likeliest first
         self.count, self.values, self.cumulative = count, dict(known), np.cumsum(emphasis)
         rows = self.pick_rows(self.equation.model)
         goal = Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)

@@ -14,7 +14,6 @@ from symfit.solve.outcome import Outcome
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
 from symfit.solve.scales import strong_frequencies
-from symfit.solve.search import roles
 
 _BINS, _SPOTS, _ROWS_A_SPOT = 2**17, 6, 192
 
@@ -65,6 +64,6 @@ def closer_look(problem: Problem, rows: Rows, fit: Outcome, sample: Chunk) -> tu
     by_spot = zip(*rows.map(partial(_within, extent, spots)))
     added = [concatenate(parts).spread(_ROWS_A_SPOT) for parts in by_spot]
     hints = np.empty(0)
-    if roles(problem).waves:
+    if problem.roles.waves:
         hints = strong_frequencies(np.linspace(*extent, _BINS)[counts > 0], sums[counts > 0], 2)
     return concatenate([sample, *added]).in_order(), hints

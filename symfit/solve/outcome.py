@@ -20,6 +20,11 @@ def outcome_width(kernel: Kernel, detail: int) -> int:
     return width + count**2 + (count + 1) ** 2
 
 
+def is_same(a: Any, b: Any, total: Any) -> Any:
+    """Whether two errors are those of equally good fits, given the response's sum of squares."""
+    return abs(a - b) <= 1e-7 * np.minimum(a, b) + 1e-20 * total
+
+
 def _figure(place: int) -> Any:
     return property(
         lambda self: self.values[place] if self.values.ndim == 1 else self.values[:, place]

@@ -17,6 +17,8 @@ from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.formula.parse import normal_name
+from symfit.solve.outcome import Outcome
+from symfit.solve.roles import Roles, roles_of
 
 # Each loss, and the scale in standard deviations at which it is 95% efficient on normal noise.
 LOSSES = {"soft_l1": (at.SOFT_L1, 1.287), "huber": (at.HUBER, 1.345), "cauchy": (at.CAUCHY, 2.385)}
@@ -62,6 +64,16 @@ class Problem:
     @cached_property
     def free_count(self) -> int:
         return int((~self.fixed).sum())
+
+    @cached_property
+    def roles(self) -> Roles:
+        return roles_of(self.equation, tuple(self.kernel.blueprint.is_linear))
+
+    def merit(self, fit: Outcome) -> Any:
+        """What is smaller for the better fit. Robust losses compare only at one scale."""
+        if self.robust and not self.robust_scale:
+            return fit.robust_scale**2 * fit.rows
+        return fit.objective
 
     def holding(self, held: Any) -> Problem:
         return replace(self, fixed=self.fixed | held)

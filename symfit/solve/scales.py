@@ -9,7 +9,7 @@ from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
 
-_MOST_BINS = 2**17
+_MOST_BINS = 2**18
 
 
 def typical_sizes(
@@ -53,16 +53,26 @@ def typical_sizes(
     return dict(zip(equation.parameters, np.exp(logarithms)))
 
 
+def grid_spacing(x: Floats) -> float | None:
+    """The step of the even grid on which the values lie, some of its points perhaps missing."""
+    gaps = np.diff(np.unique(x))
+    if len(gaps) < 2:
+        return None
+    steps = np.rint(gaps / gaps.min())
+    spacing = gaps.sum() / steps.sum()
+    return float(spacing) if abs(gaps / spacing - steps).max() < 0.02 else None
+
+
 def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     """The angular frequencies of a periodogram's highest peaks, up to what the spacing resolves."""
     levels = np.unique(x)
     if len(levels) < 4 or not np.isfinite(signal).all():
         return np.empty(0)
-    span, gaps = levels[-1] - levels[0], np.diff(levels)
+    span, spacing = levels[-1] - levels[0], grid_spacing(levels)
     # Uneven rows can tell apart frequencies that even ones alias, as far as their gaps differ.
-    spacing = np.quantile(gaps, 0.1)
-    is_even = gaps.max() < 1.01 * spacing
-    bins = min(round(span / spacing) * (1 if is_even else 4), _MOST_BINS)
+    is_even = spacing is not None and span < 8 * len(levels) * spacing
+    finest = spacing if spacing and is_even else np.quantile(np.diff(levels), 0.15) / 4
+    bins = round(min(span / finest, max(32 * len(levels), 4096), _MOST_BINS))
     place = (x - levels[0]) / span
     signal = signal - signal.mean()
     trend = place - place.mean()
@@ -70,6 +80,6 @@ def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     gridded = np.bincount(np.rint(place * bins).astype(int), signal)
     length = 1 << (5 * bins).bit_length()
     power = np.abs(np.fft.rfft(gridded, length))
-    power = np.append(power if is_even or bins == _MOST_BINS else power[: len(power) // 4], 0.0)
+    power = np.append(power if is_even else power[: len(power) // 4], 0.0)
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
     return 2 * np.pi * peaks[np.argsort(-power[peaks])[:count]] * bins / (length * span)

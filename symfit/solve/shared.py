@@ -28,7 +28,7 @@ from symfit.solve.problem import Effort, Problem
 from symfit.solve.single import COARSE, fit_rows
 
 _INNER = Effort(1e-8, 200, 1e-4)
-_TRIAL_GROUPS = 128
+_TRIAL_GROUPS = 24
 
 
 class JointFit(NamedTuple):
@@ -62,15 +62,14 @@ def _propose_shared(
         except (SymfitError, UncleanData):
             candidates.append(np.ones(len(is_shared)))
 
+    for twins in problem.roles.twins:  # which of two like terms is the shared one is open
+        order = np.arange(len(is_shared))
+        order[np.ravel(twins)] = np.roll(twins, 1, axis=0).ravel()
+        candidates += [values[order] for values in candidates[:2] if len(candidates) < 12]
+
     def misfit(values: Floats) -> tuple[int, float]:
-        own = np.where(is_shared, values, np.where(apart.is_sound[:, None], apart.params, starts))
-        errors = solve(
-            _held_at(problem.plain, is_shared, values),
-            some.chunk,
-            np.where(np.isnan(own), values, own),
-            _INNER._replace(tolerance=0.01),
-            spans=some.spans,
-        ).sse
+        held = _held_at(problem.plain, is_shared, values)
+        errors = solve_batch(held, some, np.where(is_shared, values, starts), None).sse
         return int(np.isnan(errors).sum()), float(np.nansum(errors))
 
     return min(candidates, key=misfit), some.chunk.spread(at.BLOCK)

@@ -14,10 +14,10 @@ from symfit.errors import SymfitError
 from symfit.solve.corners import settle_corners
 from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
 from symfit.solve.hotspots import closer_look
-from symfit.solve.outcome import Outcome
+from symfit.solve.outcome import Outcome, is_same
 from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import ONE_STEP, Effort, Problem
-from symfit.solve.search import is_same, merit, roles, search
+from symfit.solve.search import Found, search
 from symfit.solve.tidy import may_need_tidying, tidy
 
 # Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.
@@ -133,7 +133,7 @@ class _Fitter:
             again = self.solve(problem, fit.params + 1e-2 * np.nan_to_num(fit.stderr))
             fit = again if self.is_better(again, fit) else fit
         is_stuck = fit.status == at.STALLED or (fit.status == at.STEP_LIMIT and not self.steps)
-        if roles(problem).corners and (is_stuck or problem.is_threshold.any()):
+        if problem.roles.corners and (is_stuck or problem.is_threshold.any()):
             if fit.status != at.NOT_FINITE:
                 fit = settle_corners(
                     problem, self.solve, fit, float(np.ptp(self.sample.columns[0]))
@@ -143,14 +143,14 @@ class _Fitter:
     def is_better(self, fit: Outcome, other: Outcome | None) -> bool:
         if other is None or other.status == at.NOT_FINITE:
             return True
-        new, old = merit(self.problem, fit), merit(self.problem, other)
+        new, old = self.problem.merit(fit), self.problem.merit(other)
         if is_same(new, old, other.sst):
             return bool(fit.is_sound and not other.is_sound)
         return bool(new < old)
 
     def is_weak(self, fit: Outcome) -> bool:
         """Whether a peak or a wave may be fitting only noise, so that the real one is elsewhere."""
-        found = roles(self.problem)
+        found = self.problem.roles
         amplitudes = list(found.amplitudes) if found.locations or found.waves else []
         return bool(fit.is_flat or (abs(fit.params[amplitudes]) < 6 * fit.stderr[amplitudes]).any())
 
@@ -170,33 +170,33 @@ class _Fitter:
         curves = Curves(sample, np.array([[0, sample.size]]))
         return tidy(self.problem, curves, params[None], self.start)[0]
 
-    def searched(self) -> Outcome | None:
+    def searched(self) -> Found | None:
         problem = self.problem
         if not all(np.isfinite(column).all() for column in self.sample.columns):
             raise UncleanData
         if (found := search(problem, self.sample, self.start)) is None:
             return None
-        fit = self.finish(self.tidied(found.params, self.sample), is_trial=True)
+        fit = self.finish(self.tidied(found.fit.params, self.sample), is_trial=True)
         if self.is_whole or not self.sample.variables:
-            return fit
-        noise_ratio = (fit.sse / fit.rows) / max(found.sse / found.rows, 1e-300)
-        if fit.is_sound and not self.is_weak(fit) and (noise_ratio < 1.3 or fit.is_exact):
-            return fit
-        for _ in range(1 + min(len(roles(problem).components), 3)):
-            known = found if fit.status == at.NOT_FINITE else fit
+            return found._replace(fit=fit)
+        # If all rows fit much worse than the sample did, the sample missed something.
+        has_missed = fit.sse / fit.rows > 1.3 * found.fit.sse / found.fit.rows and not fit.is_exact
+        for _ in range(1 + min(len(problem.roles.components), 3)):
+            if fit.is_sound and not (has_missed or self.is_weak(fit)):
+                break
+            known = found.fit if fit.status == at.NOT_FINITE else fit
             sample, hints = closer_look(problem, self.rows, known, self.sample)
-            found = search(problem, sample, self.start, hints) or found
-            closer = self.finish(self.tidied(found.params, sample))
+            again = search(problem, sample, self.start, hints) or found
+            closer = self.finish(self.tidied(again.fit.params, sample))
             if not self.is_better(closer, fit):
                 break
-            fit, self.sample = closer, sample
-            if fit.is_sound and not self.is_weak(fit):
-                break
-        return fit
+            found, fit, self.sample, has_missed = again, closer, sample, False
+        return found._replace(fit=fit)
 
     def fit(self) -> Solution:
         problem, start = self.problem, self.start
-        fit, notes = None, ()
+        fit: Outcome | None = None
+        notes: tuple[str, ...] = ()
         if not np.isnan(start).any():
             fit = self.finish(start, is_trial=True)
             if fit.status == at.CONVERGED and may_need_tidying(problem, fit.params, start):
@@ -206,13 +206,11 @@ class _Fitter:
         is_cut_short = bool(self.steps and fit is not None and fit.status == at.STEP_LIMIT)
         if fit is None or not (is_cut_short or self.is_convincing(fit)):
             found = self.searched()
-            if found is not None and self.is_better(found, fit):
-                if fit is not None:
-                    notes = (_describe_rescue(fit),)
-                fit = found
+            if found is not None and self.is_better(found.fit, fit):
+                fit, notes = found.fit, (*([_describe_rescue(fit)] if fit else []), *found.notes)
         if fit is None or fit.status == at.NOT_FINITE:
             refuse_not_finite(problem, self.rows, start)
-        if is_plainly_good(fit) and not roles(problem).corners:
+        if is_plainly_good(fit) and not problem.roles.corners:
             return Solution(fit, _CONVERGED, notes)
         return Solution(fit, diagnose(problem, self.solve, fit, bool(self.steps)), notes)
 

@@ -16,14 +16,14 @@ import numpy as np
 from symfit.data.chunk import Curves
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
+from symfit.solve.outcome import is_same
 from symfit.solve.passes import solve
 from symfit.solve.problem import ONE_STEP, Problem
-from symfit.solve.search import is_same, roles
 
 
 class _Tidier:
     def __init__(self, problem: Problem, curves: Curves, params: Floats, given: Floats) -> None:
-        self.problem, self.curves, self.roles = problem, curves, roles(problem)
+        self.problem, self.curves, self.roles = problem, curves, problem.roles
         self.params, self.given = params.copy(), np.broadcast_to(given, params.shape)
         self.signs = np.where(self.given < 0, -1.0, 1.0)
         self.is_signed = problem.is_shape.copy()
@@ -33,24 +33,28 @@ class _Tidier:
     def wrong_signs(self, params: Floats, which: Any) -> Any:
         return ((params * self.signs < 0) & which).sum(axis=1)
 
-    def attempt(self, moved: Floats, is_wanted: Any, which: Any = None) -> None:
-        """Keep the move for the curves that want it, if it costs nothing and mends these signs."""
-        is_wanted = is_wanted & (moved == self.params)[:, self.problem.fixed].all(axis=1)
-        if not is_wanted.any():
-            return
-        spans, problem = self.curves.spans[is_wanted], self.problem.only_linear
-        old, new = (
-            solve(problem, self.curves.chunk, params[is_wanted], ONE_STEP, spans=spans)
-            for params in (self.params, moved)
-        )
+    def redrawn(self, moved: Floats, which: Any) -> tuple[Floats, Any]:
+        """The moved parameters with the linear ones solved again, and whether they fit as well."""
+        chunk, spans = self.curves.chunk, self.curves.spans[which]
+        problem = self.problem.only_linear
+        old = solve(problem, chunk, self.params[which], ONE_STEP, spans=spans)
+        new = solve(problem, chunk, moved[which], ONE_STEP, spans=spans)
         # Where the amplitudes had to change, the error just predicted has cancelled: measure it.
-        new = solve(problem, self.curves.chunk, new.params, ONE_STEP, spans=spans)
-        moved = self.params.copy()
-        moved[is_wanted] = new.params
-        is_wanted[is_wanted] = is_same(old.sse, new.sse, old.sst)
-        if which is not None:
-            is_wanted &= self.wrong_signs(moved, which) < self.wrong_signs(self.params, which)
-        self.params[is_wanted] = moved[is_wanted]
+        new = solve(problem, chunk, new.params, ONE_STEP, spans=spans)
+        return new.params, is_same(old.sse, new.sse, old.sst)
+
+    def attempt(self, moved: Floats, is_wanted: Any, signed: Any = None) -> None:
+        """Keep the move for the curves that want it, if it costs nothing and mends these signs."""
+        is_allowed = (moved == self.params)[:, self.problem.fixed].all(axis=1)
+        which = np.flatnonzero(is_wanted & is_allowed)
+        if not len(which) or (len(which) > 16 and not self.redrawn(moved, which[:16])[1].any()):
+            return
+        before, (params, is_equal) = self.params, self.redrawn(moved, which)
+        self.params = before.copy()
+        self.params[which[is_equal]] = params[is_equal]
+        if signed is not None:
+            is_worse = self.wrong_signs(self.params, signed) >= self.wrong_signs(before, signed)
+            self.params[is_worse] = before[is_worse]
 
     def flips(self) -> Iterator[list[int]]:
         shapes = self.problem.is_shape
@@ -92,23 +96,23 @@ class _Tidier:
             self.attempt(moved, everyone & (turns != 0))
         for twins in self.roles.twins:
             self.sort(np.array(twins))
+        for component in self.roles.components:  # rates that can trade places, as in exp - exp
+            rates = [j for j in component if self.is_signed[j]]
+            for pair in itertools.combinations(rates if len(rates) <= 3 else (), 2):
+                self.sort(np.array(pair)[:, None])
         return self.params
 
     def sort(self, twins: Any) -> None:
         """Order like components by their position, or else by their first shape parameter."""
-        slots = [i for i, j in enumerate(twins[0]) if self.problem.is_shape[j]]
-        slots.sort(
-            key=lambda i: (
-                twins[0][i] not in self.roles.locations,
-                twins[0][i] in self.roles.phases,
-            )
-        )
-        for slot in itertools.islice(slots, 1):
-            wanted = np.nan_to_num(self.given[:, twins[:, slot]]).argsort(axis=1, kind="stable")
-            actual = self.params[:, twins[:, slot]].argsort(axis=1, kind="stable")
+        found, is_shape = self.roles, self.problem.is_shape
+        ranks = [(not is_shape[j], j not in found.locations, j in found.phases) for j in twins[0]]
+        keys = twins[:, ranks.index(min(ranks))]
+        wanted = np.nan_to_num(self.given[:, keys]).argsort(axis=1, kind="stable")
+        actual = self.params[:, keys].argsort(axis=1, kind="stable")
+        if (is_wanted := (wanted != actual).any(axis=1)).any():
             moved, curve = self.params.copy(), np.arange(len(self.params))[:, None, None]
             moved[curve, twins[wanted]] = self.params[curve, twins[actual]]
-            self.attempt(moved, (wanted != actual).any(axis=1))
+            self.attempt(moved, is_wanted)
 
 
 def tidy(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Floats:
@@ -119,7 +123,7 @@ def tidy(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Flo
 
 def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
     """A quick look at a fit from a full set of start values, which seldom leaves their pattern."""
-    found = roles(problem)
+    found = problem.roles
     values, starts = params.tolist(), given.tolist()
     if any(abs(values[j] - starts[j]) > np.pi for j in found.phases):
         return True

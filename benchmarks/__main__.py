@@ -1,0 +1,24 @@
+"""Print the speed table. Arguments choose the rows whose job or interface holds all of them."""
+
+import os
+import sys
+import warnings
+
+# These slow NumPy down on some machines, and must be gone before it loads.
+for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"):
+    os.environ.pop(_name, None)
+
+
+def main() -> None:
+    from benchmarks import command, harness, many, single
+
+    warnings.simplefilter("ignore")
+    print(harness.HEADING)
+    for module in (single, many, command):
+        for entry in module.entries():
+            label = f"{entry.job} {entry.interface} rows={entry.rows}."
+            if all(word in label for word in sys.argv[1:]):
+                print(harness.measure(entry), flush=True)
+
+
+main()
