@@ -1,0 +1,94 @@
+"""An axis of a picture: its name, its limits, and whether it counts in decades."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.table import Floats
+
+_MARGIN = 0.04
+
+
+class Axis(NamedTuple):
+    label: str
+    low: float = math.inf
+    high: float = -math.inf
+    scale: str = "linear"  # or "log", or "symlog", which is linear from 0 to the threshold
+    threshold: float = 1.0
+    origin: float | None = None  # of a date axis, which counts days: microseconds since 1970
+
+    def position(self, values: Any) -> Any:
+        """Values in the units in which the axis is evenly spaced."""
+        if self.scale == "linear":
+            return values
+        with np.errstate(all="ignore"):
+            ratios = np.divide(values, self.threshold)
+            below = ratios - 1 if self.scale == "symlog" else -np.inf
+            is_below = ratios < 1 if self.scale == "symlog" else ratios <= 0
+            return np.where(is_below, below, np.log10(ratios))
+
+    def value(self, positions: Any) -> Any:
+        if self.scale == "linear":
+            return positions
+        is_below = (self.scale == "symlog") & (positions < 0)
+        return self.threshold * np.where(is_below, positions + 1, 10.0 ** positions.clip(max=307))
+
+    @property
+    def ends(self) -> Floats:
+        """The positions of the limits."""
+        return self.position(np.array([self.low, self.high]))
+
+    def grid(self, count: int) -> Floats:
+        return self.value(np.linspace(self.ends[0], self.ends[1], count))
+
+    def holding(self, *arrays: Any) -> Axis:
+        """Widened to all the values that it can show."""
+        values = np.concatenate([np.ravel(array) for array in arrays])
+        values = values[np.isfinite(self.position(values))]
+        return self._replace(low=values.min(initial=self.low), high=values.max(initial=self.high))
+
+    def reaching(self, arrays: Iterable[Any], reach: float) -> Axis:
+        """Widened to each array that stays within `reach` spans of it, as a pole does not."""
+        widest = (1 + reach) * np.ptp(self.ends)
+        near = [a for a in arrays if np.ptp(self.holding(a).ends) <= widest]
+        return self.holding([], *near)
+
+    def padded(self) -> Axis:
+        if self.low > self.high:
+            return self._replace(low=0.0, high=1.0, scale="linear")
+        low, high = self.ends
+        is_flat = high - low <= 1e-14 * abs(high)
+        margin = (0.1 * abs(high) or 1.0) if is_flat else _MARGIN * (high - low)
+        low, high = self.value(np.array([low - margin, high + margin]))
+        return self._replace(low=float(low), high=float(high))
+
+
+class Span(NamedTuple):
+    """Of the finite values in a column."""
+
+    low: float
+    high: float
+    least_positive: float
+
+
+def span_of(values: Floats) -> Span:
+    values = values if np.isfinite(values).all() else values[np.isfinite(values)]
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    return Span(low, high, low if low > 0 else values.min(initial=np.inf, where=values > 0))
+
+
+def fitting_axis(label: str, span: Span, sample: Floats, decades: float) -> Axis:
+    """Logarithmic where the values span so many decades and would crowd into one corner."""
+    low, high, least = span
+    axis, distinct = Axis(label, low, high), np.unique(sample[np.isfinite(sample)])
+    if low < 0 or len(distinct) < 4 or not decades <= math.log10(high) - math.log10(least) < 30:
+        return axis
+    if np.median(distinct) > 0.12 * high:
+        return axis
+    if low > 0:
+        return axis._replace(scale="log")
+    return axis._replace(scale="symlog", threshold=10.0 ** math.floor(math.log10(least)))

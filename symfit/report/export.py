@@ -1,0 +1,191 @@
+"""Write a fit's rows, or a row for each of many curves, as CSV or Parquet."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from symfit.data.arrow import from_floats, from_strings
+from symfit.data.chunk import Chunk, concatenate
+from symfit.data.cluster import ClusterRows
+from symfit.data.reading import MICROSECONDS_A_DAY, in_days
+from symfit.data.rows import GivenRows
+from symfit.data.table import Floats
+from symfit.errors import SymfitError
+from symfit.files import output_path
+from symfit.inference.fitted import Fitted, checked_level
+from symfit.inference.many import FittedMany
+from symfit.report.cloud import observed, slices
+from symfit.report.targets import Target, suffix_of
+
+_ADDED = (
+    "fitted",
+    "residual",
+    "confidence_low",
+    "confidence_high",
+    "prediction_low",
+    "prediction_high",
+)
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+
+Block = tuple[list[pa.Array], Chunk]  # some rows as they are written, and as they were fitted
+
+
+def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
+    """Every row of the table, with its fitted value, residual and intervals."""
+    rows, level = fit.rows, checked_level(level)
+    table = rows.reading.table
+    # One group's table holds the other groups too, and a Dask frame's is only a sample.
+    if isinstance(rows, GivenRows) or (isinstance(rows, ClusterRows) and not table.paths):
+        weights = rows.reading.binding.weights
+        headers = [*fit.variables.values(), fit.response]
+        headers += [] if weights is None else [table.columns[weights].name]
+        blocks = partial(_fitted_blocks, fit)
+    else:
+        headers, blocks = [column.name for column in table.columns], partial(_table_blocks, fit)
+    names = _distinct([*headers, *_ADDED])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for cells, chunk in blocks():
+            yield pa.RecordBatch.from_arrays([*cells, *_added(fit, chunk, level)], names)
+
+    def schemas() -> Iterator[pa.Schema]:
+        for batch in table.batches(range(len(headers))):
+            types = [*batch.schema.types, *[pa.float64()] * len(_ADDED)]
+            yield pa.schema(zip(names, types))
+
+    # A column of text may hold whole numbers at first and fractions later on.
+    may_widen = table.slow_to_read and blocks.func is _table_blocks
+    _write(path, table.paths, batches(), schemas if may_widen else tuple)
+
+
+def curve_table(fits: FittedMany) -> pa.Table:
+    """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
+    estimates = [values[name] for name in fits.params for values in (fits.params, fits.stderr)]
+    others = [fits.by or "curve", "sse", "r2", "n", "status"]
+    others += [f"{name}_stderr" for name in fits.params]
+    group, sse, r2, n, status, *errors = _distinct([*fits.params, *others])[len(fits.params) :]
+    return pa.table(
+        [
+            pa.array(fits.groups),
+            *map(_numbers, [*estimates, fits.sse, fits.r2]),
+            pa.array(fits.n, pa.int64()),
+            pa.array(fits.status, pa.string()),
+        ],
+        [group, *itertools.chain(*zip(fits.params, errors)), sse, r2, n, status],
+    )
+
+
+def write_curves(fits: FittedMany, path: Target) -> None:
+    _write(path, fits.source_groups.reading.table.paths, iter(curve_table(fits).to_batches()))
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    """The first to use a name keeps it; the others get _2, _3 and so on."""
+    wanted, given = set(names), dict[str, None]()
+    for name in names:
+        others = (f"{name}_{count}" for count in itertools.count(2))
+        if name in given:
+            name = next(other for other in others if other not in wanted and other not in given)
+        given[name] = None
+    return list(given)
+
+
+def _numbers(values: Floats) -> pa.Array:
+    return from_floats(np.where(np.isfinite(values), values, np.nan), as_integers=False)
+
+
+def _table_blocks(fit: Fitted) -> Iterator[Block]:
+    """The table's batches, each with the numbers of its rows, which come in other chunks."""
+    reading = fit.rows.reading
+    chunks = (in_days(chunk, fit.rows.origins) for _, chunk in reading.raw())
+    waiting = next(chunks)
+    for batch in reading.table.batches(range(len(reading.table.columns))):
+        for stretch in slices(batch.num_rows):
+            piece = batch[stretch]
+            while waiting.size < piece.num_rows:
+                waiting = concatenate([waiting, next(chunks)])
+            yield piece.columns, waiting.take(slice(piece.num_rows))
+            waiting = waiting.take(slice(piece.num_rows, None))
+
+
+def _fitted_blocks(fit: Fitted) -> Iterator[Block]:
+    """The rows and columns that the fit itself holds."""
+    for whole in fit.rows.map(Chunk._make):
+        for chunk in map(whole.take, slices(whole.size)):
+            cells = [from_floats(column, as_integers=False) for column in chunk.columns]
+            for variable, origin in fit.rows.origins.items():
+                moments = np.rint(origin + chunk.variables[variable] * MICROSECONDS_A_DAY)
+                cells[variable] = pa.array(moments.astype(np.int64), pa.timestamp("us"))
+            yield cells, chunk
+
+
+def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:
+    weights = None if chunk.weights is None else np.where(chunk.weights > 0, chunk.weights, np.nan)
+    with np.errstate(all="ignore"):
+        # A constant has no variable to say how many rows there are.
+        arrays = list(chunk.variables or [chunk.response])
+        value, confidence, prediction, _ = fit.bands(arrays, level, weights)
+        columns = [value, observed(fit, chunk) - value, *confidence, *prediction]
+    # where() and max() would make a number of a missing variable.
+    has_gap = np.logical_or.reduce([np.isnan(values) for values in chunk.variables])
+    return [_numbers(np.where(has_gap, np.nan, column)) for column in columns]
+
+
+def _write(
+    path: Target,
+    inputs: Iterable[Path],
+    batches: Iterator[pa.RecordBatch],
+    later_schemas: Callable[[], Iterable[pa.Schema]] = tuple,
+) -> None:
+    suffix = suffix_of(path, "output")
+    with output_path(path, inputs) as draft, draft.open("wb") as file:
+        if suffix == ".csv":
+            from pyarrow import csv
+
+            for index, batch in enumerate(batches):
+                csv.write_csv(_for_csv(batch), file, csv.WriteOptions(include_header=not index))
+            return
+        from pyarrow import parquet
+
+        later, first = set(later_schemas()), next(batches)
+        schema = pa.unify_schemas([first.schema, *later], promote_options="permissive")
+        # Measurements seldom repeat, and looking for those that do takes longer than writing.
+        labels = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        with parquet.ParquetWriter(file, schema, use_dictionary=labels) as writer:
+            for batch in itertools.chain([first], batches):
+                writer.write_batch(batch.cast(schema))
+
+
+def _for_csv(batch: pa.RecordBatch) -> pa.RecordBatch:
+    names = batch.schema.names
+    headers = _as_text(from_strings(names)).to_pylist()
+    return pa.RecordBatch.from_arrays(list(map(_csv_cells, names, batch.columns)), headers)
+
+
+def _csv_cells(name: str, cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):
+        is_nan = pc.is_nan(cells)
+        blanks = is_nan.true_count and pa.nulls(len(cells), cells.type)
+        return pc.if_else(is_nan, blanks, cells) if blanks else cells
+    if pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type):
+        return cells
+    try:
+        return _as_text(cells.cast(pa.large_string()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise SymfitError(
+            f"CSV cannot hold the column {name!r}, of type {cells.type}. Write a .parquet file."
+        ) from None
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """With an apostrophe before each cell that a spreadsheet would run as a formula."""
+    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(cells, _SIGNED_NUMBER), cells, guarded)

@@ -1,0 +1,231 @@
+"""What the picture of a fit holds, whether Matplotlib or the terminal draws it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.binding import shown
+from symfit.data.rows import GivenRows, Rows
+from symfit.data.table import Floats
+from symfit.engine import layout as at
+from symfit.formula.tree import unparse
+from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.invert import Inversion
+from symfit.inference.many import FittedMany
+from symfit.report import cloud
+from symfit.report.axis import Axis, fitting_axis
+from symfit.report.findings import Findings
+
+_GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
+_PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
+_SAMPLE_OF_A_CONSTANT = 200_000
+
+
+class Curve(NamedTuple):
+    x: Floats
+    bands: Prediction  # NaN at a pole, so that no line crosses it
+
+
+class Scene(NamedTuple):
+    x: Axis
+    y: Axis
+    residual: Axis
+    status: str
+    points: cloud.Points  # a sample, where there are densities
+    sigma: Floats | None
+    densities: tuple[cloud.Density, cloud.Density] | None
+    curve: Curve  # against the fitted value, the diagonal
+    is_diagonal: bool
+    predicted: Curve | None
+    inversions: list[tuple[float, Inversion]]
+
+
+class Multiples(NamedTuple):
+    """Many curves, on common axes where that does not flatten any."""
+
+    labels: list[str]
+    scenes: list[Scene]
+    caption: str
+
+
+@np.errstate(all="ignore")
+def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
+    rows = fit.rows if fit.equation.variables else _numbered(fit)
+    along = _abscissa(fit, rows, findings)
+    is_dense = fit.n > cloud.MOST_POINTS
+    sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
+    points = cloud.points_of(fit, along, sample)
+    x, y, residual = _data_axes(fit, rows, along, points, may_be_log)
+    sigma = sample.weights if fit.has_sigma and not is_dense else None
+    if sigma is not None:
+        sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
+        y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
+
+    predicted = None
+    if (asked := findings.predictions) is not None:
+        if not fit.equation.variables:
+            places = np.full(len(asked.value), 1.1 * fit.n)
+        else:
+            places = asked.value if along is None else findings.points[along]
+        predicted = Curve(places, asked)
+        x = x._replace(scale="linear") if (x.scale != "linear" and (places <= 0).any()) else x
+        y = y._replace(scale="linear") if (asked.value <= 0).any() else y
+        x, y = x.holding(places), y.holding(asked.value)
+        y = y.reaching([asked.confidence, asked.prediction], 1.5)
+
+    if along is None:
+        x = y.holding(x.low, x.high)._replace(label=x.label)
+        if fit.status == "converged":
+            y = x._replace(label=y.label)
+        curve = _diagonal(x.padded())
+    else:
+        curve = _curve(fit, rows, along, x, y.padded(), findings.level)
+        y = y.reaching([curve.bands.value, curve.bands.confidence, curve.bands.prediction], 0.8)
+    axes = x.padded(), y.padded(), residual.padded()
+    return Scene(
+        *axes,
+        fit.status,
+        points,
+        sigma,
+        cloud.densities(fit, rows, along, axes) if is_dense else None,
+        curve,
+        along is None,
+        predicted,
+        [(value, root) for value, roots in findings.inversions for root in roots],
+    )
+
+
+def multiples_of(fits: FittedMany, level: float, most: int) -> Multiples:
+    curves = [Fitted(*fits.one(i)) for i in range(min(len(fits), most))]
+    scenes = [scene_of(fit, Findings(level)) for fit in curves]
+    if len({(s.x.scale, s.y.scale) for s in scenes if s.status != "failed"}) > 1:
+        scenes = [scene_of(fit, Findings(level), may_be_log=False) for fit in curves]
+    drawn = [scene for scene in scenes if len(scene.points.x)]
+    if len({scene.is_diagonal for scene in drawn}) == 1:
+        x, y = _common([scene.x for scene in drawn]), _common([scene.y for scene in drawn])
+        scenes = [scene._replace(x=x or scene.x, y=y or scene.y) for scene in scenes]
+    labels = [shown(f"{fits.by or 'curve'} {fits.groups[i]}") for i in range(len(curves))]
+    count = f"{len(fits):,} curve{'s' * (len(fits) != 1)}"
+    return Multiples(labels, scenes, f"The first {most} of {count}" if len(fits) > most else count)
+
+
+def _common(axes: Sequence[Axis]) -> Axis | None:
+    if len({(axis.scale, axis.threshold) for axis in axes}) > 1:
+        return None
+    union = axes[0].holding([(axis.low, axis.high) for axis in axes])
+    typical = np.median([np.ptp(axis.ends) for axis in axes])
+    return union if np.ptp(union.ends) < 4 * typical else None
+
+
+def _numbered(fit: Fitted) -> Rows:
+    """A constant has no variable, so its rows are drawn in their order."""
+    most = _SAMPLE_OF_A_CONSTANT
+    sample = fit.rows.sample(most) if fit.n > most else fit.rows.whole()
+    return GivenRows(sample._replace(variables=(np.linspace(1, fit.n, sample.size),)))
+
+
+def _abscissa(fit: Fitted, rows: Rows, findings: Findings) -> int | None:
+    """The one variable that varies, as time does at a fixed dose; None if several do."""
+    if len(fit.equation.variables) <= 1 or not fit.n:
+        return 0
+    asked = findings.points or [np.empty(0)] * len(rows.extent)
+    varying = [v for v, ends in enumerate(rows.extent) if np.ptp([*ends, *asked[v]]) > 0]
+    if len(varying) > 1 and fit.status != "failed":
+        return None
+    return varying[0] if varying else 0
+
+
+def _data_axes(
+    fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, may_be_log: bool
+) -> tuple[Axis, Axis, Axis]:
+    x_span, y_span, residual_span, _ = cloud.spans(fit, rows, along)
+    response = shown(fit.response)
+    if fit.equation.is_transformed:
+        response = unparse(fit.equation.response, {fit.equation.response_name: response})
+    headers = [*fit.variables.values()] or ["row number"]
+    label = f"fitted {response}" if along is None else shown(headers[along])
+    origin = None if along is None else fit.rows.origins.get(along)
+    x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
+
+    # A response is logarithmic only if every row and its fitted value can be shown so.
+    is_positive = y_span.low > 0 and not (points.fitted <= 0).any()
+    decades = 2 if x.scale == "log" else 3
+    y = fitting_axis(
+        response, y_span, points.y, decades if may_be_log and is_positive else math.inf
+    )
+
+    names = {at.BY_SIGMA: "residual / σ", at.BY_WEIGHT: "weighted\nresidual"}
+    reach = 1.1 * max(-residual_span.low, residual_span.high)
+    residual = Axis(names.get(fit.problem.weighting, "residual"), -reach, reach)
+    return x._replace(origin=origin), y, residual
+
+
+def _diagonal(axis: Axis) -> Curve:
+    ends, nothing = np.array([axis.low, axis.high]), Interval(*np.full((2, 2), np.nan))
+    return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
+
+
+def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) -> Curve:
+    if x.low > x.high:
+        return _diagonal(Axis("", np.nan, np.nan))
+
+    def variables(places: Floats) -> list[Floats]:
+        held = (np.full(len(places), low) for low, _ in rows.extent)
+        return [places if v == along else values for v, values in enumerate(held)]
+
+    def height(places: Floats) -> Floats:
+        """As a share of the axis. What is far off the picture needs no detail."""
+        shares = (y.position(fit.curve(variables(places))[0]) - y.ends[0]) / np.ptp(y.ends)
+        return shares.clip(-2, 3)
+
+    # A peak narrower than the grid is at a row that shows it, or where a parameter says.
+    span = x if x.low < x.high else x.padded()
+    hints = [rows.sample(_GRID).variables[along], rows.extent[along], fit.outcome.params]
+    places = np.concatenate([span.grid(_GRID)[1:-1], [span.low, span.high], *hints])
+    places, heights = _refined(
+        np.unique(places[(places >= span.low) & (places <= span.high)]), height
+    )
+    value, confidence, prediction, is_outside = fit.bands(variables(places), level)
+    is_pole = np.append(abs(np.diff(heights)) > 4, False)
+
+    def broken(values: Floats) -> Floats:
+        return np.where(is_pole | ~np.isfinite(values), np.nan, values)
+
+    bands = (Interval(broken(low), broken(high)) for low, high in (confidence, prediction))
+    return Curve(places, Prediction(broken(value), next(bands), next(bands), is_outside))
+
+
+def _refined(places: Floats, height: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+    """Split each stretch on which a straight line misses the curve."""
+    heights = height(places)
+    is_rough: Any = np.ones(len(places) - 1, dtype=bool)
+    for _ in range(24):
+        left = np.flatnonzero(is_rough)
+        if not len(left) or len(places) + len(left) > _MOST_VERTICES:
+            break
+        between = places[left] + _PROBES * np.diff(places)[left]
+        found = height(between.ravel()).reshape(between.shape)
+        misses = found - (heights[left] + _PROBES * np.diff(heights)[left])
+        is_edge = np.isnan(heights[left]) != np.isnan(heights[left + 1])  # of the curve's domain
+        is_split = (abs(misses) > _TOLERANCE).any(axis=0) | is_edge
+        is_rough[left] = is_split
+        after = left[is_split] + 1
+        places = np.insert(places, after, between[0, is_split])
+        heights = np.insert(heights, after, found[0, is_split])
+        is_rough = np.insert(is_rough, after, True)
+    return places, heights
+
+
+def inside_and_beyond(curve: Curve) -> tuple[Floats, Floats]:
+    """The curve's values within the data's range and beyond it, with NaN elsewhere."""
+    value, is_outside = curve.bands.value, curve.bands.extrapolated
+    touches = np.convolve(is_outside, [1, 1, 1])[1:-1] > 0
+    return np.where(is_outside, np.nan, value), np.where(touches, value, np.nan)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
