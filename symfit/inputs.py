@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from symfit.formula.parse import normal_name, parse
 from symfit.model import Model
 
 _DEFAULT_OPTIONS = ReadOptions()
+_SELECTORS = (str, int)
 _FILE_OPTIONS = frozenset(ReadOptions.__dataclass_fields__)
 
 
@@ -62,55 +64,49 @@ def formula_of(model: str | Model) -> tuple[str, tuple[str, ...] | None]:
 
 
 def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
+    names: list[str] = []
     try:
-        return tuple(
-            normal_name(name) for option in options if option is not None for name in option.keys()
-        )  # noqa: SIM118
+        for option in options:
+            names += () if option is None else map(normal_name, option.keys())
     except (AttributeError, TypeError):
         raise SymfitError('start, fix and bounds go by name, as in start={"a": 1}.') from None
+    return tuple(names)
 
 
-def _is_selector(value: Any) -> bool:
-    return isinstance(value, str | int)
+@lru_cache(maxsize=256)
+def _array_names(text: str, given: tuple[str, ...] | None) -> tuple[tuple[str, ...], str]:
+    """What to call the arrays that come as `x`, in their order, and the one that comes as `y`."""
+    formula = parse(text)
+    names = given or tuple(sorted(default_variables(formula), key=lambda name: (len(name), name)))
+    response = formula.response.names[0] if formula.response else "z" if "y" in names else "y"
+    return names, response
 
 
-def _variable_arrays(model: str | Model, x: Any, length: int | None = None) -> dict[str, Any]:
-    """`x` by the names of the variables. Several come as a mapping, a sequence, or columns."""
-    text, names = formula_of(model)
-    names = names or default_variables(parse(text))
+def _variable_arrays(names: tuple[str, ...], x: Any, y: Any = None) -> dict[str, Any]:
+    """Several variables come as a mapping, as a sequence of arrays, or as a matrix's columns."""
     if x is None:
         return {}
-    if hasattr(x, "keys") and np.ndim(x) != 1:
-        return {str(name): x[name] for name in x.keys()}  # noqa: SIM118
+    if hasattr(x, "items") and np.ndim(x) != 1:
+        return {str(name): values for name, values in x.items()}
     if len(names) <= 1:
         return {names[0] if names else "x": x}
-    if isinstance(x, np.ndarray) and x.ndim == 2 and x.shape == (length, len(names)):
+    if isinstance(x, np.ndarray) and x.shape == (*np.shape(y), len(names)):
         x = x.T
     if not hasattr(x, "__len__") or len(x) != len(names):
         raise SymfitError(f"x must hold an array for each variable: {', '.join(names)}.")
-    return dict(
-        zip(
-            sorted(names, key=lambda name: (len(name), name))
-            if not formula_of(model)[1]
-            else names,
-            x,
-        )
-    )
+    return dict(zip(names, x))
 
 
 def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selector]]:
-    if inputs.y is None or _is_selector(inputs.y):
+    if inputs.y is None or isinstance(inputs.y, _SELECTORS):
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
-    arrays = _variable_arrays(
-        model, inputs.x, len(inputs.y) if hasattr(inputs.y, "__len__") else None
-    )
-    formula = parse(formula_of(model)[0])
-    response = formula.response.names[0] if formula.response else "z" if "y" in arrays else "y"
-    claims: dict[str, Selector] = {name: name for name in arrays if name in formula.model.names}
+    names, response = _array_names(*formula_of(model))
+    arrays = _variable_arrays(names, inputs.x, inputs.y)
+    claims: dict[str, Selector] = {name: name for name in names if name in arrays}
     arrays[response] = inputs.y
-    return arrays, claims | (
-        {} if response == "z" and not formula.response else {response: response}
-    )
+    if response != "z":
+        claims[response] = response
+    return arrays, claims
 
 
 def bound_table(
@@ -122,7 +118,7 @@ def bound_table(
         claims = implied | claims
     else:
         for name, selector in (("x", inputs.x), ("y", inputs.y)):
-            if selector is not None and not _is_selector(selector):
+            if selector is not None and not isinstance(selector, _SELECTORS):
                 raise SymfitError("Pass a table or arrays, not both: write x=… and y=… for arrays.")
             if selector is not None:
                 claims[name] = selector
@@ -152,7 +148,7 @@ def curve_arrays(
         raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
     x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    arrays = {name: np.asanyarray(values) for name, values in _variable_arrays(model, x).items()}
+    arrays = {name: np.asanyarray(values) for name, values in _variable_arrays(_array_names(*formula_of(model))[0], x).items()}
     if weights is not None:
         weights = _as_floats("sigma" if inputs.weights is None else "weights", weights)
         weights = np.full(response.shape[1], weights) if weights.ndim == 0 else weights

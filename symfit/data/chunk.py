@@ -39,9 +39,9 @@ class Chunk(NamedTuple):
         return self if self.size <= size else self.take(_spread(self.size, size))
 
     def in_order(self, variable: int = 0) -> Chunk:
-        return (
-            self.take(self.variables[variable].argsort(kind="stable")) if self.variables else self
-        )
+        if not self.variables:
+            return self
+        return self.take(self.variables[variable].argsort(kind="stable"))
 
 
 @lru_cache(maxsize=8)

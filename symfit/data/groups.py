@@ -53,11 +53,12 @@ def _label_codes(reading: Reading) -> tuple[Indices, list[Any]]:
     encoded = pa.concat_arrays([array.cast(kind) for array in arrays]).dictionary_encode()
     codes = np.from_dlpack(encoded.indices.fill_null(-1)).astype(np.int64)
     labels = encoded.dictionary.to_pylist()
-    if any(label != label for label in labels):
-        gap = next(i for i, label in enumerate(labels) if label != label)
+    if not pa.types.is_floating(kind):
+        return codes, labels
+    for gap in [i for i, label in enumerate(labels) if label != label]:
         codes = np.where(codes == gap, -1, codes - (codes > gap))
         del labels[gap]
-    return codes, [int(v) if isinstance(v, float) and v.is_integer() else v for v in labels]
+    return codes, [int(label) if label.is_integer() else label for label in labels]
 
 
 def split_table(reading: Reading) -> Part:

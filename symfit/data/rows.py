@@ -81,16 +81,18 @@ class MemoryRows(Rows):
 
     def __init__(self, reading: Reading, is_trusted: bool = False) -> None:
         self.reading = reading
-        if is_trusted and not reading.dated:
+        is_dated = bool(reading.dated)
+        if is_trusted and not is_dated:
             chunks = [chunk for _, chunk in reading.raw()]
         else:
             parts = list(reading.cleaned())
             chunks, self.dropped = [chunk for chunk, _ in parts], sum(lost for _, lost in parts)
-        if not any(chunk.size for chunk in chunks):
+        if not chunks or not len((whole := concatenate(chunks)).response):
             raise SymfitError(NO_ROWS)
-        self.chunk = concatenate(chunks)
-        self._count_days()
-        self.chunk = in_days(self.chunk, self.origins)
+        self.chunk = whole
+        if is_dated:
+            self._count_days()
+            self.chunk = in_days(whole, self.origins)
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         yield function(self.chunk)

@@ -18,7 +18,7 @@ from symfit.engine.machine import (
     compiled,
     fma,
     load,
-    prefetch,
+    lesser,
     splat,
     square_root,
     store,
@@ -38,23 +38,38 @@ def term_line(job: Job, term: int) -> Doubles:
 
 
 @compiled
-def load_rows(job: Job, first: int, count: int, spacing: int) -> None:
-    """Copy rows of the current curve into the block, and repeat the last as padding."""
-    for column in range(0 if job.weighting else 1, job.variables + 2):
+def load_rows(job: Job, first: int, count: int, spacing: int) -> float:
+    """Copy rows of the current curve into the block, and repeat the last as padding.
+
+    Return NaN if any of the numbers is not finite, and otherwise 0.
+    """
+    zero = even = odd = splat(0.0)
+    probe, is_unweighted = 0.0, job.weighting == at.UNWEIGHTED
+    for column in range(is_unweighted, job.variables + 2):
         stride, is_shared = job.columns[3 * column + 1], job.columns[3 * column + 2]
         row = first if is_shared else first + job.origin
         source = after(as_doubles(job.columns[3 * column]), row * stride)
-        line = after(job.block, (column - 1) * BLOCK)
+        job.upcoming[column] = job.columns[3 * column] + 8 * (row + BLOCK) * stride
+        line, done = after(job.block, (column - 1) * BLOCK), 0
         stride *= spacing
-        done = 0
         while stride == 1 and done + 2 * WIDTH <= count:
-            prefetch(source, done + 2 * BLOCK)
-            store(line, done, load(source, done))
-            store(line, done + WIDTH, load(source, done + WIDTH))
+            left, right = load(source, done), load(source, done + WIDTH)
+            store(line, done, left)
+            store(line, done + WIDTH, right)
+            even, odd = fma(left, zero, even), fma(right, zero, odd)
             done += 2 * WIDTH
         while done < padded(count):
             line[done] = source[min(done, count - 1) * stride]
+            probe += 0.0 * line[done]
             done += 1
+    return probe + total(even + odd)
+
+
+@compiled
+def upcoming(job: Job, turn: int) -> Doubles:
+    """Where one of the columns goes on. Sums fetch it as they work, so memory is never waited for."""
+    column = job.variables + 1 - turn
+    return as_doubles(job.upcoming[column]) if column >= (job.weighting == 0) else job.block
 
 
 @compiled
@@ -63,50 +78,49 @@ def run_kernel(job: Job, count: int) -> None:
 
 
 @compiled
-def check_inputs(job: Job, count: int, summary: Pairs) -> None:
-    zero = probe = splat(0.0)
-    for variable in range(job.variables + 1):
-        line = after(job.block, variable * BLOCK)
-        for i in range(0, padded(count), 2 * WIDTH):
-            probe += fma(load(line, i), zero, load(line, i + WIDTH) * zero)
-    if job.weighting:
-        for i in range(0, padded(count), WIDTH):
-            weight = load(job.block, i - BLOCK)
-            probe += fma(weight, zero, zero / square_root(weight))
-    summary[at.UNCLEAN] += total(probe)
-
-
-@compiled
-def set_row_scales(job: Job, count: int) -> None:
-    """Turn sigmas or weights into the factor for each row, which is 0 for the padding."""
-    scales, one = after(job.block, -BLOCK), splat(1.0)
+def set_row_scales(job: Job, count: int) -> float:
+    """Turn sigmas or weights into the factor for each row; return NaN if one is not positive."""
+    scales, one, lowest = after(job.block, -BLOCK), splat(1.0), splat(1.0)
     for i in range(0, padded(count), WIDTH):
+        given = load(scales, i) if job.weighting else one
+        lowest = lesser(lowest, given)
         if job.weighting == at.BY_SIGMA:
-            store(scales, i, one / load(scales, i))
-        elif job.weighting == at.BY_WEIGHT:
-            store(scales, i, square_root(load(scales, i)))
+            store(scales, i, one / given)
         else:
-            store(scales, i, one)
+            store(scales, i, square_root(given) if job.weighting else one)
     for i in range(count, padded(count)):
         scales[i] = 0.0
+    return total(splat(0.0) / square_root(lowest))
 
 
 @compiled
-def total_response(job: Job, count: int, summary: Pairs) -> None:
+def total_response(job: Job, count: int, is_scaled: bool, summary: Pairs) -> None:
     scales, response = after(job.block, -BLOCK), term_line(job, -2)
     if job.request[at.LEVEL] != job.request[at.LEVEL]:
         job.request[at.LEVEL] = response[0]
+    for i in range(count, padded(count)):
+        response[i] = job.request[at.LEVEL]
     level = splat(job.request[at.LEVEL])
     weights = sums = squares = splat(0.0)
     for i in range(0, padded(count), WIDTH):
-        scale = load(scales, i)
-        deviation = scale * (load(response, i) - level)
-        weights += scale * scale
-        sums += scale * deviation
-        squares += deviation * deviation
-    summary[at.WEIGHT] += total(weights)
+        deviation = weighted = load(response, i) - level
+        if is_scaled:
+            weight = load(scales, i) * load(scales, i)
+            weights, weighted = weights + weight, weight * deviation
+        sums += weighted
+        squares += weighted * deviation
+    summary[at.WEIGHT] += total(weights) if is_scaled else float(count)
     summary[at.RESPONSE] += total(sums)
     summary[at.RESPONSE_SQUARED] += total(squares)
+
+
+@compiled
+def copy_line(line: Doubles, output: Doubles, count: int) -> None:
+    whole = count & -WIDTH
+    for i in range(0, whole, WIDTH):
+        store(output, i, load(line, i))
+    for i in range(whole, count):
+        output[i] = line[i]
 
 
 @compiled
@@ -122,5 +136,4 @@ def spread_of_curve(job: Job, count: int, root: Doubles, output: Doubles) -> Non
                 change = fma(weight, load(terms, term * BLOCK + i), change)
             squares = fma(change, change, squares)
         store(variance, i, square_root(squares))
-    for i in range(count):
-        output[i] = variance[i]
+    copy_line(variance, output, count)

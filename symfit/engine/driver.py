@@ -5,8 +5,8 @@ from types import ModuleType
 from typing import Any
 
 from symfit.engine import layout as at
-from symfit.engine.block import load_rows, run_kernel, spread_of_curve, term_line
-from symfit.engine.fold import response_squares, should_stop, summary_length
+from symfit.engine.block import copy_line, load_rows, run_kernel, spread_of_curve, term_line
+from symfit.engine.fold import response_squares, response_variation, should_stop, summary_length
 from symfit.engine.layout import BLOCK, Doubles, Job
 from symfit.engine.losses import noise_correction, robust_variance
 from symfit.engine.machine import after, as_doubles, compiled, fetch_and_add
@@ -129,12 +129,12 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
         if job.rows > 0:
             begin(job)
             status = solve(job)
-        for i in range(job.output_stride):
-            outcome[i] = math.nan
-        outcome[at.STATUS] = at.UNCLEAN_DATA if should_stop(job) else status
         if status == at.NOT_FINITE or should_stop(job):
+            for i in range(job.output_stride):
+                outcome[i] = math.nan
+            outcome[at.STATUS] = at.UNCLEAN_DATA if should_stop(job) else status
             return
-        outcome[at.OBJECTIVE], outcome[at.STEPS] = job.objective, job.steps
+        outcome[at.STATUS], outcome[at.OBJECTIVE], outcome[at.STEPS] = status, job.objective, job.steps
         if (
             job.loss != at.SQUARES and job.detailed != at.PARTIAL
         ):  # errors come from the rows as they are
@@ -144,11 +144,10 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
         outcome[at.SSE], outcome[at.ROBUST_SCALE] = job.objective, request[at.SCALE]
         for i in range(at.TALLIES):
             outcome[i] = job.survey[i] if i < at.LAGGED else job.best[i].high
-        mean_part = job.survey[at.RESPONSE] ** 2 / job.survey[at.WEIGHT]
-        outcome[at.SST] = max(job.survey[at.RESPONSE_SQUARED] - mean_part, 0.0)
+        outcome[at.SST] = response_variation(job)
         copy(job.current, after(outcome, at.FIGURES), count)
-        if needs_start or job.loss != at.SQUARES:  # else the last step's sweep still stands
-            factorise(job)
+        if status != at.CONVERGED or job.loss != at.SQUARES:
+            factorise(job)  # otherwise the last step's sweep still stands
         outcome[at.INFLATION] = job.inflation
         write_errors(job, outcome)
 
@@ -160,9 +159,9 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
             load_rows(job, first, count, 1)
             run_kernel(job, count)
             find_values(job, count)
-            copy(term_line(job, -1), output, count)
+            copy_line(term_line(job, -1), output, count)
             if job.detailed == at.WITH_RESPONSE:
-                copy(term_line(job, -2), after(output, job.output_stride), count)
+                copy_line(term_line(job, -2), after(output, job.output_stride), count)
             elif job.detailed == at.WITH_ERROR:
                 spread_of_curve(job, count, job.starts, after(output, job.output_stride))
 

@@ -1,10 +1,10 @@
 """Add a block's products of lines to the Gram matrix, in either precision."""
 
-import math
+import itertools
 
-from symfit.engine.block import padded, term_line
-from symfit.engine.layout import BLOCK, Doubles, Job, Lanes, Pairs
-from symfit.engine.machine import WIDTH, after, as_doubles, compiled, fma, load, splat, total
+from symfit.engine.block import padded, term_line, upcoming
+from symfit.engine.layout import BLOCK, Doubles, Job, Lanes, Number, Pairs
+from symfit.engine.machine import WIDTH, after, as_doubles, compiled, fma, inlined, load, make_tile, TILE, prefetch, splat, square_root, total
 from symfit.engine.pairs import pair
 
 
@@ -17,35 +17,32 @@ def dot(a: Doubles, b: Doubles, length: int) -> float:
     return total(even + odd)
 
 
-@compiled
-def _add_three(row: Doubles, room: int, first: Lanes, second: Lanes, third: Lanes) -> None:
-    row[0] += total(first)
-    if room > 1:
-        row[2] += total(second)
-    if room > 2:
-        row[4] += total(third)
+_square_3 = make_tile(list(itertools.product(range(3), repeat=2)))
+_triangle_4, _triangle_5 = (
+    make_tile(list(itertools.combinations_with_replacement(range(size), 2))) for size in (4, 5)
+)
 
 
 @compiled
 def add_products(job: Job, count: int, gram: Pairs) -> None:
-    """Work in tiles of 3 by 3, whose nine sums and six operands just fill the registers."""
-    size, length = job.terms + 1, padded(count)
-    for j in range(0, size, 3):
-        for k in range(j, size, 3):
-            a, b = term_line(job, j), term_line(job, k)
-            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = splat(0.0)
-            for i in range(0, length, WIDTH):
-                a0, a1, a2 = load(a, i), load(a, i + BLOCK), load(a, i + 2 * BLOCK)
-                b0, b1, b2 = load(b, i), load(b, i + BLOCK), load(b, i + 2 * BLOCK)
-                s00, s01, s02 = fma(a0, b0, s00), fma(a0, b1, s01), fma(a0, b2, s02)
-                s10, s11, s12 = fma(a1, b0, s10), fma(a1, b1, s11), fma(a1, b2, s12)
-                s20, s21, s22 = fma(a2, b0, s20), fma(a2, b1, s21), fma(a2, b2, s22)
-            corner = as_doubles(after(gram, j * size + k))
-            _add_three(corner, size - k, s00, s01, s02)
-            if j + 1 < size:
-                _add_three(after(corner, 2 * size), size - k, s10, s11, s12)
-            if j + 2 < size:
-                _add_three(after(corner, 4 * size), size - k, s20, s21, s22)
+    """Work in tiles whose sums just fill the registers: the whole triangle, or else 3 by 3."""
+    size, length, lines = job.terms + 1, padded(count), term_line(job, 0)
+    sums, turn = as_doubles(job.scratch), 0
+    side = size if size == 4 or size == 5 else 3
+    for j in range(0, size, side):
+        for k in range(j, size, side):
+            a, b = after(lines, j * BLOCK), after(lines, k * BLOCK)
+            ahead, also_ahead, turn = upcoming(job, turn), upcoming(job, turn + 1), turn + 2
+            if side == 3:
+                _square_3(a, b, length, ahead, also_ahead, sums)
+            elif side == 4:
+                _triangle_4(a, a, length, ahead, also_ahead, sums)
+            else:
+                _triangle_5(a, a, length, ahead, also_ahead, sums)
+            for row in range(j, min(j + side, size)):
+                for column in range(max(k, row), min(k + side, size)):
+                    high = as_doubles(after(gram, row * size + column))
+                    high[0] += sums[TILE * (row - j) + column - k]
 
 
 @compiled
@@ -55,34 +52,51 @@ def _accumulate(a: Lanes, b: Lanes, running: Lanes) -> tuple[Lanes, Lanes]:
     return updated, fma(a, b, running - updated)
 
 
+@inlined
+def _precise_dot(a: Doubles, b: Doubles, low: int, halves: int, length: int, bound: float, ahead: Doubles) -> Number:
+    """`halves` says how many of a and b, in that order, have a low half `low` places on."""
+    offset = even = odd = splat(4.0 * bound)
+    lost_even = lost_odd = splat(0.0)
+    for i in range(0, length, 2 * WIDTH):
+        prefetch(ahead, i)
+        n = i + WIDTH
+        a0, b0, a1, b1 = load(a, i), load(b, i), load(a, n), load(b, n)
+        even, lost0 = _accumulate(a0, b0, even)
+        odd, lost1 = _accumulate(a1, b1, odd)
+        if halves > 0:
+            lost0, lost1 = fma(b0, load(a, low + i), lost0), fma(b1, load(a, low + n), lost1)
+        if halves > 1:
+            lost0, lost1 = fma(a0, load(b, low + i), lost0), fma(a1, load(b, low + n), lost1)
+        lost_even += lost0
+        lost_odd += lost1
+    return pair(total((even - offset) + (odd - offset)), total(lost_even + lost_odd))
+
+
 @compiled
-def add_precise_products(job: Job, count: int, gram: Pairs, has_low_halves: bool) -> None:
-    """Sum each product to about 30 digits.
+def add_precise_products(job: Job, count: int, gram: Pairs) -> None:
+    """Sum each product to about 30 digits. `job.has_low` says which lines are pairs.
 
     A sum starts from an offset above any value that it can reach. Its exponent then barely
     moves, so the part of each product that it drops is found with one subtraction.
     """
     size, length, norms = job.terms + 1, padded(count), job.norms
     low = size * BLOCK
-    for j in range(size):
+    for j in range(0, size, 2):
         line = term_line(job, j)
-        norms[j] = math.sqrt(dot(line, line, length))
-        norms[size + j] = dot(after(line, low), after(line, low), length) if has_low_halves else 0
+        s0 = s1 = t0 = t1 = splat(0.0)
+        for i in range(0, length, 2 * WIDTH):
+            a0, a1 = load(line, i), load(line, i + WIDTH)
+            b0, b1 = load(line, BLOCK + i), load(line, BLOCK + i + WIDTH)
+            s0, s1, t0, t1 = fma(a0, a0, s0), fma(a1, a1, s1), fma(b0, b0, t0), fma(b1, b1, t1)
+        norms[j], norms[j + 1] = square_root(total(s0 + s1)), square_root(total(t0 + t1))
     for product in range(job.product_count):
         j, k = job.products[2 * product], job.products[2 * product + 1]
-        a, b = term_line(job, j), term_line(job, k)
-        offset = even = odd = splat(4.0 * norms[j] * norms[k])
-        lost_even = lost_odd = splat(0.0)
-        are_doubles = norms[size + j] + norms[size + k] == 0.0
-        for i in range(0, length, 2 * WIDTH):
-            n = i + WIDTH
-            a0, b0, a1, b1 = load(a, i), load(b, i), load(a, n), load(b, n)
-            even, lost0 = _accumulate(a0, b0, even)
-            odd, lost1 = _accumulate(a1, b1, odd)
-            if not are_doubles:
-                lost0 = fma(a0, load(b, low + i), fma(b0, load(a, low + i), lost0))
-                lost1 = fma(a1, load(b, low + n), fma(b1, load(a, low + n), lost1))
-            lost_even += lost0
-            lost_odd += lost1
-        kept = total((even - offset) + (odd - offset))
-        gram[j * size + k] += pair(kept, total(lost_even + lost_odd))
+        a, b = term_line(job, j if job.has_low[j] else k), term_line(job, k if job.has_low[j] else j)
+        halves, bound, ahead = job.has_low[j] + job.has_low[k], norms[j] * norms[k], upcoming(job, product)
+        if halves == 0:  # spelled out, so that each case compiles to a loop of its own
+            summed = _precise_dot(a, b, low, 0, length, bound, ahead)
+        elif halves == 1:
+            summed = _precise_dot(a, b, low, 1, length, bound, ahead)
+        else:
+            summed = _precise_dot(a, b, low, 2, length, bound, ahead)
+        gram[j * size + k] += summed

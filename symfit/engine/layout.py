@@ -33,9 +33,9 @@ SQUARES, SOFT_L1, HUBER, CAUCHY = range(4)
 # A request holds all that a pass over rows depends on: these settings, the point, the factors.
 (
     PRECISE,  # sum in twice the working precision
-    SURVEY,  # check the data, and total the response
+    SURVEY,  # the first pass, which also totals the response
     LOSS,  # which robust loss to tally
-    REWEIGH,  # scale each row by its robust weight
+    REWEIGH,  # unless 0: apply the robust weights, and stretch the residuals by this factor
     SCALE,  # the residual at which the robust loss bends
     NOISE,  # the current robust estimate of the residuals' standard deviation
     LEVEL,  # a typical response, subtracted before totalling
@@ -51,12 +51,13 @@ SQUARES, SOFT_L1, HUBER, CAUCHY = range(4)
     RESPONSE_SQUARED,
     LAGGED,  # each residual times the one before
     ROBUST_LOSS,
+    ROBUST_WEIGHT,
     INFLUENCE_SQUARED,
     INFLUENCE_SLOPE,
     SATURATION,  # the bounded sum that defines NOISE
     SATURATION_SLOPE,
     TALLIES,
-) = range(12)
+) = range(13)
 
 # An outcome is the tallies, these figures, then parameters, their errors and their states.
 (
@@ -92,6 +93,7 @@ FIELDS = {
     "entry_values": "pairs",
     # The data.
     "columns": "integers",  # address, stride, and 1 if all curves share it; weights come first
+    "upcoming": "integers",  # the address of each column's next block
     "weighting": "integer",
     "spans": "integers",  # each curve's or chunk's first and last row
     "span_stride": "integer",
@@ -138,6 +140,7 @@ FIELDS = {
     "units": "doubles",
     "curvature": "doubles",
     "norms": "doubles",
+    "has_low": "integers",
     "diagonal": "doubles",
     "work": "pairs",
     "directions": "pairs",

@@ -11,13 +11,14 @@ from symfit.engine import layout as at
 from symfit.engine.block import load_rows, padded, run_kernel, term_line
 from symfit.engine.fold import make_fold, response_squares, should_stop
 from symfit.engine.gram import add_precise_products
-from symfit.engine.layout import BLOCK, Doubles, Job, Number, Pairs
+from symfit.engine.layout import BLOCK, Doubles, Job, Lanes, Number, Pairs
 from symfit.engine.machine import (
     WIDTH,
     after,
     call_back,
     compiled,
     fma,
+    inlined,
     load,
     negated,
     splat,
@@ -38,43 +39,36 @@ _SAMPLE = 15
 _ALWAYS, _IF_FAR = 2, 1
 
 
+@inlined
+def _less_curve(job: Job, start: Lanes, i: int) -> tuple[Lanes, Lanes]:
+    """`start` less the curve, to 32 digits. `job.factors` holds the curve's coefficients."""
+    lines, low, factors = term_line(job, 0), (job.terms + 1) * BLOCK, job.factors
+    high, lost = start, splat(0.0)
+    for term in range(job.terms):
+        value, value_low = load(lines, term * BLOCK + i), load(lines, term * BLOCK + low + i)
+        factor, factor_low = splat(factors[2 * term]), splat(factors[2 * term + 1])
+        product, product_low = exact_product(factor, value)
+        high, dropped = exact_sum(high, negated(product))
+        lost += dropped - fma(factor, value_low, fma(factor_low, value, product_low))
+    return exact_sum(high, lost)
+
+
 @compiled
 def find_residuals(job: Job, count: int) -> None:
-    """The response less the curve, to 32 digits. `job.factors` holds the curve's coefficients."""
-    low = (job.terms + 1) * BLOCK
     response, residual = term_line(job, -2), term_line(job, job.terms)
+    low, is_first = (job.terms + 1) * BLOCK, job.request[at.SURVEY] != 0.0
     for i in range(0, padded(count), WIDTH):
-        store(residual, i, load(response, i))
-        store(residual, low + i, splat(0.0))
-    is_changed = False
-    for term in range(job.terms):
-        if job.factors[2 * term] == 0.0:
-            continue
-        line, is_changed = term_line(job, term), True
-        factor, factor_low = splat(-job.factors[2 * term]), splat(-job.factors[2 * term + 1])
-        for i in range(0, padded(count), WIDTH):
-            product, lost = exact_product(factor, load(line, i))
-            lost = fma(factor, load(line, low + i), fma(factor_low, load(line, i), lost))
-            high, dropped = exact_sum(load(residual, i), product)
-            store(residual, i, high)
-            store(residual, low + i, load(residual, low + i) + (lost + dropped))
-    for i in range(0, padded(count) if is_changed else 0, WIDTH):
-        high, dropped = exact_sum(load(residual, i), load(residual, low + i))
+        high, lost = load(response, i), splat(0.0)
+        if not is_first:  # before which the curve is zero
+            high, lost = _less_curve(job, high, i)
         store(residual, i, high)
-        store(residual, low + i, dropped)
+        store(residual, low + i, lost)
 
 
 @compiled
 def find_values(job: Job, count: int) -> None:
-    """The curve is the negated residual of a response of zero."""
-    response, value, residual = term_line(job, -2), term_line(job, -1), term_line(job, job.terms)
     for i in range(0, padded(count), WIDTH):
-        store(value, i, load(response, i))
-        store(response, i, splat(0.0))
-    find_residuals(job, count)
-    for i in range(0, padded(count), WIDTH):
-        store(response, i, load(value, i))
-        store(value, i, splat(0.0) + negated(load(residual, i)))
+        store(term_line(job, -1), i, splat(0.0) - _less_curve(job, splat(0.0), i)[0])
 
 
 @compiled
@@ -82,16 +76,19 @@ def add_block(job: Job, count: int, is_scaled: bool, summary: Pairs) -> None:
     scales, low = after(job.block, -BLOCK), (job.terms + 1) * BLOCK
     for term in range(job.terms + 1):
         line = term_line(job, term)
+        is_exact = term == 0 or (term <= job.features and job.point[term - 1] == 0.0)
+        is_exact = is_exact or (term == job.terms and job.request[at.SURVEY] != 0.0)
+        job.has_low[term] = is_scaled or not is_exact
         for i in range(0, padded(count) if is_scaled else 0, WIDTH):
             high, lost = exact_product(load(line, i), load(scales, i))
             store(line, i, high)
             store(line, low + i, fma(load(line, low + i), load(scales, i), lost))
         for i in range(count, padded(count)):
             line[i] = line[low + i] = 0.0
-    add_precise_products(job, count, after(summary, at.TALLIES), True)
+    add_precise_products(job, count, after(summary, at.TALLIES))
 
 
-fold, gather = make_fold(find_residuals, add_block)
+fold, gather = make_fold(find_residuals, add_block, needs_totals=False)
 
 
 @compiled
@@ -251,9 +248,15 @@ def factorise(job: Job) -> float:
 @compiled
 def measure(job: Job) -> bool:
     """Summarise the rows round the current curve into `job.best`; say whether all was finite."""
+    is_survey = job.request[at.SURVEY] != 0.0
     gather(job)
     job.summary, job.best = job.best, job.summary
     gram, size = after(job.best, at.TALLIES), job.terms + 1
+    if is_survey:  # the first monomial is 1, and the first residual is the response
+        mean = gram[size - 1] / gram[0]
+        job.request[at.LEVEL], job.survey[at.WEIGHT] = mean.high, gram[0].high
+        variation = _less(gram[size * size - 1], mean * gram[size - 1])
+        job.survey[at.RESPONSE], job.survey[at.RESPONSE_SQUARED] = 0.0, variation.high
     job.objective, probe = gram[size * size - 1].high, 0.0
     for j in range(size):
         probe += 0.0 * gram[job.twins[j * size + j]].high
@@ -294,8 +297,9 @@ def _combine(job: Job, direction: Pairs, place: int) -> float:
     """One entry of a combination of the basis vectors, or zero if it cancels to rounding."""
     entry, size = pair(0.0, 0.0), 0.0
     for j in range(job.parameters):
-        if direction[j].high != 0.0:
-            part = direction[j] * job.basis[j * (job.terms + job.parameters) + place]
+        along = job.basis[j * (job.terms + job.parameters) + place]
+        if along.high != 0.0 and direction[j].high != 0.0:
+            part = direction[j] * along
             entry, size = entry + part, size + abs(part.high)
     return entry.high if abs(entry.high) > 1e-13 * size else 0.0
 

@@ -2,7 +2,7 @@
 
 import math
 
-from numba import njit
+from numba import int64, njit
 
 from symfit.engine import layout as at
 from symfit.engine.block import term_line
@@ -12,7 +12,7 @@ from symfit.engine.machine import OPTIONS, after, compiled
 # With this reach, Tukey's bisquare averages one half over a unit normal distribution.
 _BISQUARE_REACH = 1.547645
 
-vectorised = njit(**OPTIONS, fastmath={"reassoc", "arcp"})
+vectorised = njit(**OPTIONS, fastmath={"reassoc", "arcp"}, forceinline=True)
 
 
 @vectorised
@@ -30,15 +30,16 @@ def robust_loss(loss: int, z: float) -> tuple[float, float, float]:
 
 
 @vectorised
-def weigh_robustly(job: Job, count: int, summary: Pairs) -> None:
+def _weigh(loss: int, job: Job, count: int, summary: Pairs) -> None:
     scales, residuals = after(job.block, -BLOCK), term_line(job, job.terms)
-    loss, reweigh = int(job.request[at.LOSS]), job.request[at.REWEIGH] != 0.0
+    lows, reweigh = term_line(job, 2 * job.terms + 1), job.request[at.REWEIGH] != 0.0
     scale, reach = job.request[at.SCALE], _BISQUARE_REACH * job.request[at.NOISE]
-    losses = influences = slopes = saturations = saturation_slopes = 0.0
+    losses = weights = influences = slopes = saturations = saturation_slopes = 0.0
     for i in range(count):
         residual = residuals[i] * scales[i]
         value, weight, slope = robust_loss(loss, (residual / scale) ** 2)
         losses += value
+        weights += weight
         influences += (residual * weight) ** 2
         slopes += slope
         used = (residual / reach) ** 2
@@ -46,11 +47,37 @@ def weigh_robustly(job: Job, count: int, summary: Pairs) -> None:
         saturations += used * (3.0 - used * (3.0 - used))
         saturation_slopes += 6.0 * used * (1.0 - used) ** 2
         scales[i] *= math.sqrt(weight) if reweigh else 1.0
+    stretch = job.request[at.REWEIGH] if reweigh else 1.0
+    for i in range(count):
+        residuals[i] *= stretch
+        lows[i] *= stretch
     summary[at.ROBUST_LOSS] += losses * scale * scale
+    summary[at.ROBUST_WEIGHT] += weights
     summary[at.INFLUENCE_SQUARED] += influences
     summary[at.INFLUENCE_SLOPE] += slopes
     summary[at.SATURATION] += saturations
     summary[at.SATURATION_SLOPE] += saturation_slopes
+
+
+@compiled
+def weigh_robustly(job: Job, count: int, summary: Pairs) -> None:
+    """Scale each row by the root of its weight. Each loss gets a loop of its own, to vectorise."""
+    loss = int(job.request[at.LOSS])
+    if loss == at.SOFT_L1:
+        _weigh(int64(at.SOFT_L1), job, count, summary)
+    elif loss == at.HUBER:
+        _weigh(int64(at.HUBER), job, count, summary)
+    else:
+        _weigh(loss, job, count, summary)
+
+
+@compiled
+def step_stretch(summary: Pairs) -> float:
+    """Reweighted steps fall short by the ratio of the mean weight to the loss's mean curvature.
+
+    Stretching the residuals makes up for it, and any stretch below 2 still lowers the loss.
+    """
+    return min(summary[at.ROBUST_WEIGHT].high / max(summary[at.INFLUENCE_SLOPE].high, 1e-9), 1.7)
 
 
 @compiled

@@ -9,6 +9,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from symfit.engine.layout import BLOCK
+
 # No reference counts, no Python wrappers and no exceptions, so the code runs without Numba.
 OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -17,9 +19,11 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 compiled = njit(**OPTIONS)
+inlined = njit(**OPTIONS, forceinline=True)
 
 # Fixed, so that the order of a sum does not depend on the processor.
 WIDTH = 4
+TILE = 5
 _DOUBLE, _INT32, _BYTES = ir.DoubleType(), ir.IntType(32), ir.IntType(8).as_pointer()
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 
@@ -81,6 +85,13 @@ def square_root(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def lesser(_: Any, a: Any, b: Any) -> Any:
+    return primitive(
+        a(a, a), lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
+
+
+@intrinsic
 def negated(_: Any, a: Any) -> Any:
     return primitive(a(a), lambda builder, value: builder.fneg(value))
 
@@ -112,23 +123,54 @@ def splat(_: Any, value: Any) -> Any:
     return primitive(lanes(types.float64), emit)
 
 
+def _total(builder: Any, vector: Any) -> Any:
+    halves = ir.VectorType(_INT32, WIDTH)([2, 3, 0, 1])
+    vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, halves))
+    return builder.fadd(*(builder.extract_element(vector, _INT32(lane)) for lane in (0, 1)))
+
+
 @intrinsic
 def total(_: Any, value: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        halves = ir.VectorType(_INT32, WIDTH)([2, 3, 0, 1])
-        vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, halves))
-        return builder.fadd(*(builder.extract_element(vector, _INT32(lane)) for lane in (0, 1)))
+    return primitive(types.float64(lanes), _total)
 
-    return primitive(types.float64(lanes), emit)
+
+def _prefetch(builder: Any, pointer: Any, index: Any) -> None:
+    place = builder.bitcast(builder.gep(pointer, [index]), _BYTES)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *map(_INT32, (0, 3, 1)))
 
 
 @intrinsic
 def prefetch(_: Any, pointer: Any, index: Any) -> Any:
-    def emit(builder: Any, pointer: Any, index: Any) -> None:
-        place = builder.bitcast(builder.gep(pointer, [index]), _BYTES)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, *map(_INT32, (0, 2, 1)))
+    return primitive(types.void(doubles, types.int64), _prefetch)
 
-    return primitive(types.void(doubles, types.int64), emit)
+
+def make_tile(entries: list[tuple[int, int]]) -> Any:
+    """A loop that keeps one sum in a register for each (j, k), and prefetches two other arrays.
+
+    It writes the dot product of line j of `a` and line k of `b` to sums[TILE*j + k].
+    """
+
+    def emit(builder: Any, a: Any, b: Any, length: Any, ahead: Any, more: Any, sums: Any) -> None:
+        number = length.type
+        running = {entry: cgutils.alloca_once_value(builder, _VECTOR(None)) for entry in entries}
+        with cgutils.for_range_slice(builder, number(0), length, number(WIDTH)) as (i, turn):
+            _prefetch(builder, builder.select(builder.trunc(turn, ir.IntType(1)), more, ahead), i)
+
+            def line(start: Any, j: int) -> Any:
+                place = _vector_at(builder, start, builder.add(i, number(j * BLOCK)))
+                return builder.load(place, align=8)
+
+            for (j, k), place in running.items():
+                updated = _math("fma")(builder, line(a, j), line(b, k), builder.load(place))
+                builder.store(updated, place)
+        for (j, k), place in running.items():
+            builder.store(_total(builder, builder.load(place)), builder.gep(sums, [number(TILE * j + k)]))
+
+    @intrinsic
+    def tile(_: Any, a: Any, b: Any, length: Any, ahead: Any, more: Any, sums: Any) -> Any:
+        return primitive(types.void(doubles, doubles, types.int64, doubles, doubles, doubles), emit)
+
+    return tile
 
 
 @intrinsic

@@ -12,7 +12,7 @@ import math
 
 from symfit.engine import layout as at
 from symfit.engine.block import padded, term_line
-from symfit.engine.fold import make_fold, response_squares, should_stop
+from symfit.engine.fold import make_fold, response_squares, response_variation, should_stop
 from symfit.engine.gram import add_precise_products, add_products, dot
 from symfit.engine.layout import BLOCK, Doubles, Job, Number, Pairs
 from symfit.engine.machine import WIDTH, after, as_doubles, call_back, compiled, load, splat, store
@@ -53,7 +53,7 @@ def add_block(job: Job, count: int, is_scaled: bool, summary: Pairs) -> None:
         for i in range(count, padded(count)):
             line[i] = 0.0
     if job.request[at.PRECISE]:
-        add_precise_products(job, count, after(summary, at.TALLIES), False)
+        add_precise_products(job, count, after(summary, at.TALLIES))
     else:
         add_products(job, count, after(summary, at.TALLIES))
     residual = term_line(job, job.terms)
@@ -61,7 +61,7 @@ def add_block(job: Job, count: int, is_scaled: bool, summary: Pairs) -> None:
     summary[at.LAGGED] += dot(residual, after(residual, 1), padded(count))
 
 
-fold, gather = make_fold(find_residuals, add_block)
+fold, gather = make_fold(find_residuals, add_block, needs_totals=True)
 
 
 @compiled
@@ -202,6 +202,12 @@ def measure(job: Job) -> bool:
 
 
 @compiled
+def factorise(job: Job) -> None:
+    """Leave the sweep of the final point in the job, for the standard errors."""
+    propose(job, job.current, 0.0, False)
+
+
+@compiled
 def _step(job: Job, gain: float, blur: float, damping: float) -> float:
     """Damp the step until it lowers the objective, and take it.
 
@@ -235,7 +241,8 @@ def minimise(job: Job, tolerance: float) -> int:
     if not measure(job):
         return at.NOT_FINITE
     # Amplitudes that are far off would send the first step the wrong way.
-    if tolerance < 1.0 and propose(job, job.current, 0.0, True) > 0.8 * job.objective:
+    is_far = tolerance < 1.0 and job.objective > 0.1 * response_variation(job)
+    if is_far and propose(job, job.current, 0.0, True) > 0.8 * job.objective:
         objective = evaluate(job)
         if objective < job.objective:
             _accept(job, objective)
@@ -270,16 +277,11 @@ def minimise(job: Job, tolerance: float) -> int:
         elif gain > 1e-4 * variance and job.objective > 1e8 * floor:
             return at.STALLED
         elif roughness > 1e3:
+            factorise(job)
             return at.CONVERGED
         else:  # all but there: the formula cancels inside, and rounds worse than its size suggests
             damping, last_gain, roughness = 0.0, math.nan, 100.0 * roughness
     return at.NOT_FINITE
-
-
-@compiled
-def factorise(job: Job) -> None:
-    """Leave the sweep of the final point in the job, for the standard errors."""
-    propose(job, job.current, 0.0, False)
 
 
 @compiled

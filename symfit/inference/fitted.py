@@ -46,9 +46,10 @@ class Fitted:
         self.status: str = solution.verdict.status
         self.warnings: list[str] = list(solution.verdict.warnings)
         names = self.equation.parameters
-        self.params: dict[str, float] = dict(zip(names, self.outcome.params.tolist()))
-        self.stderr: dict[str, float] = dict(zip(names, self.outcome.stderr.tolist()))
-        self.sse = float(self.outcome.sse)
+        values = self.outcome.values[: at.FIGURES + 2 * len(names)].tolist()
+        self.params: dict[str, float] = dict(zip(names, values[at.FIGURES :]))
+        self.stderr: dict[str, float] = dict(zip(names, values[-len(names) :]))
+        self.sse: float = values[at.SSE]
 
     @property
     def n(self) -> int:

@@ -15,7 +15,7 @@ from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.batch import solve_batch, statuses
 from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
-from symfit.solve.outcome import Outcome, outcome_width
+from symfit.solve.outcome import Outcome, outcome_width, stacked
 from symfit.solve.passes import solve_rows
 from symfit.solve.problem import Effort, Problem
 from symfit.solve.shared import solve_shared
@@ -69,11 +69,7 @@ class FittedMany:
             self.warnings += verdict.warnings
         else:
             outcomes, names = zip(*groups.map(partial(_solve_part, problem, steps), by_part))
-            values = [outcome.values for outcome in outcomes]
-            self.outcome = Outcome(
-                np.concatenate(values) if values[1:] else values[0], len(is_shared)
-            )
-            self.status = np.concatenate(names)
+            self.outcome, self.status = stacked(outcomes), np.concatenate(names)
         self.params = dict(zip(self.equation.parameters, self.outcome.params.T))
         self.stderr = dict(zip(self.equation.parameters, self.outcome.stderr.T))
         self.sse, self.dof = self.outcome.sse, self.outcome.dof

@@ -72,7 +72,7 @@ class _Batch:
         fits = self.best[which]
         is_plausible = ~fits.has_structure | (fits.sse < allowed_misfit * fits.sst)
         is_convincing = fits.is_sound & is_plausible & ~fits.is_flat
-        is_convincing &= not self.problem.is_threshold.any()
+        is_convincing &= not self.problem.has_thresholds
         is_cut_short = (fits.status == at.STEP_LIMIT) & bool(self.steps)
         self.is_open[which] &= ~(is_convincing | is_cut_short | (fits.status == at.UNCLEAN_DATA))
 
@@ -167,7 +167,7 @@ class _Batch:
             self.best.values = np.full((count, self.best.values.shape[1]), np.nan)
             self.best.values[:, at.STATUS] = at.NOT_FINITE
         if not is_direct:
-            if self.is_open.sum() > _FEW and not problem.is_threshold.any():
+            if self.is_open.sum() > _FEW and not problem.has_thresholds:
                 self.from_similar_curves()
             else:
                 for curve in np.flatnonzero(self.is_open):

@@ -70,7 +70,7 @@ class _Descent:
                 trace(done, dict(zip(self.problem.equation.parameters, params.tolist())), loss)
             if done >= steps:
                 return history, loss > history.losses[0] * (1 + 1e-9)
-            count = min(max(done // 3, 1), steps - done, self.slice)
+            count = min(max(done // 2, 1), steps - done, self.slice)
             params, loss = self.advance(params, rate, count)
             if not loss <= 1e12 * history.losses[0] + 1e-280:
                 return history, True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from symfit.codegen.kernel import Kernel
 from symfit.data.table import Floats
 from symfit.engine import layout as at
+
+
+_EXACT = 1e-20  # of the response's variation
 
 
 def outcome_width(kernel: Kernel, detail: int) -> int:
@@ -22,7 +26,7 @@ def outcome_width(kernel: Kernel, detail: int) -> int:
 
 def is_same(a: Any, b: Any, total: Any) -> Any:
     """Whether two errors are those of equally good fits, given the response's sum of squares."""
-    return abs(a - b) <= 1e-7 * np.minimum(a, b) + 1e-20 * total
+    return abs(a - b) <= 1e-7 * np.minimum(a, b) + _EXACT * total
 
 
 def _figure(place: int) -> Any:
@@ -84,21 +88,28 @@ class Outcome:
     @property
     def is_sound(self) -> Any:
         """Whether the solver reached a minimum at which every parameter has an effect of its own."""
-        return (self.status == at.CONVERGED) & (self.states.max(axis=-1) < at.DEPENDENT)
+        return (self.status == at.CONVERGED) & (self.values.T[at.FIGURES + 2 * self.count :][: self.count] < at.DEPENDENT).all(axis=0)
 
     @property
     def is_exact(self) -> Any:
         """Whether the residuals are so small that rounding the data would explain them."""
-        return self.sse <= 1e-20 * self.sst
+        return self.sse <= _EXACT * self.sst
 
     @property
     def has_structure(self) -> Any:
         """Whether neighbouring residuals are alike, as they are under a wrong curve."""
-        limit = np.minimum(3.0 / np.sqrt(self.rows), 0.4)
-        return (self.lagged > limit * self.sse) & ~self.is_exact
+        lagged, sse = self.lagged, self.sse
+        is_alike = (lagged > 0.4 * sse) | (lagged * self.rows**0.5 > 3 * sse)
+        return is_alike & (sse > _EXACT * self.sst)
 
     @property
     def is_flat(self) -> Any:
         """Whether the curve explains no more than its parameters would of pure noise."""
         allowance = (self.rows - self.dof - 1) * np.maximum(np.log(self.rows), 4.0) * self.sse
         return ((self.sst - self.sse) * self.dof <= allowance) & (self.sse >= 0.25 * self.sst)
+
+
+def stacked(outcomes: Sequence[Outcome]) -> Outcome:
+    if len(outcomes) == 1:
+        return outcomes[0]
+    return Outcome(np.vstack([outcome.values for outcome in outcomes]), outcomes[0].count)

@@ -57,6 +57,10 @@ class Problem:
         return np.array(self.kernel.blueprint.is_threshold) & ~self.fixed
 
     @cached_property
+    def has_thresholds(self) -> bool:
+        return bool(self.is_threshold.any())
+
+    @cached_property
     def is_shape(self) -> Any:
         """The free parameters that do not enter linearly: those that need a start value."""
         return ~(self.is_linear | self.fixed)
@@ -74,6 +78,11 @@ class Problem:
         if self.robust and not self.robust_scale:
             return fit.robust_scale**2 * fit.rows
         return fit.objective
+
+    @cached_property
+    def zero_start(self) -> Floats:
+        """All that a model needs to start from if no free parameter is nonlinear."""
+        return np.nan_to_num(self.start)
 
     def holding(self, held: Any) -> Problem:
         return replace(self, fixed=self.fixed | held)

@@ -16,7 +16,7 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.formula.tree import evaluate
 from symfit.solve.draws import Drawer
-from symfit.solve.outcome import Outcome
+from symfit.solve.outcome import Outcome, stacked
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import ONE_STEP, Effort, Problem
 from symfit.solve.ratios import cross_multiplied
@@ -98,7 +98,7 @@ class _Search:
         if not len(found.sse):
             return False
         if old is not None:
-            found = Outcome(np.vstack([old.values, found.values]), found.count)
+            found = stacked([old, found])
         if not (is_alias := self.is_alias(found)).all():
             found = found[~is_alias]
         least, noise = found.sse.min(), 1e-20 * found.sst[0]
@@ -157,11 +157,14 @@ class _Search:
         best, parts = self.minima[0], len(self.roles.components)
         if best.is_sound and best.is_exact:
             return 0
-        if not best.is_sound or best.has_structure or best.is_flat:
+        shapes = self.problem.is_shape.sum()
+        if not best.is_sound or best.is_flat:
+            return 3 + 2 * parts
+        if best.has_structure and (parts > 1 or self.agreeing < 6 or self.waving):
             return 3 + 2 * parts
         if parts > 1 or self.agreeing < 3:
             return 3
-        return int(self.problem.is_shape.sum() > 2 and self.agreeing < 5)
+        return int(shapes > 2 and (self.agreeing < 5 or best.has_structure))
 
     def run(self) -> Found | None:
         problem, idle = self.problem, 0
@@ -215,7 +218,7 @@ def search(
     """
     with np.errstate(all="ignore"):
         if not problem.is_shape.any():
-            fit = solve(problem, chunk, np.nan_to_num(problem.start), _PURSUE)
+            fit = solve(problem, chunk, problem.zero_start, _PURSUE)
             return None if fit.status == at.NOT_FINITE else Found(fit)
         found = _Search(problem.plain, chunk, given, hints).run()
         if found is None or not problem.robust:

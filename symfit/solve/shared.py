@@ -22,12 +22,12 @@ from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.batch import solve_batch
 from symfit.solve.diagnose import Verdict, diagnose
-from symfit.solve.outcome import Outcome
+from symfit.solve.outcome import Outcome, stacked
 from symfit.solve.passes import UncleanData, solve, steer
 from symfit.solve.problem import Effort, Problem
 from symfit.solve.single import COARSE, fit_rows
 
-_INNER = Effort(1e-8, 200, 1e-4)
+_INNER = Effort(COARSE, 200, 1e-4)
 _TRIAL_GROUPS = 24
 
 
@@ -75,13 +75,16 @@ def _propose_shared(
     return min(candidates, key=misfit), some.chunk.spread(at.BLOCK)
 
 
-def _fit_apart(problem: Problem, part: Part, starts: Floats) -> Floats:
-    """Each group's own parameters, searched if need be, or NaN for one that cannot be fitted."""
+def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float]:
+    """Each group's own parameters, searched if need be or NaN if it cannot be fitted; their loss."""
     starts = np.where(problem.fixed, problem.start, starts)
-    return solve_batch(problem, part.curves, starts, None).params.copy()
+    fits = solve_batch(problem, part.curves, starts, None)
+    return fits.params.copy(), float(np.nansum(fits.objective))
 
 
-def _refit(problem: Problem, detail: int, precise: bool, part: Part, starts: Floats) -> Outcome:
+def _refit(
+    problem: Problem, detail: int, precise: bool, part: Part, starts: Floats
+) -> Outcome:
     starts = np.where(problem.fixed & ~np.isnan(starts), problem.start, starts)
     return solve(problem, part.curves.chunk, starts, _INNER, detail, part.curves.spans, precise)
 
@@ -95,12 +98,12 @@ def _reduce(
 ) -> tuple[Floats, ...]:
     """What a worker returns: its groups' parameters, and the sums that the shared ones need."""
     fits = _refit(problem, detail, precise, part, starts)
-    live = fits[~np.isnan(starts).any(axis=1)]
-    gram = _swept(live).sum(axis=0)
-    gram[-1, -1] = live.sse.sum()
-    tallies = live.values[:, : at.TALLIES].sum(axis=0)
-    tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, live.sst.sum()
-    return fits.params.copy(), tallies, gram, live.dof.sum()
+    is_live = ~np.isnan(starts[:, 0] if problem.fixed.all() else starts[:, problem.fixed.argmin()])
+    total = Outcome(np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live]), fits.count)
+    gram, tallies = _swept(total)[0], total.values[: at.TALLIES]
+    gram[-1, -1] = total.sse
+    tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, total.sst
+    return fits.params.copy(), tallies, gram, total.dof
 
 
 class _Joint:
@@ -135,28 +138,22 @@ class _Joint:
         outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
         self.own, fit = starts, None
         for _ in range(3):  # at better shared values, a group may find a better minimum
-            settled = self.own
-            self.own = groups.map(
-                partial(_fit_apart, _held_at(problem, is_shared, values)), settled
-            )
-            pairs = zip(self.own, settled)
-            if fit and all(np.allclose(a, b, rtol=1e-3, atol=0, equal_nan=True) for a, b in pairs):
+            apart = groups.map(partial(_fit_apart, _held_at(problem, is_shared, values)), self.own)
+            if fit and not sum(loss for _, loss in apart) < fit.objective * (1 - 1e-7):
                 break
-            self.least = (0.0, np.inf)
-            fit = steer(outer, sample, values, Effort(COARSE / 10, steps or 500), self.summary_for)
-            if fit.status >= at.NOT_FINITE or not fit.rows >= 0:
-                raise SymfitError(
-                    "No group can be fitted with these shared parameters. Give --start."
-                )
+            self.own, self.least = [params for params, _ in apart], (0.0, np.inf)
+            fit = steer(outer, sample, values, Effort(COARSE, steps or 500), self.summary_for)
+            if fit.status >= at.NOT_FINITE:
+                raise SymfitError("No group can be fitted with these shared values. Give --start.")
             values = fit.params.copy()
-            if problem.robust:
+            if problem.robust or not (problem.is_shape & ~is_shared).any():
                 break
         assert fit is not None
         if fit.dof < 0:
             raise SymfitError("There are fewer usable rows than parameters. Share more of them.")
         inner = self.inner(values, fit.robust_scale)
         parts = groups.map(partial(_refit, inner, at.DETAILED, False), self.own)
-        fits = Outcome(np.concatenate([part.values for part in parts]), fit.count)
+        fits = stacked(parts)
         verdict = diagnose(replace(outer, is_reduced=False), None, fit, bool(steps))
         return JointFit(
             fits,
@@ -167,10 +164,13 @@ class _Joint:
 
 def _join_errors(fits: Outcome, shared: Outcome, is_shared: Any) -> Floats:
     """A group's own uncertainty, plus what it inherits from that of the shared parameters."""
-    swept, is_own = _swept(fits)[:, :-1, :-1], fits.states == at.FREE
-    response = np.where(is_own[:, :, None] & is_shared, -swept, 0.0) + np.diag(is_shared)
-    covariance = response @ (shared.root.T @ shared.root) @ response.transpose(0, 2, 1)
-    covariance -= shared.variance * np.where(is_own[:, :, None] & is_own[:, None, :], swept, 0.0)
+    # With the groups along the last axis, where NumPy's loops are long.
+    swept, is_own = np.ascontiguousarray(_swept(fits)[:, :-1, :-1].T), fits.states.T == at.FREE
+    covariance = -shared.variance * np.where(is_own & is_own[:, None], swept, 0.0)
+    for direction in shared.root[shared.root.any(axis=1)]:
+        moved = direction[:, None] - np.where(is_own, np.tensordot(direction, swept, 1), 0.0)
+        covariance += moved * moved[:, None]
+    covariance = covariance.T
     is_fitted = fits.status < at.NOT_FINITE
     fits.states[np.ix_(is_fitted, is_shared)] = shared.states[is_shared]
     errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))

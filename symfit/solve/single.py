@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from symfit.solve.search import Found, search
 from symfit.solve.tidy import may_need_tidying, tidy
 
 # Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.
-WHOLE, SAMPLE, LEAD_IN = 2048, 768, 2**15
+WHOLE, SAMPLE, LEAD_IN = 2048, 768, 20_000
 # In standard errors. Small fits can afford every digit.
 FINE, COARSE = 1e-10, 2e-7
 _CONVERGED = Verdict()
@@ -52,18 +53,14 @@ def check_enough_rows(problem: Problem, rows: float) -> None:
 
 
 def is_plainly_good(fit: Outcome) -> bool:
-    """The common case, judged in a microsecond or two. False only means: look closer."""
-    values, count = fit.values[: at.FIGURES + 3 * fit.count].tolist(), fit.count
-    sse, params = values[at.SSE], values[at.FIGURES :]
-    return (
-        values[at.STATUS] == at.CONVERGED
-        and max(params[2 * count :]) < at.DEPENDENT
-        and values[at.DOF] > 0
-        and sse < 0.25 * values[at.SST]
-        and not any(
-            error > 10 * abs(value) for value, error in zip(params, params[count : 2 * count])
-        )
-    )
+    """The common case, judged without NumPy's overhead. False only means: look closer."""
+    count = fit.count
+    values = fit.values[: at.FIGURES + 3 * count].tolist()
+    for j in range(at.FIGURES, at.FIGURES + count):
+        if values[j + count] > 10 * abs(values[j]) or values[j + 2 * count] == at.DEPENDENT:
+            return False
+    is_close = values[at.SSE] < 0.25 * values[at.SST]
+    return is_close and values[at.STATUS] == at.CONVERGED and values[at.DOF] > 0
 
 
 def fit_rows(
@@ -76,16 +73,15 @@ def fit_rows(
     if rows.chunk is not None:
         check_enough_rows(problem, rows.chunk.size)
     if problem.kernel.basis:
-        start = np.where(problem.fixed, start, 0.0)
-        fit = solve_rows(problem, rows, start, Effort(FINE, steps or 500), trace)
+        fit = solve_rows(problem, rows, problem.zero_start, Effort(FINE, steps or 500), trace)
         if fit.status == at.NOT_FINITE:
             refuse_not_finite(problem, rows, problem.start)
-        solution = Solution(
-            fit, _CONVERGED if is_plainly_good(fit) else diagnose(problem, None, fit)
-        )
+        verdict = _CONVERGED if is_plainly_good(fit) else diagnose(problem, None, fit)
+        solution = Solution(fit, verdict)
     else:
         solution = _Fitter(problem, rows, start, steps, trace).fit()
-    check_enough_rows(problem, solution.outcome.rows)
+    if rows.chunk is None:
+        check_enough_rows(problem, solution.outcome.rows)
     if solution.outcome.sse < 1e-280:
         _refuse_underflow(rows.head())
     return solution
@@ -108,7 +104,7 @@ class _Fitter:
             trace,
         )
         self.is_whole = rows.chunk is not None and rows.chunk.size <= WHOLE
-        self.is_large = rows.chunk is None or rows.chunk.size > 3 * LEAD_IN
+        self.is_large = rows.chunk is None or rows.chunk.size > 4 * LEAD_IN
         self.sample = rows.sample(WHOLE if self.is_whole else SAMPLE).in_order()
         self.effort = Effort(
             FINE if self.is_whole else COARSE, steps or (200 if self.is_large else 2000)
@@ -121,7 +117,7 @@ class _Fitter:
         """Iterate on all rows. A trial that goes nowhere on a large sample is not worth that."""
         problem, effort = self.problem, self.effort
         if self.is_large and not self.steps:
-            lead = solve_rows(problem, self.rows.sample(LEAD_IN), start, Effort(0.05, 200))
+            lead = solve_rows(problem, self.rows.sample(LEAD_IN), start, Effort(0.3, 200))
             if lead.is_sound and not self.is_weak(lead):
                 start, effort = lead.params, effort._replace(damping=0.0)
             elif is_trial:
@@ -133,7 +129,7 @@ class _Fitter:
             again = self.solve(problem, fit.params + 1e-2 * np.nan_to_num(fit.stderr))
             fit = again if self.is_better(again, fit) else fit
         is_stuck = fit.status == at.STALLED or (fit.status == at.STEP_LIMIT and not self.steps)
-        if problem.roles.corners and (is_stuck or problem.is_threshold.any()):
+        if problem.roles.corners and (is_stuck or problem.has_thresholds):
             if fit.status != at.NOT_FINITE:
                 fit = settle_corners(
                     problem, self.solve, fit, float(np.ptp(self.sample.columns[0]))
@@ -154,17 +150,15 @@ class _Fitter:
         amplitudes = list(found.amplitudes) if found.locations or found.waves else []
         return bool(fit.is_flat or (abs(fit.params[amplitudes]) < 6 * fit.stderr[amplitudes]).any())
 
-    def on_sample(self, fit: Outcome, variable: int = 0) -> Outcome:
-        if self.is_whole and variable == 0:
-            return fit
-        sample = self.sample.in_order(variable) if variable else self.sample
-        return solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
-
-    def is_convincing(self, fit: Outcome) -> bool:
-        if not (is_plainly_good(fit) or (fit.is_sound and not fit.is_flat)):
-            return False
-        variables = range(min(len(self.sample.variables), 4))
-        return not any(self.on_sample(fit, variable).has_structure for variable in variables)
+    def has_structure(self, fit: Outcome) -> bool:
+        """Whether the residuals follow a pattern along one of the first few variables."""
+        for variable in range(min(len(self.sample.variables), 4)):
+            if variable or not self.is_whole:
+                sample = self.sample.in_order(variable)
+                fit = solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
+            if fit.has_structure:
+                return True
+        return False
 
     def tidied(self, params: Floats, sample: Chunk) -> Floats:
         curves = Curves(sample, np.array([[0, sample.size]]))
@@ -197,21 +191,24 @@ class _Fitter:
         problem, start = self.problem, self.start
         fit: Outcome | None = None
         notes: tuple[str, ...] = ()
-        if not np.isnan(start).any():
+        is_settled = False
+        if not math.isnan(sum(start.tolist())):
             fit = self.finish(start, is_trial=True)
             if fit.status == at.CONVERGED and may_need_tidying(problem, fit.params, start):
                 params = self.tidied(fit.params, self.sample)
                 if not np.array_equal(params, fit.params):
                     fit = self.finish(params)
-        is_cut_short = bool(self.steps and fit is not None and fit.status == at.STEP_LIMIT)
-        if fit is None or not (is_cut_short or self.is_convincing(fit)):
+            is_plain = is_plainly_good(fit)
+            is_convincing = (is_plain or (fit.is_sound and not fit.is_flat)) and not self.has_structure(fit)
+            if is_convincing and is_plain and not problem.roles.corners:
+                return Solution(fit, _CONVERGED)
+            is_settled = is_convincing or bool(self.steps and fit.status == at.STEP_LIMIT)
+        if not is_settled:
             found = self.searched()
             if found is not None and self.is_better(found.fit, fit):
                 fit, notes = found.fit, (*([_describe_rescue(fit)] if fit else []), *found.notes)
         if fit is None or fit.status == at.NOT_FINITE:
             refuse_not_finite(problem, self.rows, start)
-        if is_plainly_good(fit) and not problem.roles.corners:
-            return Solution(fit, _CONVERGED, notes)
         return Solution(fit, diagnose(problem, self.solve, fit, bool(self.steps)), notes)
 
 

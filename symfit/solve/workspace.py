@@ -21,7 +21,8 @@ _SHORT_JOB = 4e5
 
 
 def address(array: Any) -> int:
-    return array.ctypes.data
+    """The first field of NumPy's public C struct. `array.ctypes.data` takes five times as long."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def summary_length(kernel: Kernel) -> int:
@@ -43,7 +44,7 @@ class Workspace:
             self._add(name, np.zeros(size))
         for name in ("state", "dependent", "fixed", "is_linear"):
             self._add(name, np.zeros(size, dtype=np.int64))
-        pairs = {"work": size**2, "directions": size**2, "scratch": size**2 + wide}
+        pairs = {"work": size**2, "directions": size**2, "scratch": size**2 + wide + 16}
         pairs |= dict.fromkeys(("summary", "best"), summary_length(kernel) // 2)
         pairs |= {"expansion": size * terms, "basis": size * (terms + count)} if basis else {}
         for name, length in pairs.items():
@@ -55,6 +56,9 @@ class Workspace:
             "norms": 2 * wide,
         }.items():
             self._add(name, np.zeros(length))
+
+        self._add("has_low", np.zeros(terms + 1, dtype=np.int64))
+        self._add("upcoming", np.zeros(job.variables + 2, dtype=np.int64))
 
         point = 2 * len(basis.features) if basis else count
         self._add("request", np.ones(at.SETTINGS + point + 2 * (terms + 1)))
@@ -106,7 +110,7 @@ class Workspace:
             *chunk.variables,
             response,
         ):
-            table += column.ctypes.data, column.strides[0] >> 3, len(column) != size
+            table += address(column), column.strides[0] >> 3, len(column) != size
         self.columns[:], self.span[1] = table, size
         self.job.spans = ctypes.addressof(self.span) if spans is None else address(spans)
         self.job.span_stride = 0 if spans is None else 2
