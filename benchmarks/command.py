@@ -39,7 +39,8 @@ _READERS = {
 }
 _COLUMNS = "import numpy as np; x, y = (t[c].to_numpy() for c in t.columns)"
 _POLYFIT = "p = np.polyfit(x, y, 3, cov=True)[0]"
-_CURVE_FIT = "from scipy.optimize import curve_fit; p = curve_fit(lambda x, {names}: {formula}, x, y, {start})[0]"
+_CURVE_FIT = """from scipy.optimize import curve_fit
+p = curve_fit(lambda x, {names}: {formula}, x, y, {start})[0]"""
 
 
 @cache
@@ -140,7 +141,8 @@ def beyond_memory(suffix: str, is_gaussian: bool) -> Case:
     """No peer fits this much, so the measure is only reading the file."""
     _peaks.clear()
     path = data_file(suffix, 100 * _PART, is_gaussian)
-    read = f"import pyarrow.{suffix[1:]} as f; f.read_{'csv' if suffix == '.csv' else 'table'}({str(path)!r})"
+    function = "read_csv" if suffix == ".csv" else "read_table"
+    read = f"import pyarrow{suffix} as f; f.{function}({str(path)!r})"
     truth = [3, 5, 1, 1] if is_gaussian else [0.5, -2, 3, 1]
     peer = partial(_run, "only reading it", ["-c", f"{read}; print({truth})"])
     return Case(

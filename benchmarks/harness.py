@@ -49,8 +49,8 @@ def agreement(ours: Any, theirs: Any) -> str:
 
 
 HEADING = (
-    "| Job | Interface | Rows | symfit | Fastest peer | Its time | Ratio | Digits alike | Remark |\n"
-    "|---|---|--:|--:|---|--:|--:|--:|---|"
+    "| Job | Interface | Rows | symfit | Fastest peer | Its time | Ratio | Digits alike | Remark |"
+    "\n|---|---|--:|--:|---|--:|--:|--:|---|"
 )
 
 

@@ -94,14 +94,20 @@ def shared(count: int) -> Case:
     def theirs(**derivatives: Any) -> Any:
         start = np.concatenate([[1.0], np.full(count, 2.0), np.full(count, 0.5)])
         return least_squares(
-            lambda p: p[1 + group] * np.exp(-p[0] * x) + p[1 + count + group] - y, start, **derivatives).x[:1]
+            lambda p: p[1 + group] * np.exp(-p[0] * x) + p[1 + count + group] - y,
+            start,
+            **derivatives,
+        ).x[:1]
 
     data, start = {"group": group, "x": x, "y": y}, {"a": 2.0, "k": 1.0, "c": 0.5}
     return Case(
         lambda: symfit.fit_many(
             "a*exp(-k*x)+c", data, by="group", shared=["k"], start=start
         ).params["k"],
-        {"sparse least_squares, Jacobian by hand": partial(theirs, jac=jacobian), "given only its sparsity": partial(theirs, jac_sparsity=pattern)},
+        {
+            "sparse least_squares, Jacobian by hand": partial(theirs, jac=jacobian),
+            "given only its sparsity": partial(theirs, jac_sparsity=pattern),
+        },
     )
 
 

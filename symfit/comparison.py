@@ -65,8 +65,8 @@ class Comparison:
     def _verdicts(self) -> list[str]:
         place = {result.equation.text: f"#{i}" for i, result in enumerate(self.ranked, 1)}
         return [
-            f"{place[test.simple]} is nested in {place[test.full]}: F{test.df} = {general(test.f, 4)}, "
-            f"p = {general(test.p, 2)}."
+            f"{place[test.simple]} is nested in {place[test.full]}: "
+            f"F{test.df} = {general(test.f, 4)}, p = {general(test.p, 2)}."
             for test in self.f_tests
         ]
 
@@ -113,7 +113,7 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
         file_options = ReadOptions(
             **{k: options[k] for k in ReadOptions.__dataclass_fields__ if k in options}
         )
-        table, used = open_table(data, file_options), set()
+        table, used = open_table(data, file_options), set[int]()
         for model, own in zip(formulas, each):
             inputs = Inputs(table, *(own.get(key) for key in Inputs._fields[1:6]))
             used.update(bound_table(model, inputs, named, file_options).binding.variables)

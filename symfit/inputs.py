@@ -148,7 +148,10 @@ def curve_arrays(
         raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
     x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    arrays = {name: np.asanyarray(values) for name, values in _variable_arrays(_array_names(*formula_of(model))[0], x).items()}
+    arrays = {
+        name: np.asanyarray(values)
+        for name, values in _variable_arrays(_array_names(*formula_of(model))[0], x).items()
+    }
     if weights is not None:
         weights = _as_floats("sigma" if inputs.weights is None else "weights", weights)
         weights = np.full(response.shape[1], weights) if weights.ndim == 0 else weights

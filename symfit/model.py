@@ -22,7 +22,7 @@ class Model:
         names = variables.split(",") if isinstance(variables, str) else variables
         self.formula = formula
         self.given_variables = (
-            names and tuple(dict.fromkeys(normal_name(n.strip()) for n in names)) or None
+            tuple(dict.fromkeys(normal_name(n.strip()) for n in names or ())) or None
         )
         self.equation = make_equation(
             formula, self.given_variables or default_variables(parse(formula))

@@ -25,8 +25,8 @@ from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.report import batch, record, text
+from symfit.report.targets import SUFFIXES, suffix_of
 
-_SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": (".csv", ".parquet")}
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
 _CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
 
@@ -69,8 +69,8 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
         if target is None or (target == "-" and name != "output"):
             continue
         targets.append(check_output(target, inputs))
-        if name in _SUFFIXES and not target.lower().endswith(_SUFFIXES[name]):
-            raise SymfitError(f"--{name} needs a name that ends in {' or '.join(_SUFFIXES[name])}.")
+        if name in SUFFIXES:
+            suffix_of(target, name)
     if len(set(targets)) < len(targets):
         raise SymfitError("Two outputs have the same name. Give each its own.")
 
@@ -128,7 +128,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
 
 
 def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
-    options = fit_options(arguments) | {
+    options: dict[str, Any] = fit_options(arguments) | {
         "method": arguments.method or "lm",
         "learning_rate": arguments.learning_rate,
         "trace": terminal.trace if arguments.trace else None,

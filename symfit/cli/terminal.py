@@ -11,7 +11,8 @@ from symfit.report.text import wrapped
 
 _STYLES = {
     r"(?m)^(Model|Data|Status|Note)(?=  )": "bold",
-    r"(?m)^(Parameter .*|Fitted formula|Centred form|(Inverse p|P)redictions|Comparison|LaTeX|Shared by.*)": "bold",
+    r"(?m)^(Parameter .*|Fitted formula|Centred form|Shared by.*)": "bold",
+    r"(?m)^((Inverse p|P)redictions|Profile intervals|Comparison|LaTeX)": "bold",
     r"(?m)(?<=^Status  )converged": "green",
     r"\b(step_limit|diverged|undetermined|failed|extrapolated)\b": "yellow",
 }

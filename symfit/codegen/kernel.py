@@ -123,6 +123,7 @@ def kernel_of(equation: Equation, centred: bool = True) -> Kernel:
     return _received(blueprint, centred and blueprint.basis is not None)
 
 
+@lru_cache(maxsize=256)
 def descent_of(equation: Equation) -> int:
     """The address of the module's `descend`."""
     return _load(_function(blueprint_of(equation), "descend"))[0]

@@ -121,10 +121,7 @@ def abandon_compiling() -> None:
 
 
 if __name__ == "__main__":
-    from importlib import import_module
-
     from symfit.engine.driver import make_entry
     from symfit.engine.job import job_type
 
-    entry = make_entry(import_module(f"symfit.engine.{sys.argv[1]}"), sys.argv[1] == "nonlinear")
-    sys.stdout.buffer.write(emit(entry, (job_type,), optimise=True))
+    sys.stdout.buffer.write(emit(make_entry(sys.argv[1]), (job_type,), optimise=True))

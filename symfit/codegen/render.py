@@ -29,11 +29,14 @@ from symfit.formula.tree import unparse
 
 _WIDTH = 100
 # What the templates' own code calls things, in the functions where a formula's names also appear.
+_OWN_NAMES = """
+    math np p i r j model derivatives transform value total weights damping learning_rate params
+    block count slopes gradient loss step terms frame now rates lower upper steps slope rows first
+    triangle curve coefficients finite arrays flat term root PARAMETERS VARIABLES FITTED CENTRED
+    ORIGINS BLOCK
+"""
 _RESERVED = {
-    *["math", "np", "p", "i", "r", "j", "model", "derivatives", "transform", "value", "total", "weights", "damping", "learning_rate"],
-    *["params", "block", "count", "slopes", "gradient", "loss", "step", "jacobian", "terms", "centres", "scales", "frame"],
-    *["rates", "lower", "upper", "steps", "slope", "rows", "first", "triangle", "curve", "coefficients", "finite"],
-    *["PARAMETERS", "VARIABLES", "FITTED", "CENTRED", "ORIGINS", "BLOCK", "arrays", "flat", "term", "root"],
+    *_OWN_NAMES.split(),
     *(function.code for function in FUNCTIONS.values()),
     *keyword.kwlist,
     *dir(builtins),
@@ -123,7 +126,8 @@ def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, 
     )
     # A name for -x or for a number saves nothing, and hides the formula.
     trivial: dict[Expr, Expr] = {}
-    statements, names = [], dict(code.names or {})
+    statements: list[tuple[str, str]] = []
+    names = dict(code.names or {})
     code.names = names
     for symbol, value in steps:
         value = value.xreplace(trivial)

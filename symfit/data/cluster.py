@@ -131,7 +131,7 @@ def _persisted(tasks: list[Any]) -> list[Any]:
     """Kept on the workers, if there are any. Without a cluster, memory could not hold them."""
     from dask.base import get_scheduler
 
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     return client.persist(tasks) if hasattr(client, "persist") else tasks
 
 

@@ -103,7 +103,7 @@ def table_groups(reading: Reading) -> Groups:
 def array_groups(reading: Reading, arrays: Chunk) -> Groups:
     """The response has a row for each curve; each other array is like it, or like one row."""
     count, length = arrays.response.shape
-    origins = {v: np.nanmin(arrays.variables[v]) for v in reading.dated}
+    origins = {v: float(np.nanmin(arrays.variables[v])) for v in reading.dated}
     arrays = in_days(arrays, origins)
     if arrays.variables and not (np.diff(arrays.variables[0]) >= 0).all():
         order = np.atleast_2d(arrays.variables[0].argsort(axis=-1, kind="stable"))

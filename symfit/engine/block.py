@@ -17,8 +17,8 @@ from symfit.engine.machine import (
     call_kernel,
     compiled,
     fma,
-    load,
     lesser,
+    load,
     splat,
     square_root,
     store,
@@ -67,7 +67,7 @@ def load_rows(job: Job, first: int, count: int, spacing: int) -> float:
 
 @compiled
 def upcoming(job: Job, turn: int) -> Doubles:
-    """Where one of the columns goes on. Sums fetch it as they work, so memory is never waited for."""
+    """Where one of the columns goes on. Sums fetch it as they work, to hide the wait."""
     column = job.variables + 1 - turn
     return as_doubles(job.upcoming[column]) if column >= (job.weighting == 0) else job.block
 

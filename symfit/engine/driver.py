@@ -1,7 +1,7 @@
 """The engine's entry point: solve curves, or summarise, merge or evaluate chunks of rows."""
 
 import math
-from types import ModuleType
+from importlib import import_module
 from typing import Any
 
 from symfit.engine import layout as at
@@ -37,16 +37,13 @@ def _length(values: Doubles, count: int, stride: int) -> float:
     return largest * math.sqrt(squares)
 
 
-def make_entry(steps: ModuleType, needs_start: bool) -> Any:
-    """Build the engine round the steps for one kind of model: `linear` or `nonlinear`."""
-    begin, measure, minimise, factorise = (
-        steps.begin,
-        steps.measure,
-        steps.minimise,
-        steps.factorise,
-    )
-    fold, find_values = steps.fold, steps.find_values
-    to_parameters, write_details = steps.to_parameters, steps.write_details
+def make_entry(kind: str) -> Any:
+    """Build the engine round the rows and steps of one kind of model: linear or nonlinear."""
+    steps, rows = (import_module(f"symfit.engine.{kind}{part}") for part in ("", "_rows"))
+    begin, measure, minimise = steps.begin, steps.measure, steps.minimise
+    factorise, to_parameters = steps.factorise, steps.to_parameters
+    write_details, fold, find_values = steps.write_details, rows.fold, rows.find_values
+    needs_start = kind == "nonlinear"
 
     @compiled
     def solve(job: Job) -> int:
@@ -134,7 +131,11 @@ def make_entry(steps: ModuleType, needs_start: bool) -> Any:
                 outcome[i] = math.nan
             outcome[at.STATUS] = at.UNCLEAN_DATA if should_stop(job) else status
             return
-        outcome[at.STATUS], outcome[at.OBJECTIVE], outcome[at.STEPS] = status, job.objective, job.steps
+        outcome[at.STATUS], outcome[at.OBJECTIVE], outcome[at.STEPS] = (
+            status,
+            job.objective,
+            job.steps,
+        )
         if (
             job.loss != at.SQUARES and job.detailed != at.PARTIAL
         ):  # errors come from the rows as they are

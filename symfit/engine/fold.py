@@ -44,7 +44,9 @@ def make_fold(find_residuals: Any, add_block: Any, needs_totals: bool) -> tuple[
     def gather(job: Job) -> None:
         """Fill `job.summary` for `job.request`, here or wherever the rows are."""
         is_survey = job.request[at.SURVEY] != 0.0
-        if (is_survey and needs_totals) or not job.remote:  # a remote survey takes its level from the sample
+        if (
+            is_survey and needs_totals
+        ) or not job.remote:  # a remote survey takes its level from the sample
             fold(job, job.summary)
         if job.remote:
             call_back(job.callback, at.NEED_SUMMARY)

@@ -1,7 +1,7 @@
 """The memory that Python and compiled code share."""
 
 import ctypes
-from typing import Any
+from typing import Any, TypeAlias
 
 # Rows in a block. An odd number of cache lines, so that a block's lines spread over the cache.
 BLOCK = 264
@@ -162,4 +162,7 @@ class Job(ctypes.Structure):
 
 
 # Compiled code's pointers and vectors have no Python type.
-Doubles = Integers = Pairs = Number = Lanes = Any
+Doubles: TypeAlias = Any
+Pairs: TypeAlias = Any
+Lanes: TypeAlias = Any
+Number: TypeAlias = Any  # a double, a pair or lanes, or a pointer to either precision

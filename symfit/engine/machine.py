@@ -164,7 +164,9 @@ def make_tile(entries: list[tuple[int, int]]) -> Any:
                 updated = _math("fma")(builder, line(a, j), line(b, k), builder.load(place))
                 builder.store(updated, place)
         for (j, k), place in running.items():
-            builder.store(_total(builder, builder.load(place)), builder.gep(sums, [number(TILE * j + k)]))
+            builder.store(
+                _total(builder, builder.load(place)), builder.gep(sums, [number(TILE * j + k)])
+            )
 
     @intrinsic
     def tile(_: Any, a: Any, b: Any, length: Any, ahead: Any, more: Any, sums: Any) -> Any:

@@ -11,11 +11,10 @@ error itself has stopped changing, and it decides when to stop.
 import math
 
 from symfit.engine import layout as at
-from symfit.engine.block import padded, term_line
-from symfit.engine.fold import make_fold, response_squares, response_variation, should_stop
-from symfit.engine.gram import add_precise_products, add_products, dot
-from symfit.engine.layout import BLOCK, Doubles, Job, Number, Pairs
-from symfit.engine.machine import WIDTH, after, as_doubles, call_back, compiled, load, splat, store
+from symfit.engine.fold import response_squares, response_variation, should_stop
+from symfit.engine.layout import Doubles, Job, Number, Pairs
+from symfit.engine.machine import after, as_doubles, call_back, compiled
+from symfit.engine.nonlinear_rows import gather
 from symfit.engine.pairs import fitting, rounded
 from symfit.engine.sweep import (
     DEPENDENCE,
@@ -32,36 +31,6 @@ EPSILON = 2.0**-52
 # Past this inflation, a Gram matrix in doubles no longer points the way.
 _MOST_INFLATION = 1e11
 _RESCALE = 2.0**330
-
-
-@compiled
-def find_residuals(job: Job, count: int) -> None:
-    response, value, residual = term_line(job, -2), term_line(job, -1), term_line(job, job.terms)
-    for i in range(0, padded(count), WIDTH):
-        store(residual, i, load(response, i) - load(value, i))
-
-
-@compiled
-def add_block(job: Job, count: int, is_scaled: bool, summary: Pairs) -> None:
-    scales = after(job.block, -BLOCK)
-    for term in range(job.terms + 1):
-        line, unit = term_line(job, term), job.factors[term]
-        if is_scaled or unit != 1.0:
-            for i in range(0, padded(count), WIDTH):
-                scaled = load(line, i) * splat(unit)
-                store(line, i, scaled * load(scales, i) if is_scaled else scaled)
-        for i in range(count, padded(count)):
-            line[i] = 0.0
-    if job.request[at.PRECISE]:
-        add_precise_products(job, count, after(summary, at.TALLIES))
-    else:
-        add_products(job, count, after(summary, at.TALLIES))
-    residual = term_line(job, job.terms)
-    residual[padded(count)] = 0.0
-    summary[at.LAGGED] += dot(residual, after(residual, 1), padded(count))
-
-
-fold, gather = make_fold(find_residuals, add_block, needs_totals=True)
 
 
 @compiled
@@ -258,7 +227,7 @@ def minimise(job: Job, tolerance: float) -> int:
 
         floor = _rounding_floor(job)
         blur = roughness * (math.sqrt(job.objective * floor) + floor + 4 * EPSILON * job.objective)
-        # Near the minimum each step shrinks the gain by a steady ratio, which says what will remain.
+        # Near the minimum each step shrinks the gain by a steady ratio: see what will remain.
         is_closing = gain < variance and gain < 0.1 * last_gain
         remaining = gain * max(10.0 * gain / last_gain, 1.0 / dof) if is_closing else gain
         if not remaining > max(tolerance**2 * variance, floor) or blur >= gain >= last_gain:
@@ -300,8 +269,3 @@ def write_details(job: Job, deviation: float, output: Doubles) -> None:
             left = job.units[j] if job.dependent[j] == SWEPT else 1.0 / job.units[j]
             right = job.units[k] if job.dependent[k] == SWEPT else 1.0 / job.units[k]
             output[j * size + k] = work[width * (j * size + k)] * left * right
-
-
-@compiled
-def find_values(job: Job, count: int) -> None:
-    """The kernel has written the model's value already."""

@@ -16,6 +16,7 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.formula.tree import evaluate, unparse
+from symfit.inference.student import two_sided_quantile
 from symfit.solve.passes import curve_at
 from symfit.solve.problem import Problem, number
 from symfit.solve.single import Solution
@@ -155,10 +156,7 @@ class Fitted:
 
     def quantile(self, level: float) -> float:
         """Student's t, or the normal quantile where true standard deviations were given."""
-        from scipy.special import ndtri, stdtrit
-
-        tail = (1 - checked_level(level)) / 2
-        return -float(ndtri(tail) if self.has_sigma else stdtrit(self.dof, tail))
+        return two_sided_quantile(checked_level(level), math.inf if self.has_sigma else self.dof)
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, Interval]:
         reach, values = self.quantile(level), self.params
@@ -170,16 +168,10 @@ class Fitted:
     def as_arrays(self, values: tuple[Any, ...], named: dict[str, Any]) -> list[Floats]:
         """The variables as float64 arrays of one shape, with dates turned into days."""
         names = self.equation.variables
-        if len(values) == 1 and hasattr(values[0], "keys") and np.ndim(values[0]) != 1:
-            headers = self.variables
-            values, named = (
-                (),
-                {
-                    n: values[0][n if n in values[0] else headers[n]]
-                    for n in names
-                    if n in values[0] or headers[n] in values[0]
-                },
-            )
+        first = values[0] if len(values) == 1 else None
+        if first is not None and hasattr(first, "keys") and np.ndim(first) != 1:
+            keys = {n: n if n in first else header for n, header in self.variables.items()}
+            values, named = (), {n: first[key] for n, key in keys.items() if key in first}
         given = dict(zip(names, values)) | named
         if names and (set(given) != set(names) or len(values) + len(named) != len(names)):
             raise SymfitError(f"A prediction needs a value for each variable: {', '.join(names)}.")
@@ -262,5 +254,5 @@ class Fitted:
     def predict_intervals(
         self, /, *values: Any, level: float = 0.95, weights: Any = None
     ) -> Prediction:
-        """`predict`, with both intervals. `weights` is the new rows' sigma or weight, as in the fit."""
+        """`predict` with both intervals. `weights` is the new rows' sigma or weight."""
         return self.bands(self.as_arrays(values, {}), level, weights)

@@ -23,7 +23,7 @@ class Inversion(NamedTuple):
     prediction: Interval  # if the value is one new measurement
 
 
-def _boundary(is_inside: Callable[[Floats], Floats], inside: float, outside: float) -> float:
+def _boundary(is_inside: Callable[[Floats], Any], inside: float, outside: float) -> float:
     for _ in range(12):  # each round gains five bits
         grid = np.linspace(inside, outside, 33)
         first = max(int(np.argmin(np.append(is_inside(grid[:-1]), False))), 1)
@@ -31,7 +31,7 @@ def _boundary(is_inside: Callable[[Floats], Floats], inside: float, outside: flo
     return float(inside / 2 + outside / 2)
 
 
-def _interval(is_inside: Callable[[Floats], Floats], root: float, span: float) -> Interval:
+def _interval(is_inside: Callable[[Floats], Any], root: float, span: float) -> Interval:
     """The stretch round the root over which the band holds the value."""
     ends = []
     for sign in (-1.0, 1.0):
@@ -50,10 +50,9 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     if fit.status == "failed":
         return []
     ((low, high),) = fit.rows.extent
-    grid = [np.linspace(low, high, _GRID), fit.rows.sample(_GRID).variables[0]]
-    grid = np.unique(
-        np.concatenate([*grid, np.geomspace(low, high, _GRID) if low > 0 else []]).clip(low, high)
-    )
+    spacings = [np.linspace(low, high, _GRID), fit.rows.sample(_GRID).variables[0]]
+    spacings += [np.geomspace(low, high, _GRID)] if low > 0 else []
+    grid = np.unique(np.concatenate(spacings).clip(low, high))
 
     def miss(x: Floats) -> Floats:
         return fit.curve([x])[0] - value

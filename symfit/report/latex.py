@@ -66,11 +66,8 @@ def typeset(node: Node) -> str:
         "abs": r"\left|%s\right|",
     }
     if node.text == "where":
-        return r"\begin{cases} %s & %s \\ %s & \text{otherwise} \end{cases}" % (
-            parts[1],
-            parts[0],
-            parts[2],
-        )  # noqa: UP031
+        cases = rf"{parts[1]} & {parts[0]} \\ {parts[2]} & \text{{otherwise}}"
+        return rf"\begin{{cases}} {cases} \end{{cases}}"
     name = _NAMES.get(node.text, rf"\operatorname{{{node.text}}}")
     return forms.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
 
@@ -89,7 +86,6 @@ def of_derivatives(equation: Equation) -> list[str]:
     loss, gradient = summed_error(differentiate(equation))
     names = {sympy.Symbol(name): _name(name) for name in equation.parameters}
     total = r"\mathrm{SSE}" if "S" in equation.model.names else "S"
-    return [f"{total} = {sympy.latex(loss, symbol_names=names)}"] + [
-        rf"\frac{{\partial {total}}}{{\partial {_name(name)}}} = {sympy.latex(slope, symbol_names=names)}"
-        for name, slope in gradient.items()
-    ]
+    sides = [total, *(rf"\frac{{\partial {total}}}{{\partial {_name(n)}}}" for n in gradient)]
+    sums = (sympy.latex(each, symbol_names=names) for each in (loss, *gradient.values()))
+    return [f"{left} = {right}" for left, right in zip(sides, sums)]

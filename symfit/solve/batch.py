@@ -170,7 +170,7 @@ class _Batch:
             if self.is_open.sum() > _FEW and not problem.has_thresholds:
                 self.from_similar_curves()
             else:
-                for curve in np.flatnonzero(self.is_open):
+                for curve in np.flatnonzero(self.is_open).tolist():
                     self.search(curve)
             self.tidy()
         self.best.values[~self.is_possible] = np.nan
@@ -188,7 +188,9 @@ def statuses(problem: Problem, curves: Curves, fits: Outcome, is_cut_short: bool
     """Each curve's status, by the same rules as a single fit's."""
     names = np.where(fits.status >= at.NOT_FINITE, "failed", "converged").astype("U12")
     is_vague = ((fits.stderr > 10 * abs(fits.params)) & problem.is_shape).any(axis=1)
-    for curve in np.flatnonzero((~fits.is_sound | is_vague) & (fits.status < at.NOT_FINITE)):
+    for curve in np.flatnonzero(
+        (~fits.is_sound | is_vague) & (fits.status < at.NOT_FINITE)
+    ).tolist():
         chunk = curves.one(curve)
 
         def solver(held: Problem, start: Floats, chunk: Any = chunk) -> Outcome:

@@ -28,6 +28,9 @@ class _Descent:
         chunk, self.problem = rows.whole(), problem
         weights = np.ones(chunk.size) if chunk.weights is None else chunk.weights
         weights = weights**-2.0 if problem.weighting == at.BY_SIGMA else weights
+        if chunk.size < 1024 and (spare := -chunk.size % 4):  # weightless rows fill the last vector
+            chunk = chunk.take(np.arange(chunk.size + spare) % chunk.size)
+            weights = np.append(weights, np.zeros(spare))
         self.slice = max(int(_SLICE / (chunk.size * problem.kernel.parameters)), 1)
         self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
@@ -68,16 +71,17 @@ class _Descent:
             done = history.steps[-1]
             if trace:
                 trace(done, dict(zip(self.problem.equation.parameters, params.tolist())), loss)
-            if done >= steps:
+            if done >= steps or loss > 1e12 * history.losses[0]:
                 return history, loss > history.losses[0] * (1 + 1e-9)
             count = min(max(done // 2, 1), steps - done, self.slice)
             params, loss = self.advance(params, rate, count)
-            if not loss <= 1e12 * history.losses[0] + 1e-280:
+            if not math.isfinite(loss):
                 return history, True
-            if np.array_equal(params, history.params[-1]):
+            if loss == history.losses[-1] and np.array_equal(params, history.params[-1]):
                 return history, False
-            for values, value in zip(history[1:], (done + count, params, loss)):
-                values.append(value)  # type: ignore[attr-defined]
+            history.steps.append(done + count)
+            history.params.append(params)
+            history.losses.append(loss)
 
 
 def _rounded_down(value: float) -> float:
@@ -132,7 +136,7 @@ def descend(
     excess = 100 * (loss / least - 1) if least > 1e-20 * outcome.sst else math.inf
     gap = f"{excess:,.0f}%" if 10 <= excess < 1e6 else f"{excess:.2g}%" if excess < 10 else "far"
     message = (
-        f"After {history.steps[-1]:,} steps the error is still {gap} above its minimum, {least:.6g}. "
-        "Raise --steps, or leave out --method gd to go straight there."
+        f"After {history.steps[-1]:,} steps the error is still {gap} above its minimum, "
+        f"{least:.6g}. Raise --steps, or leave out --method gd to go straight there."
     )
     return Solution(outcome, Verdict("step_limit", (message,)), history=history)

@@ -49,7 +49,9 @@ def _runaways(problem: Problem, solver: Solver | None, fit: Outcome) -> list[str
         return []
     # A phase costs little to move because it comes round again.
     suspects = [
-        j for j in np.flatnonzero(is_vague & problem.is_shape) if j not in problem.roles.phases
+        j
+        for j in np.flatnonzero(is_vague & problem.is_shape).tolist()
+        if j not in problem.roles.phases
     ]
     is_open = any(_is_unbounded(problem, solver, fit, j) for j in suspects[:6])
     return problem.names(is_vague) if is_open else []
@@ -122,7 +124,7 @@ def diagnose(
             )
     if fit.dof == 0 and problem.weighting != at.BY_SIGMA:
         warnings += (
-            "There are as many parameters as rows, so the errors are undefined. Add rows to get them.",
+            "There are as many parameters as rows, so the errors are undefined. Add more rows.",
         )
     for name in problem.names(problem.is_threshold):
         warnings += (

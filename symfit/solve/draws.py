@@ -117,7 +117,7 @@ class Drawer:
         elif node.kind == "add":
             self.shape_sum(node, rows, goal)
         elif node.kind == "pow":
-            self.shape_power(*node.args, rows, goal)  # type: ignore[call-arg]
+            self.shape_power(node.args[0], node.args[1], rows, goal)
         else:
             self.shape_call(node, rows, goal)
 
@@ -223,7 +223,7 @@ class Drawer:
         elif FUNCTIONS[node.text].shape == "wave":
             self.shape_wave(first)
         elif FUNCTIONS[node.text].shape == "bend":
-            level = 0.0
+            level: Any = 0.0
             if node.text == "exp" and goal is not None:
                 level = np.where(self.chance(0.6), np.log(abs(goal.size)), 0.0)
             self.shape(first, self.pick_rows(first), self.bend(level))

@@ -11,7 +11,6 @@ from symfit.codegen.kernel import Kernel
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 
-
 _EXACT = 1e-20  # of the response's variation
 
 
@@ -87,8 +86,10 @@ class Outcome:
 
     @property
     def is_sound(self) -> Any:
-        """Whether the solver reached a minimum at which every parameter has an effect of its own."""
-        return (self.status == at.CONVERGED) & (self.values.T[at.FIGURES + 2 * self.count :][: self.count] < at.DEPENDENT).all(axis=0)
+        """Whether this is a minimum at which every parameter has an effect of its own."""
+        return (self.status == at.CONVERGED) & (
+            self.values.T[at.FIGURES + 2 * self.count :][: self.count] < at.DEPENDENT
+        ).all(axis=0)
 
     @property
     def is_exact(self) -> Any:

@@ -117,7 +117,7 @@ class _Search:
         return fits.is_sound & (fits.inflation < 1e10)
 
     def is_alias(self, fits: Outcome) -> Any:
-        """Whether a wave turns over half way between evenly spaced rows, so a slower one would do."""
+        """Whether a wave turns over half way between even rows, so that a slower one would do."""
         found = np.zeros(len(fits.sse), dtype=bool)
         for name, spacing in self.spacings.items():
             values = dict(zip(self.names, fits.params.T)) | {v: x[0] for v, x in self.data.items()}

@@ -76,15 +76,13 @@ def _propose_shared(
 
 
 def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float]:
-    """Each group's own parameters, searched if need be or NaN if it cannot be fitted; their loss."""
+    """Each group's own parameters, searched if need be, or NaN if it fails; and their loss."""
     starts = np.where(problem.fixed, problem.start, starts)
     fits = solve_batch(problem, part.curves, starts, None)
     return fits.params.copy(), float(np.nansum(fits.objective))
 
 
-def _refit(
-    problem: Problem, detail: int, precise: bool, part: Part, starts: Floats
-) -> Outcome:
+def _refit(problem: Problem, detail: int, precise: bool, part: Part, starts: Floats) -> Outcome:
     starts = np.where(problem.fixed & ~np.isnan(starts), problem.start, starts)
     return solve(problem, part.curves.chunk, starts, _INNER, detail, part.curves.spans, precise)
 
@@ -99,7 +97,9 @@ def _reduce(
     """What a worker returns: its groups' parameters, and the sums that the shared ones need."""
     fits = _refit(problem, detail, precise, part, starts)
     is_live = ~np.isnan(starts[:, 0] if problem.fixed.all() else starts[:, problem.fixed.argmin()])
-    total = Outcome(np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live]), fits.count)
+    total = Outcome(
+        np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live]), fits.count
+    )
     gram, tallies = _swept(total)[0], total.values[: at.TALLIES]
     gram[-1, -1] = total.sse
     tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, total.sst

@@ -199,7 +199,9 @@ class _Fitter:
                 if not np.array_equal(params, fit.params):
                     fit = self.finish(params)
             is_plain = is_plainly_good(fit)
-            is_convincing = (is_plain or (fit.is_sound and not fit.is_flat)) and not self.has_structure(fit)
+            is_convincing = (
+                is_plain or (fit.is_sound and not fit.is_flat)
+            ) and not self.has_structure(fit)
             if is_convincing and is_plain and not problem.roles.corners:
                 return Solution(fit, _CONVERGED)
             is_settled = is_convincing or bool(self.steps and fit.status == at.STEP_LIMIT)
