@@ -31,7 +31,7 @@ def dot(a: Doubles, b: Doubles, length: int) -> float:
     return total(even + odd)
 
 
-_square_3 = make_tile(list(itertools.product(range(3), repeat=2)))
+_square_3 = make_tile(list(itertools.product(range(3), range(3))))
 _triangle_4, _triangle_5 = (
     make_tile(list(itertools.combinations_with_replacement(range(size), 2))) for size in (4, 5)
 )

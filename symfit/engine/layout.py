@@ -152,7 +152,7 @@ FIELDS = {
     "inflation": "double",
     "stiffness": "double",
 }
-_SCALARS = {"integer": ctypes.c_int64, "double": ctypes.c_double}
+_SCALARS: dict[str, Any] = {"integer": ctypes.c_int64, "double": ctypes.c_double}
 
 
 class Job(ctypes.Structure):

@@ -1,0 +1,45 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from symfit.cli.main import run
+
+ROOT = Path(__file__).parent.parent
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def record(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command in this process, from the repository's root."""
+    monkeypatch.chdir(ROOT)
+
+    def run_words(*words):
+        status = run([str(word) for word in words])
+        return Ran(status, *capsys.readouterr())
+
+    return run_words
+
+
+@pytest.fixture
+def process():
+    """Run Python with these arguments in a process of its own, from the repository's root."""
+
+    def run_words(*words, **settings):
+        settings = {"cwd": ROOT, "timeout": 600, "encoding": "utf-8"} | settings
+        done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, **settings)
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    return run_words
