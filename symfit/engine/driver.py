@@ -88,6 +88,8 @@ def make_entry(kind: str) -> Any:
         variance = (
             outcome[at.SSE] / dof if job.loss == at.SQUARES else robust_variance(job.best, dof)
         )
+        if needs_start:  # no fit in doubles is known better than its rounding
+            variance = max(variance, 2.0**-106 * response_squares(job) / job.survey[at.ROWS])
         variance = 1.0 if job.weighting == at.BY_SIGMA else variance if dof > 0.0 else math.nan
         outcome[at.DOF], outcome[at.VARIANCE] = dof, variance
         for k in range(count):

@@ -231,7 +231,8 @@ def minimise(job: Job, tolerance: float) -> int:
         is_closing = gain < variance and gain < 0.1 * last_gain
         remaining = gain * max(10.0 * gain / last_gain, 1.0 / dof) if is_closing else gain
         if not remaining > max(tolerance**2 * variance, floor) or blur >= gain >= last_gain:
-            if job.inflation < 1e14 or tolerance >= 1.0:  # else a tiny gain may be a long step
+            # The last step goes unchecked, so it must be short, unless it is all that was asked.
+            if (job.inflation < 1e14 and tolerance < 1e-6) or tolerance >= 1.0:
                 copy(job.trial, job.current, job.parameters)
                 job.objective = max(job.objective - gain, 0.0)
             return at.CONVERGED

@@ -40,11 +40,36 @@ def _is_unbounded(problem: Problem, solver: Solver, fit: Outcome, j: int) -> boo
     return False
 
 
+def _cancelling(problem: Problem, fit: Outcome) -> list[str]:
+    """Huge opposite amplitudes, which stopped growing only where rounding hid the gain."""
+    if not (fit.inflation > 1e15 and problem.roles.amplitudes):
+        return []
+    sizes = abs(fit.params) * problem.is_linear
+    largest = sizes[list(problem.roles.amplitudes)].max()
+    is_huge = (sizes > max(0.1 * largest, 1e5 * _spread(fit))) & (sizes < 10 * largest)
+    return problem.names(is_huge) if is_huge.sum() > 1 else []
+
+
+def _spread(fit: Outcome) -> float:
+    return np.sqrt(fit.sst / fit.values[at.WEIGHT])
+
+
+def _absent(problem: Problem, fit: Outcome) -> list[str]:
+    """The shape of each term that an exact fit does without."""
+    is_zero, found = abs(fit.params) <= 30 * fit.stderr, np.zeros(fit.count, dtype=bool)
+    for members in problem.roles.components if fit.is_exact and not problem.weighting else ():
+        amplitudes = list(problem.roles.amplitudes.intersection(members))
+        found[list(members)] |= bool(amplitudes) and is_zero[amplitudes].all()
+    return problem.names(found & problem.is_shape)
+
+
 def _runaways(problem: Problem, solver: Solver | None, fit: Outcome) -> list[str]:
     """The parameters along which the error keeps falling, or never rises."""
     is_vague = fit.stderr > 10 * abs(fit.params)
     if fit.status != at.CONVERGED:
         return problem.names(is_vague | ((fit.stderr > abs(fit.params)) & (fit.inflation > 1e10)))
+    if cancelling := _cancelling(problem, fit):
+        return cancelling
     if solver is None or fit.is_exact:
         return []
     # A phase costs little to move because it comes round again.
@@ -60,7 +85,7 @@ def _runaways(problem: Problem, solver: Solver | None, fit: Outcome) -> list[str
 def _has_run_into_dependence(problem: Problem, solver: Solver | None, fit: Outcome) -> bool:
     """Whether amplitudes cancel each other only because ever larger ones fit ever better."""
     sizes = np.where((fit.states == at.DEPENDENT) & problem.is_linear, abs(fit.params), 0.0)
-    j, spread = int(sizes.argmax()), np.sqrt(fit.sst / fit.values[at.WEIGHT])
+    j, spread = int(sizes.argmax()), _spread(fit)
     if fit.status != at.CONVERGED or solver is None or not sizes[j] > 1e3 * spread:
         return bool(fit.status != at.CONVERGED)
     start = fit.params.copy()
@@ -71,7 +96,7 @@ def _has_run_into_dependence(problem: Problem, solver: Solver | None, fit: Outco
 
 def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short: bool) -> Verdict:
     if is_cut_short and fit.status == at.STEP_LIMIT:
-        message = f"The fit stopped after {fit.steps:.0f} steps, short of a minimum. Raise --steps."
+        message = f"The fit stopped at step {fit.steps:.0f}, short of a minimum. Raise --steps."
         return Verdict("step_limit", (message,))
     sizes = abs(fit.params)
     is_extreme = ~problem.fixed & ((sizes > 1e250) | ((sizes < 1e-250) & (sizes > 0)))
@@ -91,6 +116,11 @@ def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short
             if len(dependent) > 1
             else f"The data cannot determine {dependent[0]}: other values fit equally well. "
             "Remove it, --fix it, or add data on which it has an effect."
+        )
+        return Verdict("undetermined", (message,))
+    if absent := _absent(problem, fit):
+        message = (
+            f"The data cannot determine {listed(absent)}: that term's amplitude is zero. Remove it."
         )
         return Verdict("undetermined", (message,))
     if runaways := dependent or _runaways(problem, solver, fit):
@@ -117,6 +147,9 @@ def diagnose(
     status, warnings = _trouble(problem, solver, fit, is_cut_short)
     if problem.is_shape.any() and problem.free_count > 1 and not problem.robust and fit.is_flat:
         if status != "step_limit" and fit.dof > 0:
+            # Noise has a largest bump and a strongest frequency, and neither means anything.
+            is_picked = problem.roles.locations or problem.roles.waves
+            status = "undetermined" if is_picked and status == "converged" else status
             warnings += (
                 "The fit is no better than a constant: the response is flat within its noise, or "
                 f"the formula does not suit it. {listed(problem.names(problem.is_shape))} may mean "

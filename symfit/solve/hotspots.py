@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,21 +13,26 @@ from symfit.data.table import Floats
 from symfit.solve.outcome import Outcome
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
-from symfit.solve.scales import strong_frequencies
+from symfit.solve.scales import spectrum_peaks
 
 _BINS, _SPOTS, _ROWS_A_SPOT = 2**17, 6, 192
+_FINEST = 2**21  # bins for a periodogram
 
 
-def _bin_of(x: Floats, extent: tuple[float, float]) -> Any:
+def _bin_of(x: Floats, extent: tuple[float, float], bins: int = _BINS) -> Any:
     low, high = extent
-    return ((x - low) * ((_BINS - 1) / ((high - low) or 1.0))).astype(np.intp)
+    return ((x - low) * ((bins - 1) / ((high - low) or 1.0))).astype(np.intp)
 
 
-def _binned(problem: Problem, fit: Outcome, extent: tuple[float, float], chunk: Chunk) -> Floats:
-    bins, values = _bin_of(chunk.variables[0], extent), residuals(problem, fit, chunk)
-    is_bad = ~np.isfinite(values)
+def _binned(
+    problem: Problem, fit: Outcome, extent: tuple[float, float], fine: int, chunk: Chunk
+) -> list[Floats]:
+    """By bin: the rows, their residuals, and those not finite; then the residuals in finer bins."""
+    x, values = chunk.variables[0], residuals(problem, fit, chunk)
+    bins, is_bad = _bin_of(x, extent), ~np.isfinite(values)
     values[is_bad] = 0.0
-    return np.array([np.bincount(bins, weights, _BINS) for weights in (None, values, is_bad)])
+    sums = [np.bincount(bins, weights, _BINS) for weights in (None, values, is_bad)]
+    return [*sums, np.bincount(_bin_of(x, extent, fine), values, fine) if fine else np.empty(0)]
 
 
 def _within(extent: tuple[float, float], spots: list[tuple[int, int]], chunk: Chunk) -> list[Chunk]:
@@ -55,15 +60,17 @@ def _spots(counts: Floats, sums: Floats) -> list[tuple[int, int]]:
     return spots
 
 
-def closer_look(problem: Problem, rows: Rows, fit: Outcome, sample: Chunk) -> tuple[Chunk, Floats]:
+def closer_look(
+    problem: Problem, rows: Rows, fit: Outcome, sample: Chunk, count: int
+) -> tuple[Chunk, Floats]:
     """The sample with the rows added that `fit` explains worst, and frequencies that it leaves."""
     extent = rows.extent[0]
-    counts, sums, failures = sum(rows.map(partial(_binned, problem, fit, extent)), np.zeros(1))
+    fine = min(2 * count, _FINEST) if problem.roles.waves else 0
+    parts = rows.map(partial(_binned, problem, fit, extent, fine))
+    counts, sums, failures, signal = reduce(lambda a, b: list(map(np.add, a, b)), parts)
     spots = _spots(counts, sums)
     spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]] if failures.any() else []
     by_spot = zip(*rows.map(partial(_within, extent, spots)))
     added = [concatenate(parts).spread(_ROWS_A_SPOT) for parts in by_spot]
-    hints = np.empty(0)
-    if problem.roles.waves:
-        hints = strong_frequencies(np.linspace(*extent, _BINS)[counts > 0], sums[counts > 0], 2)
+    hints = spectrum_peaks(signal, extent[1] - extent[0], 2, 0.5) if fine else np.empty(0)
     return concatenate([sample, *added]).in_order(), hints

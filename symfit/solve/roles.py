@@ -16,6 +16,7 @@ class Roles(NamedTuple):
     """Parameters are given by their positions."""
 
     components: tuple[tuple[int, ...], ...]  # the parameters of each peak, decay or wave
+    terms: tuple[Node, ...]  # what each of those adds to the model
     twins: tuple[tuple[tuple[int, ...], ...], ...]  # components that differ only in their names
     locations: frozenset[int]  # added to data, as c is in x - c
     waves: tuple[Node, ...]  # the arguments of sin and cos that hold a parameter
@@ -54,10 +55,11 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         if own := set(term.names) & shapes:
             joined = [terms for terms in merged if any(own & set(t.names) for t in terms)]
             merged = [terms for terms in merged if terms not in joined] + [sum(joined, []) + [term]]
-    components, alike = [], defaultdict(list)
+    components, sums, alike = [], [], defaultdict(list)
     for terms in merged:
         whole = Node("add", (Node("number", text="0"), *terms))
         names = [name for name in whole.names if name in place]
+        sums.append(whole)
         components.append(tuple(place[name] for name in names))
         alike[unparse(whole, {name: f"#{i}" for i, name in enumerate(names)})].append(
             components[-1]
@@ -85,6 +87,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
     }
     return Roles(
         components=tuple(components),
+        terms=tuple(sums),
         twins=tuple(tuple(group) for group in alike.values() if len(group) > 1),
         locations=positions(locations) - set(phases),
         waves=tuple(waves),

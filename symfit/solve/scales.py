@@ -78,8 +78,14 @@ def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     trend = place - place.mean()
     signal = signal - trend * (trend @ signal) / (trend @ trend)
     gridded = np.bincount(np.rint(place * bins).astype(int), signal)
-    length = 1 << (5 * bins).bit_length()
+    return spectrum_peaks(gridded, span, count, 1.0 if is_even else 0.25)
+
+
+def spectrum_peaks(gridded: Floats, span: float, count: int, share: float) -> Floats:
+    """Of a signal on an even grid, within the lowest `share` of the frequencies that it holds."""
+    length = 1 << min((5 * len(gridded)).bit_length(), 22)
     power = np.abs(np.fft.rfft(gridded, length))
-    power = np.append(power if is_even else power[: len(power) // 4], 0.0)
+    power = np.append(power[: int(share * len(power))], 0.0)
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-    return 2 * np.pi * peaks[np.argsort(-power[peaks])[:count]] * bins / (length * span)
+    highest = peaks[np.argsort(-power[peaks])[:count]]
+    return 2 * np.pi * highest * (len(gridded) - 1) / (length * span)

@@ -16,6 +16,7 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.formula.tree import evaluate
 from symfit.solve.draws import Drawer
+from symfit.solve.greedy import one_at_a_time
 from symfit.solve.outcome import Outcome, stacked
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import ONE_STEP, Effort, Problem
@@ -42,7 +43,7 @@ class _Search:
         self.drawer = Drawer(equation, chunk, self.response, set(problem.names(problem.is_linear)))
         self.rng, self.data = self.drawer.rng, self.drawer.data
         self.minima: Outcome | None = None  # the lowest few that differ, in order
-        self.agreeing, self.spent = 0, 0.0
+        self.agreeing, self.builds, self.spent = 0, 0, 0.0
         self.cost = (chunk.size + 8 * len(self.names)) * (len(self.names) + 4) ** 2
         self.runs = int(np.clip(6e5 / self.cost, 10, 48))
         self.signal = self.response - np.median(self.response)
@@ -132,6 +133,9 @@ class _Search:
         shapes = np.flatnonzero(self.problem.is_shape)
         components = [list(component) for component in self.roles.components]
         gaps = components[:] if len(components) > 1 else []
+        if len(components) > 4:  # only those that the fit would miss least
+            firmness = np.nan_to_num(abs(fit.params) / fit.stderr) * self.problem.is_linear
+            gaps = sorted(gaps, key=lambda members: firmness[members].max())[:3]
         if len(components) > 2:
             first, second = self.rng.choice(len(components), 2, replace=False)
             gaps.append(components[first] + components[second])
@@ -149,6 +153,19 @@ class _Search:
 
     def afresh(self, count: int, kept: Floats) -> Floats:
         return self.scout(self.draw(count, kept, self.signal, self.spectrum), self.runs)
+
+    def built_up(self) -> list[Floats]:
+        """For three or more like terms; as peaks or as dips, whichever the data lean to first."""
+        if max(map(len, self.roles.twins), default=0) < 3:
+            return []
+        self.builds += 1
+        self.spent += 100 * self.cost
+        sign = np.copysign(1.0, (self.signal**3).sum()) * (-1 if self.builds % 3 == 2 else 1)
+
+        def draw(count: int, kept: Floats, signal: Floats) -> Floats:
+            return self.draw(count, kept, signal, self.frequencies(signal))
+
+        return one_at_a_time(self.problem, self.chunk, draw, sign)
 
     def patience(self) -> int:
         """How many rounds without progress end the search. A doubtful fit earns more."""
@@ -172,11 +189,11 @@ class _Search:
         if not np.isnan(self.given[problem.is_shape]).all():
             starts.append(self.afresh(8 * self.runs + 64, problem.start))
         starts += cross_multiplied(problem, self.data, self.response)
-        self.iterate(np.vstack(starts))
+        self.iterate(np.vstack(starts + self.built_up()))
         for _ in range(_MOST_ROUNDS):
             if idle >= self.patience() or self.spent > _BUDGET:
                 break
-            starts = [self.afresh(16 * self.runs + 64, problem.start)]
+            starts = [self.afresh(16 * self.runs + 64, problem.start), *self.built_up()]
             if self.minima is not None:
                 count = len(self.minima.sse)
                 starts += self.repairs(self.minima[int(self.rng.integers(count)) * (idle % 2)])
@@ -226,6 +243,11 @@ def search(
         calm = _without_spikes(chunk)
         is_different = problem.free_count < calm.size < chunk.size
         other = _Search(problem.plain, calm, given, hints).run() if is_different else None
-        starts = np.array([found.fit.params, (other or found).fit.params])
-        fits = solve(problem, chunk, starts, _PURSUE)
-        return Found(fits[int(np.nan_to_num(problem.merit(fits), nan=np.inf).argmin())])
+        fits = [solve(problem, chunk, each.fit.params, _PURSUE) for each in (found, other) if each]
+        return Found(min(fits, key=lambda fit: typical_residual(problem, fit, chunk)))
+
+
+def typical_residual(problem: Problem, fit: Outcome, chunk: Chunk) -> float:
+    """What tells robust minima apart. Huber's loss itself is lowest on a spike through an outlier
+    that is large enough."""
+    return float(np.nan_to_num(np.median(abs(residuals(problem, fit, chunk))), nan=np.inf))

@@ -18,7 +18,7 @@ from symfit.solve.hotspots import closer_look
 from symfit.solve.outcome import Outcome, is_same
 from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import ONE_STEP, Effort, Problem
-from symfit.solve.search import Found, search
+from symfit.solve.search import Found, search, typical_residual
 from symfit.solve.tidy import may_need_tidying, tidy
 
 # Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.
@@ -59,7 +59,8 @@ def is_plainly_good(fit: Outcome) -> bool:
     for j in range(at.FIGURES, at.FIGURES + count):
         if values[j + count] > 10 * abs(values[j]) or values[j + 2 * count] == at.DEPENDENT:
             return False
-    is_close = values[at.SSE] < 0.25 * values[at.SST]
+    is_close = 1e-20 * values[at.SST] < values[at.SSE] < 0.25 * values[at.SST]
+    is_close = is_close and values[at.INFLATION] < 1e15
     return is_close and values[at.STATUS] == at.CONVERGED and values[at.DOF] > 0
 
 
@@ -115,7 +116,7 @@ class _Fitter:
 
     def finish(self, start: Floats, is_trial: bool = False) -> Outcome:
         """Iterate on all rows. A trial that goes nowhere on a large sample is not worth that."""
-        problem, effort = self.problem, self.effort
+        problem, effort, given = self.problem, self.effort, start
         if self.is_large and not self.steps:
             lead = solve_rows(problem, self.rows.sample(LEAD_IN), start, Effort(0.3, 200))
             if lead.is_sound and not self.is_weak(lead):
@@ -124,6 +125,8 @@ class _Fitter:
                 effort = effort._replace(max_steps=20)
         rows = self.sample if self.is_whole else self.rows
         fit = solve_rows(problem, rows, start, effort, self.trace)
+        if fit.status == at.NOT_FINITE and start is not given:  # a row that the sample lacks
+            fit = solve_rows(problem, rows, given, self.effort, self.trace)
         if fit.steps == 0 and fit.is_sound and not fit.is_exact and not self.is_large:
             # No step was needed, which is as true of a maximum or a saddle: come at it again.
             again = self.solve(problem, fit.params + 1e-2 * np.nan_to_num(fit.stderr))
@@ -142,6 +145,8 @@ class _Fitter:
         new, old = self.problem.merit(fit), self.problem.merit(other)
         if is_same(new, old, other.sst):
             return bool(fit.is_sound and not other.is_sound)
+        if self.problem.robust:
+            new, old = (typical_residual(self.problem, each, self.sample) for each in (fit, other))
         return bool(new < old)
 
     def is_weak(self, fit: Outcome) -> bool:
@@ -173,13 +178,14 @@ class _Fitter:
         fit = self.finish(self.tidied(found.fit.params, self.sample), is_trial=True)
         if self.is_whole or not self.sample.variables:
             return found._replace(fit=fit)
+        count = int(np.nan_to_num(fit.rows)) or LEAD_IN
         # If all rows fit much worse than the sample did, the sample missed something.
         has_missed = fit.sse / fit.rows > 1.3 * found.fit.sse / found.fit.rows and not fit.is_exact
         for _ in range(1 + min(len(problem.roles.components), 3)):
             if fit.is_sound and not (has_missed or self.is_weak(fit)):
                 break
             known = found.fit if fit.status == at.NOT_FINITE else fit
-            sample, hints = closer_look(problem, self.rows, known, self.sample)
+            sample, hints = closer_look(problem, self.rows, known, self.sample, count)
             again = search(problem, sample, self.start, hints) or found
             closer = self.finish(self.tidied(again.fit.params, sample))
             if not self.is_better(closer, fit):
