@@ -58,7 +58,7 @@ def _answers(runs: Iterable[tuple[Problem, Any]]) -> list[list[tuple[Problem, An
     def attempt(fitter: Callable[..., Answer], problem: Problem, start: Any) -> Answer | None:
         try:
             return fitter(problem, start)
-        except (RuntimeError, ValueError):
+        except (RuntimeError, ValueError, ArithmeticError, TypeError):
             return None
 
     runs = list(runs)
