@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from symfit.codegen.kernel import blueprint_of, module_of
 from symfit.errors import SymfitError
@@ -13,17 +13,26 @@ from symfit.formula.equation import default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
 
 
+def refuse_formula_type(formula: object) -> NoReturn:
+    raise SymfitError(f'A formula is text, such as "m*x+b", not {type(formula).__name__}.')
+
+
+def _names(variables: Sequence[str] | str) -> tuple[str, ...]:
+    names = variables.split(",") if isinstance(variables, str) else variables
+    try:
+        return tuple(dict.fromkeys(normal_name(name.strip()) for name in names))
+    except (AttributeError, TypeError):
+        raise SymfitError('variables is a list of names, as in variables=["t", "p"].') from None
+
+
 class Model:
     """`variables` names the variables, if they are not x, or x1, x2, …."""
 
     def __init__(self, formula: str, variables: Sequence[str] | str | None = None) -> None:
         if not isinstance(formula, str):
-            raise SymfitError(f'A formula is text, such as "m*x+b", not {type(formula).__name__}.')
-        names = variables.split(",") if isinstance(variables, str) else variables
+            refuse_formula_type(formula)
         self.formula = formula
-        self.given_variables = (
-            tuple(dict.fromkeys(normal_name(n.strip()) for n in names or ())) or None
-        )
+        self.given_variables = None if variables is None else _names(variables) or None
         self.equation = make_equation(
             formula, self.given_variables or default_variables(parse(formula))
         )

@@ -28,11 +28,10 @@ def directory() -> Path:
 
 
 @cache
-def fingerprint(*folders: Path) -> str:
-    """A hash of our own code in these folders, so that an upgrade never meets a stale file."""
-    paths = sorted(
-        p for folder in folders for p in folder.rglob("*") if p.suffix in (".py", ".jinja")
-    )
+def fingerprint(*places: Path) -> str:
+    """A hash of our code in these files and folders, so an upgrade never meets a stale file."""
+    found = (path for place in places for path in (place, *place.rglob("*")))
+    paths = sorted(path for path in found if path.suffix in (".py", ".jinja"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

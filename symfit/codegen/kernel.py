@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from symfit.codegen import cache, native
 from symfit.codegen.blueprint import BasisTables, Blueprint
+from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.progress import status_line
 
@@ -77,11 +78,14 @@ def blueprint_of(equation: Equation) -> Blueprint:
 def _render(equation: Equation) -> Blueprint:
     from symfit.codegen.render import render
 
-    return render(equation)
+    try:
+        return render(equation)
+    except RecursionError:
+        raise SymfitError("The formula is nested too deeply for SymPy. Flatten it.") from None
 
 
 def _engine_fingerprint() -> str:
-    return cache.fingerprint(cache.PACKAGE / "engine")
+    return cache.fingerprint(cache.PACKAGE / "engine", cache.PACKAGE / "codegen" / "native.py")
 
 
 def _function(blueprint: Blueprint, function: str) -> dict[str, Callable[[], bytes]]:

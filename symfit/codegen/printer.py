@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 import sympy
 from sympy import Expr, Symbol
@@ -12,6 +13,7 @@ from symfit.formula.functions import FUNCTIONS
 from symfit.formula.symbolic import Call, Condition, Literal
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
+_DATA, _NUMBER, _FITTED = range(3)
 
 
 class Printer:
@@ -27,6 +29,9 @@ class Printer:
         self.data = {symbol: place for place, symbol in enumerate(variables)}
         self.names = names
         self.functions: set[str] = set()  # those that the printed code calls
+        # Derivatives repeat large parts of the model many times over.
+        self._spell = cache(self._spell)  # type: ignore[method-assign]
+        self._symbols = cache(self._symbols)  # type: ignore[method-assign]
 
     def __call__(self, part: Expr, least: int = _SUM) -> str:
         text, binding = self._spell(part)
@@ -68,18 +73,31 @@ class Printer:
             self.functions.add(name)
         elif name == "power":
             return "**".join(self(side, _ATOM) for side in call.args), _POWER
-        return f"{name}({', '.join(self(argument) for argument in call.args)})", _ATOM
+        spell = self if self.names is None else self.as_float
+        return f"{name}({', '.join(map(spell, call.args))})", _ATOM
+
+    def as_float(self, part: Expr) -> str:
+        """Code that Numba will not type as an integer, which could overflow."""
+        text = self(part)
+        return f"{text}.0" if text.removeprefix("-").isdigit() else text
+
+    def _symbols(self, part: Expr) -> frozenset[Symbol]:
+        if part.is_Symbol and not isinstance(part, Literal):
+            return frozenset([part])
+        return frozenset().union(*map(self._symbols, part.args))
 
     def _place(self, part: Expr) -> tuple[int, int]:
         """Known data first, then numbers, then the rest by their first parameter.
 
         So x - 1.7e9 - t0 is computed in the order that keeps its digits.
         """
-        symbols = [symbol for symbol in part.free_symbols if not isinstance(symbol, Literal)]
+        symbols = self._symbols(part)
         ranks = [self.rank[symbol] for symbol in symbols if symbol in self.rank]
         if ranks:
-            return 2, min(ranks)
-        return (0, min(self.data.get(s, len(self.data)) for s in symbols)) if symbols else (1, 0)
+            return _FITTED, min(ranks)
+        if symbols:
+            return _DATA, min(self.data.get(symbol, len(self.data)) for symbol in symbols)
+        return _NUMBER, 0
 
     def _sum(self, total: Expr) -> str:
         texts = [self(term, _PRODUCT) for term in sorted(total.args, key=self._place)]
@@ -89,9 +107,13 @@ class Printer:
 
     def _product(self, product: Expr) -> str:
         def order(factor: Expr) -> tuple[int, int]:
+            """Numbers, parameters, variables, and then all that is longer: 2*a*x*exp(x)."""
             kind, place = self._place(factor)
-            is_name = factor.is_Symbol or (factor.is_Pow and factor.base.is_Symbol)
-            return (0, 0) if kind == 1 else (3 - kind // 2 if is_name else 4, place)
+            if kind == _NUMBER:
+                return 0, 0
+            if factor.is_Symbol or (factor.is_Pow and factor.base.is_Symbol):
+                return 1 if kind == _FITTED else 2, place
+            return 3, place
 
         number, rest = product.as_coeff_Mul()
         above, below = [sympy.Integer(abs(number.p))], [sympy.Integer(number.q)]

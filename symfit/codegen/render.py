@@ -23,7 +23,7 @@ from symfit.codegen.printer import Printer
 from symfit.engine.layout import BLOCK
 from symfit.formula.basis import Basis, find_basis
 from symfit.formula.calculus import Calculus, differentiate
-from symfit.formula.equation import Equation
+from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import unparse
 
@@ -32,8 +32,8 @@ _WIDTH = 100
 _OWN_NAMES = """
     math np p i r j model derivatives transform value total weights damping learning_rate params
     block count slopes gradient loss step terms frame now rates lower upper steps slope rows first
-    triangle curve coefficients finite arrays flat term root PARAMETERS VARIABLES FITTED CENTRED
-    ORIGINS BLOCK
+    triangle curve coefficients finite array arrays flat term root PARAMETERS VARIABLES FITTED
+    CENTRED ORIGINS BLOCK start moved
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -50,9 +50,8 @@ class _Namer:
         self.taken = set(_RESERVED)
 
     def __call__(self, wanted: str) -> str:
-        name = f"v{wanted}" if wanted.startswith("_") else wanted
-        while name in self.taken:
-            name += "_"
+        # Names that start with an underscore belong to the module's own helpers.
+        name = unused_name([f"v{wanted}" if wanted.startswith("_") else wanted], self.taken)
         self.taken.add(name)
         return name
 
@@ -107,7 +106,7 @@ def _pieces(wanted: Iterable[str], found: dict[str, str]) -> dict[str, str]:
 
 def explain(equation: Equation, calculus: Calculus) -> str:
     text, residual = Printer(calculus.parameters, calculus.variables), calculus.residual
-    total = "SSE" if "S" in equation.model.names else "S"
+    total = unused_name(("S", "SSE"), equation.model.names + equation.response.names)
     lines = [
         f"{residual} = {unparse(equation.response)} - ({unparse(equation.model)})",
         f"{total} = sum({residual}**2)",
@@ -124,14 +123,16 @@ def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, 
     steps, results = sympy.cse(
         expressions, (sympy.Dummy() for _ in itertools.count()), order="none"
     )
-    # A name for -x or for a number saves nothing, and hides the formula.
+    # A name for -x, 1/x or x**2 hides the formula, and the compiler shares these by itself.
     trivial: dict[Expr, Expr] = {}
     statements: list[tuple[str, str]] = []
     names = dict(code.names or {})
     code.names = names
     for symbol, value in steps:
         value = value.xreplace(trivial)
-        if (-value).is_Atom or (value.is_Pow and value.base.is_Atom and value.exp == -1):
+        is_reciprocal = value.is_Pow and value.base.is_Atom and value.exp == -1
+        is_monomial = value.is_Pow and value.base in code.data and value.exp > 0
+        if (-value).is_Atom or is_reciprocal or is_monomial:
             trivial[symbol] = value
         else:
             names[symbol] = fresh(f"t{len(statements) + 1}")
@@ -139,8 +140,7 @@ def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, 
                 (code.rank.get(s, 999) for s in value.free_symbols), default=999
             )
             statements.append((names[symbol], code(value)))
-    texts = [code(result.xreplace(trivial)) for result in results]
-    return {"steps": statements, "results": [re.sub(r"^-?\d+$", r"\g<0>.0", t) for t in texts]}
+    return {"steps": statements, "results": [code.as_float(r.xreplace(trivial)) for r in results]}
 
 
 def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any]:
@@ -150,27 +150,25 @@ def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any
     names, products = [fresh("one"), *letters], []
     for powers, (left, right) in list(zip(basis.monomials, basis.recipes))[len(names) :]:
         factors = [(letter, power) for letter, power in zip(letters, powers) if power]
-        names.append(
-            fresh("_".join(letter + f"p{power}" * (power > 1) for letter, power in factors))
-        )
         meaning = "*".join(letter + f"**{power}" * (power > 1) for letter, power in factors)
+        mark = "" if len(letters) == 1 else "p"  # u**2 is u2, and u1**2*u2 is u1p2_u2
+        names.append(fresh(meaning.replace("**", mark).replace("*", "_")))
         products.append((names[-1], names[left], names[right], meaning))
     features = list(zip(letters, map(code, basis.features)))
     return {"names": names, "features": features, "products": products}
 
 
 def _tabulate(basis: Basis, text: Printer) -> BasisTables:
-    size = len(basis.monomials) + 1
+    size = len(basis.monomials) + 1  # the last line is the response
     first: dict[object, tuple[int, int]] = {}
     twins = []
     for j, k in itertools.product(range(size), repeat=2):
         low, high = sorted((j, k))
-        powers = (
-            low
-            if high == size - 1
-            else tuple(map(sum, zip(basis.monomials[j], basis.monomials[k])))
-        )
-        left, right = first.setdefault(powers, (low, high))
+        if high == size - 1:
+            product: object = ("response", low)
+        else:
+            product = tuple(map(sum, zip(basis.monomials[j], basis.monomials[k])))
+        left, right = first.setdefault(product, (low, high))
         twins.append(left * size + right)
     highs = [(float(factor), factor) for *_, factor in basis.entries]
     return BasisTables(
@@ -212,7 +210,7 @@ def render(equation: Equation) -> Blueprint:
                 }
                 for p in calculus.parameters
             ],
-            "model": code(calculus.safe_model),
+            "model": code.as_float(calculus.safe_model),
             "basis": basis and _describe_basis(basis, code, fresh),
             "shared": _shared([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
         }

@@ -19,7 +19,7 @@ import sympy
 from sympy import Expr
 
 from symfit.formula.calculus import Calculus
-from symfit.formula.symbolic import Literal, to_standard
+from symfit.formula.symbolic import Condition, Literal, to_standard
 
 MAX_MONOMIALS = 400
 NEVER, IF_FAR, ALWAYS = range(3)
@@ -51,6 +51,8 @@ def find_basis(calculus: Calculus) -> Basis | None:
     found = {feature for part in parts for feature in _features(part, variables)}
     features = [v for v in calculus.variables if v in found]
     features += sorted(found - variables, key=sympy.default_sort_key)
+    if len(features) >= MAX_MONOMIALS:
+        return None
     try:
         origins = [_origin(feature, calculus.model, variables) for feature in features]
         ring, *generators = sympy.ring([sympy.Dummy() for _ in features], sympy.QQ)
@@ -96,9 +98,16 @@ def _features(part: Expr, variables: set[Expr]) -> Iterator[Expr]:
 
 
 def _constant(part: Expr) -> Any:
+    """The value of a part with no names, as a fraction good to 40 digits."""
     if isinstance(part, Literal):
         return sympy.Rational(part.name)
-    value = part if part.is_Rational else to_standard(part, 40).evalf(40)
+    for inner in part.args:  # from the inside out, so that no huge number reaches exp
+        if not isinstance(inner, Condition):
+            _constant(inner)
+    try:
+        value = part if part.is_Rational else to_standard(part, 40).evalf(40)
+    except (ArithmeticError, TypeError, ValueError):
+        raise _TooLarge from None
     if not (value.is_Rational or (value.is_Float and 1e-300 < abs(value) < 1e300)):
         raise _TooLarge
     return sympy.Rational(value)

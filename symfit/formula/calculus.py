@@ -9,7 +9,7 @@ import sympy
 from sympy import Add, Expr, Mul, Symbol
 from sympy.core.parameters import distribute
 
-from symfit.formula.equation import Equation
+from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.symbolic import CALLS, Call, Choice, Condition, to_standard, to_sympy
 
@@ -41,7 +41,7 @@ def differentiate(equation: Equation) -> Calculus:
     names = {name: Symbol(name) for name in (*equation.model.names, equation.response_name)}
     parameters = tuple(names[name] for name in equation.parameters)
     variables = tuple(names[name] for name in equation.variables)
-    residual = Symbol(next(name for name in ("r", "res", "residual", "_r") if name not in names))
+    residual = Symbol(unused_name(("r", "res", "residual"), names))
     with distribute(False):
         model = to_sympy(equation.model, names)
         derivatives = _derivatives(model, parameters)
@@ -70,15 +70,19 @@ def differentiate(equation: Equation) -> Calculus:
 
 def summed_error(calculus: Calculus) -> tuple[Expr, dict[str, Expr]]:
     """The loss and its gradient as ordinary SymPy sums over indexed data."""
-    taken = {str(symbol) for symbol in (calculus.model - calculus.response).free_symbols}
-    row, count = (Symbol(name + "_" * (name in taken), integer=True) for name in "in")
     data = {*calculus.variables, *(to_standard(calculus.response).free_symbols)}
+    taken = {symbol.name for symbol in (*data, *calculus.parameters)}
+    row, count = (Symbol(unused_name([name], taken), integer=True) for name in ("i", "n"))
     indexed = {symbol: sympy.IndexedBase(symbol.name)[row] for symbol in data}
 
     def summed(term: Expr) -> Expr:
         with distribute(False):
             term = term.xreplace({calculus.residual: calculus.response - calculus.model})
-            return sympy.Sum(to_standard(term).xreplace(indexed), (row, 0, count - 1))
+            term = term.xreplace(indexed)
+        # Sum's own constructor would multiply out every `where`, which is slow and often fails.
+        total = Expr.__new__(sympy.Sum, to_standard(term), sympy.Tuple(row, 0, count - 1))
+        total.is_commutative = True
+        return total
 
     slopes = {p.name: summed(slope) for p, slope in zip(calculus.parameters, calculus.slopes)}
     return summed(calculus.residual**2), slopes

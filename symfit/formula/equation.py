@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,6 +12,8 @@ from symfit.formula.parse import Formula, parse
 from symfit.formula.tree import Node, unparse
 
 MAX_PARAMETERS, MAX_VARIABLES = 200, 200
+# Each parameter's derivative is about as large as the terms that hold it. This bounds their sum.
+_MAX_DERIVATIVE_NODES = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,22 @@ def default_variables(formula: Formula) -> tuple[str, ...]:
     return tuple(name for name in names if is_axis(name) or re.fullmatch(r"x\d+", name))
 
 
+def unused_name(choices: Sequence[str], taken: Container[str]) -> str:
+    """The first choice that is free, or else the last one with underscores after it."""
+    name = next((choice for choice in choices if choice not in taken), choices[-1])
+    while name in taken:
+        name += "_"
+    return name
+
+
+def no_variable(names: Sequence[str]) -> str:
+    """The start of the message for a formula in which no name is a variable."""
+    for name in names:
+        if glued := re.fullmatch(r"(.+)x", name):
+            return f"The formula has no variable. Did you mean {glued[1]}*x?"
+    return "The formula has no variable."
+
+
 def exponents_of_e(model: Node) -> list[Node]:
     """What `e` is raised to, if every use of it is the base of a power; otherwise nothing."""
     nodes = list(model.walk())
@@ -76,15 +95,19 @@ def make_equation(text: str, variables: tuple[str, ...], e_is_parameter: bool = 
     if not parameters:
         raise SymfitError("The formula has no parameter to fit. Add one, as in a*x + b.")
     if not variables and len(parameters) > 1:
-        glued = [name for name in parameters if name[1:] and name.endswith("x")]
-        hint = f" Did you mean {glued[0][:-1]}*x?" if glued else ""
         raise SymfitError(
-            f"The formula has no variable.{hint} Use x, or name the variables with --variables."
+            f"{no_variable(parameters)} Use x, or name the variables: --variables t, or "
+            'Model(…, variables=["t"]). To take them from a table\'s headers, fit the text itself.'
         )
     if len(parameters) > MAX_PARAMETERS or len(variables) > MAX_VARIABLES:
         raise SymfitError(
             f"A formula may have {MAX_PARAMETERS} parameters and {MAX_VARIABLES} variables at most."
         )
-    unused = next(name for name in ("y", "z", "response", "_y") if name not in model.names)
+    work = sum(term.size * len(set(term.names) - set(variables)) for term in model.terms)
+    if work > _MAX_DERIVATIVE_NODES:
+        raise SymfitError(
+            "The formula's derivatives would be too large. Write it as a sum of smaller terms."
+        )
+    unused = unused_name(("y", "z", "response"), model.names)
     response = formula.response or Node("name", text=unused)
     return Equation(formula.text, response, model, variables, parameters, uses_euler)

@@ -15,16 +15,21 @@ from symfit.formula.functions import FUNCTIONS, SPELLINGS
 from symfit.formula.tree import Node, evaluate, unparse
 
 MAX_LENGTH, MAX_NESTING, MAX_FACTORS, MAX_EXPONENT = 10_000, 30, 50, 100
+# max(a, b, c) and 0 < u < 1 make the tree taller or larger than the text shows.
+_MAX_HEIGHT, _MAX_NODES = 3 * MAX_NESTING + 10, 2 * MAX_LENGTH
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    rf"|(?:(?:np|numpy|math)\.)?(?P<name>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*)"
+    r"|(?P<library>(?:np|numpy|math)\.)?"
+    rf"(?P<name>[^\W\d{_SUPERSCRIPTS}][^\W{_SUPERSCRIPTS}]*)"
     r"|(?P<sign>\*\*|[<>=!]=|[-+*/^(),<>=&|])|(?P<other>\S)"
 )
 _TYPOGRAPHY = str.maketrans("−–×·÷（），＝＋", "--**/(),=+")
 _SYNONYMS = {"^": "**", "and": "&", "or": "|", "π": "pi"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_LEFT_SIDE = "The left side must name one column, as in y = … or log(y) = …."
+_EULER = Node("call", (Node("number", text="1"),), "exp")
 
 
 class Formula(NamedTuple):
@@ -37,6 +42,7 @@ class _Token(NamedTuple):
     kind: str
     text: str
     start: int
+    has_library: bool = False  # as in np.exp
 
 
 def normal_name(name: str) -> str:
@@ -64,7 +70,8 @@ class _Parser:
             kind = str(match.lastgroup)
             word = normal_name(match[kind]) if kind == "name" else match[kind]
             word = _SYNONYMS.get(word, word)
-            self.tokens.append(_Token("sign" if word in "&|" else kind, word, match.start()))
+            kind = "sign" if word in ("&", "|") else kind
+            self.tokens.append(_Token(kind, word, match.start(), bool(match["library"])))
         self.tokens.append(_Token("end", "", len(text)))
 
     @property
@@ -91,6 +98,8 @@ class _Parser:
             self.fail(f"Write a power with **, as in x**{_SUPERSCRIPTS.index(token.text)}.")
         if token.kind == "other":
             self.fail(f"A formula cannot hold {token.text!r}. Use names, numbers and + - * / **.")
+        if follows_value and previous.text in FUNCTIONS and token.kind in ("name", "number"):
+            self.fail(f"A function needs parentheses. Did you mean {previous.text}({token.text})?")
         if follows_value and (token.kind in ("name", "number") or token.text == "("):
             self.fail(f"An operator is missing. Did you mean {previous.text}*{token.text}?")
         if token.text in _COMPARISONS:
@@ -105,8 +114,7 @@ class _Parser:
         if self.take("="):
             response, model = model, self.sum()
             if len(response.names) != 1:
-                problem = "The left side must name one column, as in y = … or log(y) = …."
-                self.fail(problem, self.tokens[0])
+                self.fail(_LEFT_SIDE, self.tokens[0])
             if response.names[0] in model.names:
                 problem = f"The response {response.names[0]} cannot also be on the right side."
                 self.fail(problem, self.tokens[0])
@@ -115,7 +123,9 @@ class _Parser:
         return Formula(self.text, response, model)
 
     def checked(self, node: Node, start: _Token) -> Node:
-        """Refuse a constant that is no number here, before exact arithmetic can choke on it."""
+        """Refuse what SymPy would choke on: a huge tree, or a constant that is no number here."""
+        if node.height > _MAX_HEIGHT or node.size > _MAX_NODES:
+            self.fail("The formula is nested too deeply. Flatten it.", start)
         if not node.names:
             with np.errstate(all="ignore"):
                 if not math.isfinite(evaluate(node, {})):
@@ -137,10 +147,13 @@ class _Parser:
                 self.fail(f"A product may have {MAX_FACTORS} factors at most. Use powers.", start)
         return self.checked(Node("mul", tuple(factors)), start) if factors[1:] else factors[0]
 
-    def signed(self) -> Node:
+    def descend(self) -> None:
         self.depth += 1
         if self.depth > MAX_NESTING:
             self.fail(f"The formula is nested more than {MAX_NESTING} deep. Flatten it.")
+
+    def signed(self) -> Node:
+        self.descend()
         start, sign = self.next, self.take("+", "-")
         node = self.signed() if sign else self.atom()
         if sign == "-":
@@ -151,6 +164,8 @@ class _Parser:
         return node
 
     def power(self, base: Node, exponent: Node, start: _Token) -> Node:
+        if base == _EULER:
+            return self.checked(Node("call", (exponent,), "exp"), start)
         if base.names and not exponent.names and abs(evaluate(exponent, {})) > MAX_EXPONENT:
             self.fail(f"A known exponent may be {MAX_EXPONENT} at most. Use a smaller one.", start)
         return self.checked(Node("pow", (base, exponent)), start)
@@ -175,11 +190,17 @@ class _Parser:
             return self.call(token)
         if not token.text.isidentifier():
             self.fail("A name is made of letters, digits and underscores.", token)
+        if token.has_library and token.text == "e":
+            return _EULER
+        if token.has_library and token.text != "pi":
+            self.fail("The only library constants are pi and e. Write the number instead.", token)
         return Node("pi" if token.text == "pi" else "name", text=token.text)
 
     def call(self, token: _Token) -> Node:
         name = SPELLINGS.get(token.text, token.text)
         if name not in FUNCTIONS:
+            if token is self.tokens[0] and any(other.text == "=" for other in self.tokens):
+                self.fail(_LEFT_SIDE, token)
             known = " ".join(FUNCTIONS)
             guess = token.text.lower() if token.text.lower() in FUNCTIONS else f"{token.text}*"
             self.fail(f"Unknown function. Did you mean {guess}(…)? Known are: {known}.", token)
@@ -211,9 +232,7 @@ class _Parser:
     def comparison(self) -> Node:
         if self.is_enclosed_condition():
             self.take("(")
-            self.depth += 1
-            if self.depth > MAX_NESTING:
-                self.fail(f"The formula is nested more than {MAX_NESTING} deep. Flatten it.")
+            self.descend()
             node = self.condition()
             self.depth -= 1
             if not self.take(")"):

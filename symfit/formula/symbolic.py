@@ -107,17 +107,25 @@ def to_sympy(node: Node, names: Mapping[str, Expr]) -> Expr:
     return result
 
 
-_STANDARD: dict[str, Callable[..., Expr]] = {
-    "expm1": lambda u: sympy.exp(u) - 1,
-    "log1p": lambda u: sympy.log(1 + u),
-    "log10": lambda u: sympy.log(u, 10),
-    "log2": lambda u: sympy.log(u, 2),
-    "cbrt": lambda u: sympy.real_root(u, 3),
+def _held(function: Callable[..., Expr], *args: Any) -> Expr:
+    return function(*args, evaluate=False)
+
+
+# Functions that SymPy lacks, in terms of those that it has.
+_REWRITTEN: dict[str, Callable[..., Expr]] = {
+    "expm1": lambda u: _held(sympy.exp, u) - 1,
+    "log1p": lambda u: _held(sympy.log, 1 + u),
+    "log10": lambda u: _held(sympy.log, u) / sympy.log(10),
+    "log2": lambda u: _held(sympy.log, u) / sympy.log(2),
+    "cbrt": lambda u: _held(sympy.sign, u) * sympy.cbrt(_held(sympy.Abs, u)),
+    "sqrt": sympy.sqrt,
+    "where": lambda condition, a, b: _held(sympy.Piecewise, (a, condition), (b, True)),
+}
+_RENAMED: dict[str, Callable[..., Expr]] = {
     "abs": sympy.Abs,
     "power": sympy.Pow,
     "min": sympy.Min,
     "max": sympy.Max,
-    "where": lambda condition, a, b: sympy.Piecewise((a, condition), (b, True)),
     "<": sympy.Lt,
     "<=": sympy.Le,
     ">": sympy.Gt,
@@ -133,11 +141,14 @@ def to_standard(expression: Expr, digits: int = 15) -> Expr:
     """The same expression in SymPy's own functions and floats, for users to work with."""
     if isinstance(expression, Literal):
         return sympy.Float(expression.name, max(digits, len(expression.name)))
-    if not expression.args:
+    if not expression.args or isinstance(expression, sympy.Indexed):
         return expression
     args = [to_standard(child, digits) for child in expression.args]
+    if expression.is_Mul and len(args) == 2 and args[0].is_Number and args[1].is_Add:
+        return _held(sympy.Mul, *args)
     if not isinstance(expression, Call):
         return expression.func(*args)
-    if expression.spelling == "exp" and args[0].has(sympy.Float):
-        return sympy.exp(args[0], evaluate=False)
-    return (_STANDARD.get(expression.spelling) or getattr(sympy, expression.spelling))(*args)
+    name = expression.spelling
+    if name in _REWRITTEN:
+        return _REWRITTEN[name](*args)
+    return _held(_RENAMED.get(name) or getattr(sympy, name), *args)

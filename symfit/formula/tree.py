@@ -20,11 +20,15 @@ class Node:
     args: tuple[Node, ...] = ()
     text: str = ""  # the number as typed, the name, the function or the comparison
     names: tuple[str, ...] = field(init=False, compare=False)  # in order of first appearance
+    size: int = field(init=False, compare=False)  # how many nodes, itself included
+    height: int = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         inner = [name for child in self.args for name in child.names]
         names = (self.text,) if self.kind == "name" else tuple(dict.fromkeys(inner))
         object.__setattr__(self, "names", names)
+        object.__setattr__(self, "size", 1 + sum(child.size for child in self.args))
+        object.__setattr__(self, "height", 1 + max((c.height for c in self.args), default=0))
 
     def walk(self) -> Iterator[Node]:
         """Every node, children before their parent."""

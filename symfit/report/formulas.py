@@ -46,29 +46,27 @@ def _centred_parts(fit: Fitted) -> tuple[Any, Any] | None:
     return frame, rest[: 2 * len(basis.monomials)].reshape(-1, 2)
 
 
+def _shifted(feature: str, centre: float) -> str:
+    """The feature less its centre, as text that can be raised to a power."""
+    if centre:
+        return f"({feature} {'+' if centre < 0 else '-'} {abs(centre)!r})"
+    return feature if feature.isidentifier() else f"({feature})"
+
+
 def centred(fit: Fitted) -> str | None:
     """The same polynomial round the middle of the data, where the expanded one cannot draw it."""
     parts, basis = _centred_parts(fit), fit.problem.kernel.basis
     if parts is None or basis is None or _digits_needed(fit):
         return None
     centres, scales = parts[0].reshape(2, -1).tolist()
-    names = [
-        f"({feature} {'-+'[centre < 0]} {abs(centre)!r})" if centre else feature
-        for feature, centre in zip(basis.features, centres)
-    ]
-    text = ""
+    names = list(map(_shifted, basis.features, centres))
+    terms = []
     for powers, (coefficient, _) in reversed(list(zip(basis.monomials, parts[1].tolist()))):
         coefficient *= math.prod(map(pow, scales, powers))
-        factors = [
-            name
-            if power == 1
-            else f"{name if name.isidentifier() or name[0] == '(' else f'({name})'}**{power}"
-            for name, power in zip(names, powers)
-            if power
-        ]
+        factors = [n if power == 1 else f"{n}**{power}" for n, power in zip(names, powers) if power]
         if coefficient:
-            text += f" {'+-'[coefficient < 0]} " + "*".join([repr(abs(coefficient)), *factors])
-    return f"{unparse(fit.equation.response)} = {'-' * text.startswith(' -')}{text[3:] or 0}"
+            terms.append("*".join([repr(coefficient), *factors]))
+    return f"{unparse(fit.equation.response)} = {' + '.join(terms).replace('+ -', '- ') or 0}"
 
 
 def source(fit: Fitted) -> str:
