@@ -23,12 +23,13 @@ def atomic_path(target: Path) -> Iterator[Path]:
 
 def check_output(target: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
     """The file that writing to `target` would replace, if that is safe."""
-    path = Path(os.path.realpath(Path(target).expanduser()))
-    if not path.parent.is_dir():
+    path = Path(os.path.realpath(os.path.expanduser(target)))
+    # The functions of os.path answer False where those of pathlib would raise.
+    if not os.path.isdir(path.parent):
         raise SymfitError(f"Cannot write {target}: its folder does not exist. Create it first.")
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not path.is_file():
         raise SymfitError(f"Cannot write {target}: it is not a regular file. Choose a file name.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+    if os.path.exists(path) and any(map(path.samefile, filter(os.path.exists, inputs))):
         raise SymfitError(f"Writing {target} would overwrite the data. Choose another name.")
     return path
 

@@ -18,7 +18,7 @@ from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import normal_name, parse
-from symfit.model import Model
+from symfit.model import Model, refuse_formula_type
 
 _DEFAULT_OPTIONS = ReadOptions()
 _SELECTORS = (str, int)
@@ -38,15 +38,11 @@ class Inputs(NamedTuple):
 
     @property
     def weighting(self) -> int:
-        if self.sigma is not None and self.weights is not None:
+        if self.sigma is None:
+            return at.UNWEIGHTED if self.weights is None else at.BY_WEIGHT
+        if self.weights is not None:
             raise SymfitError("Give --sigma or --weights, not both.")
-        return (
-            at.BY_SIGMA
-            if self.sigma is not None
-            else at.UNWEIGHTED
-            if self.weights is None
-            else at.BY_WEIGHT
-        )
+        return at.BY_SIGMA
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -60,7 +56,9 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
 def formula_of(model: str | Model) -> tuple[str, tuple[str, ...] | None]:
     if isinstance(model, Model):
         return model.formula, model.given_variables
-    return model if isinstance(model, str) else Model(model).formula, None
+    if not isinstance(model, str):
+        refuse_formula_type(model)
+    return model, None
 
 
 def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
@@ -109,10 +107,18 @@ def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], di
     return arrays, claims
 
 
+def _selectors(columns: Any) -> dict[str, Selector]:
+    if hasattr(columns, "items"):
+        chosen = {n: int(c) if isinstance(c, np.integer) else c for n, c in columns.items()}
+        if all(isinstance(n, str) and isinstance(c, _SELECTORS) for n, c in chosen.items()):
+            return chosen
+    raise SymfitError('columns maps names to headers or positions, as in columns={"x": "Time"}.')
+
+
 def bound_table(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> Reading:
-    data, claims = inputs.data, dict(inputs.columns or ())
+    data, claims = inputs.data, {} if inputs.columns is None else _selectors(inputs.columns)
     if data is None:
         data, implied = _from_arrays(model, inputs)
         claims = implied | claims

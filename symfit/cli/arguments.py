@@ -153,8 +153,8 @@ def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `fit`, `fit_many` and `compare` all take."""
-    columns = assignments(arguments.col, "--col", "t=Time")
-    columns |= {name: getattr(arguments, name) for name in ("x", "y") if getattr(arguments, name)}
+    axes = [f"{name}={column}" for name in ("x", "y") if (column := getattr(arguments, name))]
+    columns = assignments([*arguments.col, *axes], "--col", "t=Time")
     bounds = assignments(listed(arguments.bounds), "--bounds", "a=0:10,b=0:")
     passed_on = ("sigma", "weights", "robust", "robust_scale", "steps", "threads")
     return {name: getattr(arguments, name) for name in passed_on} | {

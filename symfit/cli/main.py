@@ -35,6 +35,16 @@ def _option(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _check_formulas(arguments: Namespace) -> None:
+    try:
+        for formula in (arguments.model, *arguments.vs):
+            parse(formula)
+    except SymfitError:
+        if os.path.isfile(arguments.model):
+            raise SymfitError('The formula comes before the data: symfit "m*x+b" FILE.') from None
+        raise
+
+
 def _check_combination(arguments: Namespace) -> None:
     given = {name for name, value in vars(arguments).items() if value}
     if not arguments.data:
@@ -71,6 +81,9 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
         targets.append(check_output(target, inputs))
         if name in SUFFIXES:
             suffix_of(target, name)
+        elif os.path.exists(targets[-1]) and targets[-1].suffix != ".py":
+            # As in `symfit MODEL --emit data.csv`, where the module's name was forgotten.
+            raise SymfitError(f"--emit would overwrite {target}. Give a name that ends in .py.")
     if len(set(targets)) < len(targets):
         raise SymfitError("Two outputs have the same name. Give each its own.")
 
@@ -189,8 +202,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
 
 
 def _dispatch(arguments: Namespace) -> int:
-    for formula in (arguments.model, *arguments.vs):
-        parse(formula)
+    _check_formulas(arguments)
     _check_combination(arguments)
     checked_level(arguments.level or 0.95)
     if not arguments.data:
@@ -233,4 +245,7 @@ def main() -> NoReturn:
         os._exit(130)  # without waiting for a thread that is still compiling
     except BrokenPipeError:
         os._exit(141)
+    except OSError as error:  # such as a full disk behind standard output
+        terminal.fail(f"{error}.")
+        os._exit(2)
     sys.exit(status)

@@ -13,6 +13,7 @@ from symfit.data.reading import MICROSECONDS_A_DAY
 from symfit.data.sources import open_table
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
+from symfit.formula.parse import normal_name
 from symfit.inference.fitted import Fitted
 
 
@@ -41,7 +42,11 @@ def _from_file(fit: Fitted, path: str) -> list[Floats]:
 def _from_text(fit: Fitted, text: str) -> list[Floats]:
     items = listed([text])
     if "=" in text:
-        points = [fit.as_arrays((), assignments(items, "--predict", "t=1,p=2"))]
+        names = {header.strip(): name for name, header in fit.variables.items()}
+        names |= {name: name for name in fit.variables}
+        given = assignments(items, "--predict", "t=1,p=2")
+        values = {names.get(normal_name(key), key): value for key, value in given.items()}
+        points = [fit.as_arrays((), values)]
     elif len(fit.variables) > 1:
         example = ",".join(f"{name}=1" for name in fit.variables)
         raise SymfitError(f"The formula has several variables. Write --predict {example}.")

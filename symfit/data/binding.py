@@ -15,6 +15,7 @@ from symfit.formula.equation import (
     exponents_of_e,
     is_axis,
     make_equation,
+    no_variable,
 )
 from symfit.formula.parse import normal_name, parse
 
@@ -104,6 +105,9 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     response_name = formula.response.names[0] if formula.response else None
     x = next((name for name in ("x", "X") if name in names), None)
 
+    for name in claims.parameters:
+        if is_axis(name) or name in (claims.variables or ()):
+            raise SymfitError(f"{name} is not a parameter, so it takes no start, value or bound.")
     bound: dict[str, int] = {}
     response = None
     for name, selector in claims.columns:
@@ -130,7 +134,8 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
 
     pair = binder.of_kind("number")
     pair = pair if len(pair) == 2 else binder.of_kind("date") + pair
-    is_plain = x in open_names and not bound and response is None and not {"y", "Y"} & set(names)
+    is_x_open = x in open_names and x not in bound
+    is_plain = is_x_open and response is None and not {"y", "Y"} & set(open_names)
     if x and is_plain and len(pair) == 2 and not _names_text_column(binder, x, response_name):
         if binder.find(x) == pair[1] or binder.find(response_name or "y") == pair[0]:
             pair.reverse()
@@ -144,6 +149,9 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         if "e" not in claims.parameters and not all(set(e.names) & set(bound) for e in exponents):
             _match_names(binder, ["e"], bound, any_case=False)
 
+    if not (bound or chosen or any(map(is_axis, names))) and len(names) > 1:
+        remedy = "Use x or a header in it, or bind a name with --col NAME=COLUMN."
+        binder.fail(no_variable(names), remedy)
     if response is None:
         response = _find_response(binder, response_name, is_constant=len(names) == 1)
     if x in open_names and x not in bound:
@@ -156,18 +164,11 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         if name not in bound and (is_axis(name) or name in chosen):
             option = "--x " if name == x else f"--col {name}="
             binder.fail(f"No column matches {name}.", f"Choose one with {option}COLUMN.")
-    if not bound and len(names) > 1:
-        glued = [name for name in names if name[1:] and name.endswith("x")]
-        hint = f" Did you mean {glued[0][:-1]}*x?" if glued else ""
-        binder.fail(
-            f"The formula has no variable.{hint}",
-            "Use x or a header in it, or bind a name with --col NAME=COLUMN.",
-        )
     if columns[response].kind == "date":
         binder.fail("The response is a column of dates.", "Choose numbers with --y COLUMN.")
 
     variables = claims.variables or tuple(name for name in names if name in bound)
-    for name in set(variables) - chosen - set(default_variables(formula)):
+    for name in sorted(set(variables) - chosen - set(default_variables(formula))):
         _refuse_captured_parameter(binder, text, name, variables)
     equation = make_equation(text, variables, "e" in claims.parameters)
     return Binding(equation, tuple(bound[name] for name in variables), response, weights, by)
