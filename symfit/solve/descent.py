@@ -19,8 +19,10 @@ from symfit.solve.problem import Problem
 from symfit.solve.single import History, Solution, fit_rows
 
 DEFAULT_STEPS = 100_000
-# Rows times parameters in one call: a tenth of a second at most, so that Ctrl-C is heard.
-_SLICE = 5e6
+# Rows times the formula's size in one call: a fraction of a second, so that Ctrl-C is heard.
+_SLICE = 2e7
+_MAX_VARIABLES = 128  # ctypes passes 1,024 words at most, and an array takes seven
+_EXACT = 1e-20  # of the response's variation
 
 
 class _Descent:
@@ -31,7 +33,7 @@ class _Descent:
         if chunk.size < 1024 and (spare := -chunk.size % 4):  # weightless rows fill the last vector
             chunk = chunk.take(np.arange(chunk.size + spare) % chunk.size)
             weights = np.append(weights, np.zeros(spare))
-        self.slice = max(int(_SLICE / (chunk.size * problem.kernel.parameters)), 1)
+        self.slice = max(int(_SLICE / (chunk.size * problem.equation.model.size)), 1)
         self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
         data = map(np.ascontiguousarray, (*chunk.variables, chunk.response, weights))
@@ -54,6 +56,7 @@ class _Descent:
         self.lower[:], self.upper[:] = -np.inf, np.inf
         nudges = 1e-5 * np.maximum(abs(params), 1e-3) * ~self.problem.fixed
         points = [params, *(params + nudge for nudge in np.diag(nudges))]
+        # One step at a huge rate that is a power of two gives back the gradient exactly.
         slopes = np.array(
             [(point - self.advance(point, 2.0**60, 1)[0]) / 2.0**60 for point in points]
         )
@@ -89,6 +92,17 @@ def _rounded_down(value: float) -> float:
     return float(f"{math.floor(value / unit) * unit:.0e}")
 
 
+def _has_reached(loss: float, best: Outcome) -> bool:
+    return bool(loss <= best.sse * (1 + 1e-10) + _EXACT * best.sst)
+
+
+def _gap(loss: float, best: Outcome) -> str:
+    percent = 100 * (loss / best.sse - 1) if best.sse > _EXACT * best.sst else math.inf
+    if percent < 10:
+        return f"{percent:.2g}%"
+    return f"{percent:,.0f}%" if percent < 1e6 else "far"
+
+
 def descend(
     problem: Problem,
     rows: Rows,
@@ -99,6 +113,8 @@ def descend(
 ) -> Solution:
     if problem.robust:
         raise SymfitError("--method gd minimises plain squares. Leave out --robust or --method.")
+    if len(problem.equation.variables) > _MAX_VARIABLES:
+        raise SymfitError(f"--method gd takes {_MAX_VARIABLES} variables at most. Leave it out.")
     if rate is not None and rate <= 0:
         raise SymfitError("--learning-rate must be positive. Leave it out to get a stable one.")
     # The true minimum is cheap, and says how far the descent still has to go.
@@ -113,18 +129,21 @@ def descend(
             largest = max(map(descent.curvature, (start, best.outcome.params)))
         stable = _rounded_down(1 / min(max(largest, 1e-300), 1e300))
         for _ in range(30 if problem.is_shape.any() else 0):  # the curvature changes on the way
-            losses = descent.run(start, stable, min(steps, 1000), None)
-            if not losses[1] and losses[0].losses[-1] <= min(losses[0].losses) * (1 + 1e-9):
+            trial, has_diverged = descent.run(start, stable, min(steps, 1000), None)
+            if not has_diverged and trial.losses[-1] <= min(trial.losses) * (1 + 1e-9):
                 break
             stable = _rounded_down(stable / 4)
         return stable
 
     history, has_diverged = descent.run(start, rate or stable_rate(), steps, trace)
-    params, loss, least = history.params[-1], history.losses[-1], best.outcome.sse
+    params, loss = history.params[-1], history.losses[-1]
+    if not problem.kernel.basis and _has_reached(loss, best.outcome):
+        # An equally good minimum may have its terms swapped or a sign changed, and errors to match.
+        best = fit_rows(problem, rows, params)
     outcome = Outcome(best.outcome.values.copy(), best.outcome.count)
     outcome.params[:] = params
     outcome.values[[at.SSE, at.OBJECTIVE, at.STEPS]] = loss, loss, history.steps[-1]
-    if loss <= least * (1 + 1e-10) + 1e-20 * outcome.sst:
+    if _has_reached(loss, best.outcome):
         return Solution(outcome, best.verdict, history=history)
     outcome.stderr[:] = outcome.root[:] = outcome.values[at.VARIANCE] = np.nan
     if has_diverged or loss > min(history.losses) * (1 + 1e-3):
@@ -133,10 +152,10 @@ def descend(
             f"--learning-rate {stable_rate():g} would work."
         )
         return Solution(outcome, Verdict("diverged", (message,)), history=history)
-    excess = 100 * (loss / least - 1) if least > 1e-20 * outcome.sst else math.inf
-    gap = f"{excess:,.0f}%" if 10 <= excess < 1e6 else f"{excess:.2g}%" if excess < 10 else "far"
+    done = history.steps[-1]
+    remedy = "Raise --steps" if done >= steps else "It has stopped moving: change --start"
     message = (
-        f"After {history.steps[-1]:,} steps the error is still {gap} above its minimum, "
-        f"{least:.6g}. Raise --steps, or leave out --method gd to go straight there."
+        f"After {done:,} steps the error is still {_gap(loss, best.outcome)} above its minimum, "
+        f"{best.outcome.sse:.6g}. {remedy}, or leave out --method gd to go straight there."
     )
     return Solution(outcome, Verdict("step_limit", (message,)), history=history)
