@@ -65,15 +65,20 @@ def fit(
     equation = reading.binding.equation
     problem = make_problem(equation, inputs.weighting, fix, bounds, robust, robust_scale, threads)
     values = start_values(problem, start)
-    rows = _rows(reading, cluster, is_trusted=method == "lm" and not reading.table.paths)
+    is_trusted = method == "lm" and not reading.table.paths and not cluster
+    rows = _rows(reading, cluster, is_trusted)
     if method == "gd":
         rate = None if learning_rate is None else number(learning_rate, "--learning-rate")
         solution = descend(problem, rows, values, rate, steps, trace)
     else:
         try:
             solution = fit_rows(problem, rows, values, steps, trace)
-        except UncleanData:
-            rows = MemoryRows(reading)
+        except (UncleanData, SymfitError) as failure:
+            if not is_trusted:
+                raise
+            rows = MemoryRows(reading)  # a gap or a bad weight may be the real cause
+            if isinstance(failure, SymfitError) and not rows.dropped:
+                raise
             solution = fit_rows(problem, rows, values, steps, trace)
     result = Result(problem, rows, solution)
     _warn(result.warnings)

@@ -51,12 +51,13 @@ class ArrayTable(Table):
     def _floats(self, column: int) -> Floats:
         values = self._arrays[column]
         if type(values) is np.ndarray and values.dtype is _FLOAT64:
-            return values
+            return _in_whole_strides(values)
         kind = self.columns[column].kind
         try:
-            return column_floats(values, kind, self._options.decimal, self.day_first(column))
+            floats = column_floats(values, kind, self._options.decimal, self.day_first(column))
         except BadCell as bad:
             raise SymfitError(f"{self.locate(bad.row, column)} {bad.complaint}") from None
+        return _in_whole_strides(floats)
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
@@ -75,6 +76,11 @@ class ArrayTable(Table):
         if self._options.dates:
             return self._options.day_first
         return find_day_first(column_cells(values))
+
+
+def _in_whole_strides(values: Floats) -> Floats:
+    """The engine steps in doubles, which a field of a packed record array does not."""
+    return values.copy() if values.strides[0] % 8 else values
 
 
 def named_columns(source: Any) -> Iterable[tuple[Any, Any]]:

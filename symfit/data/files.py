@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import codecs
-import contextlib
 import gzip
 import io
-import os
 import re
-import shutil
-import tempfile
-import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +13,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from symfit.data.pipes import PipeCopy
 from symfit.errors import SymfitError
 
 MAX_LINE_BYTES = 1 << 20
@@ -32,34 +28,21 @@ _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 gb18030"
 class File:
     """Bytes that can be read more than once, and what to call them in messages."""
 
-    def __init__(self, name: str, content: Path | bytes) -> None:
+    def __init__(self, name: str, content: Path | bytes | PipeCopy) -> None:
         self.name = name
         self._content = content
-        self.size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        self.path = content if isinstance(content, Path) else None
+        self.size = content.stat().st_size if isinstance(content, Path) else len(content)
         with self.open() as stream:
             self.magic = stream.read(4)
         self.is_gzip = self.magic.startswith(b"\x1f\x8b")
         self.progress = 0.0
 
-    @classmethod
-    def copied_from(cls, name: str, pipe: IO[bytes]) -> File:
-        """Keep what a pipe gives in a temporary file that lives as long as the result."""
-        with contextlib.ExitStack() as cleanup:
-            path = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="symfit-")))
-            with open(path / "input", "wb") as copy:
-                shutil.copyfileobj(pipe, copy)
-            file = cls(name, path / "input")
-            weakref.finalize(file, _clean_up, cleanup.pop_all(), os.getpid())
-        return file
-
-    @property
-    def path(self) -> Path:
-        assert isinstance(self._content, Path)
-        return self._content
-
     def open(self) -> IO[bytes]:
         content = self._content
-        return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+        if isinstance(content, Path):
+            return content.open("rb")
+        return io.BytesIO(content) if isinstance(content, bytes) else content.open()
 
     def pieces(self, size: int) -> Iterator[bytes]:
         """Yield the content, decompressed if need be."""
@@ -79,11 +62,6 @@ class File:
     def text_size(self, head: bytes) -> float:
         """Estimate the size after decompression."""
         return self.size * (len(head) / len(zlib.compress(head)) if self.is_gzip else 1)
-
-
-def _clean_up(cleanup: contextlib.ExitStack, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child leaves its parent's copy alone
-        cleanup.close()
 
 
 class Block(NamedTuple):

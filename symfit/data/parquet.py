@@ -127,7 +127,7 @@ class ParquetTable(Table):
     def _open(self) -> Iterator[pq.ParquetFile]:
         try:
             with (
-                pa.OSFile(str(self._file.path)) as source,
+                pa.OSFile(str(self._file.path)) if self._file.path else self._file.open() as source,
                 pq.ParquetFile(
                     source, metadata=self._metadata, pre_buffer=False, buffer_size=1 << 20
                 ) as reader,

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from symfit.data.files import File
+from symfit.data.pipes import PipeCopy
 from symfit.data.stacked import StackedTable
 from symfit.data.table import ReadOptions, Table
 from symfit.data.text import TextTable
@@ -80,14 +81,14 @@ def _open_file(name: str) -> File:
         if name == "-":
             if sys.stdin is None or sys.stdin.closed:
                 raise SymfitError("Standard input is closed. Pipe a table in, or name a file.")
-            return File.copied_from("standard input", sys.stdin.buffer)
+            return File("standard input", PipeCopy(sys.stdin.buffer))
         if os.path.isdir(name):
             pattern = os.path.join(name, "*.csv")
             raise SymfitError(f"{name} is a directory. Name a file, or several as {pattern!r}.")
         if os.path.isfile(name):
             return File(name, Path(name).absolute())
         with open(name, "rb") as pipe:
-            return File.copied_from(name, pipe)
+            return File(name, PipeCopy(pipe))
     except OSError as error:
         raise SymfitError(f"Cannot read {name}: {error.strerror}.") from None
 

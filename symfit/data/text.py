@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -68,24 +68,28 @@ class TextTable(Table):
         self._marks = dict.fromkeys(self._fields, options.decimal)
         self._find_marks(self._sample)
         self._orders: dict[int, bool | None] = {}
+        self._holds_labels: dict[int, bool] = {}  # by field, once every row has been seen
+        self._is_whole = is_whole
         rows = len(layout.body) * (1 if is_whole else file.text_size(head) / len(head))
         self.number_bytes = int(8 * rows * sum(column.kind != "text" for column in self.columns))
         self.large = self.number_bytes > LARGE_BYTES
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         kinds: list[Kind] = ["date" if self.columns[c].kind == "date" else "number" for c in wanted]
-        return self._read(wanted, kinds)
+        yield from self._read(wanted, kinds)
+        for column in wanted:
+            field = self._fields[column]
+            self._holds_labels.setdefault(field, self._are_labels(field, self._sampled(field)))
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
         from symfit.data import arrow
 
-        samples = [
-            [c for c in _cells(self._sample, self._fields[i]) if c not in MISSING] for i in wanted
-        ]
-        kinds: list[Kind] = ["text" if _are_labels(cells) else "number" for cells in samples]
-        whole = [all(cell.lstrip("-").isdigit() for cell in cells) for cells in samples]
+        fields = [self._fields[column] for column in wanted]
+        self._find_labels([field for field in fields if field not in self._holds_labels])
+        kinds: list[Kind] = ["text" if self._holds_labels[field] else "number" for field in fields]
+        whole = [all(c.lstrip("-").isdigit() for c in self._sampled(field)) for field in fields]
         for chunk in self._read(wanted, kinds):
             arrays = [
                 values if kind == "text" else arrow.from_floats(values, as_integers)
@@ -125,6 +129,31 @@ class TextTable(Table):
     def progress(self) -> float:
         return self._file.progress
 
+    def _sampled(self, field: int) -> list[str]:
+        return [cell for cell in _cells(self._sample, field) if cell not in MISSING]
+
+    def _are_labels(self, field: int, cells: Iterable[str]) -> bool:
+        """Whether reading these as numbers would fail, or lose zeros in front or digits behind."""
+        return any(
+            cell_values.parse_number(cell, self._marks[field]) is None
+            or re.fullmatch(r"0\d+|\d{16,}", cell)
+            for cell in cells
+            if cell not in MISSING
+        )
+
+    def _find_labels(self, fields: Sequence[int]) -> None:
+        """Settle which fields must stay text. One word in the last row is enough for that."""
+        found = {field: self._are_labels(field, self._sampled(field)) for field in fields}
+        doubtful: dict[int, Kind] = {field: "text" for field in fields if not found[field]}
+        for part in self._parts(doubtful) if doubtful and not self._is_whole else ():
+            rows = [] if part.parsed else self._rows(part)
+            for field in doubtful:
+                cells = _cells(rows, field)
+                if part.parsed:
+                    cells = _unusual_cells(part.parsed[field], self._marks[field] or ".")
+                found[field] = found[field] or self._are_labels(field, set(cells))
+        self._holds_labels |= found
+
     def _head(self) -> tuple[bytes, bool]:
         """The first lines, and whether they are all there is."""
         head = b""
@@ -152,8 +181,7 @@ class TextTable(Table):
             return kind
         # Beside a lone column of values, `12 kg` or an empty column is the other half of the
         # data. Reading it then says what is wrong, where leaving it out would fit row numbers.
-        cells = [cell for cell in _cells(self._sample, field) if cell not in MISSING]
-        is_spoilt = all(re.fullmatch(ALMOST_A_NUMBER, cell) for cell in cells)
+        is_spoilt = all(re.fullmatch(ALMOST_A_NUMBER, cell) for cell in self._sampled(field))
         return "number" if is_spoilt and sum(map(is_value, self._layout.kinds)) == 1 else "text"
 
     def _is_index(self, field: int) -> bool:
@@ -329,6 +357,11 @@ def _cells(rows: Sequence[Row], field: int) -> list[str]:
     return [cells[field] if field < len(cells) else "" for _, cells in rows]
 
 
-def _are_labels(cells: Sequence[str]) -> bool:
-    """Whether reading these as numbers would fail, or lose zeros in front or digits behind."""
-    return any(kind_of(c) != "number" or re.fullmatch(r"0\d+|\d{16,}", c) for c in cells)
+def _unusual_cells(coded: pa.ChunkedArray, mark: str) -> list[str]:
+    """The distinct cells that are not plainly numbers, picked out at Arrow's speed."""
+    import pyarrow.compute as pc
+
+    plain = rf"^ *-?(0|[1-9]\d{{0,14}})(\{mark}\d+)?([eE][-+]?\d+)? *$"
+    distinct = coded.combine_chunks().dictionary
+    unusual = distinct.filter(pc.invert(pc.match_substring_regex(distinct, plain)))
+    return [cell.strip(PADDING) for cell in unusual.to_pylist()]
