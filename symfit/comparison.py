@@ -7,15 +7,18 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from symfit.data.binding import ROW_NUMBER
-from symfit.data.cluster import is_on_cluster
+from symfit.data.cluster import ClusterSource, is_on_cluster
+from symfit.data.reading import Reading
 from symfit.data.sources import open_table
-from symfit.data.table import ReadOptions
+from symfit.data.table import Floats, ReadOptions
 from symfit.data.wrappers import CommonRows
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
-from symfit.inputs import Inputs, bound_table, formula_of, parameter_names
+from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
 from symfit.model import Model
 from symfit.pipeline import fit
 from symfit.report import html, record, text
@@ -23,6 +26,8 @@ from symfit.report.numbers import aligned, general
 from symfit.result import Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
+_PLACES = ("x", "y", "columns", "sigma", "weights")
+_FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 
 class Comparison:
@@ -109,13 +114,28 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
     for name in set(named).difference(*(parse(formula_of(m)[0]).model.names for m in formulas)):
         raise SymfitError(f"None of the formulas has the parameter {name!r}.")
     each = [_options_for(model, options) for model in formulas]
-    if data is not None and not is_on_cluster(data):
-        file_options = ReadOptions(
-            **{k: options[k] for k in ReadOptions.__dataclass_fields__ if k in options}
-        )
-        table, used = open_table(data, file_options), set[int]()
-        for model, own in zip(formulas, each):
-            inputs = Inputs(table, *(own.get(key) for key in Inputs._fields[1:6]))
-            used.update(bound_table(model, inputs, named, file_options).binding.variables)
-        data = CommonRows(table, sorted(used - {ROW_NUMBER}))
+    file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})
+    if is_on_cluster(data) and not isinstance(data, ClusterSource):
+        data = ClusterSource(data, file_options)
+    source = data.table if isinstance(data, ClusterSource) else data
+    table = None if source is None else open_table(source, file_options)
+    readings = [
+        bound_table(model, Inputs(table, *map(own.get, _PLACES)), named, file_options)
+        for model, own in zip(formulas, each)
+    ]
+    if table is None:
+        response = _response_on_common_rows(readings)
+        each = [own | {"y": response} for own in each]
+    else:
+        used = sorted({c for reading in readings for c in reading.binding.variables} - {ROW_NUMBER})
+        data = data.requiring(used) if isinstance(data, ClusterSource) else CommonRows(table, used)
     return Comparison([fit(model, data, **own) for model, own in zip(formulas, each)])
+
+
+def _response_on_common_rows(readings: Sequence[Reading]) -> Floats:
+    """For plain arrays: the response, with a gap wherever any formula's variable has one."""
+    chunks = [chunk for reading in readings for _, chunk in reading.raw()]
+    response = chunks[0].response
+    for values in (values for chunk in chunks for values in chunk.variables):
+        response = np.where(np.isnan(values), np.nan, response)
+    return response

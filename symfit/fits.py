@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from symfit.inference.many import FittedMany
 from symfit.report import batch, html, record
 from symfit.result import Path, Result
@@ -17,7 +15,9 @@ _SHOWN = 50
 class Fits(FittedMany):
     def __getitem__(self, curve: int) -> Result:
         """One curve's full result, by its position."""
-        return Result(*self.one(range(len(self))[curve]))
+        result = Result(*self.one(range(len(self))[curve]))
+        result.joint_sse = self.total_sse if self.shared else None
+        return result
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))
@@ -38,8 +38,9 @@ class Fits(FittedMany):
             "by": self.by,
             "shared": self.shared,
             "warnings": self.warnings,
+            "dropped": self.total_dropped,
         }
-        return head | {"sse": record.plain(np.nansum(self.sse)), "groups": groups}
+        return head | {"sse": record.plain(self.total_sse), "groups": groups}
 
     def write(self, path: Path) -> None:
         """Write one row a curve, as CSV or Parquet."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +15,7 @@ from symfit.data.reading import Origins, Reading, in_days
 from symfit.data.rows import NO_ROWS, Answer, Rows
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
+from symfit.data.wrappers import CommonRows
 from symfit.errors import SymfitError
 
 _CONNECT_SECONDS = 3
@@ -48,6 +51,7 @@ class ClusterSource:
 
     def __init__(self, source: Any, options: ReadOptions) -> None:
         self.options = options
+        self._required: Sequence[int] = ()
         self.frame = source if hasattr(source, "to_delayed") else None
         if self.frame is None:
             self.table: Table = open_table(source, options)
@@ -57,6 +61,16 @@ class ClusterSource:
                 )
         else:
             self.table = open_table(self.frame.partitions[0].head(1000), options)
+        # A worker sees only its piece, where no date may show whether the day comes first.
+        orders = set(map(self.table.day_first, range(len(self.table.columns)))) - {None}
+        if len(orders) == 1:
+            self.options = replace(options, dates="dmy" if orders.pop() else "mdy")
+
+    def requiring(self, columns: Sequence[int]) -> ClusterSource:
+        """The same without the rows that have a gap in any of these columns."""
+        source = copy.copy(self)
+        source._required = columns
+        return source
 
     def pieces(self, by: int | None = None) -> list[Any]:
         """What each task opens. With `by`, no group is in two pieces."""
@@ -67,12 +81,18 @@ class ClusterSource:
             return list(self.frame.to_delayed())
         return list(self.frame.shuffle(on=self.table.columns[by].name).to_delayed())
 
-    def task(self, function: Callable[[Reading], Any], reading: Reading, piece: Any) -> Any:
+    def tasks(self, function: Callable[[Reading], Any], reading: Reading) -> list[Any]:
+        """Apply a function to each piece, and keep the answers on the workers."""
         import dask
 
         names = [column.name for column in self.table.columns]
-        opened = partial(_read, function, self.options, names, reading.binding, reading.is_sigma)
-        return dask.delayed(opened, name="symfit-read", pure=False)(piece)
+        how = (self.options, names, self._required, reading.binding, reading.is_sigma)
+        tasks = []
+        for index, piece in enumerate(self.pieces(reading.binding.by)):
+            label = "" if self.frame is None else f"Partition {index}: "
+            read = partial(_read, function, label, *how)
+            tasks.append(dask.delayed(read, name="symfit-read", pure=False)(piece))
+        return _persisted(tasks)
 
 
 def is_on_cluster(data: Any) -> bool:
@@ -81,8 +101,10 @@ def is_on_cluster(data: Any) -> bool:
 
 def _read(
     function: Callable[[Reading], Any],
+    label: str,
     options: ReadOptions,
     names: list[str],
+    required: Sequence[int],
     binding: Binding,
     is_sigma: bool,
     piece: Any,
@@ -96,7 +118,12 @@ def _read(
 
         variables = tuple(map(moved, binding.variables))
         binding = Binding(binding.equation, variables, *map(moved, binding[2:]))
-    return function(Reading(table, binding, is_sigma))
+        required = list(map(moved, required))
+    table = CommonRows(table, required) if required else table
+    try:
+        return function(Reading(table, binding, is_sigma))
+    except SymfitError as error:  # its row number counts from the start of the piece
+        raise SymfitError(f"{label}{error}") from None
 
 
 class _Held:
@@ -138,7 +165,7 @@ def _persisted(tasks: list[Any]) -> list[Any]:
 class ClusterRows(Rows):
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
         self.reading = reading
-        self._parts = _persisted([source.task(_cleaned, reading, p) for p in source.pieces()])
+        self._parts = source.tasks(_cleaned, reading)
         self._count_days()
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
@@ -172,8 +199,7 @@ def _count_curves(part: Part) -> int:
 class ClusterGroups(Groups):
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
         self.reading, self.origins = reading, {}
-        pieces = source.pieces(reading.binding.by)
-        self._parts = _persisted([source.task(_split, reading, piece) for piece in pieces])
+        self._parts = source.tasks(_split, reading)
         self._parts = [part for part, count in zip(self._parts, self.map(_count_curves)) if count]
         if not self._parts:
             raise SymfitError(NO_ROWS)

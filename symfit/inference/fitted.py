@@ -40,7 +40,16 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
+def dropped_note(count: int, weighting: int) -> list[str]:
+    reason = "a missing value or no weight" if weighting == at.BY_WEIGHT else "a missing value"
+    return [f"Dropped {count:,} row{'s' * (count > 1)} with {reason}."] if count else []
+
+
 class Fitted:
+    # Where this is one group of a fit with shared parameters, the error summed over all groups.
+    # `dof` and the standard errors are then those of the whole fit too.
+    joint_sse: float | None = None
+
     def __init__(self, problem: Problem, rows: Rows, solution: Solution) -> None:
         self.problem, self.rows, self.solution = problem, rows, solution
         self.equation, self.outcome = problem.equation, solution.outcome
@@ -75,7 +84,15 @@ class Fitted:
 
     @property
     def residual_sd(self) -> float:
-        return math.sqrt(self.sse / self.dof) if self.dof > 0 else math.nan
+        sse = self.sse if self.joint_sse is None else self.joint_sse
+        return math.sqrt(sse / self.dof) if self.dof > 0 else math.nan
+
+    def refuse_if_joint(self, what: str) -> None:
+        if self.joint_sse is not None:
+            raise SymfitError(
+                f"One group of a fit with shared parameters has no {what} of its own. "
+                "Fit it without sharing."
+            )
 
     @property
     def has_sigma(self) -> bool:
@@ -137,10 +154,12 @@ class Fitted:
     @property
     def notes(self) -> list[str]:
         """What was assumed or left out on the way."""
+        return self.common_notes + dropped_note(self.dropped, self.problem.weighting)
+
+    @property
+    def common_notes(self) -> list[str]:
+        """The notes that hold for every group of the table."""
         equation, notes = self.equation, list(self.rows.reading.table.notes)
-        if self.dropped:
-            reason = "a missing value" + " or no weight" * (self.problem.weighting == at.BY_WEIGHT)
-            notes.append(f"Dropped {self.dropped:,} row{'s' * (self.dropped > 1)} with {reason}.")
         if ROW_NUMBER in self.rows.reading.binding.variables:
             notes.append(
                 f"The table has one column, so {equation.variables[0]} is the row number, from 1."
@@ -176,12 +195,10 @@ class Fitted:
         if names and (set(given) != set(names) or len(values) + len(named) != len(names)):
             raise SymfitError(f"A prediction needs a value for each variable: {', '.join(names)}.")
         arrays = [self._as_numbers(v, given[name]) for v, name in enumerate(names)]
+        if not names:  # a constant takes the shape of whatever it is asked at
+            return [np.asarray(value, float) for value in values[:1]]
         try:
-            return (
-                list(np.broadcast_arrays(*arrays))
-                if arrays[1:]
-                else arrays or [np.asarray(v, float) for v in values[:1]]
-            )
+            return list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
         except ValueError:
             raise SymfitError("The variables of a prediction must have the same length.") from None
 
@@ -238,11 +255,10 @@ class Fitted:
 
     def bands(self, arrays: list[Floats], level: float = 0.95, weights: Any = None) -> Prediction:
         value, error = self.curve(arrays, with_errors=True)
-        near, far = self.quantile(level) * np.array(
-            [error, np.hypot(error, self.scatter(arrays, weights))]
-        )
+        quantile = self.quantile(level)
+        near, far = quantile * error, quantile * np.hypot(error, self.scatter(arrays, weights))
         is_outside = np.zeros(value.shape, dtype=bool)
-        for values, (low, high) in zip(arrays, self.rows.extent if self.n else ()):
+        for values, (low, high) in zip(arrays, () if self.status == "failed" else self.rows.extent):
             is_outside |= (values < low) | (values > high)
         return Prediction(
             value,

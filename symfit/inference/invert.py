@@ -23,12 +23,21 @@ class Inversion(NamedTuple):
     prediction: Interval  # if the value is one new measurement
 
 
-def _boundary(is_inside: Callable[[Floats], Any], inside: float, outside: float) -> float:
+def _bracket(is_inside: Callable[[Floats], Any], inside: float, outside: float) -> Floats:
+    """The two points, as close as float64 allows, between which `is_inside` turns false."""
     for _ in range(12):  # each round gains five bits
         grid = np.linspace(inside, outside, 33)
         first = max(int(np.argmin(np.append(is_inside(grid[:-1]), False))), 1)
         inside, outside = grid[first - 1], grid[first]
-    return float(inside / 2 + outside / 2)
+    return np.array([inside, outside])
+
+
+def _crossing(miss: Callable[[Floats], Floats], cell: Floats) -> list[float]:
+    """The root in a cell over which `miss` changes sign; none if it does so by a pole or a jump."""
+    misses = miss(cell)
+    ends = _bracket(lambda x: miss(x) * np.sign(misses[0]) > 0, *cell)
+    is_continuous = np.ptp(miss(ends)) <= 0.1 * np.ptp(misses)
+    return [float(ends.mean())] if is_continuous else []
 
 
 def _interval(is_inside: Callable[[Floats], Any], root: float, span: float) -> Interval:
@@ -37,9 +46,10 @@ def _interval(is_inside: Callable[[Floats], Any], root: float, span: float) -> I
     for sign in (-1.0, 1.0):
         path = root + sign * span * np.append(0.0, np.geomspace(1e-12, 1e4, 1500))
         outside = np.flatnonzero(~is_inside(path[1:]))
-        ends.append(
-            _boundary(is_inside, *path[outside[0] :][:2]) if len(outside) else sign * np.inf
-        )
+        if len(outside):
+            ends.append(float(_bracket(is_inside, path[outside[0]], path[outside[0] + 1]).mean()))
+        else:
+            ends.append(sign * np.inf)
     return Interval(*ends)
 
 
@@ -62,11 +72,7 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     signs = np.where(is_hit, 0.0, np.sign(misses))
     roots = list(grid[is_hit & ~np.append(False, is_hit[:-1])])
     for i in np.flatnonzero(signs[:-1] * signs[1:] < 0):
-        root = _boundary(lambda x, side=signs[i]: miss(x) * side > 0, grid[i], grid[i + 1])  # type: ignore[misc]
-        if abs(miss(np.array(root))) <= 0.1 * abs(
-            misses[i] - misses[i + 1]
-        ):  # not a pole or a jump
-            roots.append(root)
+        roots += _crossing(miss, grid[i : i + 2])
 
     def interval(root: float, band: str) -> Interval:
         def is_inside(x: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -44,11 +44,8 @@ class FittedMany:
         self.groups: Sequence[Any] = (
             labels[0] if len(labels) == 1 else [g for p in labels for g in p]
         )
-        self.n, self.dropped, self.unlabelled = (
-            np.concatenate(sizes),
-            np.concatenate(dropped),
-            sum(unlabelled),
-        )
+        self.n, self.dropped = np.concatenate(sizes), np.concatenate(dropped)
+        self.unlabelled: int = sum(unlabelled)
         self._firsts = np.cumsum([0, *map(len, labels)])
         if starts.ndim == 2 and len(starts) != len(self):
             raise SymfitError(
@@ -58,11 +55,8 @@ class FittedMany:
 
         self.shared = problem.names(is_shared)
         self.warnings: list[str] = []
-        self._covariance = None
         if self.shared:
-            self.outcome, self._covariance, verdict = solve_shared(
-                problem, groups, is_shared, by_part, steps
-            )
+            self.outcome, verdict = solve_shared(problem, groups, is_shared, by_part, steps)
             is_determined = self.outcome.is_sound | (verdict.status != "converged")
             self.status = np.where(is_determined, verdict.status, "undetermined").astype("U12")
             self.status[self.outcome.status >= at.NOT_FINITE] = "failed"
@@ -77,6 +71,16 @@ class FittedMany:
 
     def __len__(self) -> int:
         return len(self.groups)
+
+    @cached_property
+    def total_sse(self) -> float:
+        """Over the curves that could be fitted."""
+        return float(np.nansum(self.sse))
+
+    @property
+    def total_dropped(self) -> int:
+        """Rows with no group are among them."""
+        return int(self.dropped.sum()) + self.unlabelled
 
     @property
     def r2(self) -> Floats:
@@ -93,23 +97,16 @@ class FittedMany:
 
     def _count_troubles(self) -> None:
         is_converged = self.status == "converged"
-        troubles = (
-            {}
-            if is_converged.all()
-            else {
-                f"ended as {name}": self.status == name
-                for name in np.unique(self.status[~is_converged])
-            }
-        )
+        endings = np.unique(self.status[~is_converged])
+        troubles = {f"ended as {name}": self.status == name for name in endings}
         if self.problem.is_shape.any() and not (self.shared or self.problem.robust):
             troubles["fit no better than a constant"] = (
                 self.outcome.is_flat & is_converged & (self.dof > 0)
             )
         for trouble, is_affected in troubles.items():
             if len(curves := np.flatnonzero(is_affected)):
-                names = ", ".join(str(self.groups[i]) for i in curves[:5]) + ", …" * (
-                    len(curves) > 5
-                )
+                names = ", ".join(str(self.groups[i]) for i in curves[:5])
+                names += ", …" if len(curves) > 5 else ""
                 self.warnings.append(f"{len(curves):,} of {len(self):,} curves {trouble}: {names}.")
 
     def one(self, curve: int) -> tuple[Problem, Rows, Solution]:
@@ -122,20 +119,16 @@ class FittedMany:
         if self.status[curve] == "failed":
             outcome.values[at.ROWS] = chunk.size
             return problem, rows, Solution(outcome, Verdict("failed", (self._why_failed(rows),)))
-        if self._covariance is None:
-            outcome = solve_rows(problem, rows, brief.params.copy(), Effort(COARSE, 0))
-            warnings = diagnose(problem, None, brief).warnings
-        else:
+        if self.shared:
             outcome = Outcome(brief.values.copy(), brief.count)
-            scales = np.nan_to_num(brief.stderr, nan=1.0) + (brief.stderr == 0)
-            sizes, axes = np.linalg.eigh(
-                np.nan_to_num(self._covariance[curve] / np.outer(scales, scales))
-            )
-            outcome.root[:] = (axes * np.sqrt(sizes.clip(0))).T * scales
             warnings = () if brief.is_sound else diagnose(problem, None, brief).warnings
-        outcome.values[: at.FIGURES + 3 * brief.count] = brief.values[
-            : at.FIGURES + 3 * brief.count
-        ]
+        else:
+            # A batch keeps no details, so find them again. A polynomial does so from the start.
+            effort = Effort(COARSE, 200 if problem.kernel.basis else 0)
+            outcome = solve_rows(problem, rows, brief.params.copy(), effort)
+            warnings = diagnose(problem, None, brief).warnings
+        brief_width = outcome_width(problem.kernel, at.BRIEF)
+        outcome.values[:brief_width] = brief.values[:brief_width]
         return problem, rows, Solution(outcome, Verdict(str(self.status[curve]), warnings))
 
     def _why_failed(self, rows: GivenRows) -> str:

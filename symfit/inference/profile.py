@@ -21,6 +21,7 @@ _FURTHEST = 1e7  # standard errors, past which the interval is open
 
 
 def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
+    """One end of the interval of parameter `j`. Distances are in its standard errors."""
     best: Outcome = fit.outcome
     value, error = float(best.params[j]), float(best.stderr[j])
     room = abs((held.upper if sign > 0 else held.lower)[j] - value) / error
@@ -28,19 +29,19 @@ def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
     inside, inside_params = 0.0, best.params
     outside = math.inf
     last, last_rise, distance = 0.0, 0.0, min(goal, room)
+
+    def rise_of(found: Outcome) -> float:
+        return math.sqrt(max((found.objective - best.objective) / best.variance, 0.0))
+
     for _ in range(120):
         start = inside_params + along * (distance - inside)
         start[j] = value + sign * distance * error
         found = solve_rows(held, fit.rows, start, _EFFORT)
-        rise = math.sqrt(max((found.objective - best.objective) / best.variance, 0.0))
-        if not rise < goal and distance > 2 * goal:  # the straight continuation may have strayed
+        if not rise_of(found) < goal and distance > 2 * goal:  # the straight line may have strayed
             start[:] = np.where(held.fixed, start, inside_params)
             again = solve_rows(held, fit.rows, start, _EFFORT)
-            if not found.objective <= again.objective:
-                found, rise = (
-                    again,
-                    math.sqrt(max((again.objective - best.objective) / best.variance, 0.0)),
-                )
+            found = found if found.objective <= again.objective else again
+        rise = rise_of(found)
         if abs(rise - goal) < 1e-6 * goal or outside - inside < 1e-9 * distance:
             break
         if rise < goal:
@@ -62,6 +63,7 @@ def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
 
 def profile(fit: Fitted, level: float) -> dict[str, Interval]:
     """An end is infinite, or at a bound, where the data set no limit on that side."""
+    fit.refuse_if_joint("profile intervals")
     goal, intervals = fit.quantile(level), {}
     problem = fit.problem
     if problem.robust:

@@ -16,7 +16,7 @@ from symfit.formula.equation import make_equation
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.solve.passes import UncleanData
-from symfit.solve.single import fit_rows
+from symfit.solve.single import WHOLE, fit_rows
 
 
 class Criteria(NamedTuple):
@@ -36,13 +36,13 @@ class FTest(NamedTuple):
 def criteria(fit: Fitted) -> Criteria:
     """From the normal likelihood, less the weights' own constant. The noise counts as a parameter
     unless true standard deviations were given."""
+    fit.refuse_if_joint("likelihood")
     n, count = fit.n, fit.n - fit.dof + (not fit.has_sigma)
     if fit.has_sigma:
         deviance = fit.sse + n * math.log(2 * math.pi)
     else:  # exact fits differ only by rounding, so let the simpler one win
-        deviance = n * (
-            math.log(2 * math.pi * max(fit.sse, 1e-26 * fit.outcome.sst, 1e-300) / n) + 1
-        )
+        sse = max(fit.sse, 1e-26 * fit.outcome.sst, 1e-300)
+        deviance = n * (math.log(2 * math.pi * sse / n) + 1)
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))
@@ -55,6 +55,7 @@ def _scale(fit: Fitted) -> str:
 def check_comparable(fits: Sequence[Fitted]) -> None:
     first = fits[0]
     for fit in fits:
+        fit.refuse_if_joint("likelihood")
         if _scale(fit) != _scale(first):
             raise SymfitError(
                 f"Cannot rank a fit of {_scale(first)} against one of {_scale(fit)}: their errors "
@@ -71,12 +72,13 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
 
 def is_nested(simple: Fitted, full: Fitted) -> bool:
     """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
-    by_column = dict(zip(full.rows.reading.binding.variables, full.rows.sample(256).variables))
+    sample = full.rows.sample(WHOLE)
+    by_column = dict(zip(full.rows.reading.binding.variables, sample.variables))
     columns = simple.rows.reading.binding.variables
     if simple.dof <= full.dof or not set(columns) <= set(by_column):
         return False
     variables = [by_column[column] for column in columns]
-    curve = simple.curve(variables or [full.rows.sample(256).response])[0]
+    curve = simple.curve(variables or [sample.response])[0]
     plain = make_equation(unparse(full.equation.model), full.equation.variables, "e" in full.params)
     plain = plain if full.equation.is_transformed else full.equation
     problem = replace(

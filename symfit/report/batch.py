@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfit.data.binding import shown
-from symfit.inference.fitted import Fitted
+from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany
 from symfit.report import text
 from symfit.report.findings import Findings
@@ -50,9 +50,7 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
 def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
-    notes = [note for note in first.notes if not note.startswith("Dropped")]
-    if dropped := int(fits.dropped.sum()) + fits.unlabelled:
-        notes.append(f"Dropped {dropped:,} row{'s' * (dropped > 1)} with a missing value.")
+    notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem.weighting)
     head = [
         *text.wrapped(str(fits.equation), "Model   "),
         *text.wrapped(
@@ -67,7 +65,7 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     table = aligned(group_table(fits, most), "<>")
     if most and len(fits) > most:
         table.append(f"… and {len(fits) - most:,} more; --output writes them all.")
-    total = [f"Summed squared error  {general(float(np.nansum(fits.sse)), 10)}"]
+    total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
     footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
     return text.joined([head, shared if fits.shared else [], table, footer])
 

@@ -9,18 +9,20 @@ from symfit.inference.fitted import Fitted
 from symfit.report import formulas, text
 from symfit.report.findings import Findings
 
+# These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
+_NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
+
 
 def table(rows: Sequence[Sequence[str]], has_heading: bool = True) -> str:
     def line(cells: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     lines = (line(row, "th" if has_heading and not i else "td") for i, row in enumerate(rows))
-    return f"<table>{''.join(lines)}</table>"
+    return f"<table {_NO_MATHS}>{''.join(lines)}</table>"
 
 
 def paragraphs(texts: Sequence[str]) -> str:
-    # The classes keep MathJax from reading dollar signs in a header as mathematics.
-    return "".join(f'<p class="tex2jax_ignore mathjax_ignore">{escape(each)}</p>' for each in texts)
+    return "".join(f"<p {_NO_MATHS}>{escape(each)}</p>" for each in texts)
 
 
 def fit_html(fit: Fitted) -> str:

@@ -33,7 +33,9 @@ def _product(factors: list[Node]) -> str:
     text = _enclosed(factors[0], ("add",))
     for factor in factors[1:]:
         part = _enclosed(factor, ("add", "neg"))
-        text += (r" \cdot " if part[0].isdigit() or part[0] == "." else r"\,") + part
+        # Side by side, these would read as one number, or as a mixed fraction.
+        needs_dot = re.match(r"\{?[\d.]|\\frac", part)
+        text += (r" \cdot " if needs_dot else r"\,") + part
     return text
 
 

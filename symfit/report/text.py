@@ -11,7 +11,7 @@ import numpy as np
 from symfit.data.binding import shown
 from symfit.engine import layout as at
 from symfit.formula.tree import unparse
-from symfit.inference.fitted import Fitted, Interval
+from symfit.inference.fitted import Fitted
 from symfit.report import formulas
 from symfit.report.findings import Findings, place
 from symfit.report.numbers import aligned, general, interval, percent, rounded
@@ -34,12 +34,8 @@ def binding(fit: Fitted) -> str:
     reading = fit.rows.reading
     pairs = [*fit.variables.items(), (fit.equation.response_name, fit.response)]
     if reading.binding.weights is not None:
-        pairs.append(
-            (
-                "sigma" if fit.has_sigma else "weights",
-                reading.table.columns[reading.binding.weights].name,
-            )
-        )
+        role = "sigma" if fit.has_sigma else "weights"
+        pairs.append((role, reading.table.columns[reading.binding.weights].name))
     return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
 
 
@@ -109,16 +105,24 @@ def assumption(fit: Fitted) -> str:
         noise = "with variance inverse to the weights"
     else:
         noise = "of equal size" if not fit.problem.robust else "of equal size apart from outliers"
-    curvature = (
-        " They are linear approximations; --profile checks them."
-        if fit.problem.is_shape.any()
-        else ""
-    )
-    return f"The errors assume the right formula and independent noise {noise}.{curvature}"
+    sentence = f"The errors assume the right formula and independent noise {noise}."
+    if not fit.problem.is_shape.any():
+        return sentence
+    advice = "; --profile checks them" if fit.joint_sse is None else ""
+    return f"{sentence} They are linear approximations{advice}."
 
 
 def _cell(value: float | str) -> str:
     return value if isinstance(value, str) else general(value, 15)
+
+
+def _moment(fit: Fitted, days: float) -> str:
+    return _cell(place(fit, 0, days))[: len("2024-01-31T14:30:00")]
+
+
+def _with_spare_digits(value: float, error: float) -> str:
+    """Seven digits, or more where the error is smaller than that."""
+    return max(general(value, 7), rounded(value, error), key=len)
 
 
 def _new_row(fit: Fitted) -> str:
@@ -140,7 +144,7 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
         points = [_cell(place(fit, v, findings.points[v][i])) for v in range(len(names))]
-        shown_value = max(general(value[i], 7), rounded(value[i], error), key=len)
+        shown_value = _with_spare_digits(value[i], error)
         rows.append([*points, shown_value, *bands, "extrapolated" * bool(extrapolated[i])])
     return rows
 
@@ -150,24 +154,17 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
         [unparse(fit.equation.response), *fit.equation.variables, *_interval_headings(findings)]
     ]
 
-    def stretch(ends: Interval, error: float) -> str:
-        if fit.rows.origins and not math.isnan(ends.low):
-            return " to ".join(_cell(place(fit, 0, end))[:16] for end in ends)
-        return interval(
-            *ends, error if math.isfinite(error) else (np.ptp(fit.rows.extent[0]) / 100)
-        )
-
     for value, solutions in findings.inversions:
-        for x, confidence, prediction in solutions:
-            error = (confidence.high - confidence.low) / 4
-            at_x = (
-                _cell(place(fit, 0, x))[:19]
-                if fit.rows.origins
-                else max(general(x, 7), rounded(x, error), key=len)
-            )
-            rows.append(
-                [general(value, 12), at_x, stretch(confidence, error), stretch(prediction, error)]
-            )
+        for x, *bands in solutions:
+            if fit.rows.origins:  # two intervals of dates are too long for one line
+                lows, highs = ([_moment(fit, end) for end in ends] for ends in zip(*bands))
+                rows.append([general(value, 12), _moment(fit, x), *(f"{low} to" for low in lows)])
+                rows.append(["", "", *highs])
+                continue
+            error = (bands[0].high - bands[0].low) / 4
+            rounding = np.ptp(fit.rows.extent[0]) / 100 if math.isinf(error) else error
+            stretches = [interval(*band, rounding) for band in bands]
+            rows.append([general(value, 12), _with_spare_digits(x, error), *stretches])
         if not solutions:
             rows.append([general(value, 12), "none", "in the data's range", ""])
     return rows

@@ -24,17 +24,26 @@ from symfit.solve.batch import solve_batch
 from symfit.solve.diagnose import Verdict, diagnose
 from symfit.solve.outcome import Outcome, stacked
 from symfit.solve.passes import UncleanData, solve, steer
-from symfit.solve.problem import Effort, Problem
+from symfit.solve.problem import ONE_STEP, Effort, Problem
 from symfit.solve.single import COARSE, fit_rows
 
 _INNER = Effort(COARSE, 200, 1e-4)
 _TRIAL_GROUPS = 24
+# Past this inflation, doubles keep too little of what a shared parameter alone explains.
+_MOST_INFLATION = 1e6
+# With precise sums, a share of a squared length that is only rounding.
+_NOTHING = 1e-23
 
 
 class JointFit(NamedTuple):
     outcome: Outcome  # an entry for each group, with the joint errors
-    covariance: Floats  # of each group's parameters, the shared ones included
     verdict: Verdict  # on the shared parameters
+
+
+class _Proposal(NamedTuple):
+    values: Floats
+    sample: Chunk  # a few rows
+    needs_precision: bool
 
 
 def _held_at(problem: Problem, is_shared: Any, values: Floats) -> Problem:
@@ -42,10 +51,8 @@ def _held_at(problem: Problem, is_shared: Any, values: Floats) -> Problem:
     return replace(problem, fixed=problem.fixed | is_shared, start=start)
 
 
-def _propose_shared(
-    problem: Problem, is_shared: Any, part: Part, starts: Floats
-) -> tuple[Floats, Chunk]:
-    """Shared values to begin from, tried on some of the groups; and a few rows."""
+def _propose_shared(problem: Problem, is_shared: Any, part: Part, starts: Floats) -> _Proposal:
+    """Shared values to begin from, tried on some of the groups."""
     stride = -(-len(part.labels) // _TRIAL_GROUPS)
     pieces = [part.curves.one(curve) for curve in range(0, len(part.labels), stride)]
     ends, starts = np.cumsum([piece.size for piece in pieces]), starts[::stride]
@@ -54,7 +61,8 @@ def _propose_shared(
     apart = solve_batch(problem, some, starts, None)
     if apart.is_sound.any():
         candidates += list(np.quantile(apart[apart.is_sound].params, [0.5, 0.25, 0.75], axis=0))
-    if apart.is_sound.mean() < 0.9:  # groups too small to fit apart
+    are_too_small = apart.is_sound.mean() < 0.9  # to be fitted apart
+    if are_too_small:
         try:
             candidates.append(
                 fit_rows(problem, GivenRows(some.chunk), problem.start).outcome.params
@@ -72,7 +80,8 @@ def _propose_shared(
         errors = solve_batch(held, some, np.where(is_shared, values, starts), None).sse
         return int(np.isnan(errors).sum()), float(np.nansum(errors))
 
-    return min(candidates, key=misfit), some.chunk.spread(at.BLOCK)
+    needs_precision = bool(are_too_small or (apart.inflation > _MOST_INFLATION).any())
+    return _Proposal(min(candidates, key=misfit), some.chunk.spread(at.BLOCK), needs_precision)
 
 
 def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float]:
@@ -84,11 +93,25 @@ def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, fl
 
 def _refit(problem: Problem, detail: int, precise: bool, part: Part, starts: Floats) -> Outcome:
     starts = np.where(problem.fixed & ~np.isnan(starts), problem.start, starts)
-    return solve(problem, part.curves.chunk, starts, _INNER, detail, part.curves.spans, precise)
+    chunk, spans = part.curves
+    fits = solve(problem, chunk, starts, _INNER, detail, spans, precise)
+    if detail == at.PARTIAL:
+        # Robust steps stretch each group's residuals by a factor of its own, so their gradients
+        # would not add up. A first step has no stretch.
+        is_precise = precise or bool((fits.inflation > _MOST_INFLATION).any())
+        fits = solve(problem, chunk, fits.params, ONE_STEP, detail, spans, is_precise)
+    return fits
 
 
 def _swept(fits: Outcome) -> Floats:
     return fits.details.reshape(-1, fits.count + 1, fits.count + 1)
+
+
+def _squared_lengths(problem: Problem, part: Part, params: Floats) -> Floats:
+    """Of each parameter's derivative over all the rows, before any is swept."""
+    held = problem.plain.holding(np.ones_like(problem.fixed))
+    fits = solve(held, part.curves.chunk, params, ONE_STEP, at.DETAILED, part.curves.spans)
+    return np.nansum(np.diagonal(_swept(fits), axis1=1, axis2=2), axis=0)[:-1]
 
 
 def _reduce(
@@ -96,11 +119,15 @@ def _reduce(
 ) -> tuple[Floats, ...]:
     """What a worker returns: its groups' parameters, and the sums that the shared ones need."""
     fits = _refit(problem, detail, precise, part, starts)
-    is_live = ~np.isnan(starts[:, 0] if problem.fixed.all() else starts[:, problem.fixed.argmin()])
+    is_live = ~np.isnan(starts[:, problem.fixed.argmin()])  # a failed group has no values
     total = Outcome(
         np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live]), fits.count
     )
     gram, tallies = _swept(total)[0], total.values[: at.TALLIES]
+    if precise:  # a shared parameter that the groups' own can stand in for has no effect left
+        lengths = _squared_lengths(problem, part, fits.params)
+        idle = np.flatnonzero(gram.diagonal()[:-1] <= _NOTHING * lengths)
+        gram[idle] = gram[:, idle] = 0.0
     gram[-1, -1] = total.sse
     tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, total.sst
     return fits.params.copy(), tallies, gram, total.dof
@@ -111,6 +138,7 @@ class _Joint:
         self.problem, self.groups, self.is_shared = problem, groups, is_shared
         self.own: list[Floats] = []  # by part, each group's parameters
         self.least = (0.0, np.inf)  # the robust scale, and the lowest loss seen at it
+        self.needs_precision = False
 
     def inner(self, values: Floats, scale: float) -> Problem:
         problem = self.problem if scale else self.problem.plain
@@ -120,7 +148,8 @@ class _Joint:
         count = len(self.is_shared)
         values, units = request[at.SETTINGS :][:count], request[at.SETTINGS + count :][: count + 1]
         scale, detail = request[at.SCALE], at.PARTIAL if request[at.REWEIGH] else at.DETAILED
-        reduce = partial(_reduce, self.inner(values, scale), detail, bool(request[at.PRECISE]))
+        precise = self.needs_precision or bool(request[at.PRECISE])
+        reduce = partial(_reduce, self.inner(values, scale), detail, precise)
         params, *sums = zip(*self.groups.map(reduce, self.own))
         tallies, gram, dof = (np.sum(parts, axis=0) for parts in sums)
         if np.isfinite(gram).all() and (scale != self.least[0] or gram[-1, -1] <= self.least[1]):
@@ -134,7 +163,9 @@ class _Joint:
 
     def run(self, starts: list[Floats], steps: int | None) -> JointFit:
         problem, groups, is_shared = self.problem, self.groups, self.is_shared
-        values, sample = groups.map(partial(_propose_shared, problem, is_shared), starts)[0]
+        proposals = groups.map(partial(_propose_shared, problem, is_shared), starts)
+        values, sample, _ = max(proposals, key=lambda proposal: proposal.sample.size)
+        self.needs_precision = any(proposal.needs_precision for proposal in proposals)
         outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
         self.own, fit = starts, None
         for _ in range(3):  # at better shared values, a group may find a better minimum
@@ -152,35 +183,60 @@ class _Joint:
         if fit.dof < 0:
             raise SymfitError("There are fewer usable rows than parameters. Share more of them.")
         inner = self.inner(values, fit.robust_scale)
-        parts = groups.map(partial(_refit, inner, at.DETAILED, False), self.own)
-        fits = stacked(parts)
-        verdict = diagnose(replace(outer, is_reduced=False), None, fit, bool(steps))
-        return JointFit(
-            fits,
-            _join_errors(fits, fit, is_shared),
-            verdict if verdict.status != "converged" else Verdict(),
+        refit = partial(_refit, inner, at.DETAILED, self.needs_precision)
+        fits = stacked(groups.map(refit, self.own))
+        _join_errors(fits, fit, is_shared)
+        return JointFit(fits, _verdict(replace(outer, is_reduced=False), fit, bool(steps)))
+
+
+def _verdict(problem: Problem, shared: Outcome, is_cut_short: bool) -> Verdict:
+    status, warnings = diagnose(problem, None, shared, is_cut_short)
+    if status == "converged":
+        return Verdict()
+    if problem.kernel.blueprint.basis and problem.equation.variables and not is_cut_short:
+        variable = problem.equation.variables[0]
+        warnings += (
+            f"With --shared, a polynomial is not centred. If {variable} is far from 0, as a "
+            f"timestamp is, shift it in the formula, as in ({variable} - 1.7e9).",
         )
+    return Verdict(status, warnings)
 
 
-def _join_errors(fits: Outcome, shared: Outcome, is_shared: Any) -> Floats:
-    """A group's own uncertainty, plus what it inherits from that of the shared parameters."""
-    # With the groups along the last axis, where NumPy's loops are long.
-    swept, is_own = np.ascontiguousarray(_swept(fits)[:, :-1, :-1].T), fits.states.T == at.FREE
-    covariance = -shared.variance * np.where(is_own & is_own[:, None], swept, 0.0)
-    for direction in shared.root[shared.root.any(axis=1)]:
-        moved = direction[:, None] - np.where(is_own, np.tensordot(direction, swept, 1), 0.0)
-        covariance += moved * moved[:, None]
-    covariance = covariance.T
+def _own_roots(fits: Outcome, is_shared: Any) -> Floats:
+    """For each group, a root of its covariance at known shared values and a variance of 1."""
+    roots = fits.root / np.sqrt(fits.variance)[:, None, None]
+    # A group with no residuals has no variance to take out, but it has its inverse Gram matrix.
+    exact = np.flatnonzero(~(fits.variance > 0) & (fits.status < at.NOT_FINITE))
+    if len(exact):
+        own = np.flatnonzero(~is_shared)
+        is_free = fits.states[np.ix_(exact, own)] == at.FREE
+        inverse = -_swept(fits)[np.ix_(exact, own, own)] * is_free[:, None] * is_free[:, :, None]
+        lengths = np.sqrt(np.diagonal(inverse, axis1=1, axis2=2))[:, None]
+        sizes, axes = np.linalg.eigh(np.nan_to_num(inverse / lengths / lengths.mT))
+        roots[exact] = 0.0
+        roots[np.ix_(exact, own, own)] = np.sqrt(sizes.clip(0))[:, :, None] * axes.mT * lengths
+    return roots
+
+
+def _join_errors(fits: Outcome, shared: Outcome, is_shared: Any) -> None:
+    """Give each group its own uncertainty, plus what it inherits from the shared parameters."""
+    roots, is_own = _own_roots(fits, is_shared) * np.sqrt(shared.variance), fits.states == at.FREE
+    for j in np.flatnonzero(is_shared):
+        direction = shared.root[j]
+        followers = sum(direction[k] * _swept(fits)[:, k, :-1] for k in np.flatnonzero(direction))
+        roots[:, j] = direction - np.where(is_own, followers, 0.0)
+    fits.root[:] = roots
+    errors = np.sqrt(np.einsum("gij,gij->gj", roots, roots))
+    if (shared.states == at.DEPENDENT).any():  # then so is whatever follows it
+        errors[is_own] = np.nan
     is_fitted = fits.status < at.NOT_FINITE
     fits.states[np.ix_(is_fitted, is_shared)] = shared.states[is_shared]
-    errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     fits.stderr[:] = np.where(fits.states == at.FREE, errors, np.nan)
     fits.values[np.ix_(is_fitted, [at.DOF, at.VARIANCE, at.STEPS])] = (
         shared.dof,
         shared.variance,
         shared.steps,
     )
-    return covariance
 
 
 def solve_shared(

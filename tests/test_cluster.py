@@ -1,0 +1,123 @@
+"""Fits on a real Dask cluster of two worker processes, on loopback."""
+
+import os
+import signal
+import socket
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from fit_helpers import CUBIC, DECAY, LINE, assert_same_fit, decay
+
+import symfit
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None}
+# Without this, a scheduler that has no dashboard still serves its health pages on port 8787.
+LOOPBACK["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK)
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(11)
+    x, group = np.linspace(0, 6, 6000), rng.integers(0, 5, 6000)
+    y = rng.normal(decay(x, 5 + group / 10, 0.9, 1), 0.1)
+    y[::500] = np.nan
+    labels = np.array(list("abcde"))[group]
+    return pd.DataFrame({"x": x, "y": y, "w": rng.uniform(0.5, 2, 6000), "g": labels})
+
+
+@pytest.fixture
+def folder(frame, tmp_path):
+    frame[:2500].to_csv(tmp_path / "a.csv", index=False)
+    frame[2500:][["g", "y", "w", "x"]].to_parquet(tmp_path / "b.parquet", index=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("model", "options"), [(CUBIC, {}), (DECAY, {"sigma": "w"}), (DECAY, {"robust": "huber"})]
+)
+def test_a_dask_frame_gives_the_answer_in_memory(client, frame, model, options):
+    spread = dd.from_pandas(frame, npartitions=4)
+    fit = symfit.fit(model, spread[spread.x > 2], **options)  # its first partition is empty
+    expected = symfit.fit(model, frame[frame.x > 2], **options)
+    assert_same_fit(fit, expected)
+    assert fit.dropped == expected.dropped == 8
+    assert fit.invert(1.5)[0].x == pytest.approx(expected.invert(1.5)[0].x, rel=1e-7)
+
+
+@pytest.mark.parametrize("shared", [(), ("k",)])
+def test_groups_that_are_spread_over_partitions(client, frame, shared):
+    fits = symfit.fit_many(DECAY, dd.from_pandas(frame, npartitions=4), by="g", shared=shared)
+    expected = symfit.fit_many(DECAY, frame, by="g", shared=shared)
+    assert sorted(fits.groups) == list("abcde") and fits.total_dropped == 12
+    for label, fit in zip(fits.groups, fits):
+        assert_same_fit(fit, expected[expected.groups.index(label)])
+
+
+def test_dates_have_one_origin_and_one_order(client):
+    days = ["14/01/2024", "20/01/2024", "01/02/2024", "03/02/2024", "02/01/2024", "05/03/2024"]
+    frame = pd.DataFrame({"x": days, "y": [1, 2, 4, 4.5, -1, 9]})
+    fit = symfit.fit(LINE, dd.from_pandas(frame, npartitions=3))
+    assert fit.origins == {"x": "2024-01-02"}
+    assert fit.params["m"] == pytest.approx(np.polyfit([12, 18, 30, 32, 0, 63], frame.y, 1)[0])
+
+
+def test_a_bad_cell_on_a_worker_is_an_ordinary_error(client, frame):
+    spoilt = dd.from_pandas(frame.assign(y=frame.y.mask(frame.index == 3001, np.inf)), 4)
+    with pytest.raises(symfit.SymfitError, match=r"Partition 2: row 2, column 'y'.* infinite"):
+        symfit.fit(LINE, spoilt)
+    with pytest.raises(symfit.SymfitError, match="must be columns"):
+        symfit.fit(LINE, spoilt, weights=np.ones(6000))
+
+
+@pytest.mark.parametrize("options", [[], ["--by", "g", "--shared", "k"], ["--vs", LINE]])
+def test_the_command_has_workers_read_the_files(client, command, folder, options):
+    words = [DECAY, folder / "a.csv", folder / "b.parquet", "--json", "--predict", "2", *options]
+    ran, local = command(*words, "--scheduler", client.scheduler.address), command(*words).record
+    assert ran.status == 0 and ran.record["sse"] == pytest.approx(local["sse"], rel=1e-9)
+    found, expected = (record.get("groups", [record])[0] for record in (ran.record, local))
+    assert found["params"] == pytest.approx(expected["params"], rel=1e-7)
+    assert found["dropped"] == expected["dropped"]
+
+
+def test_the_command_as_a_process_writes_its_outputs(client, process, folder):
+    outputs = ["--output", folder / "out.csv", "--emit", folder / "curve.py"]
+    address = ["--scheduler", client.scheduler.address]
+    ran = process("-m", "symfit", DECAY, folder / "a.csv", *outputs, *address)
+    assert (ran.status, ran.err) == (0, "")
+    assert len(pd.read_csv(folder / "out.csv")) == 2500
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, frame):
+    spread, killed = dd.from_pandas(frame, npartitions=4), []
+
+    def kill_a_worker(step, params, loss):
+        if not killed:
+            holder = max(client.has_what().items(), key=lambda pair: len(pair[1]))[0]
+            killed.append(client.run(os.getpid)[holder])
+            os.kill(killed[0], signal.SIGKILL)
+
+    start = {"a": 1, "k": 3, "c": 0}
+    expected = symfit.fit(DECAY, spread, start=start)
+    fit = symfit.fit(DECAY, spread, start=start, trace=kill_a_worker)
+    assert killed and fit.steps > 1
+    assert (fit.params, fit.stderr, fit.n) == (expected.params, expected.stderr, expected.n)
+
+
+def test_a_scheduler_that_does_not_answer(command):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        ran = command(LINE, "examples/houses.csv", "--scheduler", address)
+    assert (ran.status, ran.out) == (2, "")
+    assert f"No Dask scheduler answers at {address}" in ran.err and "Traceback" not in ran.err
