@@ -25,6 +25,7 @@ from benchmarks.harness import Case, Entry
 from benchmarks.single import GAUSSIAN, SIZES
 
 CUBIC = "m1*x**3+m2*x**2+m3*x+b"
+_SHEETS = (".xlsx", ".ods")
 _PART = 1_000_000
 _fresh = itertools.count()
 _peaks: dict[str, float] = {}  # by program, in MB
@@ -37,17 +38,17 @@ _READERS = {
     "pandas": "import pandas as pd; t = pd.read_{kind}({path!r})",
     "Polars": "import polars as pl; t = pl.read_{kind}({path!r})",
 }
-_COLUMNS = "import numpy as np; x, y = (t[c].to_numpy() for c in t.columns)"
+_COLUMNS = "import numpy as np; x, y = (t[c].to_numpy() for c in t.columns[:2])"
 _POLYFIT = "p = np.polyfit(x, y, 3, cov=True)[0]"
 _CURVE_FIT = """from scipy.optimize import curve_fit
 p = curve_fit(lambda x, {names}: {formula}, x, y, {start})[0]"""
 
 
 @cache
-def _folder() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="symfit-benchmark-"))
-    atexit.register(shutil.rmtree, folder)
-    return folder
+def folder() -> Path:
+    path = Path(tempfile.mkdtemp(prefix="symfit-benchmark-"))
+    atexit.register(shutil.rmtree, path)
+    return path
 
 
 def _run(name: str, words: list[str], **settings: str) -> Any:
@@ -62,13 +63,13 @@ def _run(name: str, words: list[str], **settings: str) -> Any:
     return json.loads(lines[0])
 
 
-def _symfit(*words: Any, **settings: str) -> list[float]:
+def run_symfit(*words: Any, **settings: str) -> list[float]:
     record = _run("symfit", ["-m", "symfit", *map(str, words), "--json"], **settings)
-    return list(record["params"].values())
+    return list(record.get("groups", [record])[0]["params"].values())
 
 
-def _script(reader: str, path: Path, fit: str) -> Any:
-    kind = {".xlsx": "excel", ".parquet": "parquet"}.get(path.suffix, "csv")
+def run_script(reader: str, path: Path, fit: str) -> Any:
+    kind = {".xlsx": "excel", ".ods": "excel", ".parquet": "parquet"}.get(path.suffix, "csv")
     lines = [_READERS[reader].format(kind=kind, path=str(path)), _COLUMNS, fit, "print(p.tolist())"]
     return partial(_run, f"{reader} script", ["-c", "\n".join(lines)])
 
@@ -87,10 +88,10 @@ def _table(rows: int, is_gaussian: bool, seed: int) -> pa.Table:
 
 
 def data_file(suffix: str, rows: int, is_gaussian: bool = False) -> Path:
-    path = _folder() / f"{rows}-{is_gaussian}{suffix}"
+    path = folder() / f"{rows}-{is_gaussian}{suffix}"
     if path.exists():
         return path
-    for other in _folder().glob("*-*.*"):  # some are gigabytes
+    for other in folder().glob("*-*.*"):  # some are gigabytes
         other.unlink()
     parts = (_table(min(rows, _PART), is_gaussian, seed) for seed in range(-(-rows // _PART)))
     if suffix in (".csv", ".parquet"):
@@ -100,14 +101,14 @@ def data_file(suffix: str, rows: int, is_gaussian: bool = False) -> Path:
                 output.write_table(part)
     else:
         frame: pd.DataFrame = next(parts).to_pandas()
-        (frame.to_excel if suffix == ".xlsx" else frame.to_csv)(path, index=False)
+        (frame.to_excel if suffix in _SHEETS else frame.to_csv)(path, index=False)
     return path
 
 
 def start_up(state: str) -> Case:
     _peaks.clear()
     path, formula = Path("examples/tmall.csv"), CUBIC
-    peer = _script(
+    peer = run_script(
         "pandas", path, _CURVE_FIT.format(names="m1, m2, m3, b", formula=CUBIC, start=None)
     )
     if state == "new 50-parameter formula":
@@ -118,8 +119,8 @@ def start_up(state: str) -> Case:
     def ours() -> list[float]:
         words = [formula if state == "cached" else f"{formula}{os.getpid()}_{next(_fresh)}", path]
         if state == "first run after installing":
-            return _symfit(*words, SYMFIT_CACHE_DIR=str(_folder() / f"cache{next(_fresh)}"))
-        return _symfit(*words, *["--bounds", "w=0.5:0.7"] * (formula != CUBIC))
+            return run_symfit(*words, SYMFIT_CACHE_DIR=str(folder() / f"cache{next(_fresh)}"))
+        return run_symfit(*words, *["--bounds", "w=0.5:0.7"] * (formula != CUBIC))
 
     return Case(ours, {"pandas script": peer})
 
@@ -131,9 +132,9 @@ def from_file(suffix: str, rows: int, is_gaussian: bool = False) -> Case:
         fit = _CURVE_FIT.format(
             names="a, m, s, c", formula=GAUSSIAN.replace("exp", "np.exp"), start=[2.7, 4.5, 1.1, 1]
         )
-    readers = ["pandas"] if suffix == ".xlsx" else _READERS
-    peers = {f"{reader} script": _script(reader, path, fit) for reader in readers}
-    ours = partial(_symfit, GAUSSIAN if is_gaussian else CUBIC, path)
+    readers = ["pandas"] if suffix in _SHEETS else _READERS
+    peers = {f"{reader} script": run_script(reader, path, fit) for reader in readers}
+    ours = partial(run_symfit, GAUSSIAN if is_gaussian else CUBIC, path)
     return Case(ours, peers, remark=_memory if rows >= _PART else None)
 
 
@@ -146,7 +147,7 @@ def beyond_memory(suffix: str, is_gaussian: bool) -> Case:
     truth = [3, 5, 1, 1] if is_gaussian else [0.5, -2, 3, 1]
     peer = partial(_run, "only reading it", ["-c", f"{read}; print({truth})"])
     return Case(
-        partial(_symfit, GAUSSIAN if is_gaussian else CUBIC, path),
+        partial(run_symfit, GAUSSIAN if is_gaussian else CUBIC, path),
         {"only reading it": peer},
         remark=_memory,
     )
@@ -164,9 +165,10 @@ def entries() -> Iterator[Entry]:
         )
     for suffix, sizes in {
         ".csv": (*SIZES, 10 * _PART),
-        ".csv.gz": SIZES[2:],
+        ".csv.gz": SIZES[1:],
         ".parquet": SIZES,
         ".xlsx": SIZES[:2],
+        ".ods": SIZES[:2],
     }.items():
         for rows in sizes:
             yield Entry(f"cubic from {suffix}", "command", rows, partial(from_file, suffix, rows))

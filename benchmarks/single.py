@@ -85,16 +85,18 @@ def fit_polynomial(degree: int, rows: int) -> Case:
     return Case(ours, {"polyfit": lambda: np.polyfit(x, y, degree, cov=True)[0]}, remark=remark)
 
 
-def fit_variables(rows: int) -> Case:
+def variables_data(rows: int) -> tuple[str, Any, Any]:
     rng = np.random.default_rng(0)
     design = np.vstack([rng.normal(5, 2, (20, rows)), np.ones(rows)])
-    y = rng.uniform(1, 2, 21) @ design + rng.normal(size=rows)
-    data = {f"x{i}": design[i] for i in range(20)} | {"y": y}
-    formula = "+".join(f"b{i}*x{i}" for i in range(20)) + "+c"
-    return Case(
-        lambda: answer(symfit.fit(formula, data)),
-        {"lstsq": lambda: np.linalg.lstsq(design.T, y)[0]},
-    )
+    formula = "+".join(f"b{i}*x{i}" for i in range(1, 21)) + "+c"
+    return formula, design, rng.uniform(1, 2, 21) @ design + rng.normal(size=rows)
+
+
+def fit_variables(rows: int) -> Case:
+    formula, design, y = variables_data(rows)
+    data = {f"x{i + 1}": design[i] for i in range(20)} | {"y": y}
+    peer = {"lstsq": lambda: np.linalg.lstsq(design.T, y)[0]}
+    return Case(lambda: answer(symfit.fit(formula, data)), peer)
 
 
 def fit_nonlinear(name: str, rows: int, has_start: bool = True, option: str = "") -> Case:
@@ -179,22 +181,32 @@ def profile(rows: int) -> Case:
     return Case(lambda: list(result.profile().values()), {"lmfit": theirs})
 
 
-def emitted_steps(name: str, rows: int) -> Case:
+def emitted_solve(columns: int, rows: int) -> Case:
+    """One undamped step solves a polynomial, or with 20 columns that many variables."""
+    if columns == 20:
+        formula, design, y = variables_data(rows)
+        arguments, peer = design[:-1], {"lstsq": lambda: np.linalg.lstsq(design.T, y)[0]}
+    else:
+        formula, (x, y) = polynomial(columns), polynomial_data(columns, rows)
+        arguments, peer = [x], {"polyfit": lambda: np.polyfit(x, y, columns)}
+    step, ones = symfit.Model(formula).module.damped_step, np.ones(columns + 1)
+    return Case(lambda: step(ones, *arguments, y, 0.0), peer)
+
+
+def emitted_steps(is_weighted: bool, rows: int) -> Case:
     """Iterate `damped_step` until the parameters stand to eight digits, as `curve_fit` does."""
-    if name == "cubic":
-        x, y = polynomial_data(3, rows)
-        step, ones = symfit.Model(polynomial(3)).module.damped_step, np.ones(4)
-        return Case(lambda: step(ones, x, y, 0.0), {"polyfit": lambda: np.polyfit(x, y, 3)})
-    x, y, start, function = nonlinear_data(name, rows)
-    step, p0 = symfit.Model(NONLINEAR[name][0]).module.damped_step, np.array(list(start.values()))
+    x, y, start, function = nonlinear_data("Gaussian", rows)
+    step, p0 = symfit.Model(GAUSSIAN).module.damped_step, np.array(list(start.values()))
+    sigma = 0.05 + 0.01 * x if is_weighted else None
+    weights = None if sigma is None else sigma**-2
 
     def ours() -> Any:
-        before, p = p0, step(p0, x, y, 0.0)
+        before, p = p0, step(p0, x, y, 0.0, weights)
         while abs(p / before - 1).max() > 1e-8:
-            before, p = p, step(p, x, y, 0.0)
+            before, p = p, step(p, x, y, 0.0, weights)
         return p
 
-    return Case(ours, {"curve_fit": lambda: curve_fit(function, x, y, p0)[0]})
+    return Case(ours, {"curve_fit": lambda: curve_fit(function, x, y, p0, sigma)[0]})
 
 
 def entries() -> Iterator[Entry]:
@@ -225,5 +237,10 @@ def entries() -> Iterator[Entry]:
         for name in ("cubic", "Gaussian"):
             prepare = partial(predict, name == "cubic", interface == "module")
             yield from each(f"predict a {name}", prepare, interface=interface)
-    for name in ("cubic", "Gaussian"):
-        yield from each(f"{name} by damped_step", partial(emitted_steps, name), interface="module")
+    for name, columns in (("cubic", 3), ("polynomial of degree 10", 10), ("20 variables", 20)):
+        yield from each(
+            f"{name} by damped_step", partial(emitted_solve, columns), interface="module"
+        )
+    for name in ("Gaussian", "weighted Gaussian"):
+        prepare = partial(emitted_steps, name != "Gaussian")
+        yield from each(f"{name} by damped_step", prepare, interface="module")

@@ -1,11 +1,16 @@
 """Fit a formula to a table, through symbolic derivatives and generated Numba code."""
 
-from symfit.comparison import Comparison, compare
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from symfit.errors import FitWarning, SymfitError
-from symfit.fits import Fits
-from symfit.model import Model
-from symfit.pipeline import fit, fit_many
-from symfit.result import Result
+
+if TYPE_CHECKING:
+    from symfit.comparison import Comparison, compare
+    from symfit.fits import Fits
+    from symfit.model import Model
+    from symfit.pipeline import fit, fit_many
+    from symfit.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,3 +24,16 @@ __all__ = [
     "fit",
     "fit_many",
 ]
+_HOMES = {"Comparison": "comparison", "compare": "comparison", "Fits": "fits", "Model": "model"}
+_HOMES |= {"fit": "pipeline", "fit_many": "pipeline", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command is listening for Ctrl-C before NumPy loads."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'symfit' has no attribute {name!r}")
+    return globals().setdefault(name, getattr(import_module(f"symfit.{_HOMES[name]}"), name))
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -80,7 +80,7 @@ def _array_names(text: str, given: tuple[str, ...] | None) -> tuple[tuple[str, .
     return names, response
 
 
-def _variable_arrays(names: tuple[str, ...], x: Any, y: Any = None) -> dict[str, Any]:
+def _variable_arrays(names: tuple[str, ...], x: Any, y: Any) -> dict[str, Any]:
     """Several variables come as a mapping, as a sequence of arrays, or as a matrix's columns."""
     if x is None:
         return {}
@@ -88,6 +88,8 @@ def _variable_arrays(names: tuple[str, ...], x: Any, y: Any = None) -> dict[str,
         return {str(name): values for name, values in x.items()}
     if len(names) <= 1:
         return {names[0] if names else "x": x}
+    if "x" in names and np.shape(x) in (np.shape(y), np.shape(y)[-1:]):
+        return {"x": x}  # one array, so x1 and x2 beside x are parameters, such as two centres
     if isinstance(x, np.ndarray) and x.shape == (*np.shape(y), len(names)):
         x = x.T
     if not hasattr(x, "__len__") or len(x) != len(names):
@@ -156,7 +158,9 @@ def curve_arrays(
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
     arrays = {
         name: np.asanyarray(values)
-        for name, values in _variable_arrays(_array_names(*formula_of(model))[0], x).items()
+        for name, values in _variable_arrays(
+            _array_names(*formula_of(model))[0], x, response
+        ).items()
     }
     if weights is not None:
         weights = _as_floats("sigma" if inputs.weights is None else "weights", weights)

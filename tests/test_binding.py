@@ -107,3 +107,10 @@ def test_an_unnamed_index_column_is_left_out(tmp_path):
 )
 def test_each_way_to_pass_data(model, arguments):
     assert symfit.fit(model, **arguments).params == pytest.approx({"m": 2, "b": 1}, rel=1e-14)
+
+
+def test_x0_and_numbered_centres_beside_one_array_are_parameters():
+    assert symfit.Model("a*(x-x0)**2").parameters == ("a", "x0")
+    x = np.linspace(0, 10, 20)
+    result = symfit.fit("(x-x1)*(x-x2)", x=x, y=(x - 3) * (x - 7))
+    assert sorted(result.params.values()) == pytest.approx([3, 7])

@@ -10,7 +10,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import symfit
 from symfit.cli import terminal
@@ -233,19 +233,3 @@ def run(words: Sequence[str]) -> int:
     except MemoryError:
         terminal.fail("There is not enough memory. Use fewer rows, or a Dask cluster.")
     return 2
-
-
-def main() -> NoReturn:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    try:
-        status = run(sys.argv[1:])
-        sys.stdout.flush()
-    except KeyboardInterrupt:
-        terminal.fail("Interrupted.")
-        os._exit(130)  # without waiting for a thread that is still compiling
-    except BrokenPipeError:
-        os._exit(141)
-    except OSError as error:  # such as a full disk behind standard output
-        terminal.fail(f"{error}.")
-        os._exit(2)
-    sys.exit(status)

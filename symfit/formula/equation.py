@@ -46,7 +46,7 @@ def is_axis(name: str) -> bool:
 
 def default_variables(formula: Formula) -> tuple[str, ...]:
     names = formula.model.names
-    return tuple(name for name in names if is_axis(name) or re.fullmatch(r"x\d+", name))
+    return tuple(name for name in names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name))
 
 
 def unused_name(choices: Sequence[str], taken: Container[str]) -> str:

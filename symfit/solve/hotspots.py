@@ -26,7 +26,7 @@ def _bin_of(x: Floats, extent: tuple[float, float], bins: int = _BINS) -> Any:
 
 def _binned(
     problem: Problem, fit: Outcome, extent: tuple[float, float], fine: int, chunk: Chunk
-) -> list[Floats]:
+) -> list[Any]:
     """By bin: the rows, their residuals, and those not finite; then the residuals in finer bins."""
     x, values = chunk.variables[0], residuals(problem, fit, chunk)
     bins, is_bad = _bin_of(x, extent), ~np.isfinite(values)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from symfit.data.table import Floats
@@ -77,7 +79,7 @@ def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     signal = signal - signal.mean()
     trend = place - place.mean()
     signal = signal - trend * (trend @ signal) / (trend @ trend)
-    gridded = np.bincount(np.rint(place * bins).astype(int), signal)
+    gridded: Any = np.bincount(np.rint(place * bins).astype(int), signal)
     return spectrum_peaks(gridded, span, count, 1.0 if is_even else 0.25)
 
 

@@ -77,8 +77,10 @@ def fit_rows(
         fit = solve_rows(problem, rows, problem.zero_start, Effort(FINE, steps or 500), trace)
         if fit.status == at.NOT_FINITE:
             refuse_not_finite(problem, rows, problem.start)
-        verdict = _CONVERGED if is_plainly_good(fit) else diagnose(problem, None, fit)
-        solution = Solution(fit, verdict)
+        is_good = (
+            fit.status == at.CONVERGED and fit.dof > 0 and at.DEPENDENT not in fit.states.tolist()
+        )
+        solution = Solution(fit, _CONVERGED if is_good else diagnose(problem, None, fit))
     else:
         solution = _Fitter(problem, rows, start, steps, trace).fit()
     if rows.chunk is None:

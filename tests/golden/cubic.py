@@ -207,10 +207,10 @@ def predict(x, params=None):
     p = np.array(FITTED if params is None else params, dtype=np.float64)
     if p.shape != (len(PARAMETERS),):
         raise ValueError(f"params must hold one value for each of {PARAMETERS}.")
-    arrays = np.broadcast_arrays(*map(_as_numbers, VARIABLES, [x]))
-    curve, flat = np.empty(arrays[0].shape), [array.flatten() for array in arrays]
+    x = _as_numbers(VARIABLES[0], x)
+    curve, flat = np.empty(x.shape), [x.ravel()]
     # Far from zero, rounded parameters cannot draw a polynomial, but its centred form can.
-    if CENTRED is not None and np.array_equal(p, FITTED):
+    if CENTRED is not None and (params is None or np.array_equal(p, FITTED)):
         _draw_centred(*CENTRED, *flat, curve.reshape(-1))
     else:
         _draw(p, *flat, curve.reshape(-1))

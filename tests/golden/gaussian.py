@@ -212,8 +212,8 @@ def predict(x, params=None):
     p = np.array(FITTED if params is None else params, dtype=np.float64)
     if p.shape != (len(PARAMETERS),):
         raise ValueError(f"params must hold one value for each of {PARAMETERS}.")
-    arrays = np.broadcast_arrays(*map(_as_numbers, VARIABLES, [x]))
-    curve, flat = np.empty(arrays[0].shape), [array.flatten() for array in arrays]
+    x = _as_numbers(VARIABLES[0], x)
+    curve, flat = np.empty(x.shape), [x.ravel()]
     _draw(p, *flat, curve.reshape(-1))
     return curve[()]
 
