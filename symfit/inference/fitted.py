@@ -40,6 +40,11 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
+def _count(figure: float) -> int:
+    """A failed fit's figures are NaN."""
+    return 0 if math.isnan(figure) else int(figure)
+
+
 def dropped_note(count: int, weighting: int) -> list[str]:
     reason = "a missing value or no weight" if weighting == at.BY_WEIGHT else "a missing value"
     return [f"Dropped {count:,} row{'s' * (count > 1)} with {reason}."] if count else []
@@ -63,7 +68,7 @@ class Fitted:
 
     @property
     def n(self) -> int:
-        return int(np.nan_to_num(self.outcome.rows))
+        return _count(self.outcome.rows)
 
     @property
     def dropped(self) -> int:
@@ -71,11 +76,11 @@ class Fitted:
 
     @property
     def dof(self) -> int:
-        return int(np.nan_to_num(self.outcome.dof))
+        return _count(self.outcome.dof)
 
     @property
     def steps(self) -> int:
-        return int(np.nan_to_num(self.outcome.steps))
+        return _count(self.outcome.steps)
 
     @property
     def r2(self) -> float:

@@ -15,13 +15,13 @@ FORMAT = 1
 
 def plain(value: Any) -> Any:
     """The same in JSON's own types, with None for what is undefined or infinite."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, dict):
         return {key: plain(entry) for key, entry in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return plain(value.tolist()) if isinstance(value, (np.ndarray, np.generic)) else value
 
 
 def _predictions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
