@@ -65,7 +65,7 @@ def _run(name: str, words: list[str], **settings: str) -> Any:
 
 def run_symfit(*words: Any, **settings: str) -> list[float]:
     record = _run("symfit", ["-m", "symfit", *map(str, words), "--json"], **settings)
-    return list(record.get("groups", [record])[0]["params"].values())
+    return list(record["params"].values())
 
 
 def run_script(reader: str, path: Path, fit: str) -> Any:

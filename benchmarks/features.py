@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import subprocess
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 from benchmarks.command import CUBIC, folder, run_script, run_symfit
 from benchmarks.harness import Case, Entry
@@ -76,8 +79,17 @@ def through_command(feature: str, rows: int) -> Case:
     (formula, *options), lines = FEATURES[feature]
     path = folder() / "feature.csv"
     pyarrow.csv.write_csv(pa.table(_columns(feature, rows)), path)
+
+    def with_table() -> list[float]:
+        """The peer prints no record of each group, so neither does this."""
+        output = folder() / "groups.parquet"
+        words = ["-m", "symfit", formula, str(path), *options, "--output", str(output)]
+        assert subprocess.run([sys.executable, *words], capture_output=True).returncode < 2
+        first = pyarrow.parquet.read_table(output).slice(0, 1).to_pylist()[0]
+        return [first[name] for name in "amsc"]
+
     return Case(
-        partial(run_symfit, formula, path, *options),
+        with_table if "--by" in options else partial(run_symfit, formula, path, *options),
         {"Polars script": run_script("Polars", path, lines)},
     )
 

@@ -156,11 +156,9 @@ def curve_arrays(
         raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
     x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
+    names, _ = _array_names(*formula_of(model))
     arrays = {
-        name: np.asanyarray(values)
-        for name, values in _variable_arrays(
-            _array_names(*formula_of(model))[0], x, response
-        ).items()
+        n: np.asanyarray(values) for n, values in _variable_arrays(names, x, response).items()
     }
     if weights is not None:
         weights = _as_floats("sigma" if inputs.weights is None else "weights", weights)

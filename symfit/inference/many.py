@@ -14,12 +14,12 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.batch import solve_batch, statuses
-from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
+from symfit.solve.diagnose import Verdict, diagnose, explains_nothing, refuse_not_finite
 from symfit.solve.outcome import Outcome, outcome_width, stacked
 from symfit.solve.passes import solve_rows
 from symfit.solve.problem import Effort, Problem
 from symfit.solve.shared import solve_shared
-from symfit.solve.single import COARSE, Solution, check_enough_rows
+from symfit.solve.single import COARSE, Solution, check_enough_rows, is_plainly_good
 
 
 def _describe(part: Part) -> tuple[Sequence[Any], Any, Any, int]:
@@ -99,10 +99,8 @@ class FittedMany:
         is_converged = self.status == "converged"
         endings = np.unique(self.status[~is_converged])
         troubles = {f"ended as {name}": self.status == name for name in endings}
-        if self.problem.is_shape.any() and not (self.shared or self.problem.robust):
-            troubles["fit no better than a constant"] = (
-                self.outcome.is_flat & is_converged & (self.dof > 0)
-            )
+        if not self.shared:
+            troubles["fit no better than a constant"] = explains_nothing(self.problem, self.outcome)
         for trouble, is_affected in troubles.items():
             if len(curves := np.flatnonzero(is_affected)):
                 names = ", ".join(str(self.groups[i]) for i in curves[:5])
@@ -126,7 +124,8 @@ class FittedMany:
             # A batch keeps no details, so find them again. A polynomial does so from the start.
             effort = Effort(COARSE, 200 if problem.kernel.basis else 0)
             outcome = solve_rows(problem, rows, brief.params.copy(), effort)
-            warnings = diagnose(problem, None, brief).warnings
+            is_good = is_plainly_good(brief) and not problem.has_thresholds
+            warnings = () if is_good else diagnose(problem, None, brief).warnings
         brief_width = outcome_width(problem.kernel, at.BRIEF)
         outcome.values[:brief_width] = brief.values[:brief_width]
         return problem, rows, Solution(outcome, Verdict(str(self.status[curve]), warnings))

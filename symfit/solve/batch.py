@@ -11,7 +11,7 @@ from symfit.data.rows import GivenRows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
-from symfit.solve.diagnose import diagnose
+from symfit.solve.diagnose import diagnose, explains_nothing, flat_status
 from symfit.solve.outcome import Outcome, is_same, outcome_width
 from symfit.solve.passes import UncleanData, solve, solve_rows
 from symfit.solve.problem import Effort, Problem
@@ -187,10 +187,12 @@ def solve_batch(problem: Problem, curves: Curves, starts: Floats, steps: int | N
 def statuses(problem: Problem, curves: Curves, fits: Outcome, is_cut_short: bool) -> Any:
     """Each curve's status, by the same rules as a single fit's."""
     names = np.where(fits.status >= at.NOT_FINITE, "failed", "converged").astype("U12")
-    is_vague = ((fits.stderr > 10 * abs(fits.params)) & problem.is_shape).any(axis=1)
-    for curve in np.flatnonzero(
-        (~fits.is_sound | is_vague) & (fits.status < at.NOT_FINITE)
-    ).tolist():
+    names[explains_nothing(problem, fits)] = flat_status(problem)
+    is_doubtful = ~fits.is_sound
+    if problem.is_shape.any():
+        is_vague = ((fits.stderr > 10 * abs(fits.params)) & problem.is_shape).any(axis=1)
+        is_doubtful |= is_vague | (fits.inflation > 1e15)
+    for curve in np.flatnonzero(is_doubtful & (fits.status < at.NOT_FINITE)).tolist():
         chunk = curves.one(curve)
 
         def solver(held: Problem, start: Floats, chunk: Any = chunk) -> Outcome:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -141,20 +141,28 @@ def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short
     return Verdict()
 
 
+def explains_nothing(problem: Problem, fits: Outcome) -> Any:
+    """For one fit or many. A flat line is a fine answer, and outliers mask a robust fit."""
+    is_judged = problem.is_shape.any() and problem.free_count > 1 and not problem.robust
+    return fits.is_flat & (fits.dof > 0) & bool(is_judged)
+
+
+def flat_status(problem: Problem) -> str:
+    """Noise has a largest bump and a strongest frequency, and neither means anything."""
+    return "undetermined" if problem.roles.locations or problem.roles.waves else "converged"
+
+
 def diagnose(
     problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short: bool = False
 ) -> Verdict:
     status, warnings = _trouble(problem, solver, fit, is_cut_short)
-    if problem.is_shape.any() and problem.free_count > 1 and not problem.robust and fit.is_flat:
-        if status != "step_limit" and fit.dof > 0:
-            # Noise has a largest bump and a strongest frequency, and neither means anything.
-            is_picked = problem.roles.locations or problem.roles.waves
-            status = "undetermined" if is_picked and status == "converged" else status
-            warnings += (
-                "The fit is no better than a constant: the response is flat within its noise, or "
-                f"the formula does not suit it. {listed(problem.names(problem.is_shape))} may mean "
-                "nothing. Plot the data.",
-            )
+    if status != "step_limit" and explains_nothing(problem, fit):
+        status = flat_status(problem) if status == "converged" else status
+        warnings += (
+            "The fit is no better than a constant: the response is flat within its noise, or "
+            f"the formula does not suit it. {listed(problem.names(problem.is_shape))} may mean "
+            "nothing. Plot the data.",
+        )
     if fit.dof == 0 and problem.weighting != at.BY_SIGMA:
         warnings += (
             "There are as many parameters as rows, so the errors are undefined. Add more rows.",
