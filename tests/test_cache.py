@@ -25,7 +25,7 @@ ANSWER = pytest.approx({"m": 1.0859355483387459, "b": 122.67599300524607}, rel=1
 WITHOUT_COMPILERS = """
 import sys
 sys.modules.update(dict.fromkeys(["sympy", "jinja2", "numba"]))
-from symfit.cli.main import main
+from symfit.__main__ import main
 main()
 """
 
