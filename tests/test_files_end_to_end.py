@@ -150,3 +150,9 @@ def test_text_late_in_a_numeric_column_stays_text(command, tmp_path, monkeypatch
     written = pd.read_csv(output, dtype=str) if suffix == "csv" else pd.read_parquet(output)
     assert written.id.value_counts().to_dict() == {"7": 1491, late: 9}
     assert symfit.fit_many(LINE, path, by="id").groups == ["7", late]
+
+
+def test_a_header_with_every_name_marked_as_a_comment(tmp_path):
+    (tmp_path / "spectrum.txt").write_text("#Wave\t#Intensity\n1\t3\n2\t5\n3\t7\n")
+    result = symfit.fit("intensity = m*wave + b", tmp_path / "spectrum.txt")
+    assert result.params == {"m": 2, "b": 1}

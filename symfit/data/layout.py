@@ -169,6 +169,8 @@ def _commented_header(above: list[Row], width: int) -> Row | None:
     if not above or not _is_comment(above[-1].cells):
         return None
     line, (first, *rest) = above[-1]
+    if all(name.startswith("#") for name in rest):  # some spectrometers mark every name
+        rest = [name.lstrip("# ") for name in rest]
     names = [first.lstrip("# "), *rest]
     if len(names) > width and not names[0]:
         del names[0]

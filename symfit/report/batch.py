@@ -16,26 +16,21 @@ from symfit.report.numbers import aligned, general, rounded
 
 def _with_error(value: float, error: float) -> str:
     if np.isnan(error):
-        return "" if np.isnan(value) else general(value)
+        return "" if np.isnan(value) else general(value, 4)
+    if error > 0 and (exponent := rounded(value, error).partition("e")[2]):
+        unit = 10.0 ** int(exponent)
+        value, error = value / unit, error / unit
+        return f"({rounded(value, error)} ± {rounded(error, error)})e{exponent}"
     return f"{rounded(value, error)} ± {rounded(error, error)}"
 
 
 def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
     names = [name for name in fits.params if name not in fits.shared]
-    is_all_well = bool((fits.status == "converged").all())
-    rows = [[shown(fits.by or "curve"), "rows", *names, "R²", *["status"] * (not is_all_well)]]
-    r2 = fits.r2
+    rows, r2 = [[shown(fits.by or "curve"), "rows", *names, "R²"]], fits.r2
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
-        rows.append(
-            [
-                shown(str(fits.groups[i])),
-                str(fits.n[i]),
-                *values,
-                "" if np.isnan(r2[i]) else f"{r2[i]:.4f}",
-            ]
-        )
-        rows[-1] += [str(fits.status[i])] * (not is_all_well)
+        quality = general(r2[i], 4) if fits.status[i] == "converged" else str(fits.status[i])
+        rows.append([shown(str(fits.groups[i])), str(fits.n[i]), *values, quality])
     return rows
 
 

@@ -83,11 +83,22 @@ def of_formula(text: str) -> str:
 
 def of_derivatives(equation: Equation) -> list[str]:
     """The summed squared error, and its derivative for each parameter."""
-    from symfit.formula.calculus import differentiate, summed_error
+    from symfit.formula.calculus import differentiate
+    from symfit.formula.symbolic import to_standard
 
-    loss, gradient = summed_error(differentiate(equation))
+    calculus = differentiate(equation)
+    by_row = (*equation.variables, equation.response_name, calculus.residual.name)
     names = {sympy.Symbol(name): _name(name) for name in equation.parameters}
+    names |= {sympy.Symbol(name): f"{{{_name(name)}}}_i" for name in by_row}
+
+    def spelled(expression: sympy.Expr) -> str:
+        return sympy.latex(to_standard(expression), symbol_names=names)
+
     total = r"\mathrm{SSE}" if "S" in equation.model.names else "S"
-    sides = [total, *(rf"\frac{{\partial {total}}}{{\partial {_name(n)}}}" for n in gradient)]
-    sums = (sympy.latex(each, symbol_names=names) for each in (loss, *gradient.values()))
-    return [f"{left} = {right}" for left, right in zip(sides, sums)]
+    residual, response, model = map(spelled, (calculus.residual, calculus.response, calculus.model))
+    lines = [rf"{residual} = {response} - \left({model}\right)", rf"{total} = \sum_i {residual}^2"]
+    for name, slope in zip(equation.parameters, calculus.slopes):
+        lines.append(
+            rf"\frac{{\partial {total}}}{{\partial {_name(name)}}} = \sum_i {spelled(slope)}"
+        )
+    return lines

@@ -16,7 +16,7 @@ from symfit.report import formulas
 from symfit.report.findings import Findings, place
 from symfit.report.numbers import aligned, general, interval, percent, rounded
 
-_STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 4
+_STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 3
 
 
 def wrapped(text: str, label: str = "") -> list[str]:
