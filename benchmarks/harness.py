@@ -45,7 +45,8 @@ def agreement(ours: Any, theirs: Any) -> str:
     """Digits in common, in the median entry. Peers stop early, so these are mostly their digits."""
     theirs = np.ravel(theirs)
     errors = abs(np.ravel(ours)[: len(theirs)] - theirs) / np.maximum(abs(theirs), 1e-300)
-    return f"{-np.log10(max(np.median(errors), 1e-16)):.0f}"
+    digits = -np.log10(max(np.median(errors), 1e-16))
+    return f"{digits:.0f}" if digits >= 1 else "none"
 
 
 HEADING = (

@@ -96,6 +96,9 @@ def shared(count: int) -> Case:
         return least_squares(
             lambda p: p[1 + group] * np.exp(-p[0] * x) + p[1 + count + group] - y,
             start,
+            # With its defaults it stops at five digits; this gives about eight.
+            ftol=1e-12,
+            tr_options={"atol": 1e-9, "btol": 1e-9},
             **derivatives,
         ).x[:1]
 

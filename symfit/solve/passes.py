@@ -232,7 +232,7 @@ def curve_at(
     problem: Problem, outcome: Outcome, variables: Sequence[Floats], size: int, with_errors: bool
 ) -> Floats:
     """The fitted values, and if asked their standard errors."""
-    chunk = Chunk(tuple(variables), np.ndarray(size, buffer=_ONE, strides=(0,)))
+    chunk = Chunk(tuple(variables), variables[0] if variables else np.ones(size))  # any response
     if not with_errors:
         return _draw(problem, outcome, chunk, at.ONLY_VALUE, _ONE)
     kernel = problem.kernel
