@@ -74,3 +74,10 @@ def test_the_row_and_the_term_that_are_not_finite(formula, message):
 def test_a_response_whose_squares_leave_float64_is_refused(formula, unit):
     with pytest.raises(symfit.SymfitError, match="Rescale"):
         symfit.fit(formula, x=X, y=(np.exp(X / 5) + NOISE) * unit)
+
+
+def test_a_formula_that_lacks_a_term_gets_a_note():
+    clean = np.exp(X / 5) + NOISE
+    assert symfit.fit("a*exp(k*x)", x=X, y=clean).notes == []
+    (note,) = symfit.fit("a*exp(k*x)", x=X, y=clean + np.sin(2 * X)).notes
+    assert "follow a pattern" in note

@@ -23,8 +23,9 @@ Answer = TypeVar("Answer")
 NO_ROWS = "No row has a number in every column that the fit uses. Check the columns' binding."
 
 
-def _extent(chunk: Chunk) -> list[tuple[float, float]]:
-    return [(values.min(), values.max()) for values in chunk.variables]
+def _outline(chunk: Chunk) -> Chunk:
+    ends = [find() for values in chunk.variables for find in (values.argmin, values.argmax)]
+    return chunk.take(np.append(np.linspace(0, chunk.size - 1, 48), ends).astype(np.int64))
 
 
 def _share(chunk: Chunk) -> tuple[int, Chunk]:
@@ -55,11 +56,14 @@ class Rows(ABC):
         rate = min(share.size / size for size, share in shares)
         return concatenate([share.spread(max(round(size * rate), 2)) for size, share in shares])
 
+    def outline(self) -> Chunk:
+        """A few rows from each chunk, with each variable's extremes among them."""
+        return concatenate(list(self.map(_outline)))
+
     @cached_property
     def extent(self) -> list[tuple[float, float]]:
         """The smallest and the largest value of each variable."""
-        by_variable = zip(*self.map(_extent))
-        return [(min(a for a, _ in ends), max(b for _, b in ends)) for ends in by_variable]
+        return [(values.min(), values.max()) for values in self.outline().variables]
 
     def whole(self) -> Chunk:
         return self.chunk or concatenate(list(self.map(Chunk._make)))
@@ -126,6 +130,7 @@ class StreamedRows(Rows):
         self.reading = reading
         self._spool: IO[bytes] | None = None
         self._sizes: list[int] = []
+        self._outlines: list[Chunk] = []
         self._lock = threading.Lock()
         self._started: Iterator[Chunk] | None = None
         self._count_days()
@@ -143,6 +148,12 @@ class StreamedRows(Rows):
                 yield function(in_days(chunk, self.origins))
                 show(done / len(self._sizes) if self._spool else self.reading.table.progress)
 
+    def outline(self) -> Chunk:
+        """Noted while reading, so that a report costs no second pass."""
+        if not self._outlines:
+            return super().outline()
+        return in_days(concatenate(self._outlines), self.origins)
+
     def _chunks(self) -> Iterator[Chunk]:
         try:
             yield from self._replay(self._spool) if self._spool else self._read()
@@ -156,18 +167,21 @@ class StreamedRows(Rows):
         spool = tempfile.TemporaryFile() if self.reading.table.slow_to_read else None  # noqa: SIM115
         if spool:
             weakref.finalize(self, spool.close)
-        sizes, dropped = [], 0
+        sizes, outlines, dropped = [], [], 0
         with closing(self.reading.cleaned()) as parts:  # type: ignore[type-var]
             for chunk, lost in parts:
                 dropped += lost
                 if chunk.size:
                     sizes.append(chunk.size)
+                    if not self._outlines:
+                        outlines.append(_outline(chunk))
                     for column in chunk.columns if spool else ():
                         spool.write(np.ascontiguousarray(column).data)  # type: ignore[union-attr]
                     yield chunk
         if not sizes:
             raise SymfitError(NO_ROWS)
         self._spool, self._sizes, self.dropped = spool, sizes, dropped
+        self._outlines = self._outlines or outlines
 
     def _replay(self, spool: IO[bytes]) -> Iterator[Chunk]:
         count, position = len(self.reading.binding.variables), 0

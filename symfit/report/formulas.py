@@ -15,7 +15,7 @@ _FAITHFUL = 1e-10  # of the curve's size
 
 def _digits_needed(fit: Fitted) -> int | None:
     """The fewest digits, from 12, with which the parameters draw the fitted curve."""
-    sample = fit.rows.sample(64)
+    sample = fit.rows.outline()
     curve = fit.curve(list(sample.variables))[0]
     data = dict(zip(fit.equation.variables, sample.variables))
     allowed = _FAITHFUL * np.ptp(curve) + 1e-14 * np.max(abs(curve))

@@ -159,8 +159,10 @@ class Drawer:
                 pass
             elif total is None:
                 self.shape(term, rows, goal)
-            elif self.variable_of(term) and is_argument:
-                self.shape(term, self.pick_rows(term), goal)
+            elif self.variable_of(term) and goal and is_argument:
+                # It may rival the first term, or only bend it, as a modulation does.
+                size = np.where(self.chance(0.5), goal.size, self.decades(-0.5, 0.5) * self.signs())
+                self.shape(term, self.pick_rows(term), goal._replace(size=size))
             elif self.variable_of(term):
                 size = total[PROBE] * self.decades(-1, 1) * self.signs(0.75)
                 self.shape(term, self.pick_rows(term) if varies else rows, Goal(size))

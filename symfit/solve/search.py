@@ -55,9 +55,9 @@ class _Search:
         likely = {}
         for variable in self.waving:
             found = strong_frequencies(self.data[variable], signal, 6)
-            # A product of waves shows their sum and difference; a squared wave, twice its own.
-            a, b = (*found, 0.0, 0.0)[:2]
-            mixed = [value for value in ((a + b) / 2, abs(a - b) / 2, a / 2, abs(a - b)) if value]
+            # Multiplied or modulated waves show sums and differences; a squared one, its double.
+            a, b, c = (*found, 0.0, 0.0, 0.0)[:3]
+            mixed = [f for f in ((a + b) / 2, abs(a - b) / 2, a / 2, abs(a - b), abs(a - c)) if f]
             hints = () if self.hints is None else self.hints
             likely[variable] = np.array([*hints, *found[:3], *mixed, *found[3:]])
         return likely

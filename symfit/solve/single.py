@@ -26,6 +26,10 @@ WHOLE, SAMPLE, LEAD_IN = 2048, 768, 20_000
 # In standard errors. Small fits can afford every digit.
 FINE, COARSE = 1e-10, 2e-7
 _CONVERGED = Verdict()
+_PATTERN = (
+    "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
+    "term, or the noise may not be independent. Check with --plot."
+)
 
 
 class History(NamedTuple):
@@ -157,13 +161,13 @@ class _Fitter:
         amplitudes = list(found.amplitudes) if found.locations or found.waves else []
         return bool(fit.is_flat or (abs(fit.params[amplitudes]) < 6 * fit.stderr[amplitudes]).any())
 
-    def has_structure(self, fit: Outcome) -> bool:
+    def has_structure(self, fit: Outcome, least_correlation: float = 0.0) -> bool:
         """Whether the residuals follow a pattern along one of the first few variables."""
         for variable in range(min(len(self.sample.variables), 4)):
             if variable or not self.is_whole:
                 sample = self.sample.in_order(variable)
                 fit = solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
-            if fit.has_structure:
+            if fit.has_structure and fit.lagged > least_correlation * fit.sse:
                 return True
         return False
 
@@ -219,7 +223,10 @@ class _Fitter:
                 fit, notes = found.fit, (*([_describe_rescue(fit)] if fit else []), *found.notes)
         if fit is None or fit.status == at.NOT_FINITE:
             refuse_not_finite(problem, self.rows, start)
-        return Solution(fit, diagnose(problem, self.solve, fit, bool(self.steps)), notes)
+        verdict = diagnose(problem, self.solve, fit, bool(self.steps))
+        if verdict.status == "converged" and not is_settled and self.has_structure(fit, 0.6):
+            notes += (_PATTERN,)
+        return Solution(fit, verdict, notes)
 
 
 def _describe_rescue(given: Outcome) -> str:
