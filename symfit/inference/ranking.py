@@ -15,6 +15,7 @@ from symfit.errors import SymfitError
 from symfit.formula.equation import make_equation
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
+from symfit.solve.outcome import EXACT
 from symfit.solve.passes import UncleanData
 from symfit.solve.single import WHOLE, fit_rows
 
@@ -90,7 +91,7 @@ def is_nested(simple: Fitted, full: Fitted) -> bool:
         return False
     return bool(
         copy.outcome.dof > 0
-        and copy.outcome.sse <= 1e-20 * copy.outcome.sst + 1e-28 * (curve @ curve)
+        and copy.outcome.sse <= EXACT * copy.outcome.sst + 1e-28 * (curve @ curve)
     )
 
 

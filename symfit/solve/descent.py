@@ -13,16 +13,16 @@ from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.diagnose import Verdict, refuse_not_finite
-from symfit.solve.outcome import Outcome
+from symfit.solve.outcome import EXACT, Outcome
 from symfit.solve.passes import Trace
 from symfit.solve.problem import Problem
 from symfit.solve.single import History, Solution, fit_rows
+from symfit.solve.workspace import address
 
 DEFAULT_STEPS = 100_000
 # Rows times the formula's size in one call: a fraction of a second, so that Ctrl-C is heard.
 _SLICE = 2e7
 _MAX_VARIABLES = 128  # ctypes passes 1,024 words at most, and an array takes seven
-_EXACT = 1e-20  # of the response's variation
 
 
 class _Descent:
@@ -41,7 +41,7 @@ class _Descent:
         self.loss, self.unused = ctypes.c_double(), ctypes.c_void_p()
         # Numba passes an array as: owner, parent, size, item size, data, length, stride.
         words = [ctypes.addressof(self.loss), ctypes.addressof(self.unused)]
-        words += [n for a in self.arrays for n in (0, 0, len(a), 8, a.ctypes.data, len(a), 8)]
+        words += [n for a in self.arrays for n in (0, 0, len(a), 8, address(a), len(a), 8)]
         self.words = [ctypes.c_int64(word) for word in words]
         self.function = ctypes.CFUNCTYPE(ctypes.c_int32)(descent_of(problem.equation))
 
@@ -93,11 +93,11 @@ def _rounded_down(value: float) -> float:
 
 
 def _has_reached(loss: float, best: Outcome) -> bool:
-    return bool(loss <= best.sse * (1 + 1e-10) + _EXACT * best.sst)
+    return bool(loss <= best.sse * (1 + 1e-10) + EXACT * best.sst)
 
 
 def _gap(loss: float, best: Outcome) -> str:
-    percent = 100 * (loss / best.sse - 1) if best.sse > _EXACT * best.sst else math.inf
+    percent = 100 * (loss / best.sse - 1) if best.sse > EXACT * best.sst else math.inf
     if percent < 10:
         return f"{percent:.2g}%"
     return f"{percent:,.0f}%" if percent < 1e6 else "far"

@@ -15,7 +15,7 @@ from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.formula.tree import Node, evaluate, unparse
 from symfit.solve.corners import Solver
-from symfit.solve.outcome import Outcome
+from symfit.solve.outcome import EXACT, Outcome
 from symfit.solve.problem import Problem
 
 
@@ -91,7 +91,7 @@ def _has_run_into_dependence(problem: Problem, solver: Solver | None, fit: Outco
     start = fit.params.copy()
     start[j] = np.copysign(spread, start[j])
     modest = solver(problem.holding(np.arange(fit.count) == j), start)
-    return bool(modest.objective > fit.objective * (1 + 1e-6) + 1e-20 * fit.sst)
+    return bool(modest.objective > fit.objective * (1 + 1e-6) + EXACT * fit.sst)
 
 
 def _trouble(problem: Problem, solver: Solver | None, fit: Outcome, is_cut_short: bool) -> Verdict:

@@ -11,7 +11,7 @@ from symfit.codegen.kernel import Kernel
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 
-_EXACT = 1e-20  # of the response's variation
+EXACT = 1e-20  # an error below this share of the response's variation is only rounding
 
 
 def outcome_width(kernel: Kernel, detail: int) -> int:
@@ -25,7 +25,7 @@ def outcome_width(kernel: Kernel, detail: int) -> int:
 
 def is_same(a: Any, b: Any, total: Any) -> Any:
     """Whether two errors are those of equally good fits, given the response's sum of squares."""
-    return abs(a - b) <= 1e-7 * np.minimum(a, b) + _EXACT * total
+    return abs(a - b) <= 1e-7 * np.minimum(a, b) + EXACT * total
 
 
 def _figure(place: int) -> Any:
@@ -94,14 +94,14 @@ class Outcome:
     @property
     def is_exact(self) -> Any:
         """Whether the residuals are so small that rounding the data would explain them."""
-        return self.sse <= _EXACT * self.sst
+        return self.sse <= EXACT * self.sst
 
     @property
     def has_structure(self) -> Any:
         """Whether neighbouring residuals are alike, as they are under a wrong curve."""
         lagged, sse = self.lagged, self.sse
         is_alike = (lagged > 0.4 * sse) | (lagged * self.rows**0.5 > 3 * sse)
-        return is_alike & (sse > _EXACT * self.sst)
+        return is_alike & (sse > EXACT * self.sst)
 
     @property
     def is_flat(self) -> Any:

@@ -77,11 +77,9 @@ def _pieces(rows: int) -> Any:
 def merge(problem: Problem, summaries: Floats) -> Floats:
     workspace = borrow(problem)
     job, total = workspace.job, workspace.arrays["summary"]
-    job.operation, job.summary, job.best = (
-        at.MERGE,
-        address(total),
-        address(workspace.arrays["best"]),
-    )
+    job.operation = at.MERGE
+    # A solve may have left these two swapped.
+    job.summary, job.best = address(total), address(workspace.arrays["best"])
     job.output, job.output_stride = address(summaries), summaries.shape[1]
     job.spans, job.span_stride, total[:] = ctypes.addressof(workspace.span), 0, 0.0
     workspace.call(len(summaries))
@@ -98,11 +96,8 @@ def summarise(problem: Problem, request: Floats, chunk: Chunk) -> Floats:
         workspace.point_at(chunk, spans)
         workspace.arrays["request"][:] = request
         job = workspace.job
-        job.operation, job.output, job.output_stride = (
-            at.SUMMARISE,
-            address(summaries),
-            summaries.shape[1],
-        )
+        job.operation = at.SUMMARISE
+        job.output, job.output_stride = address(summaries), summaries.shape[1]
 
     run(problem, len(spans), chunk.size, prepare)
     return merge(problem, summaries)

@@ -109,10 +109,10 @@ def number(value: Any, what: str) -> float:
     raise SymfitError(f"{what} must be a finite number, not {value!r}.")
 
 
-def whole_number(value: Any, what: str, least: int = 1) -> int:
+def whole_number(value: Any, what: str) -> int:
     result = number(value, what)
-    if result != int(result) or not least <= result < 2**62:
-        raise SymfitError(f"{what} must be a whole number, {least} or more, not {value!r}.")
+    if result != int(result) or not 1 <= result < 2**62:
+        raise SymfitError(f"{what} must be a whole number, 1 or more, not {value!r}.")
     return int(result)
 
 
@@ -140,10 +140,8 @@ def _unconstrained(equation: Equation, weighting: int, centred: bool) -> Problem
 def _bounds(name: str, pair: Any) -> tuple[float, float]:
     try:
         low, high = pair
-        low, high = (
-            -math.inf if low is None else float(low),
-            math.inf if high is None else float(high),
-        )
+        low = -math.inf if low is None else float(low)
+        high = math.inf if high is None else float(high)
     except (TypeError, ValueError):
         raise SymfitError(f"The bounds of {name} must be a pair, as in (0, None).") from None
     if not low <= high or low == math.inf or high == -math.inf:
@@ -191,10 +189,8 @@ def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:
     """The given and the fixed values, with NaN for the rest."""
     values = problem.start.copy()
     for name, value in (start or {}).items():
-        j, value = (
-            position(problem.equation, name, "--start"),
-            number(value, f"The start of {name}"),
-        )
+        j = position(problem.equation, name, "--start")
+        value = number(value, f"The start of {name}")
         if not problem.fixed[j]:
             values[j] = value
     return values

@@ -17,7 +17,7 @@ from symfit.engine import layout as at
 from symfit.formula.tree import evaluate
 from symfit.solve.draws import Drawer
 from symfit.solve.greedy import one_at_a_time
-from symfit.solve.outcome import Outcome, stacked
+from symfit.solve.outcome import EXACT, Outcome, stacked
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import ONE_STEP, Effort, Problem
 from symfit.solve.ratios import cross_multiplied
@@ -102,7 +102,7 @@ class _Search:
             found = stacked([old, found])
         if not (is_alias := self.is_alias(found)).all():
             found = found[~is_alias]
-        least, noise = found.sse.min(), 1e-20 * found.sst[0]
+        least, noise = found.sse.min(), EXACT * found.sst[0]
         # Of fits with one error keep the first that is sound.
         levels = np.round(np.log((found.sse + noise + 1e-300) / (least + noise + 1e-300)), 6)
         order = np.lexsort((~found.is_sound, levels))

@@ -15,7 +15,7 @@ from symfit.errors import SymfitError
 from symfit.solve.corners import settle_corners
 from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
 from symfit.solve.hotspots import closer_look
-from symfit.solve.outcome import Outcome, is_same
+from symfit.solve.outcome import EXACT, Outcome, is_same
 from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import ONE_STEP, Effort, Problem
 from symfit.solve.search import Found, search, typical_residual
@@ -63,7 +63,7 @@ def is_plainly_good(fit: Outcome) -> bool:
     for j in range(at.FIGURES, at.FIGURES + count):
         if values[j + count] > 10 * abs(values[j]) or values[j + 2 * count] == at.DEPENDENT:
             return False
-    is_close = 1e-20 * values[at.SST] < values[at.SSE] < 0.25 * values[at.SST]
+    is_close = EXACT * values[at.SST] < values[at.SSE] < 0.25 * values[at.SST]
     is_close = is_close and values[at.INFLATION] < 1e15
     return is_close and values[at.STATUS] == at.CONVERGED and values[at.DOF] > 0
 
@@ -103,13 +103,8 @@ class _Fitter:
     def __init__(
         self, problem: Problem, rows: Rows, start: Floats, steps: int | None, trace: Trace | None
     ) -> None:
-        self.problem, self.rows, self.start, self.steps, self.trace = (
-            problem,
-            rows,
-            start,
-            steps,
-            trace,
-        )
+        self.problem, self.rows, self.start = problem, rows, start
+        self.steps, self.trace = steps, trace
         self.is_whole = rows.chunk is not None and rows.chunk.size <= WHOLE
         self.is_large = rows.chunk is None or rows.chunk.size > 4 * LEAD_IN
         self.sample = rows.sample(WHOLE if self.is_whole else SAMPLE).in_order()
