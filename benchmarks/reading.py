@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from symfit.data import arrow
+from symfit.data.formats import arrow
 from symfit.data.sources import open_table
 
 CHUNK_ROWS = 1_000_000

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from symfit.data.binding import ROW_NUMBER
-from symfit.data.cluster import ClusterSource, is_on_cluster
-from symfit.data.reading import Reading
+from symfit.data.rows.cluster import ClusterSource, is_on_cluster
+from symfit.data.rows.reading import Reading
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, ReadOptions
 from symfit.data.wrappers import CommonRows

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from symfit.inference.many import FittedMany
-from symfit.report import batch, html, record
+from symfit.report import html, many, record
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -55,7 +55,7 @@ class Fits(FittedMany):
         return plot_many(self, level, path)
 
     def report(self, most: int | None = _SHOWN) -> str:
-        return batch.report(self, self[0], most)
+        return many.report(self, self[0], most)
 
     def __str__(self) -> str:
         return self.report()
@@ -66,8 +66,8 @@ class Fits(FittedMany):
 
     def _repr_html_(self) -> str:
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
-        shared = [f"Shared: {name} = {value}" for name, value in batch.shared_table(self)]
+        shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(self)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared])
         return (
-            f"<div>{head}{html.table(batch.group_table(self, _SHOWN))}{html.paragraphs(more)}</div>"
+            f"<div>{head}{html.table(many.group_table(self, _SHOWN))}{html.paragraphs(more)}</div>"
         )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.binding import Claims, Selector, bind
-from symfit.data.chunk import Chunk
-from symfit.data.reading import Reading
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.reading import Reading
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.data.wrappers import ExtendedTable

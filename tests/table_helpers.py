@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from symfit.data import files
+from symfit.data.formats import content
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
 
@@ -41,6 +41,6 @@ def microseconds(*dates: str) -> list[float]:
 
 def use_tiny_blocks(monkeypatch: pytest.MonkeyPatch) -> None:
     """Send small files the way large ones go: in blocks, through Arrow, on threads."""
-    monkeypatch.setattr(files, "BLOCK_BYTES", 700)
-    monkeypatch.setattr(files, "SMALL_BYTES", 600)
-    monkeypatch.setattr(files, "TAIL_BYTES", 300)
+    monkeypatch.setattr(content, "BLOCK_BYTES", 700)
+    monkeypatch.setattr(content, "SMALL_BYTES", 600)
+    monkeypatch.setattr(content, "TAIL_BYTES", 300)

@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import symfit
-from symfit.data.arrays import ArrayTable
+from symfit.data.formats.arrays import ArrayTable
 from symfit.report import cloud
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")

@@ -18,7 +18,7 @@ import pytest
 import xlwt
 from table_helpers import labels, microseconds, save, values
 
-from symfit.data import parquet
+from symfit.data.formats import parquet
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError

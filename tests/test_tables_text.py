@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from table_helpers import labels, microseconds, open_text, values
 
-from symfit.data.dates import to_microseconds
+from symfit.data.formats.dates import to_microseconds
 from symfit.errors import SymfitError
 
 CLEAN = {"x": [1, 2, 3], "y": [-0.5, 760, 1500.25]}

@@ -16,7 +16,7 @@ import symfit
 from symfit.cli import terminal
 from symfit.cli.arguments import file_options, fit_options, inverted_values, listed, parse_arguments
 from symfit.cli.points import prediction_points
-from symfit.data.cluster import ClusterSource, connect
+from symfit.data.rows.cluster import ClusterSource, connect
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError
@@ -24,7 +24,7 @@ from symfit.files import check_output, output_path
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
-from symfit.report import batch, record, text
+from symfit.report import many, record, text
 from symfit.report.targets import SUFFIXES, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
@@ -187,7 +187,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     if not arguments.json:
         reports.append(fits.report() if arguments.output else fits.report(most=None))
         if arguments.predict or arguments.invert or arguments.profile:
-            reports.append(batch.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+            reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
     if arguments.output:
         fits.write(arguments.output)
     if arguments.plot and arguments.plot != "-":

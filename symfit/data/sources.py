@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from symfit.data.arrays import ArrayTable, named_columns
+from symfit.data.formats.arrays import ArrayTable, named_columns
 from symfit.data.table import ReadOptions, Table
 
 _DEFAULTS = ReadOptions()
@@ -19,7 +19,7 @@ def open_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
         return source
     paths = source if isinstance(source, list | tuple) else [source]
     if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        from symfit.data.paths import open_paths
+        from symfit.data.formats.paths import open_paths
 
         return open_paths(paths, options)
     return ArrayTable(named_columns(source), options)

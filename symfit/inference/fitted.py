@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.binding import ROW_NUMBER
-from symfit.data.dates import to_microseconds
-from symfit.data.reading import MICROSECONDS_A_DAY
-from symfit.data.rows import Rows
+from symfit.data.formats.dates import to_microseconds
+from symfit.data.rows.reading import MICROSECONDS_A_DAY
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

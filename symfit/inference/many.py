@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.groups import Groups, Part
-from symfit.data.rows import GivenRows, Rows
+from symfit.data.rows.groups import Groups, Part
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

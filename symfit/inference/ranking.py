@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from symfit.codegen.kernel import kernel_of
-from symfit.data.chunk import Chunk
-from symfit.data.rows import GivenRows
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import GivenRows
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.formula.equation import make_equation

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
-from symfit.data.reading import MICROSECONDS_A_DAY
+from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.files import output_path
 from symfit.report.axis import Axis
 from symfit.report.scene import shortened

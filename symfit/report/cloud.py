@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk
-from symfit.data.rows import GivenRows, Rows
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.inference.fitted import Fitted

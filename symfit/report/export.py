@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symfit.data.arrow import from_floats, from_strings
-from symfit.data.chunk import Chunk, concatenate
-from symfit.data.cluster import ClusterRows
-from symfit.data.reading import MICROSECONDS_A_DAY, in_days
-from symfit.data.rows import GivenRows
+from symfit.data.formats.arrow import from_floats, from_strings
+from symfit.data.rows.chunk import Chunk, concatenate
+from symfit.data.rows.cluster import ClusterRows
+from symfit.data.rows.reading import MICROSECONDS_A_DAY, in_days
+from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path

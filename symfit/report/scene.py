@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.binding import shown
-from symfit.data.rows import GivenRows, Rows
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.formula.tree import unparse

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import plotext
 
-from symfit.data.reading import MICROSECONDS_A_DAY
+from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted
 from symfit.inference.many import FittedMany

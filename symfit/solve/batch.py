@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.chunk import Curves, Indices
-from symfit.data.rows import GivenRows
+from symfit.data.rows.chunk import Curves, Indices
+from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from symfit.codegen.kernel import descent_of
-from symfit.data.rows import Rows
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

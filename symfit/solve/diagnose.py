@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from symfit.data.chunk import Chunk
-from symfit.data.rows import Rows
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

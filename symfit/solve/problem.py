@@ -17,8 +17,8 @@ from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.formula.parse import normal_name
+from symfit.formula.roles import Roles, roles_of
 from symfit.solve.outcome import Outcome
-from symfit.solve.roles import Roles, roles_of
 
 # Each loss, and the scale in standard deviations at which it is 95% efficient on normal noise.
 LOSSES = {"soft_l1": (at.SOFT_L1, 1.287), "huber": (at.HUBER, 1.345), "cauchy": (at.CAUCHY, 2.385)}

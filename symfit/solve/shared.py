@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk, Curves, concatenate
-from symfit.data.groups import Groups, Part
-from symfit.data.rows import GivenRows
+from symfit.data.rows.chunk import Chunk, Curves, concatenate
+from symfit.data.rows.groups import Groups, Part
+from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError

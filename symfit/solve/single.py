@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk, Curves
-from symfit.data.rows import Rows
+from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.errors import SymfitError
 from symfit.solve.corners import settle_corners
 from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
-from symfit.solve.hotspots import closer_look
 from symfit.solve.outcome import EXACT, Outcome, is_same
 from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import ONE_STEP, Effort, Problem
-from symfit.solve.search import Found, search, typical_residual
+from symfit.solve.start.hotspots import closer_look
+from symfit.solve.start.search import Found, search, typical_residual
 from symfit.solve.tidy import may_need_tidying, tidy
 
 # Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.chunk import Curves
+from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.solve.outcome import is_same

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symfit.codegen.kernel import Kernel
-from symfit.data.chunk import Chunk
+from symfit.data.rows.chunk import Chunk
 from symfit.engine import layout as at
 from symfit.solve.problem import LOSSES, Problem
 

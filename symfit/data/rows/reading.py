@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.binding import ROW_NUMBER, Binding
-from symfit.data.chunk import Chunk
+from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats, Table
 from symfit.errors import SymfitError
 

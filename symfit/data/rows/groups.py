@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk, Curves, Indices, concatenate
-from symfit.data.reading import Origins, Reading, in_days
-from symfit.data.rows import NO_ROWS
+from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
+from symfit.data.rows.reading import Origins, Reading, in_days
+from symfit.data.rows.stores import NO_ROWS
 from symfit.errors import SymfitError
 
 

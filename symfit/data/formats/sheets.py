@@ -9,12 +9,12 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from symfit.data.cells import has_either_mark, kind_of
-from symfit.data.dates import spell
-from symfit.data.files import File
-from symfit.data.layout import is_value
+from symfit.data.formats.cells import has_either_mark, kind_of
+from symfit.data.formats.content import File
+from symfit.data.formats.dates import spell
+from symfit.data.formats.heading import is_value
+from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Table
-from symfit.data.text import TextTable
 from symfit.errors import SymfitError
 
 

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 
 from symfit.data.binding import Binding
-from symfit.data.chunk import Chunk
-from symfit.data.groups import Groups, Part, counted_in_days, earliest, split_table
-from symfit.data.reading import Origins, Reading, in_days
-from symfit.data.rows import NO_ROWS, Answer, Rows
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
+from symfit.data.rows.reading import Origins, Reading, in_days
+from symfit.data.rows.stores import NO_ROWS, Answer, Rows
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
 from symfit.data.wrappers import CommonRows

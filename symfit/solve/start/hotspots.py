@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.chunk import Chunk, concatenate
-from symfit.data.rows import Rows
+from symfit.data.rows.chunk import Chunk, concatenate
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.solve.outcome import Outcome
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
-from symfit.solve.scales import spectrum_peaks
+from symfit.solve.start.scales import spectrum_peaks
 
 _BINS, _SPOTS, _ROWS_A_SPOT = 2**17, 6, 192
 _FINEST = 2**21  # bins for a periodogram

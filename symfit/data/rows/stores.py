@@ -14,8 +14,8 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from symfit.data.chunk import Chunk, concatenate
-from symfit.data.reading import Origins, Reading, in_days
+from symfit.data.rows.chunk import Chunk, concatenate
+from symfit.data.rows.reading import Origins, Reading, in_days
 from symfit.errors import SymfitError
 from symfit.progress import status_line
 

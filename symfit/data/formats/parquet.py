@@ -10,12 +10,12 @@ from itertools import repeat
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from symfit.data.arrays import column_cells, column_floats, column_kind
-from symfit.data.arrow import kind_of_type
-from symfit.data.cells import BadCell, quote
-from symfit.data.dates import find_day_first, needs_order
-from symfit.data.files import File
-from symfit.data.prefetch import prefetch
+from symfit.data.formats.arrays import column_cells, column_floats, column_kind
+from symfit.data.formats.arrow import kind_of_type
+from symfit.data.formats.cells import BadCell, quote
+from symfit.data.formats.content import File
+from symfit.data.formats.dates import find_day_first, needs_order
+from symfit.data.formats.prefetch import prefetch
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 

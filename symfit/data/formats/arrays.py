@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.data.cells import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
-from symfit.data.dates import find_day_first, spell, to_microseconds
+from symfit.data.formats.cells import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
+from symfit.data.formats.dates import find_day_first, spell, to_microseconds
 from symfit.data.table import Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 
@@ -147,7 +147,7 @@ def typed_kind(values: Values) -> Kind | None:
     if isinstance(values, np.ndarray):
         code = values.dtype.kind
         return "number" if code in "fiubc" else "date" if code in "Mm" else None
-    from symfit.data import arrow
+    from symfit.data.formats import arrow
 
     return arrow.kind_of_type(values.type)
 
@@ -175,7 +175,7 @@ def column_floats(
         cells = column_cells(values)
         return read_dates(cells, day_first) if kind == "date" else read_numbers(cells, decimal)
     if not isinstance(values, np.ndarray):
-        from symfit.data import arrow
+        from symfit.data.formats import arrow
 
         return arrow.to_floats(values)
     if values.dtype.kind == "c" and len(values):
@@ -188,7 +188,7 @@ def column_floats(
 def _as_arrow(values: Values) -> pa.Array:
     import pyarrow as pa
 
-    from symfit.data import arrow
+    from symfit.data.formats import arrow
 
     if not isinstance(values, np.ndarray):
         array = values.combine_chunks()

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk
+from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import layout as at
 from symfit.formula.tree import evaluate
-from symfit.solve.draws import Drawer
-from symfit.solve.greedy import one_at_a_time
 from symfit.solve.outcome import EXACT, Outcome, stacked
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import ONE_STEP, Effort, Problem
-from symfit.solve.ratios import cross_multiplied
-from symfit.solve.scales import grid_spacing, strong_frequencies
+from symfit.solve.start.draws import Drawer
+from symfit.solve.start.greedy import one_at_a_time
+from symfit.solve.start.ratios import cross_multiplied
+from symfit.solve.start.scales import grid_spacing, strong_frequencies
 
 _SCOUT, _PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
 _MOST_ROUNDS, _KEPT = 40, 12

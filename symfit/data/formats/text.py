@@ -9,13 +9,27 @@ from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from symfit.data import cells as cell_values
-from symfit.data import files
-from symfit.data.cells import MISSING, BadCell, find_decimal, has_either_mark, kind_of, quote
-from symfit.data.dates import find_day_first, needs_order
-from symfit.data.dialect import PADDING, SPACES, WIDE_SPACES, OpenQuote, find_dialect, split_rows
-from symfit.data.footer import footer_start
-from symfit.data.layout import ALMOST_A_NUMBER, Row, counts_rows, is_value
+from symfit.data.formats import cells as cell_values
+from symfit.data.formats import content
+from symfit.data.formats.cells import (
+    MISSING,
+    BadCell,
+    find_decimal,
+    has_either_mark,
+    kind_of,
+    quote,
+)
+from symfit.data.formats.dates import find_day_first, needs_order
+from symfit.data.formats.dialect import (
+    PADDING,
+    SPACES,
+    WIDE_SPACES,
+    OpenQuote,
+    find_dialect,
+    split_rows,
+)
+from symfit.data.formats.footer import footer_start
+from symfit.data.formats.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 
@@ -28,7 +42,7 @@ _HEAD_LINES = 1000
 class _Part(NamedTuple):
     """A block, with the wanted fields if Arrow could parse it."""
 
-    block: files.Block
+    block: content.Block
     first_line: int
     parsed: dict[int, pa.ChunkedArray] | None
 
@@ -38,10 +52,10 @@ class TextTable(Table):
 
     slow_to_read = True
 
-    def __init__(self, file: files.File, options: ReadOptions, line_word: str = "line") -> None:
+    def __init__(self, file: content.File, options: ReadOptions, line_word: str = "line") -> None:
         self._file, self._options, self._line_word = file, options, line_word
         self._notes: dict[str, None] = {}
-        self._encoding = options.encoding or files.detect_encoding(file)
+        self._encoding = options.encoding or content.detect_encoding(file)
         if not options.encoding and not self._encoding.startswith("utf"):
             self.note(f"read as {self._encoding}; pass --encoding if names look wrong")
 
@@ -84,7 +98,7 @@ class TextTable(Table):
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
-        from symfit.data import arrow
+        from symfit.data.formats import arrow
 
         fields = [self._fields[column] for column in wanted]
         self._find_labels([field for field in fields if field not in self._holds_labels])
@@ -157,21 +171,21 @@ class TextTable(Table):
     def _head(self) -> tuple[bytes, bool]:
         """The first lines, and whether they are all there is."""
         head = b""
-        for piece in self._text(files.MAX_LINE_BYTES // 8, self._options.skip or 0):
+        for piece in self._text(content.MAX_LINE_BYTES // 8, self._options.skip or 0):
             head += piece
-            if len(head) > 2 * files.MAX_LINE_BYTES or files.count_lines(head) > _HEAD_LINES:
+            if len(head) > 2 * content.MAX_LINE_BYTES or content.count_lines(head) > _HEAD_LINES:
                 break
         else:
             head += b"\n"
         lines = head.splitlines(keepends=True)
-        if any(len(line) > files.MAX_LINE_BYTES for line in lines):
-            raise files.line_too_long(self._file.name)
-        if len(lines) <= _HEAD_LINES and len(head) <= 2 * files.MAX_LINE_BYTES:
+        if any(len(line) > content.MAX_LINE_BYTES for line in lines):
+            raise content.line_too_long(self._file.name)
+        if len(lines) <= _HEAD_LINES and len(head) <= 2 * content.MAX_LINE_BYTES:
             return head, True
         return b"".join(lines[:-1][:_HEAD_LINES]), False
 
     def _text(self, size: int, skip_lines: int) -> Iterator[bytes]:
-        return files.read_utf8(self._file, self._encoding, size, skip_lines)
+        return content.read_utf8(self._file, self._encoding, size, skip_lines)
 
     def _kind(self, field: int, is_whole: bool) -> Kind:
         kind = self._layout.kinds[field]
@@ -207,18 +221,18 @@ class TextTable(Table):
     def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[_Part]:
         """Yield the blocks in order; `wanted` is None to leave them unparsed."""
         line = self._layout.body[0].line
-        blocks = files.cut_blocks(
-            self._file.name, self._text(files.BLOCK_BYTES, line - 1), self._sep
+        blocks = content.cut_blocks(
+            self._file.name, self._text(content.BLOCK_BYTES, line - 1), self._sep
         )
         first = next(blocks)
         if first.is_last:  # done before Arrow could be imported
             yield _Part(first, line, None)
             return
-        from symfit.data.bulk import parse_block
-        from symfit.data.prefetch import prefetch
+        from symfit.data.formats.bulk import parse_block
+        from symfit.data.formats.prefetch import prefetch
 
-        def parse(block: files.Block) -> tuple[files.Block, int, dict[int, Any] | None]:
-            lines = files.count_lines(block.data)
+        def parse(block: content.Block) -> tuple[content.Block, int, dict[int, Any] | None]:
+            lines = content.count_lines(block.data)
             if wanted is None or block.is_last:
                 return block, lines, None
             marks = {self._marks[f] for f in wanted if wanted[f] == "number"}
@@ -267,7 +281,7 @@ class TextTable(Table):
         return rows
 
     def _from_arrow(self, values: pa.ChunkedArray, kind: Kind) -> Any:
-        from symfit.data import arrow
+        from symfit.data.formats import arrow
 
         if kind != "text":
             return arrow.to_floats(values)
@@ -289,7 +303,7 @@ class TextTable(Table):
             raise SymfitError(f"{self._place(rows[bad.row], column)} {bad.complaint}") from None
 
     def _labels(self, cells: list[str]) -> pa.Array:
-        from symfit.data import arrow
+        from symfit.data.formats import arrow
 
         if any("\ufffd" in cell for cell in cells):  # two labels might have become one
             raise self._wrong_encoding("text")

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from symfit.data.pipes import PipeCopy
+from symfit.data.formats.pipes import PipeCopy
 from symfit.errors import SymfitError
 
 MAX_LINE_BYTES = 1 << 20

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from symfit.data.chunk import Chunk
+from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.solve.passes import residuals, solve

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.chunk import Chunk
+from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
-from symfit.solve.scales import typical_sizes
+from symfit.solve.start.scales import typical_sizes
 
 # Each draw looks at four rows: where a feature sits, where its width is measured, and the ends.
 ANCHOR, PROBE, FIRST, LAST = range(4)

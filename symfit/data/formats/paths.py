@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from symfit.data.files import File
-from symfit.data.pipes import PipeCopy
-from symfit.data.stacked import StackedTable
+from symfit.data.formats.content import File
+from symfit.data.formats.pipes import PipeCopy
+from symfit.data.formats.stacked import StackedTable
+from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Table
-from symfit.data.text import TextTable
 from symfit.errors import SymfitError
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -99,13 +99,13 @@ def _open_table(file: File, options: ReadOptions) -> Table:
         raise SymfitError(f"{file.name} is empty. Export or copy the data again.")
     suffix = Path(file.name).suffix.lower()
     if file.magic in _WORKBOOK_MAGIC or suffix in (".xlsx", ".ods"):
-        from symfit.data.sheets import open_sheet
+        from symfit.data.formats.sheets import open_sheet
 
         return open_sheet(file, options)
     if options.sheet is not None:
         raise SymfitError(f"{file.name} is not a workbook, so --sheet does not apply.")
     if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
-        from symfit.data.parquet import ParquetTable
+        from symfit.data.formats.parquet import ParquetTable
 
         return ParquetTable(file, options)
     return TextTable(file, options)

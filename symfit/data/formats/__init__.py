@@ -1,0 +1,1 @@
+"""Each kind of file or frame, opened as a `Table`."""

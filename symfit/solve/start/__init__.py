@@ -1,0 +1,1 @@
+"""Find start values: draw them from the formula and the data, and iterate the best."""
