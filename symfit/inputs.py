@@ -15,7 +15,7 @@ from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.data.wrappers import ExtendedTable
 from symfit.engine import layout as at
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import normal_name, parse
 from symfit.model import Model, refuse_formula_type
@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
         if self.sigma is None:
             return at.UNWEIGHTED if self.weights is None else at.BY_WEIGHT
         if self.weights is not None:
-            raise SymfitError("Give --sigma or --weights, not both.")
+            raise SymfitError(f"Give {option('sigma')} or {option('weights')}, not both.")
         return at.BY_SIGMA
 
 
@@ -64,8 +64,8 @@ def formula_of(model: str | Model) -> tuple[str, tuple[str, ...] | None]:
 def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
     names: list[str] = []
     try:
-        for option in options:
-            names += () if option is None else map(normal_name, option.keys())
+        for by_name in options:
+            names += () if by_name is None else map(normal_name, by_name.keys())
     except (AttributeError, TypeError):
         raise SymfitError('start, fix and bounds go by name, as in start={"a": 1}.') from None
     return tuple(names)

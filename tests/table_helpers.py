@@ -1,5 +1,6 @@
 """Shared by the tests of the table readers."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from symfit.data.formats import content
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
+from symfit.errors import SymfitError, spelling_for_command
 
 
 def save(folder: Path, content: str | bytes, name: str = "t.csv") -> Path:
@@ -33,6 +35,14 @@ def values(table: Table) -> dict[str, list[float | None]]:
 
 def labels(table: Table, column: int) -> list[object]:
     return [label for batch in table.batches([column]) for label in batch.column(0).to_pylist()]
+
+
+def spellings(error: SymfitError) -> tuple[str, str]:
+    """What Python and the command show, once the error has come back from another process."""
+    error = pickle.loads(pickle.dumps(error))
+    with spelling_for_command():
+        for_command = str(error)
+    return str(error), for_command
 
 
 def microseconds(*dates: str) -> list[float]:

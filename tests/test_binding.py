@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from table_helpers import spellings
 
 import symfit
 from symfit import SymfitError
@@ -56,16 +57,16 @@ def test_names_find_their_columns(text, headers, claims, expected):
 @pytest.mark.parametrize(
     ("text", "headers", "claims", "message"),
     [
-        ("m*x+b", "p,q,r", {}, "--x COLUMN"),
+        ("m*x+b", "p,q,r", {}, "not clear which column"),
         ("m*x+b", "p,q,y", {}, "No column matches x"),
         ("cost=m*p+b", "p,q", {}, "No column matches cost"),
-        ("m*p+b", "p,q,r", {}, "--y COLUMN"),
+        ("m*p+b", "p,q,r", {}, "not clear which column"),
         ("mx+b", "area,price", {}, r"Did you mean m\*x"),
         ("mx+b", "x,y", {}, r"Did you mean m\*x"),
         ("a*t+b", "T,y", {}, "no variable"),
         ("y=m*time+b", "Time (s),TIME,y", {}, "More than one column matches 'time'"),
         ("m*x+c", "x,y,c", {}, "c reads as a parameter"),
-        ("a*exp(-(x-m)**2/sigma**2)", "x,y,sigma", {}, "--sigma sigma"),
+        ("a*exp(-(x-m)**2/sigma**2)", "x,y,sigma", {}, "if it holds the errors"),
         ("m*x+b", "p,q", {"columns": {"x": "nope"}}, "no column 'nope'"),
         ("m*x+b", "p,q", {"columns": {"x": 0}}, "no column '0'"),
         ("m*x+b", "p,q", {"columns": {"x": "p", "y": 1}}, "two jobs"),
@@ -76,6 +77,41 @@ def test_what_stays_open_is_an_error_that_lists_the_columns(text, headers, claim
     with pytest.raises(SymfitError, match=message) as error:
         bound(text, headers, **claims)
     assert all(repr(header) in str(error.value) for header in headers.split(","))
+
+
+@pytest.mark.parametrize(
+    ("text", "headers", "python", "command"),
+    [
+        ("m*x+b", "p,q,r", 'x="COLUMN" and y="COLUMN"', "--x COLUMN and --y COLUMN"),
+        ("m*x+b", "p,q,y", 'with x="COLUMN".', "with --x COLUMN."),
+        ("z=m*x+b*y", "x,q,z", 'with columns={"y": "COLUMN"}.', "with --col y=COLUMN."),
+        ("a*t+b", "T,y", 'columns={"NAME": "COLUMN"}', "--col NAME=COLUMN"),
+        ("y=m*time+b", "Time (s),TIME,y", 'columns={"time": 1}', "--col time=1"),
+        (
+            "m*x+c",
+            "x,y,c",
+            'start={"c": 1} to fit it, or columns={"c": "c"}',
+            "--start c=1 to fit it, or --col c=c",
+        ),
+        ("a*exp(-x**2/sd**2)", "x,y,sd", "sigma='sd' if", "--sigma sd if"),
+    ],
+)
+def test_each_interface_names_its_own_option(text, headers, python, command):
+    with pytest.raises(SymfitError) as error:
+        bound(text, headers)
+    for_python, for_command = spellings(error.value)
+    assert python in for_python and "--" not in for_python
+    assert command in for_command
+
+
+def test_the_command_leaves_pythons_spelling_as_it_was(command):
+    ran = command("m*x+b", "examples/houses.csv", "--sigma", "1", "--weights", "2", "--sep", "ab")
+    assert "--sep must be" in ran.err
+    assert "--variables t, or Model(" in command("m*t+b", "--explain").err
+    with pytest.raises(SymfitError, match="Give sigma= or weights=, not both"):
+        symfit.fit("m*x+b", x=X, y=Y, sigma=X, weights=X)
+    with pytest.raises(SymfitError, match="name the variables: Model"):
+        symfit.Model("m*t+b")
 
 
 def test_x_is_never_a_parameter():

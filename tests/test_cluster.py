@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from fit_helpers import CUBIC, DECAY, LINE, assert_same_fit, decay
+from table_helpers import spellings
 
 import symfit
 
@@ -77,6 +78,15 @@ def test_a_bad_cell_on_a_worker_is_an_ordinary_error(client, frame):
         symfit.fit(LINE, spoilt)
     with pytest.raises(symfit.SymfitError, match="must be columns"):
         symfit.fit(LINE, spoilt, weights=np.ones(6000))
+
+
+def test_an_error_from_a_worker_keeps_both_spellings(client):
+    frame = pd.DataFrame({"x": ["01/02/2024", "03/04/2024"] * 2, "y": [1, 2, 3, 4]})
+    with pytest.raises(symfit.SymfitError) as error:
+        symfit.fit(LINE, dd.from_pandas(frame, npartitions=2))
+    for_python, for_command = spellings(error.value)
+    assert "Partition" in for_python and "dates='dmy'" in for_python
+    assert "--dates dmy" in for_command
 
 
 @pytest.mark.parametrize("options", [[], ["--by", "g", "--shared", "k"], ["--vs", LINE]])

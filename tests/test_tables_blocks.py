@@ -109,14 +109,14 @@ def test_a_late_broken_line_swallows_nothing(tmp_path, monkeypatch, line, messag
 
 def test_a_late_ambiguous_number_is_not_guessed(tmp_path, monkeypatch):
     use_tiny_blocks(monkeypatch)
-    with pytest.raises(SymfitError, match="line 1502.*--decimal"):
+    with pytest.raises(SymfitError, match="line 1502.*decimal="):
         values(open_text(tmp_path, f"x,y,z\n{ROWS}1,1.200,a\n{ROWS}".replace(",", ";")))
 
 
 def test_late_bytes_of_another_encoding_spoil_only_labels(tmp_path):
     table = open_text(tmp_path, f"x,y,z\n{ROWS * 30}1,2,é\n".encode("cp1252"))
     assert len(values(table)["x"]) == 45_001
-    with pytest.raises(SymfitError, match="--encoding"):
+    with pytest.raises(SymfitError, match="encoding='cp1252'"):
         labels(table, 2)
 
 

@@ -69,7 +69,7 @@ def test_workbooks(tmp_path, suffix):
     assert "Faulty" in open_table(path).notes[-1]
     with pytest.raises(SymfitError, match=r"sheet 'Faulty' row 3, column 'y' \('oops'\)"):
         values(open_table(path, ReadOptions(sheet="Faulty")))
-    with pytest.raises(SymfitError, match="--sheet with one of: Cover, Data, Faulty"):
+    with pytest.raises(SymfitError, match="sheet= with one of: Cover, Data, Faulty"):
         open_table(path, ReadOptions(sheet="Other"))
 
 
@@ -215,7 +215,7 @@ def test_dates_in_memory():
         ({"x": [[1], [2, 3]]}, "holds sequences"),
         ({"x": [1, 2j]}, "row 2, column 'x' ('2j') is complex"),
         ({"x": [1, "oops", 3]}, "row 2, column 'x' ('oops') is not a number"),
-        ({"x": ["1,234"]}, "--decimal"),
+        ({"x": ["1,234"]}, "decimal="),
         ({}, "no columns"),
         ([[1, 2], [3]], "rows of equal length"),
         (5, "Cannot read this int"),

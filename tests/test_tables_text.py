@@ -6,10 +6,10 @@ import re
 
 import numpy as np
 import pytest
-from table_helpers import labels, microseconds, open_text, values
+from table_helpers import labels, microseconds, open_text, spellings, values
 
 from symfit.data.formats.dates import to_microseconds
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, spelled, spelling_for_command
 
 CLEAN = {"x": [1, 2, 3], "y": [-0.5, 760, 1500.25]}
 BODY = "1,-0.5\n2,760\n3,1500.25\n"
@@ -145,11 +145,7 @@ def test_missing_values(tmp_path, marker):
         ("x,y\n1,2\n3,4\nERR,ERR\n", "line 4, column 'x' ('ERR')"),
         ('x,y,z\n1,2,a\n3,4,"b\n5,6,c\n', "line 3 opens a quote"),
         ("x;y\n1;1,5\n2;2.5\n3;3,5\n", "line 3, column 'y' ('2.5') is not a number with the"),
-        ("x;y\n1;1.200\n2;950\n", "--decimal"),
-        ("x\ty\n1\t1,200\n2\t950\n", "--decimal"),
-        ("y\n1,5\n2,5\n", "--decimal"),
-        ("a,b\n1,2\n3,4\n\nx,y,z\n1,2,3\n4,5,6\n7,8,9\n", "--skip 4"),
-        ("t,y\n01/02/2024,1\n03/04/2024,2\n", "--dates dmy"),
+        ("x\ty\n1\t1,200\n2\t950\n", "decimal="),
         ("t,y\n13/02/2024,1\n02/13/2024,2\n", "line 3, column 't' ('02/13/2024')"),
         ("t,y\n2024-01-01,1\n2024-02-30,2\n2024-03-01,2\n", "line 3, column 't'"),
         ("x,y\n", "no rows of numbers"),
@@ -160,6 +156,41 @@ def test_missing_values(tmp_path, marker):
 def test_refusals_name_the_cause(tmp_path, text, message):
     with pytest.raises(SymfitError, match=re.escape(message)):
         values(open_text(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "python", "command"),
+    [
+        (
+            "x;y\n1;1.200\n2;950\n",
+            {},
+            "decimal='.' or decimal=',' to",
+            "--decimal . or --decimal , to",
+        ),
+        ("y\n1,5\n2,5\n", {}, "one column, or sep= if", "one column, or --sep if"),
+        ("a,b\n1,2\n3,4\n\nx,y,z\n1,2,3\n4,5,6\n7,8,9\n", {}, "Pass skip=4 to", "Pass --skip 4 to"),
+        ("t,y\n01/02/2024,1\n03/04/2024,2\n", {}, "dates='dmy' or", "--dates dmy or"),
+        ("t,y\n13/02/2024,1\n02/13/2024,2\n", {}, "or pass dates='mdy'.", "it or --dates."),
+        ("x,y\n", {}, "sep=, skip= or encoding=", "--sep, --skip or --encoding"),
+        (TEXT, {"skip": 9}, "after skip=9.", "after --skip."),
+        (TEXT, {"encoding": "x"}, "Unknown encoding='x'.", "Unknown --encoding 'x'."),
+        (TEXT, {"sheet": "A"}, "so sheet= does", "so --sheet does"),
+    ],
+)
+def test_each_interface_names_its_own_option(tmp_path, text, options, python, command):
+    with pytest.raises(SymfitError) as error:
+        values(open_text(tmp_path, text, **options))
+    for_python, for_command = spellings(error.value)
+    assert python in for_python and "--" not in for_python.partition("t.csv")[2]
+    assert command in for_command
+
+
+def test_a_note_is_worded_where_it_is_shown(tmp_path):
+    table = open_text(tmp_path, "x\ty\n1\t1.200\n2\t950\n")
+    assert values(table)["y"] == [1.2, 950]
+    assert spelled(table.notes[0]).endswith("; decimal= changes that.")
+    with spelling_for_command():
+        assert spelled(table.notes[0]).endswith("; --decimal changes that.")
 
 
 def test_limits(tmp_path):
@@ -192,7 +223,7 @@ def test_options_settle_it(tmp_path, text, options, expected):
     + [{"encoding": name} for name in ("nonesuch", "hex", "utf-16")],
 )
 def test_bad_options_are_named(tmp_path, option):
-    with pytest.raises(SymfitError, match=f"--{next(iter(option))}"):
+    with pytest.raises(SymfitError, match=f"{next(iter(option))}="):
         open_text(tmp_path, TEXT, **option)
 
 
@@ -266,6 +297,6 @@ def test_dates_to_predict_at():
     for date in "2024-02-01", "1/2/2024", dt.date(2024, 2, 1), zoned, np.datetime64("2024-02-01"):
         assert to_microseconds(date, day_first=True) == expected
         assert to_microseconds([date, date], day_first=True).tolist() == [expected] * 2
-    for date, message in ("1/2/2024", "--dates"), ("soon", "not a date"), (22, "not a date"):
+    for date, message in ("1/2/2024", "dates="), ("soon", "not a date"), (22, "not a date"):
         with pytest.raises(SymfitError, match=message):
             to_microseconds(date)

@@ -19,7 +19,7 @@ from symfit.cli.points import prediction_points
 from symfit.data.rows.cluster import ClusterSource, connect
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
-from symfit.errors import FitWarning, SymfitError
+from symfit.errors import FitWarning, SymfitError, spelling_for_command
 from symfit.files import check_output, output_path
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
@@ -224,12 +224,13 @@ def _dispatch(arguments: Namespace) -> int:
 
 def run(words: Sequence[str]) -> int:
     """The command, as a function that returns its exit status."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FitWarning)  # they are printed after the report
-            return _dispatch(parse_arguments(words))
-    except SymfitError as error:
-        terminal.fail(str(error))
-    except MemoryError:
-        terminal.fail("There is not enough memory. Use fewer rows, or a Dask cluster.")
+    with spelling_for_command():
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", FitWarning)  # they are printed after the report
+                return _dispatch(parse_arguments(words))
+        except SymfitError as error:
+            terminal.fail(str(error))
+        except MemoryError:
+            terminal.fail("There is not enough memory. Use fewer rows, or a Dask cluster.")
     return 2

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 from symfit.data.table import Column
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either, option
 from symfit.formula.equation import (
     Equation,
     default_variables,
@@ -59,6 +59,15 @@ def matches(name: str, headers: dict[int, str], any_case: bool = True) -> list[i
     return [i for i, header in bare.items() if fold(header) == fold(name)]
 
 
+def _column_option(name: str, column: Selector) -> str:
+    typed = f'"{column}"' if isinstance(column, str) else column
+    return either(python=f'columns={{"{name}": {typed}}}', command=f"--col {name}={column}")
+
+
+def _axis_option(axis: str) -> str:
+    return either(python=f'{axis}="COLUMN"', command=f"--{axis} COLUMN")
+
+
 class _Binder:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
@@ -79,7 +88,7 @@ class _Binder:
     def find(self, name: str, any_case: bool = True) -> int | None:
         found = matches(name, self.left, any_case)
         if len(found) > 1:
-            remedy = f"Choose by position, as in --col {name}={found[0] + 1}."
+            remedy = f"Choose by position, as in {_column_option(name, found[0] + 1)}."
             self.fail(f"More than one column matches {name!r}.", remedy)
         return found[0] if found else None
 
@@ -121,7 +130,7 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         elif name == "x" and len(names) == 1:
             binder.claim(selector, taken)  # a constant does not care what x is
         else:
-            remedy = "Bind one of its variables, as in --col t=time."
+            remedy = f"Bind one of its variables, as in {_column_option('t', 'time')}."
             binder.fail(f"The formula has no variable {shown(name)!r}.", remedy)
     weights = None if claims.weights is None else binder.claim(claims.weights, taken)
     by = None if claims.by is None else binder.claim(claims.by, taken)
@@ -150,7 +159,7 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
             _match_names(binder, ["e"], bound, any_case=False)
 
     if not (bound or chosen or any(map(is_axis, names))) and len(names) > 1:
-        remedy = "Use x or a header in it, or bind a name with --col NAME=COLUMN."
+        remedy = f"Use x or a header in it, or bind a name with {_column_option('NAME', 'COLUMN')}."
         binder.fail(no_variable(names), remedy)
     if response is None:
         response = _find_response(binder, response_name, is_constant=len(names) == 1)
@@ -162,10 +171,12 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
             bound[x] = ROW_NUMBER
     for name in open_names:
         if name not in bound and (is_axis(name) or name in chosen):
-            option = "--x " if name == x else f"--col {name}="
-            binder.fail(f"No column matches {name}.", f"Choose one with {option}COLUMN.")
+            choice = _axis_option("x") if name == x else _column_option(name, "COLUMN")
+            binder.fail(f"No column matches {name}.", f"Choose one with {choice}.")
     if columns[response].kind == "date":
-        binder.fail("The response is a column of dates.", "Choose numbers with --y COLUMN.")
+        binder.fail(
+            "The response is a column of dates.", f"Choose numbers with {_axis_option('y')}."
+        )
 
     variables = claims.variables or tuple(name for name in names if name in bound)
     for name in sorted(set(variables) - chosen - set(default_variables(formula))):
@@ -199,7 +210,8 @@ def _find_response(binder: _Binder, name: str | None, is_constant: bool) -> int:
         problem = f"No column matches {name}." if name else "It is not clear which column to fit."
         if not numeric:
             problem = "No column of numbers is left to be the response."
-        binder.fail(problem, "Choose with --x COLUMN and --y COLUMN, or use headers as names.")
+        axes = f"{_axis_option('x')} and {_axis_option('y')}"
+        binder.fail(problem, f"Choose with {axes}, or use headers as names.")
     return binder.take(found)
 
 
@@ -211,9 +223,11 @@ def _refuse_captured_parameter(
         term.kind == "name" or (set(term.names) - {name} in ({"x"}, {"X"})) for term in terms
     )
     if len(variables) > 1 and (is_coefficient or name.lower() in _UNCERTAINTIES):
-        sigma = f", --sigma {name} if it holds the errors" if name.lower() in _UNCERTAINTIES else ""
+        start = either(python=f'start={{"{name}": 1}}', command=f"--start {name}=1")
+        is_error = name.lower() in _UNCERTAINTIES
+        sigma = f", {option('sigma', name)} if it holds the errors" if is_error else ""
         binder.fail(
             f"{name} reads as a parameter, but a column has that name too.",
-            f"Rename the parameter, or give --start {name}=1 to fit it{sigma}, "
-            f"or --col {name}={name} to use the column.",
+            f"Rename the parameter, or give {start} to fit it{sigma}, "
+            f"or {_column_option(name, name)} to use the column.",
         )

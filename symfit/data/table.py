@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,11 +35,11 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise SymfitError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+            raise SymfitError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
-            raise SymfitError(f"--dates must be dmy or mdy, not {self.dates!r}.")
+            raise SymfitError(f"{option('dates')} must be dmy or mdy, not {self.dates!r}.")
         if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
-            raise SymfitError(f"--skip must be a number of lines, not {self.skip!r}.")
+            raise SymfitError(f"{option('skip')} must be a number of lines, not {self.skip!r}.")
 
     @property
     def day_first(self) -> bool | None:

@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either
 from symfit.formula.parse import Formula, parse
 from symfit.formula.tree import Node, unparse
 
@@ -95,8 +95,9 @@ def make_equation(text: str, variables: tuple[str, ...], e_is_parameter: bool = 
     if not parameters:
         raise SymfitError("The formula has no parameter to fit. Add one, as in a*x + b.")
     if not variables and len(parameters) > 1:
+        flag = either(python="", command="--variables t, or ")
         raise SymfitError(
-            f"{no_variable(parameters)} Use x, or name the variables: --variables t, or "
+            f"{no_variable(parameters)} Use x, or name the variables: {flag}"
             'Model(…, variables=["t"]). To take them from a table\'s headers, fit the text itself.'
         )
     if len(parameters) > MAX_PARAMETERS or len(variables) > MAX_VARIABLES:

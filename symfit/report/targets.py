@@ -1,13 +1,14 @@
-"""The kinds of file that --plot and --output write."""
+"""The kinds of file that plots and exports are written as."""
 
 from __future__ import annotations
 
 import os
 
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either
 
 Target = str | os.PathLike[str]
 SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": (".csv", ".parquet")}
+_METHODS = {"plot": "plot()", "output": "write()"}
 
 
 def suffix_of(target: Target, option: str) -> str:
@@ -15,4 +16,5 @@ def suffix_of(target: Target, option: str) -> str:
     for suffix in SUFFIXES[option]:
         if os.fspath(target).lower().endswith(suffix):
             return suffix
-    raise SymfitError(f"--{option} needs a name that ends in {' or '.join(SUFFIXES[option])}.")
+    writer = either(python=_METHODS[option], command=f"--{option}")
+    raise SymfitError(f"{writer} needs a name that ends in {' or '.join(SUFFIXES[option])}.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from symfit.data.formats.dates import is_date, parse_date, why_not_a_date
 from symfit.data.table import Floats, Kind
+from symfit.errors import option
 
 # Letter case is spelled out because "Na" is sodium.
 MISSING = frozenset(
@@ -96,7 +97,7 @@ def read_numbers(cells: Sequence[str], decimal: str | None) -> Floats:
             raise BadCell(
                 row,
                 f"is not a number with the decimal mark {decimal or '.'!r}. "
-                "Correct it, or set the mark with --decimal.",
+                f"Correct it, or set the mark with {option('decimal')}.",
             )
         raise BadCell(row, "is not a number. Correct it, or leave it blank to drop the row.")
     return np.array(numbers, dtype=np.float64)

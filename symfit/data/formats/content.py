@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from symfit.data.formats.pipes import PipeCopy
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
 
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 3 << 20
@@ -79,7 +79,7 @@ def detect_encoding(file: File) -> str:
     if found["encoding"] is None:
         raise SymfitError(
             f"{file.name} is not a text table, a workbook or a Parquet file, or it is damaged. "
-            "Save it as CSV, or pass --encoding if it is text."
+            f"Save it as CSV, or pass {option('encoding')} if it is text."
         )
     return found["encoding"]
 
@@ -104,7 +104,9 @@ def read_utf8(file: File, encoding: str, size: int, skip_lines: int) -> Iterator
             if not skip_lines:
                 yield piece[start:]
     except UnicodeError as error:
-        raise SymfitError(f"{file.name} is not {encoding} ({error}). Pass --encoding.") from None
+        raise SymfitError(
+            f"{file.name} is not {encoding} ({error}). Pass {option('encoding')}."
+        ) from None
 
 
 def cut_blocks(name: str, pieces: Iterable[bytes], sep: str) -> Iterator[Block]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either, option
 
 _SECOND = 1_000_000
 _DAY = 86_400 * _SECOND
@@ -108,9 +108,11 @@ def why_not_a_date(text: str, day_first: bool | None) -> str:
     if not is_date(text):
         return "is not a date or time. Write it like 2024-01-31 or 2024-01-31 14:30."
     if day_first is None:
-        return "could have the day or the month first. Pass --dates dmy or --dates mdy."
+        choices = f"{option('dates', 'dmy')} or {option('dates', 'mdy')}"
+        return f"could have the day or the month first. Pass {choices}."
     order = "day" if day_first else "month"
-    return f"is not a date with the {order} first, as the column is read. Correct it or --dates."
+    other = either(python=f"pass dates={'mdy' if day_first else 'dmy'!r}", command="--dates")
+    return f"is not a date with the {order} first, as the column is read. Correct it or {other}."
 
 
 def to_microseconds(values: Any, day_first: bool | None = None) -> Floats:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from symfit.data.formats.cells import kind_of, quote
 from symfit.data.formats.heading import Layout, Row, find_layout, is_value
 from symfit.data.table import ReadOptions
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either, option
 
 SPACES = " "  # any run of spaces or tabs
 WIDE_SPACES = "  "  # two or more, so that a cell may hold one
@@ -60,7 +60,7 @@ def split_rows(text: str, sep: str, first_line: int = 1, check: bool = True) -> 
 
 
 def find_dialect(name: str, head: str, options: ReadOptions) -> tuple[str, Layout]:
-    """Choose the separator that yields the most rows of values; `head` starts after --skip."""
+    """Choose the separator that yields the most rows of values; `head` starts after `skip`."""
     first_line = 1 + (options.skip or 0)
     declared = re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', head)  # Excel's hint
     sep = options.sep or (declared and declared[1])
@@ -93,10 +93,12 @@ def find_dialect(name: str, head: str, options: ReadOptions) -> tuple[str, Layou
     if best is None:
         lines = head.strip().splitlines()
         if not lines:
-            raise SymfitError(f"{name} is empty" + (" after --skip." if options.skip else "."))
+            skip = either(python=f"skip={options.skip}", command="--skip")
+            raise SymfitError(f"{name} is empty" + (f" after {skip}." if options.skip else "."))
         raise SymfitError(
             f"{name} has no rows of numbers in its first lines, which end with "
-            f"{quote(lines[-1])}. If it holds a table, pass --sep, --skip or --encoding."
+            f"{quote(lines[-1])}. If it holds a table, "
+            f"pass {option('sep')}, {option('skip')} or {option('encoding')}."
         )
     if layouts[best].doubt:
         raise SymfitError(f"{name} {layouts[best].doubt}")
@@ -124,5 +126,6 @@ def _is_one_column(name: str, single: Layout, split: Layout, decimal: str | None
     line, cells = next((r for r in single.body if not r.cells[0].isdigit()), single.body[0])
     raise SymfitError(
         f"{name} line {line} ({quote(cells[0])}) could be one number or two. "
-        "Pass --decimal , if the table has one column, or --sep if it has two."
+        f"Pass {option('decimal', ',')} if the table has one column, "
+        f"or {option('sep')} if it has two."
     )

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from symfit.data.formats.cells import kind_of, usual_kind
 from symfit.data.table import Kind
+from symfit.errors import option
 
 _UNIT = (
     r"(?:[pnµμumcdhkMG]?(?:m|g|s|l|L|A|V|W|J|N|K|M|Pa|Hz|mol|bar|eV|Wh|Ω|[oO]hm)|[hdCF1%‰-]"
@@ -42,7 +43,7 @@ class Layout:
     kinds: list[Kind | None]  # None for a field that is empty throughout
     above: list[Row]  # titles, comments and units
     body: list[Row]
-    doubt: str | None  # why this layout must not be used without --skip
+    doubt: str | None  # why this layout must not be used without `skip`
 
     def is_data(self, cells: list[str]) -> bool:
         """False for the rows that may interrupt a table: blanks, comments, its header again."""
@@ -181,9 +182,10 @@ def _doubt(above: list[Row], first: Row, header: Row | None, sep: str) -> str | 
     plain = [row for row in above if not _is_comment(row.cells)]
     numeric = [row for row in plain if 1 < _value_count(row.cells) == _filled(row.cells)]
     if len(numeric) > 1:
+        skip = option("skip", (header or first).line - 1)
         return (
             f"has rows of numbers from line {numeric[0].line} and others, of another shape, from "
-            f"line {first.line}. Pass --skip {(header or first).line - 1} to read the later ones."
+            f"line {first.line}. Pass {skip} to read the later ones."
         )
     if plain and not header and not sep.startswith(" "):
         line, cells = plain[-1]
@@ -191,7 +193,7 @@ def _doubt(above: list[Row], first: Row, header: Row | None, sep: str) -> str | 
             return (
                 f"names {len(cells)} columns on line {line}, but line {first.line} has "
                 f"{len(first.cells)} cells. Put quotes round numbers that hold the separator, "
-                f"or pass --skip {line} if line {line} is a title."
+                f"or pass {option('skip', line)} if line {line} is a title."
             )
     return None
 

@@ -15,7 +15,7 @@ from symfit.data.formats.pipes import PipeCopy
 from symfit.data.formats.stacked import StackedTable
 from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Table
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either, option
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATOR_NAMES = {
@@ -52,14 +52,15 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
 def _checked(options: ReadOptions) -> ReadOptions:
     sep = _SEPARATOR_NAMES.get(options.sep or "", options.sep)
     if sep is not None and not (len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
-        raise SymfitError(f"--sep must be one ASCII character, 'tab' or 'space', not {sep!r}.")
+        raise SymfitError(
+            f"{option('sep')} must be one ASCII character, 'tab' or 'space', not {sep!r}."
+        )
     if options.encoding is not None:
         try:
             b"  ".decode(options.encoding, "replace")
         except (LookupError, ValueError):
-            raise SymfitError(
-                f"Unknown --encoding {options.encoding!r}. Try utf-8, utf-16, cp1252 or gbk."
-            ) from None
+            given = either(python="encoding=", command="--encoding ") + repr(options.encoding)
+            raise SymfitError(f"Unknown {given}. Try utf-8, utf-16, cp1252 or gbk.") from None
     return replace(options, sep=sep)
 
 
@@ -103,7 +104,7 @@ def _open_table(file: File, options: ReadOptions) -> Table:
 
         return open_sheet(file, options)
     if options.sheet is not None:
-        raise SymfitError(f"{file.name} is not a workbook, so --sheet does not apply.")
+        raise SymfitError(f"{file.name} is not a workbook, so {option('sheet')} does not apply.")
     if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
         from symfit.data.formats.parquet import ParquetTable
 

@@ -15,7 +15,7 @@ from symfit.data.formats.dates import spell
 from symfit.data.formats.heading import is_value
 from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Table
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
 
 
 def open_sheet(file: File, options: ReadOptions) -> Table:
@@ -40,7 +40,7 @@ def open_sheet(file: File, options: ReadOptions) -> Table:
         line_word="row",
     )
     if others:
-        table.note(f"--sheet chooses another sheet ({', '.join(others)})")
+        table.note(f"{option('sheet')} chooses another sheet ({', '.join(others)})")
     return table
 
 
@@ -56,7 +56,7 @@ def _choose_sheet(
         if str(wanted).casefold() not in choices:
             raise SymfitError(
                 f"{file_name} has no sheet {wanted!r}. "
-                f"Pass --sheet with one of: {', '.join(names)}."
+                f"Pass {option('sheet')} with one of: {', '.join(names)}."
             )
         return choices[str(wanted).casefold()], []
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
@@ -66,7 +66,7 @@ def _choose_sheet(
             workbook.get_sheet_by_name(name, load_merged_cells=False)
         ):
             return name, visible[:position] + visible[position + 1 :]
-    raise SymfitError(f"{file_name} has no visible sheet. Pass --sheet to name one.")
+    raise SymfitError(f"{file_name} has no visible sheet. Pass {option('sheet')} to name one.")
 
 
 def _has_numbers(sheet: Any) -> bool:

@@ -31,7 +31,7 @@ from symfit.data.formats.dialect import (
 from symfit.data.formats.footer import footer_start
 from symfit.data.formats.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,7 +57,7 @@ class TextTable(Table):
         self._notes: dict[str, None] = {}
         self._encoding = options.encoding or content.detect_encoding(file)
         if not options.encoding and not self._encoding.startswith("utf"):
-            self.note(f"read as {self._encoding}; pass --encoding if names look wrong")
+            self.note(f"read as {self._encoding}; pass {option('encoding')} if names look wrong")
 
         head, is_whole = self._head()
         self._sep, layout = find_dialect(file.name, head.decode(errors="replace"), options)
@@ -276,7 +276,8 @@ class TextTable(Table):
                 )
                 raise SymfitError(
                     f"{self._file.name} {self._describe([row])} has {len(row.cells)} cell(s), but "
-                    f"the table has {width} columns. {remedy}, or check --sep and --skip."
+                    f"the table has {width} columns. {remedy}, "
+                    f"or check {option('sep')} and {option('skip')}."
                 )
         return rows
 
@@ -338,10 +339,13 @@ class TextTable(Table):
                         raise BadCell(
                             unclear[mark],
                             "could have a decimal mark or a thousands separator. "
-                            "Pass --decimal . or --decimal , to name the decimal mark.",
+                            f"Pass {option('decimal', '.')} or {option('decimal', ',')} "
+                            "to name the decimal mark.",
                         )
                 example = quote(cells[min(unclear.values())])
-                self.note(f"read {example} with '.' as the decimal mark; --decimal changes that")
+                self.note(
+                    f"read {example} with '.' as the decimal mark; {option('decimal')} changes that"
+                )
                 self._marks[field] = "."
         return self._marks[field]
 
@@ -363,7 +367,7 @@ class TextTable(Table):
     def _wrong_encoding(self, what: str) -> SymfitError:
         return SymfitError(
             f"{self._file.name} has {what} that is not valid {self._encoding}. "
-            "Name its encoding, as in --encoding cp1252."
+            f"Name its encoding, as in {option('encoding', 'cp1252')}."
         )
 
 

@@ -16,9 +16,10 @@ from symfit.data.rows.stores import NO_ROWS, Answer, Rows
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
 from symfit.data.wrappers import CommonRows
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either
 
 _CONNECT_SECONDS = 3
+_SCHEDULER = either(python="A scheduler", command="--scheduler")
 
 
 def connect(address: str) -> Any:
@@ -27,7 +28,7 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError:
         raise SymfitError(
-            "--scheduler needs Dask. In symfit's folder, run: pip install '.[dask]'"
+            f"{_SCHEDULER} needs Dask. In symfit's folder, run: pip install '.[dask]'"
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
@@ -57,7 +58,7 @@ class ClusterSource:
             self.table: Table = open_table(source, options)
             if not self.table.paths:
                 raise SymfitError(
-                    "--scheduler needs files that the workers can read by their path."
+                    f"{_SCHEDULER} needs files that the workers can read by their path."
                 )
         else:
             self.table = open_table(self.frame.partitions[0].head(1000), options)
@@ -123,7 +124,7 @@ def _read(
     try:
         return function(Reading(table, binding, is_sigma))
     except SymfitError as error:  # its row number counts from the start of the piece
-        raise SymfitError(f"{label}{error}") from None
+        raise SymfitError(f"{label}{error.message}") from None
 
 
 class _Held:
