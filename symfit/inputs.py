@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.binding import Claims, Selector, bind
+from symfit.data.binding import Binding, Claims, Selector, bind
 from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
 from symfit.data.sources import open_table
-from symfit.data.table import ReadOptions
+from symfit.data.table import Column, Floats, ReadOptions
 from symfit.data.wrappers import ExtendedTable
 from symfit.engine import layout as at
 from symfit.errors import SymfitError, option
@@ -102,7 +103,10 @@ def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], di
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
     names, response = _array_names(*formula_of(model))
     arrays = _variable_arrays(names, inputs.x, inputs.y)
-    claims: dict[str, Selector] = {name: name for name in names if name in arrays}
+    claims: dict[str, Selector] = {}
+    for name in names:
+        if name in arrays:
+            claims[name] = name
     arrays[response] = inputs.y
     if response != "z":
         claims[response] = response
@@ -143,15 +147,28 @@ def bound_table(
         )
         weights = len(table.columns)
     text, variables = formula_of(model)
-    wanted = Claims(tuple(claims.items()), weights, inputs.by, parameters, variables)
-    return Reading(table, bind(text, table.columns, wanted), inputs.sigma is not None)
+    wanted = (tuple(claims.items()), weights, inputs.by, parameters, variables)
+    return Reading(table, _binding(text, table.columns, wanted), inputs.sigma is not None)
+
+
+@lru_cache(maxsize=256)
+def _binding(text: str, columns: tuple[Column, ...], claims: tuple[Any, ...]) -> Binding:
+    return bind(text, columns, Claims(*claims))
 
 
 def curve_arrays(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...]
-) -> tuple[Reading, Chunk]:
+) -> tuple[Reading, CurveArrays]:
     """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
-    response = _as_floats("y", inputs.y)
+    lent: list[Floats] = []
+
+    def as_floats(name: str, values: Any) -> Floats:
+        floats, is_lent = _as_floats(name, values)
+        if is_lent:
+            lent.append(floats)
+        return floats
+
+    response = as_floats("y", inputs.y)
     if response.ndim != 2 or not response.size:
         raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
     x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
@@ -161,7 +178,7 @@ def curve_arrays(
         n: np.asanyarray(values) for n, values in _variable_arrays(names, x, response).items()
     }
     if weights is not None:
-        weights = _as_floats("sigma" if inputs.weights is None else "weights", weights)
+        weights = as_floats("sigma" if inputs.weights is None else "weights", weights)
         weights = np.full(response.shape[1], weights) if weights.ndim == 0 else weights
     for name, values in [*arrays.items(), ("The weights", weights)]:
         if values is not None and values.shape not in (response.shape, response.shape[1:]):
@@ -175,14 +192,20 @@ def curve_arrays(
     reading = bound_table(
         model, Inputs(None, first, response[0], **weighing), parameters, _DEFAULT_OPTIONS
     )
-    variables = tuple(_as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
-    return reading, Chunk(variables, response, weights)
+    variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
+    return reading, CurveArrays(Chunk(variables, response, weights), lent)
 
 
-def _as_floats(name: str, values: Any) -> Any:
-    """Through a table, so that gaps, dates and text mean what they do in any other fit."""
+def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
+    """The numbers, and whether they are still the caller's memory.
+
+    Through a table, so that gaps, dates, text and size mean what they do in any other fit.
+    """
     try:
         array = np.asanyarray(values)
     except ValueError:
         raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
-    return next(open_table({name: array.ravel()}).numbers([0]))[0].reshape(array.shape)
+    table = open_table({name: (flat := array.ravel())})
+    (floats,) = next(table.numbers([0]))
+    is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
+    return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

@@ -1,5 +1,6 @@
 """Shared by the tests of the table readers."""
 
+import multiprocessing
 import pickle
 from pathlib import Path
 
@@ -37,9 +38,28 @@ def labels(table: Table, column: int) -> list[object]:
     return [label for batch in table.batches([column]) for label in batch.column(0).to_pylist()]
 
 
+def returned(value):
+    return pickle.loads(pickle.dumps(value))
+
+
+def in_forks(work, count=2):
+    """What `work` gives in processes that inherit its objects and run side by side."""
+    context = multiprocessing.get_context("fork")
+    answers = context.Queue()
+    workers = [context.Process(target=lambda: answers.put(work())) for _ in range(count)]
+    for worker in workers:
+        worker.start()
+    try:
+        return [answers.get(timeout=60) for _ in workers]
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
+
+
 def spellings(error: SymfitError) -> tuple[str, str]:
     """What Python and the command show, once the error has come back from another process."""
-    error = pickle.loads(pickle.dumps(error))
+    error = returned(error)
     with spelling_for_command():
         for_command = str(error)
     return str(error), for_command

@@ -11,7 +11,7 @@ from fit_helpers import CUBIC, DECAY, GAUSSIAN, LINE, assert_same_fit, decay, ga
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.data.formats import content, parquet, stacked, text
+from symfit.data.formats import content, parquet, paths, stacked, text
 from symfit.data.rows.stores import StreamedRows
 
 ROWS = 30_000
@@ -22,6 +22,7 @@ SEPTIC = "+".join(f"c{power}*x**{power}" for power in range(8))
 def everything_is_large(monkeypatch):
     for module in (text, parquet, stacked):
         monkeypatch.setattr(module, "LARGE_BYTES", 0)
+    monkeypatch.setattr(paths, "HELD_BYTES", 0)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 1000)
     monkeypatch.setattr(content, "BLOCK_BYTES", 40_000)
     monkeypatch.setattr(content, "SMALL_BYTES", 30_000)
@@ -136,8 +137,8 @@ def test_no_temporary_file_outlives_the_command(tmp_path, process, is_interrupte
 import signal
 from symfit.__main__ import main
 from symfit.cli import terminal
-from symfit.data.formats import text
-text.LARGE_BYTES = 0
+from symfit.data.formats import paths, text
+paths.HELD_BYTES = text.LARGE_BYTES = 0
 signal.signal(signal.SIGINT, signal.default_int_handler)
 terminal.trace = lambda *_: {is_interrupted} and signal.raise_signal({int(signal.SIGINT)})
 main()

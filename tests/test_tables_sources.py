@@ -18,7 +18,7 @@ import pytest
 import xlwt
 from table_helpers import labels, microseconds, save, values
 
-from symfit.data.formats import parquet
+from symfit.data.formats import arrays, parquet
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError
@@ -190,7 +190,8 @@ def test_rows():
         assert values(open_table(rows)) == {"column 1": [1, 3], "column 2": [2, 4]}
 
 
-def test_float64_is_not_copied_and_nothing_is_modified():
+def test_large_float64_is_not_copied_and_nothing_is_modified(monkeypatch):
+    monkeypatch.setattr(arrays, "COPIED_BYTES", 0)
     strided, masked = np.arange(6.0)[::2], np.ma.masked_equal([1.0, 2.0, 3.0], 2)
     strided.flags.writeable = False
     ((x, _),) = open_table({"x": strided, "y": masked}).numbers([0, 1])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 from symfit.data.table import Column
@@ -107,7 +106,6 @@ class _Binder:
         return self.take(found[0])
 
 
-@lru_cache(maxsize=256)
 def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     formula, binder, taken = parse(text), _Binder(columns), set[int]()
     names = formula.model.names

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -20,6 +20,9 @@ Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]
 
 LARGE_BYTES = 64 << 20
+# A caller's numbers are copied up to this size, so that later edits cannot reach a result.
+# It is 131,072 rows of x and y: a fraction of a millisecond, and memory that nobody misses.
+COPIED_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,11 @@ class ReadOptions:
     def day_first(self) -> bool | None:
         return None if self.dates is None else self.dates == "dmy"
 
+    def with_common_order(self, day_first: Iterable[bool | None]) -> ReadOptions:
+        """With the order of day and month, if the columns that show one agree."""
+        orders = set(day_first) - {None}
+        return replace(self, dates="dmy" if orders.pop() else "mdy") if len(orders) == 1 else self
+
 
 class Column(NamedTuple):
     """A column's header text, and what most of its cells hold."""
@@ -62,6 +70,8 @@ class Table(ABC):
     number_bytes: int = 0  # an estimate of what a file's numbers take as float64
     large: bool = False  # too large to hold in memory: read it chunk by chunk
     slow_to_read: bool = False  # reading means parsing text, so keep the numbers for a second pass
+    borrows_arrays: bool = False  # some columns are the caller's memory, too large to copy
+    borrows_file: bool = False  # each read opens a file that was too large to hold
 
     @abstractmethod
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
@@ -78,6 +88,10 @@ class Table(ABC):
     @abstractmethod
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
+
+    def is_callers(self, column: int, values: Floats) -> bool:
+        """Whether these values, from `numbers` or computed from it, are the caller's memory."""
+        return False
 
     def day_first(self, column: int) -> bool | None:
         """Whether a date column's 01/02 is 1 February; None where it has no such dates."""

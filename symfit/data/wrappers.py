@@ -15,16 +15,22 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class _Wrapper(Table):
+class Wrapper(Table):
+    """Passes on all but `numbers`."""
+
     def __init__(self, table: Table) -> None:
         self._table, self.columns = table, table.columns
         self.paths, self.large, self.slow_to_read = table.paths, table.large, table.slow_to_read
+        self.borrows_arrays, self.borrows_file = table.borrows_arrays, table.borrows_file
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         return self._table.batches(wanted)
 
     def locate(self, row: int, column: int) -> str:
         return self._table.locate(row, column)
+
+    def is_callers(self, column: int, values: Floats) -> bool:
+        return self._table.is_callers(column, values)
 
     def day_first(self, column: int) -> bool | None:
         return self._table.day_first(column)
@@ -38,7 +44,7 @@ class _Wrapper(Table):
         return self._table.progress
 
 
-class CommonRows(_Wrapper):
+class CommonRows(Wrapper):
     """A row counts as missing if it has a gap in any of these columns, whichever are read."""
 
     def __init__(self, table: Table, required: Sequence[int]) -> None:
@@ -53,7 +59,7 @@ class CommonRows(_Wrapper):
             yield [first, *arrays]
 
 
-class ExtendedTable(_Wrapper):
+class ExtendedTable(Wrapper):
     """One more column, for weights that are passed as an array or as one number."""
 
     def __init__(self, table: Table, name: str, values: Any) -> None:
@@ -62,6 +68,8 @@ class ExtendedTable(_Wrapper):
         self._extra = open_table({name: [values] if self._is_constant else values})
         (self._values,) = next(self._extra.numbers([0]))
         self.columns = (*table.columns, *self._extra.columns)
+        self._is_lent = self._extra.is_callers(0, self._values)
+        self.borrows_arrays |= self._is_lent
 
     def _rows(self, first: int, count: int) -> Floats:
         values = (
@@ -103,3 +111,11 @@ class ExtendedTable(_Wrapper):
         if column < len(self._table.columns):
             return self._table.locate(row, column)
         return self._extra.locate(0 if self._is_constant else row, 0)
+
+    def is_callers(self, column: int, values: Floats) -> bool:
+        if column < len(self._table.columns):
+            return self._table.is_callers(column, values)
+        return self._is_lent and np.may_share_memory(values, self._values)
+
+    def day_first(self, column: int) -> bool | None:
+        return self._table.day_first(column) if column < len(self._table.columns) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from symfit.data.formats.arrow import from_floats, from_strings
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.cluster import ClusterRows
 from symfit.data.rows.reading import MICROSECONDS_A_DAY, in_days
-from symfit.data.rows.stores import GivenRows
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
@@ -102,9 +103,31 @@ def _numbers(values: Floats) -> pa.Array:
     return from_floats(np.where(np.isfinite(values), values, np.nan), as_integers=False)
 
 
+def _checksums(chunks: Iterable[Chunk], count: int) -> list[int]:
+    """One for each column, however the rows are cut into chunks."""
+    sums = [0] * count
+    for chunk in chunks:
+        for stretch in slices(chunk.size):
+            columns = (np.ascontiguousarray(column[stretch]).data for column in chunk.columns)
+            sums = list(map(zlib.crc32, columns, sums))
+    return sums
+
+
+def _check_table_is_as_fitted(rows: Rows) -> None:
+    """The caller may have edited a table that was too large to copy, beside rows that were not."""
+    reading, count = rows.reading, len(rows.reading.columns)
+    in_table = (in_days(chunk, rows.origins) for chunk, _ in reading.cleaned())
+    if _checksums(in_table, count) != _checksums(rows.map(Chunk._make), count):
+        raise SymfitError(
+            "The data have changed since the fit, and were too large to keep a copy of. Fit again."
+        )
+
+
 def _table_blocks(fit: Fitted) -> Iterator[Block]:
     """The table's batches, each with the numbers of its rows, which come in other chunks."""
     reading = fit.rows.reading
+    if reading.table.borrows_arrays:
+        _check_table_is_as_fitted(fit.rows)
     chunks = (in_days(chunk, fit.rows.origins) for _, chunk in reading.raw())
     waiting = next(chunks)
     for batch in reading.table.batches(range(len(reading.table.columns))):

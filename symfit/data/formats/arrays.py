@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from symfit.data.formats.cells import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
 from symfit.data.formats.dates import find_day_first, spell, to_microseconds
-from symfit.data.table import Column, Floats, Kind, ReadOptions, Table
+from symfit.data.table import COPIED_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
@@ -20,33 +21,55 @@ Values = Any  # a 1-D NumPy array, masked or not, or an Arrow array
 
 _FLOAT64 = np.dtype(np.float64)
 _SAMPLE_CELLS = 1000
+_GATHERED = (list, tuple, range, Iterator)  # making an array of one of these is a copy already
+
+
+@lru_cache(maxsize=256)
+def _number_column(name: str) -> Column:
+    """Cached, since making one takes as long as copying a short array."""
+    return Column(name, "number")
 
 
 class ArrayTable(Table):
-    """Columns of equal length, converted only when they are asked for."""
+    """Columns of equal length, converted only when they are asked for. A small table is a copy."""
+
+    _lent: Sequence[int] = ()  # the columns that are still the caller's
 
     def __init__(self, named: Iterable[tuple[Any, Any]], options: ReadOptions) -> None:
         self._options = options
-        self._arrays: list[Values] = []
-        columns = []
+        self._orders: dict[int, bool | None] = {}
+        arrays: list[Values] = []
+        lent: list[int] = []
+        columns, size = [], 0
         for name, values in named:
             if type(values) is np.ndarray and values.dtype is _FLOAT64 and values.ndim == 1:
-                columns.append(Column(str(name), "number"))
+                columns.append(_number_column(str(name)))
+                lent.append(len(arrays))
+                size += values.nbytes
             else:
+                if not isinstance(values, _GATHERED):
+                    lent.append(len(arrays))
                 values = _as_column(str(name), values)
                 columns.append(Column(str(name), column_kind(values)))
-            self._arrays.append(values)
-        self.columns = tuple(columns)
-        if len(set(map(len, self._arrays))) != 1:
-            lengths = ", ".join(f"{c.name!r} has {len(a)}" for c, a in zip(columns, self._arrays))
+                size += _byte_size(values)
+            arrays.append(values)
+        if len(set(map(len, arrays))) != 1:
+            lengths = ", ".join(f"{c.name!r} has {len(a)}" for c, a in zip(columns, arrays))
             raise SymfitError(
                 f"The columns must have the same length, but {lengths}."
                 if columns
                 else "The table has no columns."
             )
+        if size <= COPIED_BYTES:
+            for column in lent:
+                values = arrays[column]
+                arrays[column] = values.copy() if type(values) is np.ndarray else _copied(values)
+        elif lent:
+            self._lent, self.borrows_arrays = lent, True
+        self._arrays, self.columns = arrays, tuple(columns)
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
-        yield [self._floats(column) for column in wanted]
+        yield list(map(self._floats, wanted))
 
     def _floats(self, column: int) -> Floats:
         values = self._arrays[column]
@@ -69,13 +92,36 @@ class ArrayTable(Table):
         (cell,) = column_cells(self._arrays[column][row : row + 1])
         return f"row {row + 1}, column {self.columns[column].name!r} ({quote(cell)})"
 
+    def is_callers(self, column: int, values: Floats) -> bool:
+        # Converting makes an array that owns its memory, and so has no base.
+        return column in self._lent and (values is self._arrays[column] or values.base is not None)
+
     def day_first(self, column: int) -> bool | None:
         values = self._arrays[column]
         if self.columns[column].kind != "date" or typed_kind(values):
             return None
         if self._options.dates:
             return self._options.day_first
-        return find_day_first(column_cells(values))
+        if column not in self._orders:
+            self._orders[column] = find_day_first(column_cells(values))
+        return self._orders[column]
+
+
+def _byte_size(values: Values) -> int:
+    """As float64, or as it is stored if that is more."""
+    try:
+        return max(8 * len(values), values.nbytes)
+    except TypeError:  # Arrow cannot measure every type
+        return 8 * len(values)
+
+
+def _copied(values: Values) -> Values:
+    if isinstance(values, np.ndarray):
+        return values.copy()
+    import pyarrow as pa
+
+    # Arrow never changes an array, but its memory may be that of a NumPy array.
+    return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in values.chunks], values.type)
 
 
 def _in_whole_strides(values: Floats) -> Floats:

@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import gzip
-import io
 import re
-import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from symfit.data.formats.pipes import PipeCopy
+from symfit.data.formats.file import File
 from symfit.errors import SymfitError, option
 
 MAX_LINE_BYTES = 1 << 20
@@ -23,45 +19,6 @@ TAIL_BYTES = 8 << 10  # room for a footer
 
 # Left to choose among all it knows, chardet takes a short header for Icelandic or Big5.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 gb18030"
-
-
-class File:
-    """Bytes that can be read more than once, and what to call them in messages."""
-
-    def __init__(self, name: str, content: Path | bytes | PipeCopy) -> None:
-        self.name = name
-        self._content = content
-        self.path = content if isinstance(content, Path) else None
-        self.size = content.stat().st_size if isinstance(content, Path) else len(content)
-        with self.open() as stream:
-            self.magic = stream.read(4)
-        self.is_gzip = self.magic.startswith(b"\x1f\x8b")
-        self.progress = 0.0
-
-    def open(self) -> IO[bytes]:
-        content = self._content
-        if isinstance(content, Path):
-            return content.open("rb")
-        return io.BytesIO(content) if isinstance(content, bytes) else content.open()
-
-    def pieces(self, size: int) -> Iterator[bytes]:
-        """Yield the content, decompressed if need be."""
-        try:
-            with self.open() as raw:
-                stream = gzip.GzipFile(fileobj=raw) if self.is_gzip else raw
-                while piece := stream.read(size):
-                    self.progress = raw.tell() / max(self.size, raw.tell())
-                    yield piece
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise SymfitError(
-                f"{self.name} is a damaged gzip file ({error}). Copy or compress it again."
-            ) from None
-        except OSError as error:
-            raise SymfitError(f"Cannot read {self.name}: {error.strerror}.") from None
-
-    def text_size(self, head: bytes) -> float:
-        """Estimate the size after decompression."""
-        return self.size * (len(head) / len(zlib.compress(head)) if self.is_gzip else 1)
 
 
 class Block(NamedTuple):

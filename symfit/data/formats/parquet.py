@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import repeat
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,8 +15,8 @@ import pyarrow.parquet as pq
 from symfit.data.formats.arrays import column_cells, column_floats, column_kind
 from symfit.data.formats.arrow import kind_of_type
 from symfit.data.formats.cells import BadCell, quote
-from symfit.data.formats.content import File
 from symfit.data.formats.dates import find_day_first, needs_order
+from symfit.data.formats.file import File
 from symfit.data.formats.prefetch import prefetch
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
@@ -26,6 +28,7 @@ _AHEAD_BYTES = 32 << 20  # of row groups being read at once
 class ParquetTable(Table):
     def __init__(self, file: File, options: ReadOptions) -> None:
         self._file, self._options = file, options
+        self.borrows_file = file.is_borrowed
         self._metadata = None
         self._rows_read = 0
         with self._open() as reader:
@@ -123,11 +126,18 @@ class ParquetTable(Table):
             spans.append(([*groups, group], rows + self._metadata.row_group(group).num_rows))
         return spans
 
+    def _source(self) -> Any:
+        """One of Arrow's own readers where there is one, since those need no GIL."""
+        content = self._file.content()
+        if isinstance(content, Path):
+            return pa.OSFile(str(content))
+        return pa.BufferReader(content) if isinstance(content, bytes) else content.open()
+
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
         try:
             with (
-                pa.OSFile(str(self._file.path)) if self._file.path else self._file.open() as source,
+                self._source() as source,
                 pq.ParquetFile(
                     source, metadata=self._metadata, pre_buffer=False, buffer_size=1 << 20
                 ) as reader,

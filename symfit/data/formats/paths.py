@@ -5,13 +5,15 @@ from __future__ import annotations
 import glob
 import os
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
-from symfit.data.formats.content import File
-from symfit.data.formats.pipes import PipeCopy
+from symfit.data.formats.file import HELD_BYTES, File
+from symfit.data.formats.spool import Spool
 from symfit.data.formats.stacked import StackedTable
 from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Table
@@ -33,19 +35,22 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
     options = _checked(options)
     names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
     files = [_open_file(name) for name in names]
+    if sum(file.size for file in files) <= HELD_BYTES:
+        for file in files:
+            file.hold()
 
     def open_all(options: ReadOptions) -> Table:
         parts = [_open_table(file, options) for file in files]
         for part, name in zip(parts, names):
-            part.paths = () if name == "-" else (Path(name),)
+            part.paths = () if name == "-" else (Path(name).absolute(),)
         return parts[0] if len(parts) == 1 else StackedTable(parts, [f.name for f in files])
 
     table = open_all(options)
     if len(files) > 1 and not options.dates:
         # One file's 13/02 settles another's 01/02.
-        orders = {table.day_first(column) for column in range(len(table.columns))} - {None}
-        if len(orders) == 1:
-            return open_all(replace(options, dates="dmy" if orders.pop() else "mdy"))
+        settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
+        if settled.dates:
+            return open_all(settled)
     return table
 
 
@@ -82,16 +87,22 @@ def _open_file(name: str) -> File:
         if name == "-":
             if sys.stdin is None or sys.stdin.closed:
                 raise SymfitError("Standard input is closed. Pipe a table in, or name a file.")
-            return File("standard input", PipeCopy(sys.stdin.buffer))
+            return File("standard input", _spooled(sys.stdin.buffer))
         if os.path.isdir(name):
             pattern = os.path.join(name, "*.csv")
             raise SymfitError(f"{name} is a directory. Name a file, or several as {pattern!r}.")
         if os.path.isfile(name):
             return File(name, Path(name).absolute())
         with open(name, "rb") as pipe:
-            return File(name, PipeCopy(pipe))
+            return File(name, _spooled(pipe))
     except OSError as error:
         raise SymfitError(f"Cannot read {name}: {error.strerror}.") from None
+
+
+def _spooled(pipe: IO[bytes]) -> Spool:
+    spool = Spool()
+    shutil.copyfileobj(pipe, spool)
+    return spool
 
 
 def _open_table(file: File, options: ReadOptions) -> Table:

@@ -22,6 +22,7 @@ def prefetch(
     threads = min(threads, cores or 1)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="symfit-read")
     queue: deque[Future[Result]] = deque()
+    process = os.getpid()
     try:
         for item in items:
             queue.append(pool.submit(work, item))
@@ -30,4 +31,5 @@ def prefetch(
         while queue:
             yield queue.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        if os.getpid() == process:  # a fork has none of the threads, but the locks that they held
+            pool.shutdown(cancel_futures=True)

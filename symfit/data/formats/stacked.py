@@ -24,6 +24,7 @@ class StackedTable(Table):
         self.number_bytes = sum(part.number_bytes for part in parts)
         self.large = self.number_bytes > LARGE_BYTES
         self.slow_to_read = any(part.slow_to_read for part in parts)
+        self.borrows_file = any(part.borrows_file for part in parts)
 
     def _merge(self, column: int, names: Sequence[str]) -> Column:
         versions = [part.columns[own] for part, (own,) in self._each([column])]

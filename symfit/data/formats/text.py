@@ -28,6 +28,7 @@ from symfit.data.formats.dialect import (
     find_dialect,
     split_rows,
 )
+from symfit.data.formats.file import File
 from symfit.data.formats.footer import footer_start
 from symfit.data.formats.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
@@ -52,8 +53,9 @@ class TextTable(Table):
 
     slow_to_read = True
 
-    def __init__(self, file: content.File, options: ReadOptions, line_word: str = "line") -> None:
+    def __init__(self, file: File, options: ReadOptions, line_word: str = "line") -> None:
         self._file, self._options, self._line_word = file, options, line_word
+        self.borrows_file = file.is_borrowed
         self._notes: dict[str, None] = {}
         self._encoding = options.encoding or content.detect_encoding(file)
         if not options.encoding and not self._encoding.startswith("utf"):

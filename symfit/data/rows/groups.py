@@ -10,6 +10,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
 from symfit.data.rows.reading import Origins, Reading, in_days
 from symfit.data.rows.stores import NO_ROWS
+from symfit.data.table import Floats
 from symfit.errors import SymfitError
 
 
@@ -22,11 +23,21 @@ class Part(NamedTuple):
     unlabelled: int = 0  # rows that belong to no group
 
 
+class CurveArrays(NamedTuple):
+    """The response has a row for each curve; each other array is like it, or like one row."""
+
+    chunk: Chunk
+    lent: Sequence[Floats]  # those that are the caller's memory, too large to copy
+
+
 class Groups:
     """Curves in this process. `cluster.ClusterGroups` spreads them over workers."""
 
-    def __init__(self, reading: Reading, part: Part, origins: Origins) -> None:
+    def __init__(
+        self, reading: Reading, part: Part, origins: Origins, is_borrowed: bool = False
+    ) -> None:
         self.reading, self.origins, self._part = reading, origins, part
+        self.is_borrowed = is_borrowed  # whether the rows can change behind our back
 
     def map(self, function: Callable[..., Any], each: Sequence[Any] | None = None) -> list[Any]:
         """Apply a function to each part, and to that part's entry of `each`."""
@@ -97,11 +108,13 @@ def table_groups(reading: Reading) -> Groups:
     if not part.curves.chunk.size:
         raise SymfitError(NO_ROWS)
     origins = earliest(reading.dated, part)
-    return Groups(reading, counted_in_days(origins, part), origins)
+    chunk, is_borrowed = reading.kept(in_days(part.curves.chunk, origins))
+    part = part._replace(curves=part.curves._replace(chunk=chunk))
+    return Groups(reading, part, origins, is_borrowed)
 
 
-def array_groups(reading: Reading, arrays: Chunk) -> Groups:
-    """The response has a row for each curve; each other array is like it, or like one row."""
+def array_groups(reading: Reading, given: CurveArrays) -> Groups:
+    arrays = given.chunk
     count, length = arrays.response.shape
     origins = {v: float(np.nanmin(arrays.variables[v])) for v in reading.dated}
     arrays = in_days(arrays, origins)
@@ -126,4 +139,6 @@ def array_groups(reading: Reading, arrays: Chunk) -> Groups:
             keep &= arrays.weights != 0
         arrays, counts = arrays.take(keep), keep.sum(axis=1)
     part = Part(Curves(arrays.each(np.ravel), _spans(counts)), range(count), length - counts)
-    return Groups(reading, part, origins)
+    columns = part.curves.chunk.columns
+    is_borrowed = any(np.may_share_memory(own, lent) for own in columns for lent in given.lent)
+    return Groups(reading, part, origins, is_borrowed)

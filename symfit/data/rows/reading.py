@@ -9,7 +9,7 @@ import numpy as np
 
 from symfit.data.binding import ROW_NUMBER, Binding
 from symfit.data.rows.chunk import Chunk
-from symfit.data.table import Floats, Table
+from symfit.data.table import COPIED_BYTES, Floats, Table
 from symfit.errors import SymfitError
 
 MICROSECONDS_A_DAY = 86_400e6
@@ -31,8 +31,11 @@ class Reading(NamedTuple):
     @property
     def dated(self) -> list[int]:
         """The variables that hold dates."""
-        columns, variables = self.table.columns, enumerate(self.binding.variables)
-        return [v for v, column in variables if column >= 0 and columns[column].kind == "date"]
+        columns, dated = self.table.columns, []
+        for variable, column in enumerate(self.binding.variables):
+            if column >= 0 and columns[column].kind == "date":
+                dated.append(variable)
+        return dated
 
     def raw(self) -> Iterator[tuple[int, Chunk]]:
         """Each chunk as it is in the table, with the index of its first row."""
@@ -72,6 +75,15 @@ class Reading(NamedTuple):
             keep = self.usable(first, chunk)
             kept = chunk if keep is None else chunk.take(keep)
             yield kept, chunk.size - kept.size
+
+    def kept(self, chunk: Chunk) -> tuple[Chunk, bool]:
+        """The rows to keep, and whether they are borrowed. A wide table may have few to copy."""
+        lent = list(map(self.table.is_callers, self.columns, chunk.columns))
+        if not any(lent) or 8 * chunk.size * len(lent) > COPIED_BYTES:
+            return chunk, any(lent)
+        columns = [v.copy() if is_lent else v for v, is_lent in zip(chunk.columns, lent)]
+        count = len(chunk.variables)
+        return Chunk(tuple(columns[:count]), *columns[count:]), False
 
     def place_of(self, row: Chunk, origins: Origins, column: int) -> str:
         """Where the table has this row, for a message about one of `Chunk.columns`."""

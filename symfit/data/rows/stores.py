@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import itertools
-import tempfile
-import threading
-import weakref
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from functools import cached_property
-from typing import IO, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from symfit.data.formats.spool import Spool
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.reading import Origins, Reading, in_days
 from symfit.errors import SymfitError
@@ -37,6 +35,10 @@ class Rows(ABC):
     origins: Origins = {}
     dropped = 0  # complete after the first pass
     chunk: Chunk | None = None  # all the rows, if they are in memory
+    is_borrowed = False  # whether the rows can change behind our back
+    # Not `cached_property`, whose lock in Python 3.11 a forked process may inherit held.
+    _reservoir: Chunk | None = None
+    _extent: list[tuple[float, float]] | None = None
 
     @abstractmethod
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
@@ -48,10 +50,13 @@ class Rows(ABC):
 
     def sample(self, size: int) -> Chunk:
         """At most `size` rows from all over the data."""
-        return (self.chunk or self._reservoir).spread(size)
+        if self.chunk is not None:
+            return self.chunk.spread(size)
+        if self._reservoir is None:
+            self._reservoir = self._even_shares()
+        return self._reservoir.spread(size)
 
-    @cached_property
-    def _reservoir(self) -> Chunk:
+    def _even_shares(self) -> Chunk:
         shares = list(self.map(_share))
         rate = min(share.size / size for size, share in shares)
         return concatenate([share.spread(max(round(size * rate), 2)) for size, share in shares])
@@ -60,10 +65,12 @@ class Rows(ABC):
         """A few rows from each chunk, with each variable's extremes among them."""
         return concatenate(list(self.map(_outline)))
 
-    @cached_property
+    @property
     def extent(self) -> list[tuple[float, float]]:
         """The smallest and the largest value of each variable."""
-        return [(values.min(), values.max()) for values in self.outline().variables]
+        if self._extent is None:
+            self._extent = [(values.min(), values.max()) for values in self.outline().variables]
+        return self._extent
 
     def whole(self) -> Chunk:
         return self.chunk or concatenate(list(self.map(Chunk._make)))
@@ -75,7 +82,7 @@ class Rows(ABC):
     def _count_days(self) -> None:
         if self.reading.dated:
             self.origins = {v: self.extent[v][0] for v in self.reading.dated}
-            del self.extent
+            self._extent = None
 
 
 class MemoryRows(Rows):
@@ -97,6 +104,8 @@ class MemoryRows(Rows):
         if is_dated:
             self._count_days()
             self.chunk = in_days(whole, self.origins)
+        if reading.table.borrows_arrays:
+            self.chunk, self.is_borrowed = reading.kept(self.chunk)
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         yield function(self.chunk)
@@ -114,8 +123,10 @@ class GivenRows(MemoryRows):
         reading: Reading | None = None,
         origins: Origins | None = None,
         dropped: int = 0,
+        is_borrowed: bool = False,
     ) -> None:
         self.chunk, self.origins, self.dropped = chunk, origins or {}, dropped
+        self.is_borrowed = is_borrowed
         if reading:
             self.reading = reading
 
@@ -128,21 +139,33 @@ class StreamedRows(Rows):
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self._spool: IO[bytes] | None = None
+        self.is_borrowed = self._is_table_borrowed and not reading.table.slow_to_read
+        self._spool: Spool | None = None
         self._sizes: list[int] = []
         self._outlines: list[Chunk] = []
-        self._lock = threading.Lock()
-        self._started: Iterator[Chunk] | None = None
+        # The pass that `head` began, by process: the threads that feed it do not survive a fork.
+        self._started: dict[int, Iterator[Chunk]] = {}
         self._count_days()
 
+    @property
+    def _is_table_borrowed(self) -> bool:
+        return self.reading.table.borrows_file or self.reading.table.borrows_arrays
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the spool, the rows have to come from the table again."""
+        return vars(self) | {"_spool": None, "_started": {}, "is_borrowed": self._is_table_borrowed}
+
     def head(self) -> Chunk:
-        chunks = self._started or self._chunks()
+        chunks = self._next_pass()
         first = next(chunks)
-        self._started = itertools.chain([first], chunks)  # the next pass goes on from here
+        self._started[os.getpid()] = itertools.chain([first], chunks)
         return in_days(first, self.origins)
 
+    def _next_pass(self) -> Iterator[Chunk]:
+        return self._started.pop(os.getpid(), None) or self._chunks()
+
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
-        chunks, self._started = self._started or self._chunks(), None
+        chunks = self._next_pass()
         with status_line("Reading rows", with_bar=True) as show:
             for done, chunk in enumerate(chunks, 1):
                 yield function(in_days(chunk, self.origins))
@@ -164,9 +187,7 @@ class StreamedRows(Rows):
             ) from None
 
     def _read(self) -> Iterator[Chunk]:
-        spool = tempfile.TemporaryFile() if self.reading.table.slow_to_read else None  # noqa: SIM115
-        if spool:
-            weakref.finalize(self, spool.close)
+        spool = Spool() if self.reading.table.slow_to_read else None
         sizes, outlines, dropped = [], [], 0
         with closing(self.reading.cleaned()) as parts:  # type: ignore[type-var]
             for chunk, lost in parts:
@@ -175,19 +196,18 @@ class StreamedRows(Rows):
                     sizes.append(chunk.size)
                     if not self._outlines:
                         outlines.append(_outline(chunk))
-                    for column in chunk.columns if spool else ():
-                        spool.write(np.ascontiguousarray(column).data)  # type: ignore[union-attr]
+                    if spool:
+                        for column in chunk.columns:
+                            spool.write(np.ascontiguousarray(column))
                     yield chunk
         if not sizes:
             raise SymfitError(NO_ROWS)
-        self._spool, self._sizes, self.dropped = spool, sizes, dropped
+        self._sizes, self.dropped, self._spool = sizes, dropped, spool
         self._outlines = self._outlines or outlines
 
-    def _replay(self, spool: IO[bytes]) -> Iterator[Chunk]:
+    def _replay(self, spool: Spool) -> Iterator[Chunk]:
         count, position = len(self.reading.binding.variables), 0
         for size in self._sizes:
             columns = np.empty((len(self.reading.columns), size))
-            with self._lock:
-                spool.seek(position)
-                position += spool.readinto(columns)  # type: ignore[attr-defined]
+            position += spool.read_into(columns, position)
             yield Chunk(tuple(columns[:count]), *columns[count:])
