@@ -4,13 +4,14 @@ import os
 import signal
 import socket
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from fit_helpers import CUBIC, DECAY, LINE, assert_same_fit, decay
-from table_helpers import spellings
+from table_helpers import in_forks, returned, spellings
 
 import symfit
 
@@ -70,6 +71,100 @@ def test_dates_have_one_origin_and_one_order(client):
     fit = symfit.fit(LINE, dd.from_pandas(frame, npartitions=3))
     assert fit.origins == {"x": "2024-01-02"}
     assert fit.params["m"] == pytest.approx(np.polyfit([12, 18, 30, 32, 0, 63], frame.y, 1)[0])
+
+
+DAYS = pd.date_range("2024-01-01", periods=40)
+DAY_FORMS = {
+    "timestamps": DAYS,
+    "ISO": DAYS.strftime("%Y-%m-%d"),
+    "day first": DAYS.strftime("%d/%m/%Y"),  # the first twelve could be either
+    "objects": DAYS.date,
+    "numbers as text": np.arange(40).astype(str),
+}
+LEADING = {
+    "empty": lambda rows: rows[:0],
+    "empty and untyped": lambda rows: pd.DataFrame(columns=rows.columns),
+    "missing": lambda rows: rows[:3].assign(x=np.nan, g=None),
+    "missing as text": lambda rows: rows[:1200].assign(x="NA"),
+}
+
+
+def partitioned(*partitions):
+    return dd.from_map(partitions.__getitem__, range(len(partitions)), meta=partitions[-1][:0])
+
+
+@pytest.mark.parametrize("form", DAY_FORMS)
+@pytest.mark.parametrize("leading", LEADING)
+def test_leading_partitions_without_values(client, form, leading):
+    days = np.arange(40)
+    rows = pd.DataFrame({"x": DAY_FORMS[form], "y": 2 * days + np.sin(days), "g": ["a", "b"] * 20})
+    blank = LEADING[leading](pd.concat([rows] * 30))
+    spread = partitioned(blank, blank, rows[:10], rows[:0], rows[10:])
+    fit = symfit.fit(LINE, spread)
+    assert list(fit.params.values()) == pytest.approx(np.polyfit(days, rows.y, 1))
+    assert fit.dropped == 2 * len(blank)
+    if form == "day first":
+        assert fit.predict("02/01/2024") == fit.predict(1)
+
+
+@pytest.mark.parametrize("form", DAY_FORMS)
+def test_groups_after_partitions_without_values(client, form):
+    days = np.arange(40)
+    rows = pd.DataFrame({"x": DAY_FORMS[form], "y": 2 * days + np.sin(days), "g": ["a", "b"] * 20})
+    blank = rows[:4].assign(x=rows.x[:4].mask(days[:4] >= 0))
+    fits = symfit.fit_many(LINE, partitioned(rows[:0], blank, rows[:10], rows[10:]), by="g")
+    second = fits[fits.groups.index("b")]
+    assert list(second.params.values()) == pytest.approx(np.polyfit(days[1::2], rows.y[1::2], 1))
+
+
+def test_frames_that_cannot_be_fitted(client):
+    numbers = pd.DataFrame({"x": ["1", "2", "3"], "y": [1.0, 2, 4], "g": "a"})
+    dates = numbers.assign(x="2024-01-01")
+    with pytest.raises(symfit.SymfitError, match="Partition 1: Column 'x' holds dates, unlike"):
+        symfit.fit(LINE, partitioned(numbers, dates))
+    with pytest.raises(symfit.SymfitError, match="Partition 1: Column 'x' holds numbers, unlike"):
+        symfit.fit(LINE, partitioned(dates, numbers))
+    with pytest.raises(symfit.SymfitError, match="No row has a number"):
+        symfit.fit(LINE, partitioned(numbers[:0], numbers[:0]))
+    with pytest.raises(symfit.SymfitError, match="No row has a number"):
+        symfit.fit_many(LINE, partitioned(dates.assign(y=np.nan)), by="g")
+    with pytest.raises(symfit.SymfitError, match="Pass a Dask DataFrame"):
+        symfit.fit(LINE, da.ones((4, 2)))
+
+
+def rows_and_groups(frame):
+    spread = dd.from_pandas(frame, npartitions=2)
+    return symfit.fit(LINE, spread).rows, symfit.fit_many(LINE, spread, by="g").source_groups
+
+
+def refusals(rows, groups):
+    messages = []
+    for ask in (rows.whole, lambda: groups.map(len), lambda: groups.part(0)):
+        with pytest.raises(symfit.SymfitError) as error:
+            ask()
+        messages.append(str(error.value))
+    (message,) = set(messages)
+    return message
+
+
+def test_rows_out_of_reach_are_refused_by_cause(client, frame):
+    with Client(client.scheduler.address):
+        rows, groups = rows_and_groups(frame)
+        assert rows.is_borrowed and groups.is_borrowed and rows.whole().size == 5988
+        assert "a pickle does not carry them" in refusals(*returned((rows, groups)))
+    assert "its client has closed" in refusals(rows, groups)
+    assert returned(rows).reading.table.columns[1].name == "y"
+    rows, groups = rows_and_groups(frame)
+    client.cancel([future for held in (rows, groups) for future in held._pieces._tasks])
+    assert "has dropped them" in refusals(rows, groups)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_worker_is_refused_and_the_parent_goes_on(client, frame):
+    rows, groups = rows_and_groups(frame)
+    assert "a forked process" in in_forks(lambda: refusals(rows, groups), count=1)[0]
+    assert rows.whole().size == 5988
 
 
 def test_a_bad_cell_on_a_worker_is_an_ordinary_error(client, frame):

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from symfit.data.binding import Binding
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
+from symfit.data.rows.pieces import Held, Pieces
+from symfit.data.rows.preview import Preview
 from symfit.data.rows.reading import Origins, Reading, in_days
 from symfit.data.rows.stores import NO_ROWS, Answer, Rows
 from symfit.data.sources import open_table
-from symfit.data.table import ReadOptions, Table
+from symfit.data.table import Column, ReadOptions, Table
 from symfit.data.wrappers import CommonRows
 from symfit.errors import SymfitError, either
 
@@ -51,7 +54,6 @@ class ClusterSource:
     """A Dask DataFrame, or files that the workers open for themselves."""
 
     def __init__(self, source: Any, options: ReadOptions) -> None:
-        self.options = options
         self._required: Sequence[int] = ()
         self.frame = source if hasattr(source, "to_delayed") else None
         if self.frame is None:
@@ -61,11 +63,10 @@ class ClusterSource:
                     f"{_SCHEDULER} needs files that the workers can read by their path."
                 )
         else:
-            self.table = open_table(self.frame.partitions[0].head(1000), options)
+            self.table = Preview(self.frame, options)
         # A worker sees only its piece, where no date may show whether the day comes first.
-        orders = set(map(self.table.day_first, range(len(self.table.columns)))) - {None}
-        if len(orders) == 1:
-            self.options = replace(options, dates="dmy" if orders.pop() else "mdy")
+        orders = map(self.table.day_first, range(len(self.table.columns)))
+        self.options = options.with_common_order(orders)
 
     def requiring(self, columns: Sequence[int]) -> ClusterSource:
         """The same without the rows that have a gap in any of these columns."""
@@ -83,17 +84,16 @@ class ClusterSource:
         return list(self.frame.shuffle(on=self.table.columns[by].name).to_delayed())
 
     def tasks(self, function: Callable[[Reading], Any], reading: Reading) -> list[Any]:
-        """Apply a function to each piece, and keep the answers on the workers."""
+        """For each piece, a task that reads it and applies the function."""
         import dask
 
-        names = [column.name for column in self.table.columns]
-        how = (self.options, names, self._required, reading.binding, reading.is_sigma)
+        how = (self.options, self.table.columns, self._required, reading.binding, reading.is_sigma)
         tasks = []
         for index, piece in enumerate(self.pieces(reading.binding.by)):
             label = "" if self.frame is None else f"Partition {index}: "
             read = partial(_read, function, label, *how)
             tasks.append(dask.delayed(read, name="symfit-read", pure=False)(piece))
-        return _persisted(tasks)
+        return tasks
 
 
 def is_on_cluster(data: Any) -> bool:
@@ -104,13 +104,15 @@ def _read(
     function: Callable[[Reading], Any],
     label: str,
     options: ReadOptions,
-    names: list[str],
+    columns: Sequence[Column],
     required: Sequence[int],
     binding: Binding,
     is_sigma: bool,
     piece: Any,
-) -> Any:
-    table = open_table(piece, options)
+) -> Held:
+    names = [column.name for column in columns]
+    # An empty partition may lack the columns too.
+    table = open_table(piece if len(piece) else dict.fromkeys(names, ()), options)
     own = [column.name for column in table.columns]
     if own != names:  # files of one table may order their columns differently
 
@@ -121,59 +123,49 @@ def _read(
         binding = Binding(binding.equation, variables, *map(moved, binding[2:]))
         required = list(map(moved, required))
     table = CommonRows(table, required) if required else table
+    reading = Reading(table, binding, is_sigma)
     try:
-        return function(Reading(table, binding, is_sigma))
+        _check_dates(reading, {column.name for column in columns if column.kind == "date"})
+        return Held(function(reading))
     except SymfitError as error:  # its row number counts from the start of the piece
         raise SymfitError(f"{label}{error.message}") from None
 
 
-class _Held:
-    """Keeps Dask from looking inside a value for more tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _cleaned(reading: Reading) -> _Held:
-    return _Held(list(reading.cleaned()))
-
-
-def _on_chunks(function: Callable[[Chunk], Any], origins: Origins, held: _Held) -> list[Any]:
-    return [
-        (function(in_days(c, origins)) if c.size else None, lost, c.size) for c, lost in held.value
-    ]
+def _check_dates(reading: Reading, dated: set[str]) -> None:
+    """Dates and numbers both arrive as floats, so a piece that has the other would pass unseen."""
+    table = reading.table
+    for column in reading.columns:
+        name, kind, _ = table.columns[column]
+        if kind == ("number" if name in dated else "date"):
+            if any(not np.isnan(values).all() for (values,) in table.numbers([column])):
+                raise SymfitError(
+                    f"Column {name!r} holds {kind}s, unlike an earlier partition. "
+                    "Give it one type throughout."
+                )
 
 
-def _compute(calls: Sequence[tuple[Callable[..., Any], Any]]) -> list[Any]:
-    import dask
-
-    tasks = (dask.delayed(_call, pure=False)(_Held(function), held) for function, held in calls)
-    return list(dask.compute(*tasks))
+def _cleaned(reading: Reading) -> list[tuple[Chunk, int]]:
+    return list(reading.cleaned())
 
 
-def _call(function: _Held, held: _Held) -> Any:
-    return function.value(held)
-
-
-def _persisted(tasks: list[Any]) -> list[Any]:
-    """Kept on the workers, if there are any. Without a cluster, memory could not hold them."""
-    from dask.base import get_scheduler
-
-    client: Any = getattr(get_scheduler(), "__self__", None)
-    return client.persist(tasks) if hasattr(client, "persist") else tasks
+def _on_chunks(
+    function: Callable[[Chunk], Any], origins: Origins, chunks: list[tuple[Chunk, int]]
+) -> list[Any]:
+    return [(function(in_days(c, origins)) if c.size else None, lost, c.size) for c, lost in chunks]
 
 
 class ClusterRows(Rows):
+    is_borrowed = True  # Dask computes a lost piece anew, from a source that may have changed
+
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
-        self.reading = reading
-        self._parts = source.tasks(_cleaned, reading)
+        tasks = source.tasks(_cleaned, reading)
+        self.reading, self._pieces, self._count = reading, Pieces(tasks), len(tasks)
         self._count_days()
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
-        on_part = partial(_on_chunks, function, self.origins)
-        answers = [
-            entry for part in _compute([(on_part, p) for p in self._parts]) for entry in part
-        ]
+        on_piece = partial(_on_chunks, function, self.origins)
+        by_piece = self._pieces.apply((index, on_piece) for index in range(self._count))
+        answers = [entry for piece in by_piece for entry in piece]
         self.dropped = sum(lost for _, lost, _ in answers)
         if not any(size for *_, size in answers):
             raise SymfitError(NO_ROWS)
@@ -183,37 +175,40 @@ class ClusterRows(Rows):
         return self.sample(1024)
 
 
-def _split(reading: Reading) -> _Held:
-    return _Held(split_table(reading))
-
-
 def _on_part(
-    function: Callable[..., Any], origins: Origins, extra: tuple[Any, ...], held: _Held
+    function: Callable[..., Any], origins: Origins, extra: tuple[Any, ...], part: Part
 ) -> Any:
-    return function(counted_in_days(origins, held.value), *extra)
+    return function(counted_in_days(origins, part), *extra)
 
 
-def _count_curves(part: Part) -> int:
-    return len(part.labels)
+def _count_curves_and_rows(part: Part) -> tuple[int, int]:
+    return len(part.labels), part.curves.chunk.size
 
 
 class ClusterGroups(Groups):
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
-        self.reading, self.origins = reading, {}
-        self._parts = source.tasks(_split, reading)
-        self._parts = [part for part, count in zip(self._parts, self.map(_count_curves)) if count]
-        if not self._parts:
+        self.reading, self.origins, self.is_borrowed = reading, {}, True
+        tasks = source.tasks(split_table, reading)
+        self._pieces = Pieces(tasks)
+        counts = self._pieces.apply((i, _count_curves_and_rows) for i in range(len(tasks)))
+        if not any(rows for _, rows in counts):
             raise SymfitError(NO_ROWS)
+        self._filled = [piece for piece, (curves, _) in enumerate(counts) if curves]
         found = self.map(partial(earliest, reading.dated)) if reading.dated else []
         self.origins = {v: min(origins[v] for origins in found) for v in reading.dated}
         self._fetched: tuple[int, Part] | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fetched": None}
+
     def map(self, function: Callable[..., Any], each: Sequence[Any] | None = None) -> list[Any]:
-        extras = [()] * len(self._parts) if each is None else [(entry,) for entry in each]
+        extras = [()] * len(self._filled) if each is None else [(entry,) for entry in each]
         calls = [partial(_on_part, function, self.origins, extra) for extra in extras]
-        return _compute(list(zip(calls, self._parts)))
+        return self._pieces.apply(zip(self._filled, calls))
 
     def part(self, index: int) -> Part:
         if self._fetched is None or self._fetched[0] != index:
-            self._fetched = index, counted_in_days(self.origins, self._parts[index].compute().value)
+            fetch = partial(counted_in_days, self.origins)
+            (part,) = self._pieces.apply([(self._filled[index], fetch)])
+            self._fetched = index, part
         return self._fetched[1]
