@@ -3,14 +3,21 @@
 import functools
 import itertools
 import math
+import os
 import platform
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import llvmlite.binding
 import mpmath
 import numpy as np
 import pytest
+from numba import njit
+
+import symfit
+from symfit.formula.functions import FUNCTIONS as FORMULA_FUNCTIONS
 
 PIECES = Path(__file__).parents[1] / "templates" / "math"
 HEADER = """\
@@ -29,7 +36,8 @@ def loop(xs, ys, out):
         x, y = xs[i], ys[i]
         out[i] = {expression}
 """
-FUNCTIONS = ["exp", "expm1", "log", "log1p", "power", "sin", "cos", "tanh", "atan"]
+FUNCTIONS = ["exp", "expm1", "log", "log1p", "power", "sin", "cos", "tanh", "atan", "erf", "erfc"]
+MOST_ULP = dict.fromkeys(FUNCTIONS, 2) | {"erfc": 4}
 # Every liberty that any generated kernel grants the compiler.
 CALLER_FLAGS = {"reassoc", "contract", "arcp"}
 LARGEST = np.finfo(float).max
@@ -80,6 +88,8 @@ def evaluate(name, *arguments):
 
 def error_in_ulp(name, arguments, result):
     with mpmath.workprec(120):
+        if name == "erfc":  # mpmath overflows on huge arguments, and beyond 30 nothing changes
+            arguments = np.clip(arguments, -30, 30)
         truth = getattr(mpmath, name)(*map(mpmath.mpf, arguments))
         if abs(truth) > LARGEST:
             return 0.0 if result == math.copysign(math.inf, mpmath.sign(truth)) else math.inf
@@ -128,9 +138,10 @@ def samples(name, count=1500, seed=1):
     if name == "power":
         bases = np.concatenate([anything, near_one, near_root_two, between(0, 10)])
         exponents = random.uniform(-750, 712, len(bases)) / np.log(bases)
+        whole = np.rint(between(-200, 200))
         return (
-            np.concatenate([bases, between(0, 100), between(-10, 0)]),
-            np.concatenate([exponents, between(-4, 4), np.rint(between(-200, 200))]),
+            np.concatenate([bases, between(0, 100), between(-10, 0), anything]),
+            np.concatenate([exponents, between(-4, 4), whole, signed(octaves(-60, 0))]),
         )
     if name in ("exp", "expm1"):
         limits = neighbours([math.log(LARGEST), math.log(SMALLEST_NORMAL), -1075 * math.log(2)])
@@ -144,9 +155,13 @@ def samples(name, count=1500, seed=1):
     elif name in ("sin", "cos"):
         parts = [between(-7, 7), signed(octaves(-32, 60)), signed(anything)]
         parts += [signed(hardest_angles()), neighbours(np.arange(1, 100) * math.pi / 4)]
+        parts += [signed(octaves(40, 46)), neighbours([2.0**44])]  # where the reduction changes
+    elif name in ("erf", "erfc"):
+        parts = [between(-1.2, 1.2), between(-6.5, 6.5), octaves(-2, 5), between(26.4, 27.4)]
+        parts += [signed(anything), signed(octaves(-60, 1)), neighbours([1, 6, 27.3])]
     else:
         parts = [between(-0.7, 0.7), between(-3, 3), between(-22, 22), signed(anything)]
-        parts += [signed(octaves(-30, 1)), neighbours([0.5, 1, 2, 20])]
+        parts += [signed(octaves(-30, 1)), neighbours([0.5, 0.625, 1, 2, 20])]
     return (np.concatenate(parts),)
 
 
@@ -159,19 +174,59 @@ def test_agrees_with_mpmath(name):
         (error_in_ulp(name, point, result), point)
         for point, result in zip(zip(*arguments), results.tolist())
     )
-    assert error <= (4 if name == "power" else 2), where
+    assert error <= MOST_ULP[name], where
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_special_values_follow_c99(name):
     arguments = np.array(list(itertools.product(SPECIAL, repeat=2 if name == "power" else 1))).T
     with np.errstate(all="ignore"):
-        expected = getattr(np, name)(*arguments)
+        expected = FORMULA_FUNCTIONS[name].evaluate(*arguments)
     for point, result, truth in zip(arguments.T, evaluate(name, *arguments), expected):
         if math.isfinite(truth) and abs(truth) not in (0, 1):
             assert abs(result - truth) <= 4 * math.ulp(truth), point
         else:
             assert repr(result) == repr(truth), point  # tells -0.0 from 0.0, and matches NaN
+
+
+def test_the_neighbours_of_one_to_huge_powers():
+    bases = np.repeat([1 - 2.0**-53, 1 + 2.0**-52, -1 + 2.0**-53, -1 - 2.0**-52], 4)
+    exponents = np.tile([math.inf, -math.inf, 1e19, -1e300], 4)
+    with np.errstate(all="ignore"):
+        assert evaluate("power", bases, exponents).tolist() == np.power(bases, exponents).tolist()
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_a_wide_angle_leaves_the_rows_beside_it_alone(name):
+    angles = np.linspace(-9, 9, 203)
+    angles[::9], angles[5::31] = 1e22 * angles[::9], math.inf
+    one_by_one = np.empty((len(angles), 1))
+    for angle, out in zip(angles[:, None], one_by_one):
+        loop_of(name)(angle, angle, out)
+    np.testing.assert_array_equal(evaluate(name, angles), one_by_one.ravel())
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(
+            f"{name}({', '.join('xb'[: len(function.derivatives)])})"
+            for name, function in FORMULA_FUNCTIONS.items()
+            if (PIECES / f"{function.code}.py.jinja").exists() and name != "where"
+        ),
+        "power(b, x)",
+        "min(b, x)",
+        "max(b, x)",
+        "where(x < 1, b, 2)",
+        "where(b < 1, x, 2)",
+        "where(b < 1, 2, x)",
+    ],
+)
+def test_a_function_of_one_row_refuses_an_array(call):
+    module = symfit.Model(f"a*{call}").module
+    for function in (module.model, module.derivatives):
+        with pytest.raises(TypeError, match="For arrays, use predict"):
+            function(np.ones(len(module.PARAMETERS)), np.array([0.5, 2.0]))
 
 
 def assembly_of(loop):
@@ -181,19 +236,53 @@ def assembly_of(loop):
 
 @needs_avx2
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_vectorises_and_calls_nothing(name):
+def test_vectorises_without_gathers_or_library_calls(name):
     assembly = assembly_of(loop_of(name))
     assert re.search(r"vfmadd\d+pd.*%[yz]mm", assembly)
-    assert "call" not in assembly
+    assert "gather" not in assembly
+    if name in ("sin", "cos"):
+        assert re.search("mend_if_wide_[48]", assembly)
+    else:
+        assert "call" not in assembly
+
+
+# Each pattern is an operation that the shared work holds once.
+EXPONENTIAL = r"= fcmp olt <.* -1\.0+e\+03"
 
 
 @needs_avx2
 @pytest.mark.parametrize(
-    ("expression", "shared_instruction"),
-    [("exp(-y) * sin(y * x) + cos(y * x)", "vr(ou)?nd(scale)?"), ("power(x, y) * log(x)", "vdiv")],
+    ("formula", "pattern"),
+    [
+        ("a*sin(w*x + f)", r"call .* @mend_if_wide_[248]\("),
+        ("a*x**b", "= fdiv <"),
+        ("a*erf((x - m)/s)", EXPONENTIAL),
+        ("a*erfc((x - m)/s)", EXPONENTIAL),
+        ("a*tanh((x - m)/s)", EXPONENTIAL),
+    ],
 )
-def test_related_functions_share_their_work(expression, shared_instruction):
-    assembly = assembly_of(compile_loop(expression))
-    assert re.search(shared_instruction + r"pd.*%[yz]mm", assembly)
-    # Vector bodies may be unrolled; the scalar remainder holds one copy of the same code.
-    assert len(re.findall(shared_instruction + "sd", assembly)) == 1
+def test_a_function_shares_its_work_with_its_derivative(formula, pattern):
+    derivatives = symfit.Model(formula).module.derivatives
+
+    @njit("(f8[::1], f8[::1])", error_model="numpy")
+    def loop(p, xs):
+        now = p[0], p[1], p[2]
+        for i in range(xs.size):
+            results = derivatives(now, xs[i])
+            xs[i] = results[0] + results[-1]
+
+    code = loop.inspect_llvm(loop.signatures[0]).split("\n}\n")[0]
+    # The loop may be unrolled, with one store for each copy.
+    assert len(re.findall(pattern, code)) == code.count("store <") > 0
+
+
+@needs_avx2
+@pytest.mark.parametrize(
+    ("processor", "tests"),
+    [("haswell", "mpmath or c99 or vectorises or shares"), ("nehalem", "mpmath or c99")],
+)
+def test_without_avx512_and_without_fma(processor, tests):
+    settings = os.environ | {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", f"({tests}) and not avx512"]
+    run = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stdout

@@ -44,8 +44,9 @@ FUNCTIONS = {
     "sinh": Function(np.sinh, "sinh", ("cosh(u)",), is_unbounded=True),
     "cosh": Function(np.cosh, "cosh", ("sinh(u)",), is_unbounded=True),
     "tanh": Function(np.tanh, "tanh", ("4*exp(-2*abs(u))/(1 + exp(-2*abs(u)))**2",)),
-    "erf": Function(_each(math.erf), "math.erf", ("2*exp(-u**2)/sqrt(pi)",)),
-    "erfc": Function(_each(math.erfc), "math.erfc", ("-2*exp(-u**2)/sqrt(pi)",)),
+    # abs keeps SymPy from multiplying u**2 out, so that the compiler sees erf's own exponential.
+    "erf": Function(_each(math.erf), "erf", ("2*exp(-abs(u)**2)/sqrt(pi)",)),
+    "erfc": Function(_each(math.erfc), "erfc", ("-2*exp(-abs(u)**2)/sqrt(pi)",)),
     "power": Function(
         np.power, "power", ("v*power(u, v)/u", "power(u, v)*log(u)"), "plain", is_unbounded=True
     ),
