@@ -15,9 +15,7 @@ _SHOWN = 50
 class Fits(FittedMany):
     def __getitem__(self, curve: int) -> Result:
         """One curve's full result, by its position."""
-        result = Result(*self.one(range(len(self))[curve]))
-        result.joint_sse = self.total_sse if self.shared else None
-        return result
+        return Result(*self.one(range(len(self))[curve]))
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))

@@ -15,8 +15,7 @@ from symfit.data.rows.reading import Reading
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats, ReadOptions
 from symfit.data.wrappers import ExtendedTable
-from symfit.engine import layout as at
-from symfit.errors import SymfitError, option
+from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import normal_name, parse
 from symfit.model import Model, refuse_formula_type
@@ -36,14 +35,6 @@ class Inputs(NamedTuple):
     sigma: Any = None
     weights: Any = None
     by: Selector | None = None
-
-    @property
-    def weighting(self) -> int:
-        if self.sigma is None:
-            return at.UNWEIGHTED if self.weights is None else at.BY_WEIGHT
-        if self.weights is not None:
-            raise SymfitError(f"Give {option('sigma')} or {option('weights')}, not both.")
-        return at.BY_SIGMA
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:

@@ -7,7 +7,7 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any, NoReturn
 
-from symfit.codegen.kernel import blueprint_of, module_of
+from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
@@ -40,7 +40,7 @@ class Model:
 
     @property
     def source(self) -> str:
-        return blueprint_of(self.equation).source
+        return source_of(self.equation)
 
     @property
     def module(self) -> ModuleType:
@@ -68,9 +68,9 @@ class Model:
         return self._sums[1]
 
     def latex(self) -> str:
-        from symfit.report.latex import of_formula
+        from symfit.report.latex import of_sides
 
-        return of_formula(str(self.equation))
+        return of_sides(self.equation.response, self.equation.model)
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"

@@ -13,16 +13,27 @@ from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, 
 from symfit.data.rows.groups import array_groups, table_groups
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
-from symfit.data.table import Floats, ReadOptions
-from symfit.errors import FitWarning, SymfitError
+from symfit.data.table import ReadOptions
+from symfit.errors import FitWarning, SymfitError, option
 from symfit.fits import Fits
+from symfit.inference.estimate import estimate_of
 from symfit.inputs import Inputs, bound_table, curve_arrays, parameter_names, read_options
 from symfit.model import Model
+from symfit.noise import Noise, choose_noise
 from symfit.result import Result
 from symfit.solve.descent import descend
+from symfit.solve.many import fit_groups
+from symfit.solve.options import (
+    make_problem,
+    number,
+    position,
+    start_values,
+    start_values_by_curve,
+    whole_number,
+)
 from symfit.solve.passes import Trace, UncleanData
-from symfit.solve.problem import Problem, make_problem, number, position, start_values, whole_number
-from symfit.solve.single import fit_rows
+from symfit.solve.problem import Problem
+from symfit.solve.single import Solution, fit_rows
 
 Values = Mapping[str, Any] | None
 
@@ -54,34 +65,22 @@ def fit(
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
     `skip`, `encoding`, `sheet` and `dates`.
     """
-    if method not in ("lm", "gd"):
-        raise SymfitError(f"--method must be lm or gd, not {method!r}.")
-    if learning_rate is not None and method != "gd":
-        raise SymfitError("--learning-rate is for gradient descent. Add --method gd.")
-    steps = None if steps is None else whole_number(steps, "--steps")
+    rate = _learning_rate(method, learning_rate)
+    steps = None if steps is None else whole_number(steps, "steps")
     inputs, options = Inputs(data, x, y, columns, sigma, weights), read_options(file_options)
+    noise = _noise(inputs, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    equation = reading.binding.equation
-    problem = make_problem(equation, inputs.weighting, fix, bounds, robust, robust_scale, threads)
+    problem = make_problem(reading.binding.equation, noise, fix, bounds, threads)
     values = start_values(problem, start)
-    is_trusted = method == "lm" and not reading.table.paths and not cluster
-    rows = _rows(reading, cluster, is_trusted)
     if method == "gd":
-        rate = None if learning_rate is None else number(learning_rate, "--learning-rate")
+        rows = _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
     else:
-        try:
-            solution = fit_rows(problem, rows, values, steps, trace)
-        except (UncleanData, SymfitError) as failure:
-            if not is_trusted:
-                raise
-            rows = MemoryRows(reading)  # a gap or a bad weight may be the real cause
-            if isinstance(failure, SymfitError) and not rows.dropped:
-                raise
-            solution = fit_rows(problem, rows, values, steps, trace)
-    result = Result(problem, rows, solution)
-    _warn(result.warnings)
+        rows, solution = _solve(problem, reading, cluster, values, steps, trace)
+    result = Result(estimate_of(problem, rows, solution), rows)
+    if solution.verdict.warnings:
+        _warn(result.warnings)
     return result
 
 
@@ -110,27 +109,31 @@ def fit_many(
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
     """
-    steps = None if steps is None else whole_number(steps, "--steps")
+    steps = None if steps is None else whole_number(steps, "steps")
     shared = (
         [name.strip() for name in shared.split(",")]
         if isinstance(shared, str)
         else list(shared or ())
     )
     inputs, options = Inputs(data, x, y, columns, sigma, weights, by), read_options(file_options)
+    noise = _noise(inputs, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
     if data is None:
         reading, arrays = curve_arrays(model, inputs, named)
         groups = array_groups(reading, arrays)
     elif by is None:
-        raise SymfitError("Name the column that tells the curves apart, with --by.")
+        raise SymfitError(f"Name the column that tells the curves apart, with {option('by')}.")
     else:
         cluster, reading = _open(model, inputs, named, options)
         groups = ClusterGroups(cluster, reading) if cluster else table_groups(reading)
-    equation, constraints = reading.binding.equation, (fix, bounds, robust, robust_scale, threads)
-    problem = make_problem(equation, inputs.weighting, *constraints, centred=not shared)
+    equation = reading.binding.equation
+    problem = make_problem(equation, noise, fix, bounds, threads, may_centre=not shared)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
-    is_shared[[position(equation, name, "--shared") for name in shared]] = True
-    fits = Fits(problem, groups, _starts(problem, start), is_shared & ~problem.fixed, steps)
+    is_shared[[position(equation, name, "shared") for name in shared]] = True
+    starts = start_values_by_curve(problem, start)
+    fits = Fits(
+        problem, groups, fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
+    )
     _warn(fits.warnings)
     return fits
 
@@ -148,24 +151,44 @@ def _open(
     return cluster, reading
 
 
-def _rows(reading: Reading, cluster: ClusterSource | None, is_trusted: bool) -> Rows:
+def _rows(reading: Reading, cluster: ClusterSource | None) -> Rows:
     if cluster:
         return ClusterRows(cluster, reading)
-    return StreamedRows(reading) if reading.table.large else MemoryRows(reading, is_trusted)
+    return StreamedRows(reading) if reading.table.large else MemoryRows(reading)
 
 
-def _starts(problem: Problem, start: Values) -> Floats:
-    each = {name: value for name, value in (start or {}).items() if np.ndim(value)}
-    values = start_values(problem, {n: v for n, v in (start or {}).items() if n not in each})
-    for name, given in each.items():
-        j = position(problem.equation, name, "--start")
+def _noise(inputs: Inputs, robust: str | None, robust_scale: Any) -> Noise:
+    bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
+    return choose_noise(inputs.sigma, inputs.weights, robust, bend)
+
+
+def _learning_rate(method: str, learning_rate: Any) -> float | None:
+    if method not in ("lm", "gd"):
+        raise SymfitError(f"{option('method')} must be lm or gd, not {method!r}.")
+    if learning_rate is None:
+        return None
+    if method != "gd":
+        raise SymfitError(
+            f"{option('learning_rate')} is for gradient descent. Add {option('method', 'gd')}."
+        )
+    return number(learning_rate, option("learning_rate"))
+
+
+def _solve(
+    problem: Problem, reading: Reading, cluster: ClusterSource | None, *how: Any
+) -> tuple[Rows, Solution]:
+    """Arrays are taken on trust, since checking them would cost as much as fitting them."""
+    if not (cluster or reading.table.paths or reading.table.large):
         try:
-            column = np.asarray(given, dtype=np.float64).reshape(len(given))
-            values = np.array(np.broadcast_to(values, (len(column), len(problem.fixed))))
-        except (TypeError, ValueError):
-            raise SymfitError(f"The start of {name} must be one number for each curve.") from None
-        values[:, j] = problem.start[j] if problem.fixed[j] else column
-    return values
+            trusted = MemoryRows(reading, is_trusted=True)
+            return trusted, fit_rows(problem, trusted, *how)
+        except UncleanData:
+            pass
+        except SymfitError:  # a gap or a bad weight may be the real cause
+            if not MemoryRows(reading).dropped:
+                raise
+    rows = _rows(reading, cluster)
+    return rows, fit_rows(problem, rows, *how)
 
 
 def _warn(messages: Iterable[str]) -> None:

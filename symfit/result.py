@@ -41,7 +41,7 @@ class Result(Fitted):
     @property
     def formula(self) -> str:
         """The fitted formula, centred if need be, with the digits to reproduce the curve."""
-        return formulas.centred(self) or formulas.expanded(self)
+        return formulas.as_text(self, formulas.faithful(self))
 
     @property
     def source(self) -> str:
@@ -49,13 +49,13 @@ class Result(Fitted):
         return formulas.source(self)
 
     def emit(self, path: Path) -> None:
-        with output_path(path, self.rows.reading.table.paths) as draft:
+        with output_path(path, self.labels.paths) as draft:
             draft.write_text(self.source, "utf-8")
 
     def latex(self) -> str:
-        from symfit.report.latex import of_formula
+        from symfit.report.latex import of_sides
 
-        return of_formula(self.formula)
+        return of_sides(self.equation.response, formulas.faithful(self))
 
     def findings(
         self,

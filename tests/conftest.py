@@ -1,6 +1,9 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +12,14 @@ import pytest
 from symfit.cli.main import run
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure(config):
+    """The tests have a cache of their own. SYMFIT_TEST_CACHE names one to keep between runs."""
+    if not (folder := os.environ.get("SYMFIT_TEST_CACHE")):
+        folder = tempfile.mkdtemp(prefix="symfit-tests-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    os.environ["SYMFIT_CACHE_DIR"] = folder
 
 
 class Ran(NamedTuple):

@@ -22,4 +22,4 @@ def assert_same_fit(found, expected):
         allowed = max(1e-9 * abs(value), 1e-6 * np.nan_to_num(expected.stderr[name]))
         assert abs(found.params[name] - value) <= allowed, (name, found.params, expected.params)
     assert_allclose(list(found.stderr.values()), list(expected.stderr.values()), rtol=1e-5)
-    assert_allclose(found.sse, expected.sse, rtol=1e-6 if expected.problem.robust else 1e-9)
+    assert_allclose(found.sse, expected.sse, rtol=1e-6 if expected.noise.loss else 1e-9)

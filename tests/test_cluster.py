@@ -134,12 +134,12 @@ def test_frames_that_cannot_be_fitted(client):
 
 def rows_and_groups(frame):
     spread = dd.from_pandas(frame, npartitions=2)
-    return symfit.fit(LINE, spread).rows, symfit.fit_many(LINE, spread, by="g").source_groups
+    return symfit.fit(LINE, spread).rows, symfit.fit_many(LINE, spread, by="g")._groups
 
 
 def refusals(rows, groups):
     messages = []
-    for ask in (rows.whole, lambda: groups.map(len), lambda: groups.part(0)):
+    for ask in (rows.whole, lambda: groups.map(len), lambda: groups.fetch(0)):
         with pytest.raises(symfit.SymfitError) as error:
             ask()
         messages.append(str(error.value))

@@ -89,7 +89,7 @@ def test_a_descent_that_has_stopped_is_not_told_to_go_on():
     x = np.linspace(-3, 3, 21)
     result = symfit.fit("a*sin(k*x)", x=x, y=np.sin(x), method="gd", start={"a": 0, "k": 0})
     assert result.status == "step_limit"
-    assert "change --start" in result.warnings[0]
+    assert "change start=" in result.warnings[0]
 
 
 def test_more_parameters_than_python_puts_in_one_tuple():

@@ -44,7 +44,7 @@ def test_a_good_fit_raises_no_alarm(seed):
 
 def test_a_step_limit_is_not_papered_over_by_the_search():
     y = 3 * np.exp(-((X - 5) ** 2) / 2) + NOISE
-    with pytest.warns(symfit.FitWarning, match="Raise --steps"):
+    with pytest.warns(symfit.FitWarning, match="Raise steps="):
         result = symfit.fit(GAUSSIAN, x=X, y=y, start={"a": 1, "m": 4, "s": 2, "c": 1}, steps=1)
     assert (result.status, result.steps) == ("step_limit", 1)
 

@@ -61,8 +61,16 @@ def test_imports_follow_the_architecture_page():
     )
     assert len(table) == 7
     for folder, allowed in table:
-        known = {folder, "errors", "files", "progress", *re.findall(r"\w+", allowed)}
-        for path in (ROOT / "symfit" / folder).glob("*.py"):
+        known = {
+            folder,
+            "errors",
+            "files",
+            "lazy",
+            "noise",
+            "progress",
+            *re.findall(r"\w+", allowed),
+        }
+        for path in (ROOT / "symfit" / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
                 if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "symfit":
                     assert node.module.split(".")[-1 if node.module == "symfit" else 1] in known, (

@@ -128,11 +128,11 @@ def test_a_large_table_with_gaps_dates_and_zero_weights_is_written(tmp_path):
 @pytest.mark.parametrize("size", [30, COPIED_BYTES // 16, MANY])
 def test_groups_of_a_table(size):
     x, y, _ = line(size).values()
-    groups = symfit.fit_many(LINE, {"x": x, "y": y, "g": x > 9}, by="g").source_groups
+    groups = symfit.fit_many(LINE, {"x": x, "y": y, "g": x > 9}, by="g")._groups
     for each in groups, returned(groups):
         assert each.is_borrowed == (size == MANY)
-        assert_array_equal(each.part(0).curves.one(1).response, y[10:])
-    assert np.shares_memory(groups.part(0).curves.chunk.response, y) == (size == MANY)
+        assert_array_equal(each.one(0, 1).chunk.response, y[10:])
+    assert np.shares_memory(groups.one(0, 0).chunk.response, y) == (size == MANY)
 
 
 @pytest.mark.parametrize(
@@ -147,10 +147,10 @@ def test_groups_of_a_table(size):
 def test_curves_of_an_array(count, change, is_borrowed):
     x, y, _ = line().values()
     curves, sigma = change(np.tile(y, (count, 1))), x + 1
-    groups = symfit.fit_many(LINE, x=x, y=curves, sigma=sigma).source_groups
+    groups = symfit.fit_many(LINE, x=x, y=curves, sigma=sigma)._groups
     x[0] = curves[2][0] = sigma[0] = 99.0
     assert groups.is_borrowed == is_borrowed
-    assert [c[0] for c in groups.part(0).curves.one(2).columns] == [0, 99 * is_borrowed, 1]
+    assert [c[0] for c in groups.one(0, 2).chunk.columns] == [0, 99 * is_borrowed, 1]
 
 
 def test_the_order_of_dates_is_found_once(monkeypatch):
@@ -237,7 +237,6 @@ def test_streamed_rows_are_read_again_after_a_pickle(tmp_path, every_file_stream
     assert_array_equal(copy.whole().response, line(3000)["y"])
     assert_array_equal(rows.whole().response, line(3000)["y"])
     path.unlink()
-    assert late.extent == [(0, 2999)]
     with pytest.raises(SymfitError, match="is gone"):
         late.whole()
     if not rows.is_borrowed:

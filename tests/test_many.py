@@ -117,7 +117,7 @@ def test_hundreds_of_varied_peaks_need_no_start():
         ({"y": [[1, 2, 3], [1, 2]]}, "one length"),
         ({"start": {"k": [1, 2]}}, "each of the 4 curves"),
         ({"start": {"k": ["a"] * 4}}, "one number for each curve"),
-        ({"shared": ["q"]}, "--shared names 'q'"),
+        ({"shared": ["q"]}, "shared= names 'q'"),
     ],
 )
 def test_bad_arrays_are_refused(options, message):

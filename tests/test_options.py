@@ -150,6 +150,6 @@ def test_all_options_combine(formula, function, truth):
 def test_changing_a_constraint_compiles_nothing(monkeypatch):
     y = gaussian(X, 3, 5, 1, 1) + NOISE
     symfit.fit(GAUSSIAN, x=X, y=y)
-    monkeypatch.delattr(native, "load")
+    monkeypatch.delattr(native, "Code")
     result = symfit.fit(GAUSSIAN, x=X, y=y, fix={"c": 0.9}, bounds={"s": (0, 0.9)}, robust="huber")
     assert (result.params["c"], result.params["s"]) == (0.9, 0.9)

@@ -11,7 +11,8 @@ import pytest
 from fit_helpers import DECAY, LINE, QUADRATIC, decay
 
 import symfit
-from symfit.report.latex import of_formula
+from symfit.formula.parse import parse
+from symfit.report.latex import of_sides
 from symfit.report.numbers import rounded, width
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -108,4 +109,4 @@ def test_values_are_rounded_to_their_error(value, error, text):
     ],
 )
 def test_latex(formula, latex):
-    assert of_formula(formula) == latex
+    assert of_sides(*parse(formula)[1:]) == latex

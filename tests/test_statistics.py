@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import symfit
-from symfit.inference.student import two_sided_quantile
+from symfit.student import two_sided_quantile
 
 LINE, QUADRATIC, DECAY = "m*x+b", "a*x**2+m*x+b", "a*exp(-k*x)+c"
 NINE_DIGITS = {"rtol": 1e-9, "atol": 0}
@@ -84,7 +84,7 @@ def test_quantiles_are_those_of_scipy(level):
 @pytest.mark.parametrize("level", [0, 1, 95, "high", math.nan])
 def test_a_level_is_a_share(level):
     fit = symfit.fit(LINE, x=[1, 2, 3], y=[1, 2, 4])
-    with pytest.raises(symfit.SymfitError, match="--level"):
+    with pytest.raises(symfit.SymfitError, match="level="):
         fit.confidence_intervals(level)
 
 

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from symfit import __version__
 from symfit.errors import SymfitError
-from symfit.solve.problem import LOSSES, number
+from symfit.noise import LOSSES
+from symfit.solve.options import number
 
 _INTRODUCTION = """\
 Fit a formula to a table. No start values are needed.

@@ -88,7 +88,9 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
         raise SymfitError("Two outputs have the same name. Give each its own.")
 
 
-def _mathematics(arguments: Namespace, equation: Equation, formula: str) -> dict[str, Any]:
+def _mathematics(
+    arguments: Namespace, equation: Equation, result: symfit.Result | None = None
+) -> dict[str, Any]:
     """What --explain and --latex add."""
     from symfit.codegen.kernel import blueprint_of
 
@@ -99,7 +101,8 @@ def _mathematics(arguments: Namespace, equation: Equation, formula: str) -> dict
         from symfit.report import latex
 
         derivatives = latex.of_derivatives(equation) if arguments.explain else []
-        found["latex"] = "\n".join([latex.of_formula(formula), *derivatives])
+        formula = result.latex() if result else latex.of_sides(equation.response, equation.model)
+        found["latex"] = "\n".join([formula, *derivatives])
     return found
 
 
@@ -127,7 +130,7 @@ def _without_data(arguments: Namespace, model: symfit.Model) -> int:
         with output_path(arguments.emit, []) as draft:
             draft.write_text(model.source, "utf-8")
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, str(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation))
     return 0
 
 
@@ -149,9 +152,7 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
     findings = result.findings(**_asked(arguments, result))
-    mathematics = _mathematics(
-        arguments, result.equation, result.formula if arguments.latex else ""
-    )
+    mathematics = _mathematics(arguments, result.equation, result)
     if arguments.output:
         result.write(arguments.output, findings.level)
     if arguments.plot and arguments.plot != "-":
@@ -182,7 +183,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
     )
     asked = _asked(arguments, fits[0])
-    mathematics = _mathematics(arguments, fits.equation, str(fits.equation))
+    mathematics = _mathematics(arguments, fits.equation)
     fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
     if not arguments.json:
         reports.append(fits.report() if arguments.output else fits.report(most=None))

@@ -33,9 +33,9 @@ def _from_file(fit: Fitted, path: str) -> list[Floats]:
     arrays = [np.concatenate(parts) for parts in zip(*chunks)]
     for v, column in enumerate(columns):
         if table.columns[column].kind == "date":
-            if v not in fit.rows.origins:
+            if v not in fit.labels.origins:
                 raise SymfitError(f"{path} has dates where the fit had numbers. Use numbers.")
-            arrays[v] = (arrays[v] - fit.rows.origins[v]) / MICROSECONDS_A_DAY
+            arrays[v] = (arrays[v] - fit.labels.origins[v]) / MICROSECONDS_A_DAY
     return arrays
 
 

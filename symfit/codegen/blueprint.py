@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
+
+from symfit.engine.core.shape import Shape
 
 
-@dataclass(frozen=True)
-class BasisTables:
-    """A `formula.basis.Basis`, flattened for the engine."""
+class Parts(NamedTuple):
+    """A module's text, from the templates of these names. A fit's values go between them."""
 
-    features: list[str]
-    origins: list[float]
-    centring: list[int]
-    monomials: list[list[int]]
-    recipes: list[int]
-    products: list[int]  # one pair of lines for each distinct product: u*u**3 is u**2*u**2
-    twins: list[int]  # where in the Gram matrix each entry's value is summed
-    entries: list[int]
-    entry_values: list[float]
+    head: str
+    model: str
+    fit: str
+    alone: str
 
 
-@dataclass(frozen=True, eq=False)
-class Blueprint:
-    source: str
-    variables: int
-    is_linear: list[bool]
-    is_threshold: list[bool]
+class Blueprint(NamedTuple):
+    parts: Parts
+    shape: Shape
     explanation: str
-    basis: BasisTables | None
+    is_threshold: list[bool]
+    # Of a model that is linear in its parameters: the features, and each monomial's powers of them.
+    features: list[str]
+    monomials: list[list[int]]

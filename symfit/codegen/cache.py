@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import importlib.machinery
 import os
+import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -17,6 +20,16 @@ TEMPLATES = next(
     path for path in (PACKAGE / "templates", PACKAGE.parent / "templates") if path.is_dir()
 )
 _SEAL = b"\n# sha256: "
+_VERSION_FILES = {"numba": "_version.py", "sympy": "release.py"}
+
+# Room for a few thousand formulas. Pruning goes down to a share of it, so that it is seldom due.
+MAX_BYTES, _PRUNED_SHARE = 100 << 20, 0.8
+# A file's time is that of its last use, to within this; so most runs write nothing.
+_USE_SECONDS = 60
+# No process takes this long to build or write a file, so an older lock or draft is left over.
+_LEFTOVER_SECONDS = 86_400
+# The folder may be one of the user's, so only files with our kind of name are ever deleted.
+_OURS = re.compile(r"[a-z_]+_[0-9a-f]{24}\.(o|json|py)(\.lock)?|\.[0-9a-f]{12}\.(o|json|py)\.part")
 
 
 def directory() -> Path:
@@ -29,10 +42,21 @@ def directory() -> Path:
 
 @cache
 def fingerprint(*places: Path) -> str:
-    """A hash of our code in these files and folders, so an upgrade never meets a stale file."""
-    found = (path for place in places for path in (place, *place.rglob("*")))
+    """A hash of our code in these folders, so an upgrade never meets a stale file."""
+    if len(places) > 1:
+        return "".join(map(fingerprint, places))
+    found = (Path(folder, name) for folder, _, names in os.walk(places[0]) for name in names)
     paths = sorted(path for path in found if path.suffix in (".py", ".jinja"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+@cache
+def version(library: str) -> str:
+    """The file that states a library's version. Importing either would take longer than a fit."""
+    found = importlib.machinery.PathFinder.find_spec(library)
+    if found is None or found.origin is None:  # an unusual installation
+        return importlib.import_module(library).__version__
+    return Path(found.origin).with_name(_VERSION_FILES[library]).read_text("utf-8")
 
 
 def name_for(*causes: object) -> str:
@@ -45,10 +69,14 @@ def _seal(content: bytes) -> bytes:
 
 def read(name: str) -> bytes | None:
     """A file's content, unless it is missing or damaged."""
+    path = directory() / name
     try:
-        stored = (directory() / name).read_bytes()
+        stored = path.read_bytes()
     except OSError:
         return None
+    with suppress(OSError):
+        if time.time() - path.stat().st_mtime > _USE_SECONDS:
+            os.utime(path)
     content = stored.rpartition(_SEAL)[0]
     return content if _seal(content) == stored else None
 
@@ -58,6 +86,26 @@ def write(name: str, content: bytes) -> None:
         directory().mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_path(directory() / name) as path:
             path.write_bytes(_seal(content))
+        _prune()
+
+
+def _prune() -> None:
+    """Delete what has gone unused longest, once the cache is over its size."""
+    files = []
+    for entry in os.scandir(directory()):
+        with suppress(OSError):  # another process may be pruning too
+            if _OURS.fullmatch(entry.name):
+                facts = entry.stat()
+                if not entry.name.endswith((".lock", ".part")):
+                    files.append((facts.st_mtime, facts.st_size, entry.path))
+                elif time.time() - facts.st_mtime > _LEFTOVER_SECONDS:
+                    os.unlink(entry.path)
+    total = sum(size for _, size, _ in files)
+    for _, size, path in sorted(files) if total > MAX_BYTES else ():
+        if total > _PRUNED_SHARE * MAX_BYTES:
+            total -= size
+            with suppress(OSError):
+                os.unlink(path)
 
 
 @contextmanager

@@ -2,138 +2,172 @@
 
 from __future__ import annotations
 
-import ctypes
 import json
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from functools import cache as remembered
 from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
 
 from symfit.codegen import cache, native
-from symfit.codegen.blueprint import BasisTables, Blueprint
+from symfit.codegen.blueprint import Blueprint, Parts
+from symfit.codegen.module import Settings, assemble, for_engine, import_source
+from symfit.engine import tasks
+from symfit.engine.calls import Engine
+from symfit.engine.core.shape import Shape, can_fold, twin_places
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
+from symfit.formula.likelihood import Likelihood
 from symfit.progress import status_line
 
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
-_addresses: dict[str, int] = {}
+# Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
+KEPT_MODELS = 64
 Built = TypeVar("Built")
 
 
-def _in_background(builders: Mapping[str, Callable[[], Built]]) -> dict[str, Built]:
+def _in_background(builders: Sequence[Callable[[], Built]]) -> list[Built]:
     """Run builders side by side, while this thread shows a status line and listens for Ctrl-C."""
-    results: dict[str, Any] = {}
+    from symfit.codegen import compiler
 
-    def build(name: str) -> None:
+    results: list[Any] = [None] * len(builders)
+
+    def build(index: int) -> None:
         try:
-            results[name] = builders[name]()
+            results[index] = builders[index]()
         except BaseException as error:
-            results[name] = error
+            results[index] = error
 
-    threads = [threading.Thread(target=build, args=(name,), daemon=True) for name in builders]
+    threads = [threading.Thread(target=build, args=(i,), daemon=True) for i in range(len(results))]
     try:
         with status_line("Compiling; later runs will not need to"):
             for thread in threads:
                 thread.start()
-            for thread in threads:
+            for thread in reversed(threads):
                 thread.join()
+                for failure in (result for result in results if isinstance(result, BaseException)):
+                    raise failure
     except KeyboardInterrupt:
-        native.abandon_compiling()
+        compiler.abandon()
         raise
-    for result in results.values():
-        if isinstance(result, BaseException):
-            raise result
     return results
 
 
-def _load(builders: Mapping[str, Callable[[], bytes]]) -> list[int]:
-    codes = {name: cache.read(name) for name in builders if name not in _addresses}
-    missing = [name for name, code in codes.items() if code is None]
-    if missing:
-        codes |= _in_background(
-            {name: partial(cache.fetch, name, builders[name]) for name in missing}
-        )
-    _addresses.update({name: native.load(code) for name, code in codes.items() if code})
-    return [_addresses[name] for name in builders]
+def _compile(request: dict[str, Any]) -> bytes:
+    from symfit.codegen import compiler
+
+    return compiler.build(request)
 
 
-@lru_cache(maxsize=256)
-def blueprint_of(equation: Equation) -> Blueprint:
-    ours = cache.fingerprint(cache.PACKAGE / "formula", cache.PACKAGE / "codegen", cache.TEMPLATES)
-    name = "model_" + cache.name_for(str(equation), equation.variables, ours, _engine_fingerprint())
-    source, stored = cache.read(f"{name}.py"), cache.read(f"{name}.json")
-    if source is None or stored is None:
-        blueprint = _in_background({name: partial(_render, equation)})[name]
-        facts = {key: value for key, value in asdict(blueprint).items() if key != "source"}
-        cache.write(f"{name}.py", blueprint.source.encode())
-        cache.write(f"{name}.json", json.dumps(facts).encode())
-        return blueprint
-    facts = json.loads(stored)
-    facts["basis"] = facts["basis"] and BasisTables(**facts["basis"])
-    return Blueprint(source.decode(), **facts)
+def _code_name(kind: str, *causes: object) -> str:
+    ours = cache.fingerprint(cache.PACKAGE / "engine", cache.PACKAGE / "codegen")
+    return f"{kind}_{cache.name_for(ours, cache.version('numba'), native.processor(), *causes)}.o"
 
 
-def _render(equation: Equation) -> Blueprint:
+def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: bool) -> str:
+    places = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
+    ours = cache.fingerprint(*places, cache.TEMPLATES), cache.version("sympy")
+    model = str(equation), equation.variables, likelihood, centred
+    return f"model_{cache.name_for(model, ours)}.json"
+
+
+def _render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> bytes:
     from symfit.codegen.render import render
 
     try:
-        return render(equation)
+        return json.dumps(render(equation, likelihood, centred)).encode()
     except RecursionError:
         raise SymfitError("The formula is nested too deeply for SymPy. Flatten it.") from None
 
 
-def _engine_fingerprint() -> str:
-    return cache.fingerprint(cache.PACKAGE / "engine", cache.PACKAGE / "codegen" / "native.py")
+def _decoded(content: bytes) -> Blueprint:
+    parts, shape, *rest = json.loads(content)
+    return Blueprint(Parts(*parts), Shape(*shape), *rest)
 
 
-def _function(blueprint: Blueprint, function: str) -> dict[str, Callable[[], bytes]]:
-    name = cache.name_for(blueprint.source, _engine_fingerprint(), native.processor())
-    build = partial(native.compile_function, blueprint.source, function, blueprint.variables)
-    return {f"{function}_{name}.o": build}
+@lru_cache(maxsize=KEPT_MODELS)
+def blueprint_of(
+    equation: Equation, likelihood: Likelihood | None = None, centred: bool = True
+) -> Blueprint:
+    """With `centred`, a model that is linear in its parameters is solved in centred monomials."""
+    name = _blueprint_name(equation, likelihood, centred)
+    build = partial(cache.fetch, name, partial(_render, equation, likelihood, centred))
+    return _decoded(cache.read(name) or _in_background([build])[0])
+
+
+def _functions(blueprint: Blueprint, names: list[str]) -> tuple[str, Callable[[], bytes]]:
+    request = {
+        "source": for_engine(blueprint),
+        "names": names,
+        "variables": blueprint.shape.variables,
+    }
+    return _code_name(names[0], request), partial(_compile, request)
+
+
+def _pass_of(blueprint: Blueprint) -> tuple[str, Callable[[], bytes]]:
+    names = ["fill_lines"]
+    names += ["fold_rows"] if can_fold(len(set(twin_places(blueprint.shape)))) else []
+    names += ["transform_rows"] if blueprint.shape.is_transformed else []
+    return _functions(blueprint, names)
+
+
+@remembered
+def _engine_code() -> native.Code:
+    return native.Code(cache.fetch(_code_name("engine"), partial(_compile, {})))
+
+
+def _has_engine() -> bool:
+    return bool(_engine_code.cache_info().currsize or cache.read(_code_name("engine")))
 
 
 class Kernel:
-    """A model's compiled kernel, with the engine that drives it. It pickles as its source."""
+    """A model's compiled pass over the rows, with the engine that drives it."""
 
-    def __init__(self, blueprint: Blueprint, centred: bool) -> None:
-        self.blueprint = blueprint
-        self.basis = blueprint.basis if centred else None
-        self.parameters = len(blueprint.is_linear)
-        self.terms = len(self.basis.monomials) if self.basis else self.parameters
-        kind = "linear" if self.basis else "nonlinear"
-        name = f"engine_{kind}_{cache.name_for(_engine_fingerprint(), native.processor())}.o"
-        builders = _function(blueprint, "fill_terms" if self.basis else "fill_rows")
-        self.fill, entry = _load(builders | {name: partial(native.compile_engine, kind)})
-        self.entry = _ENTRY(entry)
-        self.idle: list[Any] = []  # workspaces, which cost more to set up than a small fit
+    def __init__(self, equation: Equation, likelihood: Likelihood | None, centred: bool) -> None:
+        name = _blueprint_name(equation, likelihood, centred)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (self.blueprint, self.basis is not None)
+        def build() -> tuple[Blueprint, bytes]:
+            from symfit.codegen import compiler
 
+            compiler.warm_up()
+            blueprint = _decoded(cache.fetch(name, partial(_render, equation, likelihood, centred)))
+            return blueprint, cache.fetch(*_pass_of(blueprint))
 
-_kernels: dict[tuple[str, bool], Kernel] = {}
-
-
-def _received(blueprint: Blueprint, centred: bool) -> Kernel:
-    key = (blueprint.source, centred)
-    return _kernels.get(key) or _kernels.setdefault(key, Kernel(blueprint, centred))
-
-
-def kernel_of(equation: Equation, centred: bool = True) -> Kernel:
-    """With `centred`, a model that is linear in its parameters gets the centred kernel."""
-    blueprint = blueprint_of(equation)
-    return _received(blueprint, centred and blueprint.basis is not None)
+        stored = cache.read(name)
+        blueprint = _decoded(stored) if stored else None
+        content = cache.read(_pass_of(blueprint)[0]) if blueprint else None
+        if blueprint is None or content is None:
+            builders: list[Callable[[], Any]] = [build] if _has_engine() else [_engine_code, build]
+            blueprint, content = _in_background(builders)[-1]
+        elif not _has_engine():
+            _in_background([_engine_code])
+        self.blueprint, code = blueprint, native.Code(content)
+        generated = {name: code.address(name) for name in tasks.GENERATED}
+        self.engine = Engine(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
+        self.is_centred = bool(blueprint.monomials)
 
 
-@lru_cache(maxsize=256)
-def descent_of(equation: Equation) -> int:
-    """The address of the module's `descend`."""
-    return _load(_function(blueprint_of(equation), "descend"))[0]
+@lru_cache(maxsize=KEPT_MODELS)
+def kernel_of(equation: Equation, likelihood: Likelihood | None, centred: bool) -> Kernel:
+    if not centred:
+        usual = kernel_of(equation, likelihood, True)
+        if not usual.is_centred:
+            return usual
+    return Kernel(equation, likelihood, centred)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=KEPT_MODELS)
+def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code:
+    """The module's `descend`."""
+    name, build = _functions(blueprint_of(equation, likelihood), ["descend"])
+    return native.Code(cache.read(name) or _in_background([partial(cache.fetch, name, build)])[0])
+
+
+def source_of(equation: Equation) -> str:
+    return assemble(blueprint_of(equation), Settings())
+
+
+@lru_cache(maxsize=KEPT_MODELS)
 def module_of(equation: Equation) -> ModuleType:
-    source = blueprint_of(equation).source
-    return native.import_source(source, f"symfit_model_{cache.name_for(source)}")
+    source = source_of(equation)
+    return import_source(source, f"symfit_model_{cache.name_for(source)}")

@@ -17,23 +17,29 @@ import sympy
 from sympy import Expr, Symbol
 from sympy.core.parameters import distribute
 
-from symfit.codegen.blueprint import BasisTables, Blueprint
+from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
 from symfit.codegen.printer import Printer
-from symfit.engine.layout import BLOCK
+from symfit.engine.core.shape import Shape, can_fold, twin_places
 from symfit.formula.basis import Basis, find_basis
 from symfit.formula.calculus import Calculus, differentiate
 from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
+from symfit.formula.likelihood import Likelihood
+from symfit.formula.parse import parse
+from symfit.formula.roles import roles_of
+from symfit.formula.symbolic import to_sympy
 from symfit.formula.tree import unparse
 
 _WIDTH = 100
 # What the templates' own code calls things, in the functions where a formula's names also appear.
 _OWN_NAMES = """
     math np p i r j model derivatives transform value total weights damping learning_rate params
-    block count slopes gradient loss step terms frame now rates lower upper steps slope rows first
-    triangle curve coefficients finite array arrays flat term root PARAMETERS VARIABLES FITTED
-    CENTRED ORIGINS BLOCK start moved
+    block count slopes gradient loss step now rates lower upper steps slope
+    curve finite array arrays flat PARAMETERS VARIABLES FITTED CENTRED ORIGINS BLOCK start moved
+    work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
+    lagged before misfit weighted_row keep_sums lines variance deviance monomials fma pair
+    exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -58,8 +64,19 @@ class _Namer:
 
 def _wrap(line: str) -> str:
     """Break a long statement after its commas, or before its signs."""
-    parts = re.fullmatch(r"( +)(return |[^=#\"]+ = )([^#\"]+?)(  # .*)?", line)
-    if len(line) <= _WIDTH or not parts:
+    if len(line) <= _WIDTH:
+        return line
+    if zeros := re.fullmatch(r"( +)((?:\w+ = ){2,})0\.0", line):
+        rows = textwrap.wrap(zeros[2].replace(" =", "\0="), _WIDTH - len(zeros[1]) - 4)
+        return "\n".join(f"{zeros[1]}{row} 0.0" for row in rows).replace("\0", " ")
+    if call := re.fullmatch(r"( +)(keep_sums\(block, \()(.*)\)\)", line):
+        rows = textwrap.wrap(call[3], _WIDTH - len(call[1]) - 4)
+        return (
+            f"{call[1]}{call[2]}\n"
+            + "".join(f"{call[1]}    {row}\n" for row in rows)
+            + f"{call[1]}))"
+        )
+    if not (parts := re.fullmatch(r"( +)(return |[^=#\"]+ = )([^#\"]+?)(  # .*)?", line)):
         return line
     indent, head, body, comment = parts.groups("")
 
@@ -90,6 +107,7 @@ def _environment() -> jinja2.Environment:
     environment.filters["commas"] = ", ".join
     environment.filters["tuple"] = lambda items: ", ".join(items) + "," * (len(items) == 1)
     environment.filters["quoted"] = '"{}"'.format  # only names, which hold no quotes
+    environment.filters["numbered"] = "{1}{0}".format
     environment.filters["indexed"] = "{1}[{0}]".format
     return environment
 
@@ -104,17 +122,21 @@ def _pieces(wanted: Iterable[str], found: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def explain(equation: Equation, calculus: Calculus) -> str:
+def explain(equation: Equation, calculus: Calculus, likelihood: Likelihood | None) -> str:
     text, residual = Printer(calculus.parameters, calculus.variables), calculus.residual
     total = unused_name(("S", "SSE"), equation.model.names + equation.response.names)
     lines = [
         f"{residual} = {unparse(equation.response)} - ({unparse(equation.model)})",
         f"{total} = sum({residual}**2)",
     ]
+    divisor = ""
+    if likelihood:
+        lines[1:] = [f"fit = {unparse(equation.model)}", f"{total} = sum({likelihood.deviance})"]
+        divisor = f"/({likelihood.variance})"
     width = max(len(name) for name in equation.parameters)
     text.rank[residual] = -1  # first in each product
     for name, slope in zip(equation.parameters, calculus.slopes):
-        lines.append(f"d{total}/d{name:<{width}} = sum({text(slope)})")
+        lines.append(f"d{total}/d{name:<{width}} = sum({text(slope)}{divisor})")
     return "\n".join(lines)
 
 
@@ -154,76 +176,107 @@ def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any
         mark = "" if len(letters) == 1 else "p"  # u**2 is u2, and u1**2*u2 is u1p2_u2
         names.append(fresh(meaning.replace("**", mark).replace("*", "_")))
         products.append((names[-1], names[left], names[right], meaning))
-    features = list(zip(letters, map(code, basis.features)))
+    features = list(zip(letters, (code(feature, 1) for feature in basis.features)))
     return {"names": names, "features": features, "products": products}
 
 
-def _tabulate(basis: Basis, text: Printer) -> BasisTables:
-    size = len(basis.monomials) + 1  # the last line is the response
-    first: dict[object, tuple[int, int]] = {}
-    twins = []
-    for j, k in itertools.product(range(size), repeat=2):
-        low, high = sorted((j, k))
-        if high == size - 1:
-            product: object = ("response", low)
-        else:
-            product = tuple(map(sum, zip(basis.monomials[j], basis.monomials[k])))
-        left, right = first.setdefault(product, (low, high))
-        twins.append(left * size + right)
-    highs = [(float(factor), factor) for *_, factor in basis.entries]
-    return BasisTables(
-        features=[text(feature, 1) for feature in basis.features],
-        origins=basis.origins,
-        centring=basis.centring,
-        monomials=[list(powers) for powers in basis.monomials],
-        recipes=[place for recipe in basis.recipes for place in recipe],
-        products=[line for lines in first.values() for line in lines],
-        twins=twins,
-        entries=[n for j, k, shift, _ in basis.entries for n in (j * (size - 1) + k, shift)],
-        entry_values=[
-            part for high, exact in highs for part in (high, float(exact - Fraction(high)))
-        ],
+def _shape(equation: Equation, calculus: Calculus, basis: Basis | None, is_squares: bool) -> Shape:
+    signals = roles_of(equation, calculus.is_linear).signals
+    shape = Shape(
+        variables=len(equation.variables),
+        is_linear=[is_linear and is_squares for is_linear in calculus.is_linear],
+        is_signal=[j in signals for j in range(len(equation.parameters))],
+        is_transformed=equation.is_transformed,
+        has_deviance=not is_squares,
+    )
+    if basis is None:
+        return shape
+    entries = [
+        (*places, float(factor), float(factor - Fraction(float(factor))))
+        for *places, factor in basis.entries
+    ]
+    return shape._replace(
+        origins=basis.origins, centring=basis.centring, recipes=basis.recipes, entries=entries
     )
 
 
-def render(equation: Equation) -> Blueprint:
+def _spelled_fields(shape: Shape) -> list[tuple[str, str]]:
+    """Each field that differs from its default, as Python."""
+    fields = []
+    for name, value in shape._asdict().items():
+        text = repr(value)
+        if len(text) > _WIDTH - 20:
+            rows = textwrap.wrap(
+                re.sub(r"\(.*?\)", lambda m: m[0].replace(" ", "\0"), text[1:-1]), 90
+            )
+            text = "[\n" + "".join(f"        {row}\n" for row in rows).replace("\0", " ") + "    ]"
+        if value or name not in Shape._field_defaults:
+            fields.append((name, text))
+    return fields
+
+
+def _name_sums(shape: Shape, lines: list[tuple[str, str]], fresh: _Namer) -> list[tuple[str, ...]]:
+    """Each sum that `fold_rows` keeps, and its two factors; `lines` are labels and names."""
+    places = list(dict.fromkeys(twin_places(shape)))
+    factors = [(lines[place // len(lines)], lines[place % len(lines)]) for place in places]
+    if not can_fold(len(places)):
+        return []
+    return [(fresh(f"{left[0]}_{right[0]}"), left[1], right[1]) for left, right in factors]
+
+
+def _likelihood_code(likelihood: Likelihood, y: Symbol, code: Printer) -> dict[str, str]:
+    names = {"y": y, "fit": sympy.Dummy()}
+    code.names = {**(code.names or {}), names["fit"]: "value"}
+    formulas = likelihood._asdict().items()
+    return {name: code.as_float(to_sympy(parse(text).model, names)) for name, text in formulas}
+
+
+def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> Blueprint:
     calculus, fresh = differentiate(equation), _Namer()
     response = Symbol(equation.response_name)
     names = {s: fresh(s.name) for s in (*calculus.variables, response, *calculus.parameters)}
     code = Printer(calculus.parameters, calculus.variables, names)
+    parameters = [
+        {"label": p.name, "name": names[p], "d": fresh(f"d_{p}"), "slope": fresh(f"dS_d{p}")}
+        for p in calculus.parameters
+    ]
     with distribute(False):
-        explanation = explain(equation, calculus)
-        basis = find_basis(calculus)
-        context = {
+        explanation = explain(equation, calculus, likelihood)
+        basis = find_basis(calculus) if centred and not likelihood else None
+        shape = _shape(equation, calculus, basis, likelihood is None)
+        context: dict[str, Any] = {
             "equation": equation,
             "explanation": explanation,
-            "block": BLOCK,
+            "kind": "centred" if basis else "damped",
             "variables": [names[symbol] for symbol in calculus.variables],
             "y": names[response],
             "transform": code(calculus.response) if equation.is_transformed else None,
-            "parameters": [
-                {
-                    "label": p.name,
-                    "name": names[p],
-                    "d": fresh(f"d_{p}"),
-                    "slope": fresh(f"dS_d{p}"),
-                }
-                for p in calculus.parameters
-            ],
+            "parameters": parameters,
+            "thresholds": list(itertools.compress(equation.parameters, calculus.is_threshold)),
             "model": code.as_float(calculus.safe_model),
             "basis": basis and _describe_basis(basis, code, fresh),
             "shared": _shared([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
+            "likelihood": likelihood and _likelihood_code(likelihood, response, code),
+            "shape": _spelled_fields(shape),
         }
-        tables = basis and _tabulate(basis, Printer(calculus.parameters, calculus.variables))
-    pieces = _pieces(code.functions | ({"pairs"} if basis else set()), {})
+        text = Printer(calculus.parameters, calculus.variables)
+        features = [text(feature, 1) for feature in basis.features] if basis else []
+    if basis:
+        lines = [(name, name) for name in context["basis"]["names"]]
+    else:
+        lines = [(parameter["label"], parameter["d"]) for parameter in parameters]
+    context["sums"] = _name_sums(shape, [*lines, ("r", "r")], fresh)
+    pieces = _pieces(code.functions, {})
     # Constants that other pieces use while the module loads must come first.
     context["pieces"] = [pieces[name] for name in sorted(pieces, key=lambda name: name != "ln2")]
-    source = _environment().get_template("module.py.jinja").render(context)
+    texts = (
+        _environment().get_template(f"{name}.py.jinja").render(context) for name in Parts._fields
+    )
     return Blueprint(
-        source="\n".join(map(_wrap, source.split("\n"))),
-        variables=len(equation.variables),
-        is_linear=list(calculus.is_linear),
-        is_threshold=list(calculus.is_threshold),
+        parts=Parts(*("\n".join(map(_wrap, text.split("\n"))) for text in texts)),
+        shape=shape,
         explanation=explanation,
-        basis=tables or None,
+        is_threshold=list(calculus.is_threshold),
+        features=features,
+        monomials=[list(powers) for powers in basis.monomials] if basis else [],
     )

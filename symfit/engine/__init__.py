@@ -1,5 +1,5 @@
-"""The compiled part of a fit that no formula changes: fold rows into a summary, and iterate.
+"""The compiled part of a fit that no formula changes.
 
-Python reads only `layout`. The other modules are Numba source, imported when the cache has no
-machine code for them. They work on raw pointers and allocate nothing.
+Python uses `calls.Engine`, and reads `outcome.Outcome` and the records of `core.state`. The rest
+is Numba source, imported only where it is compiled. It allocates nothing.
 """

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from symfit.errors import SymfitError, either
 from symfit.formula.parse import Formula, parse
@@ -34,6 +35,9 @@ class Equation:
     @property
     def is_transformed(self) -> bool:
         return self.response.kind != "name"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return make_equation, (self.text, self.variables, "e" in self.parameters)
 
     def __str__(self) -> str:
         return f"{unparse(self.response)} = {unparse(self.model)}"

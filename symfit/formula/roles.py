@@ -24,6 +24,16 @@ class Roles(NamedTuple):
     amplitudes: frozenset[int]  # linear, and multiplies something that has a shape
     corners: frozenset[int]  # moves a kink or a jump
 
+    @property
+    def is_placed(self) -> bool:
+        """Whether there is a peak or a wave, for which even noise has a best place."""
+        return bool(self.locations or self.waves)
+
+    @property
+    def signals(self) -> frozenset[int]:
+        """The amplitudes that must stand clear of the noise for a fit to mean anything."""
+        return self.amplitudes if self.is_placed else frozenset()
+
 
 def _summands(node: Node, variables: set[str]) -> Iterator[Node]:
     """The terms of the sum, looking through a common factor as in A*(peak + peak)."""

@@ -72,6 +72,26 @@ def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     return function(first, *others)
 
 
+def number_node(text: str) -> Node:
+    """A number as Python prints it, which may have a sign."""
+    node = Node("number", text=text.removeprefix("-"))
+    return Node("neg", (node,)) if text.startswith("-") else node
+
+
+def substitute(node: Node, values: Mapping[str, Node]) -> Node:
+    """The tree with some names replaced. A product's leading sign moves in front of it."""
+    if node.kind == "name":
+        return values.get(node.text, node)
+    args = tuple(substitute(child, values) for child in node.args)
+    if node.kind == "mul" and args[0].kind == "neg":
+        return _negated(Node("mul", (args[0].args[0], *args[1:])))
+    return _negated(args[0]) if node.kind == "neg" else Node(node.kind, args, node.text)
+
+
+def _negated(node: Node) -> Node:
+    return node.args[0] if node.kind == "neg" else Node("neg", (node,))
+
+
 _BINDING = {"test": 0, "add": 1, "neg": 2, "mul": 2, "inv": 2, "pow": 3}
 
 

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.binding import ROW_NUMBER
 from symfit.data.formats.dates import to_microseconds
+from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
-from symfit.errors import SymfitError
+from symfit.engine.core import state
+from symfit.errors import SymfitError, option, spelled
 from symfit.formula.tree import evaluate, unparse
-from symfit.inference.student import two_sided_quantile
+from symfit.inference.estimate import Estimate
+from symfit.inference.fingerprint import check_unchanged
+from symfit.noise import Noise
+from symfit.solve.options import number
 from symfit.solve.passes import curve_at
-from symfit.solve.problem import Problem, number
-from symfit.solve.single import Solution
 
 
 class Interval(NamedTuple):
@@ -35,8 +36,8 @@ class Prediction(NamedTuple):
 
 
 def checked_level(level: Any) -> float:
-    if not 0 < number(level, "--level") < 1:
-        raise SymfitError(f"--level must be between 0 and 1, as in 0.95, not {level}.")
+    if not 0 < number(level, option("level")) < 1:
+        raise SymfitError(f"{option('level')} must be between 0 and 1, as in 0.95, not {level}.")
     return float(level)
 
 
@@ -45,34 +46,61 @@ def _count(figure: float) -> int:
     return 0 if math.isnan(figure) else int(figure)
 
 
-def dropped_note(count: int, weighting: int) -> list[str]:
-    reason = "a missing value or no weight" if weighting == at.BY_WEIGHT else "a missing value"
-    return [f"Dropped {count:,} row{'s' * (count > 1)} with {reason}."] if count else []
+def dropped_note(count: int, noise: Noise) -> list[str]:
+    return (
+        [f"Dropped {count:,} row{'s' if count > 1 else ''} with {noise.dropping}."] if count else []
+    )
 
 
 class Fitted:
-    # Where this is one group of a fit with shared parameters, the error summed over all groups.
-    # `dof` and the standard errors are then those of the whole fit too.
-    joint_sse: float | None = None
+    """An estimate, and beside it the rows, which only plots, exports and profiles need."""
 
-    def __init__(self, problem: Problem, rows: Rows, solution: Solution) -> None:
-        self.problem, self.rows, self.solution = problem, rows, solution
-        self.equation, self.outcome = problem.equation, solution.outcome
-        self.status: str = solution.verdict.status
-        self.warnings: list[str] = list(solution.verdict.warnings)
-        names = self.equation.parameters
-        values = self.outcome.values[: at.FIGURES + 2 * len(names)].tolist()
-        self.params: dict[str, float] = dict(zip(names, values[at.FIGURES :]))
-        self.stderr: dict[str, float] = dict(zip(names, values[-len(names) :]))
-        self.sse: float = values[at.SSE]
+    def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
+        self.estimate, self._rows = estimate, rows
+        self.problem, self.solution, self.labels, self.dropped, self.joint_sse = estimate
+        self.equation, self.noise = self.problem.equation, self.problem.noise
+        self.outcome, self.status = self.solution.outcome, self.solution.verdict.status
+
+    @property
+    def rows(self) -> Rows:
+        """Rows that were too large to copy are checked each time, which costs a pass."""
+        if self._rows is None:
+            raise SymfitError("This result has no rows. Fit the data again.")
+        if self._rows.is_borrowed and self.status != "failed":
+            check_unchanged(self.problem, self.solution.minimum or self.outcome, self._rows)
+        return self._rows
+
+    def kept_rows(self, size: int) -> Chunk | None:
+        """Up to so many rows that are the result's own, if it has any."""
+        if self.solution.sample is not None:
+            return self.solution.sample.spread(size)
+        is_own = self._rows is not None and not self._rows.is_borrowed
+        return self._rows.sample(size) if self._rows and is_own and self._rows.chunk else None
+
+    @property
+    def extent(self) -> Floats:
+        """The smallest and the largest value of each variable."""
+        return self.outcome.extent
+
+    @property
+    def params(self) -> dict[str, float]:
+        return dict(zip(self.equation.parameters, self.outcome.params.tolist()))
+
+    @property
+    def stderr(self) -> dict[str, float]:
+        return dict(zip(self.equation.parameters, self.outcome.stderr.tolist()))
+
+    @property
+    def sse(self) -> float:
+        return float(self.outcome.sse)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(spelled, self.solution.verdict.warnings))
 
     @property
     def n(self) -> int:
         return _count(self.outcome.rows)
-
-    @property
-    def dropped(self) -> int:
-        return int(self.rows.dropped)
 
     @property
     def dof(self) -> int:
@@ -100,14 +128,10 @@ class Fitted:
             )
 
     @property
-    def has_sigma(self) -> bool:
-        return self.problem.weighting == at.BY_SIGMA
+    def reduced_chi2(self) -> float:
+        return self.residual_sd**2 if self.noise.is_known else math.nan
 
     @property
-    def reduced_chi2(self) -> float:
-        return self.residual_sd**2 if self.has_sigma else math.nan
-
-    @cached_property
     def covariance(self) -> Floats:
         """In the order of `params`; NaN for a parameter that has no standard error."""
         is_defined = np.isfinite(self.outcome.stderr)
@@ -129,43 +153,41 @@ class Fitted:
     @property
     def at_bounds(self) -> dict[str, str]:
         """The parameters that press on a bound, and which one: "lower" or "upper"."""
-        sides = {at.AT_LOWER: "lower", at.AT_UPPER: "upper"}
+        sides = {state.AT_LOWER: "lower", state.AT_UPPER: "upper"}
         states = zip(self.equation.parameters, self.outcome.states)
-        return {name: sides[state] for name, state in states if state in sides}
+        return {name: sides[side] for name, side in states if side in sides}
 
     @property
     def variables(self) -> dict[str, str]:
         """The header of each variable's column."""
-        reading = self.rows.reading
-        columns = zip(self.equation.variables, reading.binding.variables)
-        return {
-            v: "row number" if c == ROW_NUMBER else reading.table.columns[c].name
-            for v, c in columns
-        }
+        facts = self.labels
+        return dict(zip(self.equation.variables, map(facts.header, facts.binding.variables)))
 
     @property
     def response(self) -> str:
-        return self.rows.reading.table.columns[self.rows.reading.binding.response].name
+        return self.labels.header(self.labels.binding.response)
 
     @property
     def origins(self) -> dict[str, str]:
         """For each variable that held dates, the moment from which it counts days."""
-        return {self.equation.variables[v]: self.date(v, 0.0) for v in self.rows.origins}
+        return {self.equation.variables[v]: self.date(v, 0.0) for v in self.labels.origins}
 
     def date(self, variable: int, days: float) -> str:
-        moment = np.datetime64(round(self.rows.origins[variable] + days * MICROSECONDS_A_DAY), "us")
+        moment = np.datetime64(
+            round(self.labels.origins[variable] + days * MICROSECONDS_A_DAY), "us"
+        )
         return str(np.datetime_as_string(moment, unit="auto"))
 
     @property
     def notes(self) -> list[str]:
         """What was assumed or left out on the way."""
-        return self.common_notes + dropped_note(self.dropped, self.problem.weighting)
+        return self.common_notes + dropped_note(self.dropped, self.noise)
 
     @property
     def common_notes(self) -> list[str]:
         """The notes that hold for every group of the table."""
-        equation, notes = self.equation, list(self.rows.reading.table.notes)
-        if ROW_NUMBER in self.rows.reading.binding.variables:
+        equation, notes = self.equation, list(self.labels.notes)
+        if ROW_NUMBER in self.labels.binding.variables:
             notes.append(
                 f"The table has one column, so {equation.variables[0]} is the row number, from 1."
             )
@@ -176,11 +198,10 @@ class Fitted:
             notes.append(
                 f"Errors and predictions are on the scale of {unparse(equation.response)}."
             )
-        return notes + list(self.solution.notes)
+        return list(map(spelled, [*notes, *self.solution.notes]))
 
     def quantile(self, level: float) -> float:
-        """Student's t, or the normal quantile where true standard deviations were given."""
-        return two_sided_quantile(checked_level(level), math.inf if self.has_sigma else self.dof)
+        return self.noise.quantile(checked_level(level), self.dof)
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, Interval]:
         reach, values = self.quantile(level), self.params
@@ -218,14 +239,11 @@ class Fitted:
                 return array.astype(np.float64, copy=False)
         except (TypeError, ValueError):
             pass
-        if variable not in self.rows.origins:
+        if variable not in self.labels.origins:
             name = self.equation.variables[variable]
             raise SymfitError(f"To predict, {name} must be a number, not {str(array.flat[0])!r}.")
-        reading = self.rows.reading
-        moments = to_microseconds(
-            array, reading.table.day_first(reading.binding.variables[variable])
-        )
-        return np.asarray((moments - self.rows.origins[variable]) / MICROSECONDS_A_DAY)
+        moments = to_microseconds(array, self.labels.day_first[variable])
+        return np.asarray((moments - self.labels.origins[variable]) / MICROSECONDS_A_DAY)
 
     def curve(self, arrays: list[Floats], with_errors: bool = False) -> Floats:
         """The fitted values at arrays of one shape, and after them their standard errors."""
@@ -246,24 +264,28 @@ class Fitted:
         value = self.curve(self.as_arrays(values, named))[0]
         return value if value.ndim else float(value)
 
-    def scatter(self, arrays: list[Floats], weights: Any = None) -> Any:
+    def scatter(self, arrays: list[Floats], value: Floats, given: Any = None) -> Any:
         """The standard deviation of one new measurement, of the given sigma or weight."""
-        if not self.has_sigma:
-            return np.sqrt(self.outcome.variance / np.asarray(1.0 if weights is None else weights))
-        if weights is not None:
-            return np.asarray(weights)
-        sample = self.rows.sample(2048).in_order()
-        assert sample.weights is not None
-        if len(sample.variables) == 1:
-            return np.interp(arrays[0], sample.variables[0], sample.weights)
-        return np.sqrt(np.mean(sample.weights**2))
+        if given is None and self.noise.column and self.noise.is_known:
+            sample = (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
+            assert sample.weights is not None
+            if len(sample.variables) == 1:
+                given = np.interp(arrays[0], sample.variables[0], sample.weights)
+            else:
+                given = np.sqrt(np.mean(sample.weights**2))
+        dispersion = 1.0 if self.noise.is_known else self.outcome.variance
+        return np.sqrt(dispersion) * self.noise.deviation(given, value)
 
+    @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
     def bands(self, arrays: list[Floats], level: float = 0.95, weights: Any = None) -> Prediction:
         value, error = self.curve(arrays, with_errors=True)
         quantile = self.quantile(level)
-        near, far = quantile * error, quantile * np.hypot(error, self.scatter(arrays, weights))
+        near, far = (
+            quantile * error,
+            quantile * np.hypot(error, self.scatter(arrays, value, weights)),
+        )
         is_outside = np.zeros(value.shape, dtype=bool)
-        for values, (low, high) in zip(arrays, () if self.status == "failed" else self.rows.extent):
+        for values, (low, high) in zip(arrays, self.extent):
             is_outside |= (values < low) | (values > high)
         return Prediction(
             value,

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, either
 from symfit.inference.fitted import Fitted, Interval
-from symfit.solve.problem import number
+from symfit.solve.options import number
 
 _GRID = 4097
+_INVERT = either(python="invert", command="--invert")
 
 
 class Inversion(NamedTuple):
@@ -56,11 +57,12 @@ def _interval(is_inside: Callable[[Floats], Any], root: float, span: float) -> I
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     value = number(value, "The value to invert")
     if len(fit.equation.variables) != 1:
-        raise SymfitError("--invert needs a formula with exactly one variable.")
+        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
     if fit.status == "failed":
         return []
-    ((low, high),) = fit.rows.extent
-    spacings = [np.linspace(low, high, _GRID), fit.rows.sample(_GRID).variables[0]]
+    ((low, high),) = fit.extent
+    spacings = [np.linspace(low, high, _GRID)]
+    spacings += kept.variables if (kept := fit.kept_rows(_GRID)) else []
     spacings += [np.geomspace(low, high, _GRID)] if low > 0 else []
     grid = np.unique(np.concatenate(spacings).clip(low, high))
 

@@ -7,22 +7,22 @@ model and nearly so for others, so a few secant steps find where it reaches the 
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
+from symfit.data.rows.stores import Rows
+from symfit.engine.calls import Effort
+from symfit.engine.outcome import Outcome
 from symfit.inference.fitted import Fitted, Interval
-from symfit.solve.outcome import Outcome
 from symfit.solve.passes import solve_rows
-from symfit.solve.problem import Effort, Problem
+from symfit.solve.problem import Problem
 
 _EFFORT = Effort(1e-5, 300)
 _FURTHEST = 1e7  # standard errors, past which the interval is open
 
 
-def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
+def _end(best: Outcome, rows: Rows, held: Problem, j: int, sign: float, goal: float) -> float:
     """One end of the interval of parameter `j`. Distances are in its standard errors."""
-    best: Outcome = fit.outcome
     value, error = float(best.params[j]), float(best.stderr[j])
     room = abs((held.upper if sign > 0 else held.lower)[j] - value) / error
     along = sign * best.root.T @ (best.root[:, j] / error)  # how the others follow it at first
@@ -36,10 +36,10 @@ def _end(fit: Fitted, held: Problem, j: int, sign: float, goal: float) -> float:
     for _ in range(120):
         start = inside_params + along * (distance - inside)
         start[j] = value + sign * distance * error
-        found = solve_rows(held, fit.rows, start, _EFFORT)
+        found = solve_rows(held, rows, start, _EFFORT)
         if not rise_of(found) < goal and distance > 2 * goal:  # the straight line may have strayed
             start[:] = np.where(held.fixed, start, inside_params)
-            again = solve_rows(held, fit.rows, start, _EFFORT)
+            again = solve_rows(held, rows, start, _EFFORT)
             found = found if found.objective <= again.objective else again
         rise = rise_of(found)
         if abs(rise - goal) < 1e-6 * goal or outside - inside < 1e-9 * distance:
@@ -65,15 +65,17 @@ def profile(fit: Fitted, level: float) -> dict[str, Interval]:
     """An end is infinite, or at a bound, where the data set no limit on that side."""
     fit.refuse_if_joint("profile intervals")
     goal, intervals = fit.quantile(level), {}
-    problem = fit.problem
-    if problem.robust:
-        problem = replace(problem, robust_scale=float(fit.outcome.robust_scale))
+    problem, rows = fit.problem, fit.rows
+    if fit.noise.loss:
+        problem = problem.at_bend(float(fit.outcome.robust_scale))
         # The loss is flatter than the squares by its mean slope, so its rise counts for more.
         goal *= math.sqrt(fit.outcome.mean_slope)
     for j, (name, error) in enumerate(fit.stderr.items()):
         if not error > 0:
             intervals[name] = Interval(fit.params[name] - error, fit.params[name] + error)
             continue
-        held = problem.holding(np.arange(len(fit.params)) == j)
-        intervals[name] = Interval(*(_end(fit, held, j, sign, goal) for sign in (-1.0, 1.0)))
+        held = problem.holding_one(j)
+        intervals[name] = Interval(
+            *(_end(fit.outcome, rows, held, j, sign, goal) for sign in (-1.0, 1.0))
+        )
     return intervals

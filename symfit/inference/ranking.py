@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from symfit.codegen.kernel import kernel_of
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows
-from symfit.engine import layout as at
-from symfit.errors import SymfitError
+from symfit.engine.core.state import EXACT, FEW_ROWS
+from symfit.errors import SymfitError, option
 from symfit.formula.equation import make_equation
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
-from symfit.solve.outcome import EXACT
+from symfit.noise import EQUAL
 from symfit.solve.passes import UncleanData
-from symfit.solve.single import WHOLE, fit_rows
+from symfit.solve.single import fit_rows
 
 
 class Criteria(NamedTuple):
@@ -38,12 +37,9 @@ def criteria(fit: Fitted) -> Criteria:
     """From the normal likelihood, less the weights' own constant. The noise counts as a parameter
     unless true standard deviations were given."""
     fit.refuse_if_joint("likelihood")
-    n, count = fit.n, fit.n - fit.dof + (not fit.has_sigma)
-    if fit.has_sigma:
-        deviance = fit.sse + n * math.log(2 * math.pi)
-    else:  # exact fits differ only by rounding, so let the simpler one win
-        sse = max(fit.sse, 1e-26 * fit.outcome.sst, 1e-300)
-        deviance = n * (math.log(2 * math.pi * sse / n) + 1)
+    n, count = fit.n, fit.n - fit.dof + (not fit.noise.is_known)
+    error = fit.sse if fit.noise.loss else float(fit.outcome.objective)
+    deviance = fit.noise.misfit(error, float(fit.outcome.sst), n)
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))
@@ -62,9 +58,11 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
                 f"Cannot rank a fit of {_scale(first)} against one of {_scale(fit)}: their errors "
                 "are in different units. Give every formula the same left side."
             )
-        if fit.problem.robust:
-            raise SymfitError("Robust fits have no likelihood to rank by. Leave out --robust.")
-        is_same = fit.n == first.n and fit.problem.weighting == first.problem.weighting
+        if fit.noise.loss:
+            raise SymfitError(
+                f"Robust fits have no likelihood to rank by. Leave out {option('robust')}."
+            )
+        is_same = fit.n == first.n and fit.noise.assumption == first.noise.assumption
         if not (is_same and math.isclose(fit.outcome.sst, first.outcome.sst, rel_tol=1e-8)):
             raise SymfitError(
                 "These fits are not of the same rows. Pass the formulas and the data."
@@ -73,18 +71,16 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
 
 def is_nested(simple: Fitted, full: Fitted) -> bool:
     """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
-    sample = full.rows.sample(WHOLE)
-    by_column = dict(zip(full.rows.reading.binding.variables, sample.variables))
-    columns = simple.rows.reading.binding.variables
+    sample = full.rows.sample(FEW_ROWS)
+    by_column = dict(zip(full.labels.binding.variables, sample.variables))
+    columns = simple.labels.binding.variables
     if simple.dof <= full.dof or not set(columns) <= set(by_column):
         return False
     variables = [by_column[column] for column in columns]
     curve = simple.curve(variables or [sample.response])[0]
     plain = make_equation(unparse(full.equation.model), full.equation.variables, "e" in full.params)
     plain = plain if full.equation.is_transformed else full.equation
-    problem = replace(
-        full.problem, equation=plain, kernel=kernel_of(plain), weighting=at.UNWEIGHTED
-    )
+    problem = replace(full.problem, equation=plain, noise=EQUAL)
     try:
         copy = fit_rows(problem, GivenRows(Chunk(tuple(by_column.values()), curve)), problem.start)
     except (SymfitError, UncleanData):

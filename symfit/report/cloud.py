@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
-from symfit.data.rows.stores import GivenRows, Rows
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.inference.fitted import Fitted
@@ -50,23 +50,17 @@ def observed(fit: Fitted, chunk: Chunk) -> Floats:
         return evaluate(fit.equation.response, {fit.equation.response_name: chunk.response})
 
 
-def weighted(fit: Fitted, chunk: Chunk, residuals: Floats) -> Floats:
-    if chunk.weights is None:
-        return residuals
-    return residuals / chunk.weights if fit.has_sigma else residuals * np.sqrt(chunk.weights)
-
-
 def points_of(fit: Fitted, along: int | None, chunk: Chunk) -> Points:
     """Along one of the chunk's variables, or with None along the fitted value."""
     with np.errstate(all="ignore"):
         fitted, y = fit.curve(list(chunk.variables))[0], observed(fit, chunk)
         x = fitted if along is None else chunk.variables[along]
-        return Points(x, y, weighted(fit, chunk, y - fitted), fitted)
+        return Points(x, y, (y - fitted) / fit.noise.deviation(chunk.weights, fitted), fitted)
 
 
 def _without_rows(fit: Fitted) -> Fitted:
     """Enough to draw the curve, and small enough to send to a worker."""
-    return Fitted(fit.problem, GivenRows(Chunk((), np.empty(0))), fit.solution)
+    return Fitted(fit.estimate._replace(solution=fit.solution._replace(sample=None)))
 
 
 def _spans(fit: Fitted, along: int | None, chunk: Chunk) -> list[list[Span]]:

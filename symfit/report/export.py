@@ -48,9 +48,9 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
         weights = rows.reading.binding.weights
         headers = [*fit.variables.values(), fit.response]
         headers += [] if weights is None else [table.columns[weights].name]
-        blocks = partial(_fitted_blocks, fit)
+        blocks = partial(_fitted_blocks, rows)
     else:
-        headers, blocks = [column.name for column in table.columns], partial(_table_blocks, fit)
+        headers, blocks = [column.name for column in table.columns], partial(_table_blocks, rows)
     names = _distinct([*headers, *_ADDED])
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -85,7 +85,7 @@ def curve_table(fits: FittedMany) -> pa.Table:
 
 
 def write_curves(fits: FittedMany, path: Target) -> None:
-    _write(path, fits.source_groups.reading.table.paths, iter(curve_table(fits).to_batches()))
+    _write(path, fits.labels.paths, iter(curve_table(fits).to_batches()))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
@@ -123,12 +123,12 @@ def _check_table_is_as_fitted(rows: Rows) -> None:
         )
 
 
-def _table_blocks(fit: Fitted) -> Iterator[Block]:
+def _table_blocks(rows: Rows) -> Iterator[Block]:
     """The table's batches, each with the numbers of its rows, which come in other chunks."""
-    reading = fit.rows.reading
+    reading = rows.reading
     if reading.table.borrows_arrays:
-        _check_table_is_as_fitted(fit.rows)
-    chunks = (in_days(chunk, fit.rows.origins) for _, chunk in reading.raw())
+        _check_table_is_as_fitted(rows)
+    chunks = (in_days(chunk, rows.origins) for _, chunk in reading.raw())
     waiting = next(chunks)
     for batch in reading.table.batches(range(len(reading.table.columns))):
         for stretch in slices(batch.num_rows):
@@ -139,12 +139,12 @@ def _table_blocks(fit: Fitted) -> Iterator[Block]:
             waiting = waiting.take(slice(piece.num_rows, None))
 
 
-def _fitted_blocks(fit: Fitted) -> Iterator[Block]:
+def _fitted_blocks(rows: Rows) -> Iterator[Block]:
     """The rows and columns that the fit itself holds."""
-    for whole in fit.rows.map(Chunk._make):
+    for whole in rows.map(Chunk._make):
         for chunk in map(whole.take, slices(whole.size)):
             cells = [from_floats(column, as_integers=False) for column in chunk.columns]
-            for variable, origin in fit.rows.origins.items():
+            for variable, origin in rows.origins.items():
                 moments = np.rint(origin + chunk.variables[variable] * MICROSECONDS_A_DAY)
                 cells[variable] = pa.array(moments.astype(np.int64), pa.timestamp("us"))
             yield cells, chunk

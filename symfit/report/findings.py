@@ -20,5 +20,5 @@ class Findings(NamedTuple):
 
 def place(fit: Fitted, variable: int, value: float) -> float | str:
     """A variable's value as the user knows it: a date again, if it was one."""
-    is_date = variable in fit.rows.origins and abs(value) < 1e6
+    is_date = variable in fit.labels.origins and abs(value) < 1e6
     return fit.date(variable, round(value * 86_400e3) / 86_400e3) if is_date else float(value)

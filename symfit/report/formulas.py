@@ -1,90 +1,99 @@
-"""The fitted formula as text to paste, and as a module."""
+"""The fitted formula as a tree, to paste or to typeset, and the module with the fit in it."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from symfit.formula.tree import evaluate, unparse
+from symfit.codegen.module import Settings, assemble
+from symfit.data.table import Floats
+from symfit.formula.parse import parse
+from symfit.formula.tree import Node, evaluate, number_node, substitute, unparse
 from symfit.inference.fitted import Fitted
 
-_FAITHFUL = 1e-10  # of the curve's size
+# A formula draws the curve if it is within this share of its rise, or within its last digits.
+_FAITHFUL, _ROUNDING = 1e-10, 1e-14
+_FEWEST_DIGITS, _ALL_DIGITS = 12, 17
+_PLACES = 48
 
 
+def _places(fit: Fitted) -> list[Floats]:
+    """Where to compare curves: at some rows, or else along the way between the extremes."""
+    if kept := fit.kept_rows(_PLACES):
+        return [np.append(values, ends) for values, ends in zip(kept.variables, fit.extent)]
+    return [np.linspace(low, high, _PLACES) for low, high in fit.extent]
+
+
+@np.errstate(all="ignore")
 def _digits_needed(fit: Fitted) -> int | None:
-    """The fewest digits, from 12, with which the parameters draw the fitted curve."""
-    sample = fit.rows.outline()
-    curve = fit.curve(list(sample.variables))[0]
-    data = dict(zip(fit.equation.variables, sample.variables))
-    allowed = _FAITHFUL * np.ptp(curve) + 1e-14 * np.max(abs(curve))
-    for digits in range(12, 18):
+    """The fewest digits with which the parameters draw the fitted curve."""
+    places = _places(fit)
+    curve = np.atleast_1d(fit.curve(places)[0])
+    if not (is_drawn := np.isfinite(curve)).any():
+        return None
+    data = dict(zip(fit.equation.variables, places))
+    allowed = _FAITHFUL * np.ptp(curve[is_drawn]) + _ROUNDING * np.max(abs(curve[is_drawn]))
+    for digits in range(_FEWEST_DIGITS, _ALL_DIGITS + 1):
         values = {name: float(f"{value:.{digits}g}") for name, value in fit.params.items()}
-        with np.errstate(all="ignore"):
-            if np.max(abs(evaluate(fit.equation.model, data | values) - curve)) <= allowed:
-                return digits
+        if np.max(abs(evaluate(fit.equation.model, data | values) - curve)[is_drawn]) <= allowed:
+            return digits
     return None
 
 
-def _spelled(value: float, digits: int | None) -> str:
-    return f"{value + 0.0:.{digits}g}" if digits and digits < 17 else repr(value + 0.0)
+def _number(value: float, digits: int | None = None) -> Node:
+    is_rounded = digits is not None and digits < _ALL_DIGITS
+    return number_node(f"{value + 0.0:.{digits}g}" if is_rounded else repr(value + 0.0))
 
 
-def expanded(fit: Fitted) -> str:
+def expanded(fit: Fitted) -> Node:
     digits = _digits_needed(fit)
-    values = {name: _spelled(value, digits) for name, value in fit.params.items()}
-    return f"{unparse(fit.equation.response)} = {unparse(fit.equation.model, values)}"
+    return substitute(fit.equation.model, {n: _number(v, digits) for n, v in fit.params.items()})
 
 
-def _centred_parts(fit: Fitted) -> tuple[Any, Any] | None:
-    """The centres then the scales, and each monomial's coefficient as a (high, low) pair."""
-    basis = fit.problem.kernel.basis
-    if basis is None or fit.solution.history or fit.status == "failed":
-        return None
-    frame, rest = np.split(fit.outcome.details, [2 * len(basis.features)])
-    return frame, rest[: 2 * len(basis.monomials)].reshape(-1, 2)
+def _is_centred(fit: Fitted) -> bool:
+    return fit.problem.is_centred and not fit.solution.history and fit.status != "failed"
 
 
-def _shifted(feature: str, centre: float) -> str:
-    """The feature less its centre, as text that can be raised to a power."""
-    if centre:
-        return f"({feature} {'+' if centre < 0 else '-'} {abs(centre)!r})"
-    return feature if feature.isidentifier() else f"({feature})"
-
-
-def centred(fit: Fitted) -> str | None:
+def centred(fit: Fitted) -> Node | None:
     """The same polynomial round the middle of the data, where the expanded one cannot draw it."""
-    parts, basis = _centred_parts(fit), fit.problem.kernel.basis
-    if parts is None or basis is None or _digits_needed(fit):
+    if not _is_centred(fit) or _digits_needed(fit):
         return None
-    centres, scales = parts[0].reshape(2, -1).tolist()
-    names = list(map(_shifted, basis.features, centres))
-    terms = []
-    for powers, (coefficient, _) in reversed(list(zip(basis.monomials, parts[1].tolist()))):
+    blueprint, curve = fit.problem.kernel.blueprint, fit.outcome.centred.tolist()
+    count, terms = len(blueprint.features), []
+    centres, scales, coefficients = curve[:count], curve[count : 2 * count], curve[2 * count :: 2]
+    features = [parse(text).model for text in blueprint.features]
+    shifted = [Node("add", (f, _number(-c))) if c else f for f, c in zip(features, centres)]
+    for powers, coefficient in reversed(list(zip(blueprint.monomials, coefficients))):
         coefficient *= math.prod(map(pow, scales, powers))
-        factors = [n if power == 1 else f"{n}**{power}" for n, power in zip(names, powers) if power]
+        factors = [
+            base if power == 1 else Node("pow", (base, number_node(str(power))))
+            for base, power in zip(shifted, powers)
+            if power
+        ]
         if coefficient:
-            terms.append("*".join([repr(coefficient), *factors]))
-    return f"{unparse(fit.equation.response)} = {' + '.join(terms).replace('+ -', '- ') or 0}"
+            terms.append(Node("mul", (_number(coefficient), *factors)))
+    return substitute(Node("add", tuple(terms)), {}) if terms else number_node("0")
+
+
+def faithful(fit: Fitted) -> Node:
+    return centred(fit) or expanded(fit)
+
+
+def as_text(fit: Fitted, model: Node) -> str:
+    return f"{unparse(fit.equation.response)} = {unparse(model)}"
 
 
 def source(fit: Fitted) -> str:
     """The generated module, with the fit filled in."""
-
-    def array(values: Any, indent: str = "") -> str:
-        entries = (
-            repr(value).replace("nan", "np.nan").replace("inf", "np.inf") for value in values
-        )
-        return (
-            "np.array([\n" + "".join(f"{indent}    {entry},\n" for entry in entries) + f"{indent}])"
-        )
-
-    filled = {"FITTED = None": f"FITTED = {array(fit.params.values())}"}
-    filled["ORIGINS = {}"] = f"ORIGINS = {fit.origins!r}"
-    if parts := _centred_parts(fit):
-        arrays = "".join(f"    {array(part.tolist(), '    ')},\n" for part in parts)
-        filled["CENTRED = None"] = f"CENTRED = (\n{arrays})"
-    return "\n".join(
-        filled.get(line, line) for line in fit.problem.kernel.blueprint.source.split("\n")
+    problem, params = fit.problem, fit.params
+    limits = zip(params, zip(problem.lower.tolist(), problem.upper.tolist()))
+    settings = Settings(
+        fitted=params,
+        centred=fit.outcome.centred.tolist() if _is_centred(fit) else None,
+        fixed={name: params[name] for name in fit.fixed},
+        bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
+        origins=fit.origins,
+        noise=fit.noise,
     )
+    return assemble(problem.kernel.blueprint, settings)

@@ -34,7 +34,7 @@ def fit_html(fit: Fitted) -> str:
         parts += [
             table(text.parameter_table(fit, Findings())),
             table(text.figure_table(fit), has_heading=False),
-            f"<pre>{escape(formulas.centred(fit) or formulas.expanded(fit))}</pre>",
+            f"<pre>{escape(formulas.as_text(fit, formulas.faithful(fit)))}</pre>",
             paragraphs([text.assumption(fit)]),
         ]
     return f"<div>{''.join(parts)}</div>"

@@ -11,7 +11,7 @@ from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.inference.fitted import Fitted
 from symfit.report.axis import Axis, span_of
-from symfit.report.cloud import observed, weighted
+from symfit.report.cloud import observed
 from symfit.solve.single import History
 
 MOST_SECTIONS = 8
@@ -52,8 +52,8 @@ def sections(fit: Fitted, history: History) -> list[Section]:
     known |= zip(fit.equation.variables, sample.variables)
 
     def loss(changes: dict[str, Floats]) -> Floats:
-        misses = response - evaluate(fit.equation.model, known | changes)
-        return np.sum(weighted(fit, sample, misses) ** 2, axis=-1)
+        curve = evaluate(fit.equation.model, known | changes)
+        return np.sum(((response - curve) / fit.noise.deviation(sample.weights, curve)) ** 2, -1)
 
     found, to_all_rows = [], history.losses[lowest] / loss({}) if fit.n > sample.size else 1.0
     for j in np.flatnonzero(~fit.problem.fixed)[:MOST_SECTIONS]:

@@ -7,7 +7,6 @@ import re
 import sympy
 
 from symfit.formula.equation import Equation
-from symfit.formula.parse import parse
 from symfit.formula.tree import Node
 
 _OPERATORS = ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max")
@@ -74,11 +73,8 @@ def typeset(node: Node) -> str:
     return forms.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
 
 
-def of_formula(text: str) -> str:
-    """A formula with a left side, such as a fitted one."""
-    formula = parse(text)
-    assert formula.response is not None
-    return f"{typeset(formula.response)} = {typeset(formula.model)}"
+def of_sides(response: Node, model: Node) -> str:
+    return f"{typeset(response)} = {typeset(model)}"
 
 
 def of_derivatives(equation: Equation) -> list[str]:

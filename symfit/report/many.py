@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfit.data.binding import shown
+from symfit.errors import either, spelled
 from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany
 from symfit.report import text
@@ -45,7 +46,7 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
 def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
-    notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem.weighting)
+    notes = first.common_notes + dropped_note(fits.total_dropped, fits.noise)
     head = [
         *text.wrapped(str(fits.equation), "Model   "),
         *text.wrapped(
@@ -59,7 +60,8 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     shared = ["Shared by all groups", *(f"  {line}" for line in aligned(shared_table(fits), "<"))]
     table = aligned(group_table(fits, most), "<>")
     if most and len(fits) > most:
-        table.append(f"… and {len(fits) - most:,} more; --output writes them all.")
+        writer = spelled(either(python="write()", command="--output"))
+        table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
     total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
     footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
     return text.joined([head, shared if fits.shared else [], table, footer])

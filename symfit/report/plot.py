@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from symfit.data.table import Floats
-from symfit.engine import layout as at
 from symfit.inference.fitted import Fitted, Interval, checked_level
 from symfit.inference.many import FittedMany
+from symfit.noise import Noise
 from symfit.report import landscape, text
 from symfit.report.axis import Axis
 from symfit.report.canvas import (
@@ -57,7 +57,7 @@ def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Fig
     frame(below, scene.x, scene.residual)
     main.tick_params(which="both", labelbottom=False)
     main.xaxis.get_offset_text().set_visible(False)
-    _draw_scene(main, scene, findings.level, fit.problem.weighting)
+    _draw_scene(main, scene, findings.level, fit.noise)
     _draw_residuals(below, scene)
     figure.align_ylabels([main, below])
 
@@ -77,7 +77,7 @@ def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Fig
     caption = textwrap.fill(caption, 60 if history else 90)
     main.set_title(caption, loc="left", **plain(caption, 10, _status_colour(fit.status, GREY)))
     _finish(figure, str(fit.equation))
-    return figure.save(path, fit.rows.reading.table.paths)
+    return figure.save(path, fit.labels.paths)
 
 
 def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None) -> Figure:
@@ -100,12 +100,12 @@ def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None)
         axes.tick_params(
             labelbottom=is_lowest or not has_common_x, labelleft=is_leftmost or not has_common_y
         )
-        _draw_scene(axes, scene, level, fits.problem.weighting, is_small=True)
+        _draw_scene(axes, scene, level, fits.noise, is_small=True)
         status = f": {scene.status}" * (scene.status != "converged")
         title = shortened(label, 28 - len(status)) + status
         axes.set_title(title, **plain(title, 9.5, _status_colour(scene.status, INK)))
     _finish(figure, str(fits.equation), caption)
-    return figure.save(path, fits.source_groups.reading.table.paths)
+    return figure.save(path, fits.labels.paths)
 
 
 def _status_colour(status: str, usual: str) -> str:
@@ -145,7 +145,7 @@ def _within(axis: Axis, values: Any) -> Any:
 
 
 def _draw_scene(
-    axes: Axes, scene: Scene, level: float, weighting: int, is_small: bool = False
+    axes: Axes, scene: Scene, level: float, noise: Noise, is_small: bool = False
 ) -> None:
     x, (_, confidence, prediction, _) = placed(scene.x, scene.curve.x), scene.curve.bands
     if scene.densities:
@@ -163,7 +163,7 @@ def _draw_scene(
     if np.isfinite(beyond).any():
         axes.plot(x, _within(scene.y, beyond), label="extrapolation", dashes=(3, 2), **style)
 
-    new_row = "prediction" + " at weight 1" * (weighting == at.BY_WEIGHT)
+    new_row = "prediction at weight 1" if noise.column and not noise.is_known else "prediction"
     for band, name, opacity in ((confidence, "confidence", 0.25), (prediction, new_row, 0.11)):
         if np.isfinite(band.low).any():
             axes.fill_between(

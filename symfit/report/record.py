@@ -42,7 +42,7 @@ def _predictions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
 
 
 def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
-    problem, history = fit.problem, fit.solution.history
+    loss, history = fit.noise.loss, fit.solution.history
     fields = {
         "format": FORMAT,
         "model": fit.equation.text,
@@ -69,8 +69,8 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "origins": fit.origins,
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
-        "reduced_chi2": fit.reduced_chi2 if fit.has_sigma else None,
-        "robust": problem.robust and {"loss": problem.robust, "scale": fit.outcome.robust_scale},
+        "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,
+        "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
         "inversions": [

@@ -11,7 +11,6 @@ import numpy as np
 from symfit.data.binding import shown
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
@@ -54,13 +53,13 @@ class Multiples(NamedTuple):
 
 @np.errstate(all="ignore")
 def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
-    rows = fit.rows if fit.equation.variables else _numbered(fit)
-    along = _abscissa(fit, rows, findings)
+    rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
+    along = _abscissa(fit, findings)
     is_dense = fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
     points = cloud.points_of(fit, along, sample)
     x, y, residual = _data_axes(fit, rows, along, points, may_be_log)
-    sigma = sample.weights if fit.has_sigma and not is_dense else None
+    sigma = sample.weights if fit.noise.is_known and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
         y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
@@ -121,20 +120,24 @@ def _common(axes: Sequence[Axis]) -> Axis | None:
     return union if np.ptp(union.ends) < 4 * typical else None
 
 
-def _numbered(fit: Fitted) -> Rows:
+def _numbered(fit: Fitted, rows: Rows) -> Rows:
     """A constant has no variable, so its rows are drawn in their order."""
     most = _SAMPLE_OF_A_CONSTANT
-    sample = fit.rows.sample(most) if fit.n > most else fit.rows.whole()
+    sample = rows.sample(most) if fit.n > most else rows.whole()
     return GivenRows(sample._replace(variables=(np.linspace(1, fit.n, sample.size),)))
 
 
-def _abscissa(fit: Fitted, rows: Rows, findings: Findings) -> int | None:
+def _extent(fit: Fitted) -> Floats:
+    return fit.extent if fit.equation.variables else np.array([[1.0, fit.n]])
+
+
+def _abscissa(fit: Fitted, findings: Findings) -> int | None:
     """The one variable that varies, as time does at a fixed dose; None if several do."""
-    if len(fit.equation.variables) <= 1 or not fit.n:
+    if len(fit.equation.variables) <= 1 or fit.status == "failed":
         return 0
-    asked = findings.points or [np.empty(0)] * len(rows.extent)
-    varying = [v for v, ends in enumerate(rows.extent) if np.ptp([*ends, *asked[v]]) > 0]
-    if len(varying) > 1 and fit.status != "failed":
+    asked = findings.points or [np.empty(0)] * len(fit.extent)
+    varying = [v for v, ends in enumerate(fit.extent) if np.ptp([*ends, *asked[v]]) > 0]
+    if len(varying) > 1:
         return None
     return varying[0] if varying else 0
 
@@ -148,7 +151,7 @@ def _data_axes(
         response = unparse(fit.equation.response, {fit.equation.response_name: response})
     headers = [*fit.variables.values()] or ["row number"]
     label = f"fitted {response}" if along is None else shown(headers[along])
-    origin = None if along is None else fit.rows.origins.get(along)
+    origin = None if along is None else fit.labels.origins.get(along)
     x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
 
     # A response is logarithmic only if every row and its fitted value can be shown so.
@@ -158,9 +161,8 @@ def _data_axes(
         response, y_span, points.y, decades if may_be_log and is_positive else math.inf
     )
 
-    names = {at.BY_SIGMA: "residual / σ", at.BY_WEIGHT: "weighted\nresidual"}
     reach = 1.1 * max(-residual_span.low, residual_span.high)
-    residual = Axis(names.get(fit.problem.weighting, "residual"), -reach, reach)
+    residual = Axis(fit.noise.residual_label, -reach, reach)
     return x._replace(origin=origin), y, residual
 
 
@@ -173,8 +175,10 @@ def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) 
     if x.low > x.high:
         return _diagonal(Axis("", np.nan, np.nan))
 
+    extent = _extent(fit)
+
     def variables(places: Floats) -> list[Floats]:
-        held = (np.full(len(places), low) for low, _ in rows.extent)
+        held = (np.full(len(places), low) for low, _ in extent)
         return [places if v == along else values for v, values in enumerate(held)]
 
     def height(places: Floats) -> Floats:
@@ -184,7 +188,7 @@ def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) 
 
     # A peak narrower than the grid is at a row that shows it, or where a parameter says.
     span = x if x.low < x.high else x.padded()
-    hints = [rows.sample(_GRID).variables[along], rows.extent[along], fit.outcome.params]
+    hints = [rows.sample(_GRID).variables[along], extent[along], fit.outcome.params]
     places = np.concatenate([span.grid(_GRID)[1:-1], [span.low, span.high], *hints])
     places, heights = _refined(
         np.unique(places[(places >= span.low) & (places <= span.high)]), height

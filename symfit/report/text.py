@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfit.data.binding import shown
-from symfit.engine import layout as at
+from symfit.errors import either, spelled
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.report import formulas
@@ -31,11 +31,10 @@ def wrapped(text: str, label: str = "") -> list[str]:
 
 
 def binding(fit: Fitted) -> str:
-    reading = fit.rows.reading
-    pairs = [*fit.variables.items(), (fit.equation.response_name, fit.response)]
-    if reading.binding.weights is not None:
-        role = "sigma" if fit.has_sigma else "weights"
-        pairs.append((role, reading.table.columns[reading.binding.weights].name))
+    facts, pairs = fit.labels, [*fit.variables.items()]
+    pairs.append((fit.equation.response_name, fit.response))
+    if fit.noise.column and facts.binding.weights is not None:
+        pairs.append((fit.noise.column, facts.header(facts.binding.weights)))
     return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
 
 
@@ -64,18 +63,18 @@ def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
 
 
 def figure_table(fit: Fitted) -> list[list[str]]:
-    is_weighted = fit.problem.weighting != at.UNWEIGHTED
+    remark = " (weighted)" if fit.noise.column else ""
     nines = int(-math.log10(max(1 - fit.r2, 1e-10))) if 0 < fit.r2 <= 1 else 0
-    rows = [["Summed squared error", general(fit.sse, 10) + " (weighted)" * is_weighted]]
+    rows = [["Summed squared error", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
-    if fit.has_sigma:
+    if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
     else:
         rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
     rows.append(["R²", general(round(fit.r2, 12), max(4, nines + 2))])
-    if fit.problem.robust:
+    if fit.noise.loss:
         rows.append(
-            ["Robust loss", f"{fit.problem.robust}, scale {general(fit.outcome.robust_scale, 4)}"]
+            ["Robust loss", f"{fit.noise.loss.name}, scale {general(fit.outcome.robust_scale, 4)}"]
         )
     return rows
 
@@ -99,16 +98,11 @@ def _correlations(fit: Fitted) -> list[str]:
 
 
 def assumption(fit: Fitted) -> str:
-    if fit.has_sigma:
-        noise = "with the given standard deviations (not rescaled)"
-    elif fit.problem.weighting == at.BY_WEIGHT:
-        noise = "with variance inverse to the weights"
-    else:
-        noise = "of equal size" if not fit.problem.robust else "of equal size apart from outliers"
-    sentence = f"The errors assume the right formula and independent noise {noise}."
+    sentence = f"The errors assume the right formula and independent noise {fit.noise.described}."
     if not fit.problem.is_shape.any():
         return sentence
-    advice = "; --profile checks them" if fit.joint_sse is None else ""
+    profile = spelled(either(python="profile()", command="--profile"))
+    advice = f"; {profile} checks them" if fit.joint_sse is None else ""
     return f"{sentence} They are linear approximations{advice}."
 
 
@@ -123,12 +117,6 @@ def _moment(fit: Fitted, days: float) -> str:
 def _with_spare_digits(value: float, error: float) -> str:
     """Seven digits, or more where the error is smaller than that."""
     return max(general(value, 7), rounded(value, error), key=len)
-
-
-def _new_row(fit: Fitted) -> str:
-    if fit.has_sigma:
-        return "one new measurement, as noisy as the rows near it"
-    return "one new measurement" + " of weight 1" * (fit.problem.weighting == at.BY_WEIGHT)
 
 
 def _interval_headings(findings: Findings) -> list[str]:
@@ -156,13 +144,13 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
 
     for value, solutions in findings.inversions:
         for x, *bands in solutions:
-            if fit.rows.origins:  # two intervals of dates are too long for one line
+            if fit.labels.origins:  # two intervals of dates are too long for one line
                 lows, highs = ([_moment(fit, end) for end in ends] for ends in zip(*bands))
                 rows.append([general(value, 12), _moment(fit, x), *(f"{low} to" for low in lows)])
                 rows.append(["", "", *highs])
                 continue
             error = (bands[0].high - bands[0].low) / 4
-            rounding = np.ptp(fit.rows.extent[0]) / 100 if math.isinf(error) else error
+            rounding = np.ptp(fit.extent[0]) / 100 if math.isinf(error) else error
             stretches = [interval(*band, rounding) for band in bands]
             rows.append([general(value, 12), _with_spare_digits(x, error), *stretches])
         if not solutions:
@@ -185,7 +173,7 @@ def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
         sections.append(["Inverse predictions", *(f"  {line}" for line in lines)])
     if sections:
         sections[-1] += wrapped(
-            f"Confidence is for the true curve; prediction is for {_new_row(fit)}.", "  "
+            f"Confidence is for the true curve; prediction is for {fit.noise.new_row}.", "  "
         )
     return sections
 
@@ -207,11 +195,11 @@ def report(fit: Fitted, findings: Findings) -> str:
     figures = aligned(figure_table(fit), "<")
     if np.isfinite(fit.outcome.stderr).any():
         figures += _correlations(fit) + wrapped(assumption(fit))
-    pasteable = ["Fitted formula", f"  {formulas.expanded(fit)}"]
+    pasteable = ["Fitted formula", f"  {formulas.as_text(fit, formulas.expanded(fit))}"]
     if centred := formulas.centred(fit):
         pasteable += [
             "Centred form (use this one: the expanded form loses the curve to rounding)",
-            f"  {centred}",
+            f"  {formulas.as_text(fit, centred)}",
         ]
     table = aligned(parameter_table(fit, findings), "<>><")
     return joined([head, table, figures, pasteable, *_answers(fit, findings)])

@@ -9,17 +9,21 @@ import numpy as np
 from symfit.data.rows.chunk import Curves, Indices
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
+from symfit.engine import tasks
+from symfit.engine.calls import Effort
+from symfit.engine.core import state
+from symfit.engine.core.state import COARSE
+from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import SymfitError
-from symfit.solve.diagnose import diagnose, explains_nothing, flat_status
-from symfit.solve.outcome import Outcome, is_same, outcome_width
-from symfit.solve.passes import UncleanData, solve, solve_rows
-from symfit.solve.problem import Effort, Problem
-from symfit.solve.single import COARSE, fit_rows
+from symfit.solve.judge import Refit, Rulings, judge
+from symfit.solve.passes import UncleanData, solve, solve_each
+from symfit.solve.problem import Problem
+from symfit.solve.single import fit_rows
 from symfit.solve.tidy import tidy
 
 # So few curves are each searched, just as if they came alone.
 _FEW = 64
+_STEPS = 200
 _SCOUTS, _OUTLINE = 768, 32
 # When this many searches in a row have found nothing better, the rest would not either.
 _FRUITLESS = 12
@@ -44,27 +48,23 @@ def _outlines(curves: Curves) -> Any:
 class _Batch:
     def __init__(self, problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> None:
         count, self.steps = len(curves.spans), steps
-        self.problem, self.curves, self.effort = problem, curves, Effort(COARSE, steps or 200)
-        self.starts = np.broadcast_to(starts, (count, problem.kernel.parameters))
-        self.best = Outcome(
-            np.empty((0, outcome_width(problem.kernel, at.BRIEF))), len(problem.fixed)
-        )
-        self.is_open = np.diff(curves.spans)[:, 0] >= max(problem.free_count, 1)
+        self.problem, self.curves, self.effort = problem, curves, Effort(COARSE, steps or _STEPS)
+        self.given, self.starts = starts, np.broadcast_to(starts, (count, len(problem.fixed)))
+        self.is_open = curves.sizes >= max(problem.free_count, 1)
         self.is_possible = self.is_open.copy()
         self.likeness = np.full(count, -1.0, dtype=np.float32)  # to the nearest curve tried so far
 
     def solve(self, which: Any, starts: Floats) -> Outcome:
-        return solve(
-            self.problem, self.curves.chunk, starts, self.effort, spans=self.curves.spans[which]
-        )
+        chunk, spans = self.curves.chunk, self.curves.spans[which]
+        return solve_each(self.problem, chunk, starts, self.effort, tasks.ESTIMATE, spans)
 
     def keep_better(self, which: Indices, found: Outcome) -> Any:
         old = self.best[which]
         new_merit, old_merit = self.problem.merit(found), self.problem.merit(old)
         is_tie = is_same(new_merit, old_merit, found.sst)
         is_better = np.where(is_tie, found.is_sound & ~old.is_sound, new_merit < old_merit)
-        is_better |= np.isnan(old_merit) & (old.status != at.UNCLEAN_DATA)
-        self.best.values[which[is_better]] = found.values[is_better]
+        is_better |= np.isnan(old_merit) & (old.status != state.UNCLEAN_DATA)
+        self.best[which[is_better]] = found[is_better]
         return is_better
 
     def close_convincing(self, which: Any, allowed_misfit: Any = 0.0) -> None:
@@ -73,8 +73,8 @@ class _Batch:
         is_plausible = ~fits.has_structure | (fits.sse < allowed_misfit * fits.sst)
         is_convincing = fits.is_sound & is_plausible & ~fits.is_flat
         is_convincing &= not self.problem.has_thresholds
-        is_cut_short = (fits.status == at.STEP_LIMIT) & bool(self.steps)
-        self.is_open[which] &= ~(is_convincing | is_cut_short | (fits.status == at.UNCLEAN_DATA))
+        is_cut_short = (fits.status == state.STEP_LIMIT) & bool(self.steps)
+        self.is_open[which] &= ~(is_convincing | is_cut_short | (fits.status == state.UNCLEAN_DATA))
 
     def search(self, curve: int) -> bool:
         """Fit one curve as if it came alone; say whether that found something better."""
@@ -84,9 +84,8 @@ class _Batch:
             fit = fit_rows(self.problem, GivenRows(chunk), start.copy(), self.steps).outcome
         except (SymfitError, UncleanData):
             return False
-        found = Outcome(fit.values[None, : self.best.values.shape[1]], fit.count)
         old = self.problem.merit(self.best[curve])
-        self.keep_better(np.array([curve]), found)
+        self.keep_better(np.array([curve]), fit[None])
         return bool(fit.is_sound and not fit.is_flat and not self.problem.merit(fit) > 0.99 * old)
 
     def reuse(self, which: Indices, donors: Indices, slack: float) -> Indices:
@@ -147,25 +146,25 @@ class _Batch:
         self.spread_and_search(everyone, library)
 
     def tidy(self) -> None:
-        which = np.flatnonzero(self.best.status == at.CONVERGED)
+        which = np.flatnonzero(self.best.status == state.CONVERGED)
         curves, params = (
             self.curves._replace(spans=self.curves.spans[which]),
             self.best.params[which],
         )
-        tidied = tidy(self.problem, curves, params, self.starts[which])
+        tidied = tidy(self.problem.plain, curves, params, self.starts[which])
         if (is_moved := (tidied != params).any(axis=1)).any():
-            self.best.values[which[is_moved]] = self.solve(which[is_moved], tidied[is_moved]).values
+            self.best[which[is_moved]] = self.solve(which[is_moved], tidied[is_moved])
 
     def run(self) -> Outcome:
         problem, count = self.problem, len(self.is_open)
         is_direct = not problem.is_shape.any()
-        if is_direct or not np.isnan(self.starts).any(axis=1).all():
-            starts = np.nan_to_num(self.starts) if is_direct else self.starts
-            self.best = self.solve(slice(None), starts)
+        if is_direct or not np.isnan(self.given).any(axis=-1).all():
+            self.best = self.solve(
+                slice(None), np.nan_to_num(self.given) if is_direct else self.given
+            )
             self.close_convincing(slice(None))
         else:
-            self.best.values = np.full((count, self.best.values.shape[1]), np.nan)
-            self.best.values[:, at.STATUS] = at.NOT_FINITE
+            self.best = Outcome.failed((count,), problem.engine.columns, tasks.ESTIMATE)
         if not is_direct:
             if self.is_open.sum() > _FEW and not problem.has_thresholds:
                 self.from_similar_curves()
@@ -173,8 +172,7 @@ class _Batch:
                 for curve in np.flatnonzero(self.is_open).tolist():
                     self.search(curve)
             self.tidy()
-        self.best.values[~self.is_possible] = np.nan
-        self.best.values[~self.is_possible, at.STATUS] = at.NOT_FINITE
+        self.best[~self.is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
         return self.best
 
 
@@ -184,19 +182,8 @@ def solve_batch(problem: Problem, curves: Curves, starts: Floats, steps: int | N
         return _Batch(problem, curves, starts, steps).run()
 
 
-def statuses(problem: Problem, curves: Curves, fits: Outcome, is_cut_short: bool) -> Any:
-    """Each curve's status, by the same rules as a single fit's."""
-    names = np.where(fits.status >= at.NOT_FINITE, "failed", "converged").astype("U12")
-    names[explains_nothing(problem, fits)] = flat_status(problem)
-    is_doubtful = ~fits.is_sound
-    if problem.is_shape.any():
-        is_vague = ((fits.stderr > 10 * abs(fits.params)) & problem.is_shape).any(axis=1)
-        is_doubtful |= is_vague | (fits.inflation > 1e15)
-    for curve in np.flatnonzero(is_doubtful & (fits.status < at.NOT_FINITE)).tolist():
-        chunk = curves.one(curve)
+def judge_batch(problem: Problem, curves: Curves, fits: Outcome, is_cut_short: bool) -> Rulings:
+    def refit_for(curve: int) -> Refit:
+        return lambda held, start: solve(held, curves.one(curve), start, Effort(COARSE, _STEPS))
 
-        def solver(held: Problem, start: Floats, chunk: Any = chunk) -> Outcome:
-            return solve_rows(held, chunk, start, Effort(COARSE, 200))
-
-        names[curve] = diagnose(problem, solver, fits[curve], is_cut_short).status
-    return names
+    return judge(problem, fits, refit_for, is_cut_short)

@@ -6,21 +6,19 @@ values while the others are fitted, on a grid that shrinks until no neighbour is
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
-from symfit.data.table import Floats
-from symfit.engine import layout as at
-from symfit.solve.outcome import Outcome
+from symfit.engine import tasks
+from symfit.engine.core import state
+from symfit.engine.outcome import Outcome
+from symfit.solve.judge import Refit
 from symfit.solve.problem import Problem
 
-Solver = Callable[[Problem, Floats], Outcome]
 _GRID = (-1, 1, -2, 2, -3, 3, -4, 4)
 
 
-def _slide(problem: Problem, solver: Solver, fit: Outcome, j: int, step: float) -> Outcome:
-    held = problem.holding(np.arange(fit.count) == j)
+def _slide(problem: Problem, solver: Refit, fit: Outcome, j: int, step: float) -> Outcome:
+    held = problem.holding_one(j)
     best, smallest = solver(held, fit.params), 1e-12 * step
     for _ in range(100):
         starts = np.tile(best.params, (len(_GRID), 1))
@@ -37,7 +35,7 @@ def _slide(problem: Problem, solver: Solver, fit: Outcome, j: int, step: float) 
     return best
 
 
-def settle_corners(problem: Problem, solver: Solver, fit: Outcome, span: float) -> Outcome:
+def settle_corners(problem: Problem, solver: Refit, fit: Outcome, span: float) -> Outcome:
     """`span` is the range of the first variable, a scale for thresholds."""
     corners = [j for j in sorted(problem.roles.corners) if not problem.fixed[j]]
     for _ in range(10):
@@ -50,7 +48,10 @@ def settle_corners(problem: Problem, solver: Solver, fit: Outcome, span: float) 
             fit = slid if problem.merit(slid) <= problem.merit(fit) else fit
         fit = solver(problem, fit.params)
         if not problem.merit(fit) < problem.merit(before) * (1 - 1e-11):
-            if fit.status != at.NOT_FINITE:  # nothing nearby is lower, which is what a minimum is
-                fit.values[at.STATUS] = at.CONVERGED
+            if (
+                fit.status != state.NOT_FINITE
+            ):  # nothing nearby is lower, which is what a minimum is
+                fit.status = state.CONVERGED
+                fit.mark(tasks.SOUND, not (fit.states == state.DEPENDENT).any())
             break
     return fit

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 
 import numpy as np
@@ -10,16 +9,18 @@ import numpy as np
 from symfit.codegen.kernel import descent_of
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
-from symfit.errors import SymfitError
-from symfit.solve.diagnose import Verdict, refuse_not_finite
-from symfit.solve.outcome import EXACT, Outcome
+from symfit.engine.calls import Descent
+from symfit.engine.core.state import EXACT
+from symfit.engine.outcome import Outcome
+from symfit.errors import SymfitError, option
 from symfit.solve.passes import Trace
 from symfit.solve.problem import Problem
+from symfit.solve.refusal import refuse_not_finite
 from symfit.solve.single import History, Solution, fit_rows
-from symfit.solve.workspace import address
+from symfit.solve.verdict import Verdict
 
 DEFAULT_STEPS = 100_000
+_GD = option("method", "gd")
 # Rows times the formula's size in one call: a fraction of a second, so that Ctrl-C is heard.
 _SLICE = 2e7
 _MAX_VARIABLES = 128  # ctypes passes 1,024 words at most, and an array takes seven
@@ -28,8 +29,7 @@ _MAX_VARIABLES = 128  # ctypes passes 1,024 words at most, and an array takes se
 class _Descent:
     def __init__(self, problem: Problem, rows: Rows) -> None:
         chunk, self.problem = rows.whole(), problem
-        weights = np.ones(chunk.size) if chunk.weights is None else chunk.weights
-        weights = weights**-2.0 if problem.weighting == at.BY_SIGMA else weights
+        weights = problem.noise.plain.deviation(chunk.weights, None) ** -2.0 + np.zeros(chunk.size)
         if chunk.size < 1024 and (spare := -chunk.size % 4):  # weightless rows fill the last vector
             chunk = chunk.take(np.arange(chunk.size + spare) % chunk.size)
             weights = np.append(weights, np.zeros(spare))
@@ -37,19 +37,15 @@ class _Descent:
         self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
         data = map(np.ascontiguousarray, (*chunk.variables, chunk.response, weights))
-        self.arrays = [self.p, *data, self.rates, self.lower, self.upper]
-        self.loss, self.unused = ctypes.c_double(), ctypes.c_void_p()
-        # Numba passes an array as: owner, parent, size, item size, data, length, stride.
-        words = [ctypes.addressof(self.loss), ctypes.addressof(self.unused)]
-        words += [n for a in self.arrays for n in (0, 0, len(a), 8, address(a), len(a), 8)]
-        self.words = [ctypes.c_int64(word) for word in words]
-        self.function = ctypes.CFUNCTYPE(ctypes.c_int32)(descent_of(problem.equation))
+        self.code = descent_of(problem.equation, problem.noise.likelihood)
+        arrays = [self.p, *data, self.rates, self.lower, self.upper]
+        self.descend = Descent(self.code.address("descend"), arrays)
 
     def advance(self, params: Floats, rate: float, steps: int) -> tuple[Floats, float]:
         """The parameters after so many steps, and their loss."""
         self.p[:], self.rates[:] = params, np.where(self.problem.fixed, 0.0, rate)
-        self.function(*self.words, ctypes.c_int64(steps))
-        return self.p.copy(), self.loss.value
+        loss = self.descend(steps)
+        return self.p.copy(), loss
 
     def curvature(self, params: Floats) -> float:
         """The Hessian's largest eigenvalue. Descent is stable at rates below 2 over it."""
@@ -111,12 +107,16 @@ def descend(
     steps: int | None,
     trace: Trace | None,
 ) -> Solution:
-    if problem.robust:
-        raise SymfitError("--method gd minimises plain squares. Leave out --robust or --method.")
+    if problem.noise.loss:
+        raise SymfitError(
+            f"{_GD} minimises plain squares. Leave out {option('robust')} or {option('method')}."
+        )
     if len(problem.equation.variables) > _MAX_VARIABLES:
-        raise SymfitError(f"--method gd takes {_MAX_VARIABLES} variables at most. Leave it out.")
+        raise SymfitError(f"{_GD} takes {_MAX_VARIABLES} variables at most. Leave it out.")
     if rate is not None and rate <= 0:
-        raise SymfitError("--learning-rate must be positive. Leave it out to get a stable one.")
+        raise SymfitError(
+            f"{option('learning_rate')} must be positive. Leave it out to get a stable one."
+        )
     # The true minimum is cheap, and says how far the descent still has to go.
     best = fit_rows(problem, rows, problem.start)
     descent, steps = _Descent(problem, rows), steps or DEFAULT_STEPS
@@ -137,25 +137,27 @@ def descend(
 
     history, has_diverged = descent.run(start, rate or stable_rate(), steps, trace)
     params, loss = history.params[-1], history.losses[-1]
-    if not problem.kernel.basis and _has_reached(loss, best.outcome):
+    if not problem.is_centred and _has_reached(loss, best.outcome):
         # An equally good minimum may have its terms swapped or a sign changed, and errors to match.
         best = fit_rows(problem, rows, params)
-    outcome = Outcome(best.outcome.values.copy(), best.outcome.count)
+    outcome = best.outcome.copy()
     outcome.params[:] = params
-    outcome.values[[at.SSE, at.OBJECTIVE, at.STEPS]] = loss, loss, history.steps[-1]
+    outcome.sse, outcome.objective, outcome.steps = loss, loss, history.steps[-1]
+    solution = Solution(outcome, best.verdict, (), best.sample, history, best.outcome)
     if _has_reached(loss, best.outcome):
-        return Solution(outcome, best.verdict, history=history)
-    outcome.stderr[:] = outcome.root[:] = outcome.values[at.VARIANCE] = np.nan
+        return solution
+    outcome.stderr[:] = outcome.root[:] = outcome.variance = np.nan
     if has_diverged or loss > min(history.losses) * (1 + 1e-3):
         message = (
             f"Gradient descent diverged: the learning rate {history.learning_rate:g} is too large. "
-            f"--learning-rate {stable_rate():g} would work."
+            f"{option('learning_rate', stable_rate())} would work."
         )
-        return Solution(outcome, Verdict("diverged", (message,)), history=history)
+        return solution._replace(verdict=Verdict("diverged", (message,)))
     done = history.steps[-1]
-    remedy = "Raise --steps" if done >= steps else "It has stopped moving: change --start"
+    remedy = f"It has stopped moving: change {option('start')}"
+    remedy = f"Raise {option('steps')}" if done >= steps else remedy
     message = (
         f"After {done:,} steps the error is still {_gap(loss, best.outcome)} above its minimum, "
-        f"{best.outcome.sse:.6g}. {remedy}, or leave out --method gd to go straight there."
+        f"{best.outcome.sse:.6g}. {remedy}, or leave out {_GD} to go straight there."
     )
-    return Solution(outcome, Verdict("step_limit", (message,)), history=history)
+    return solution._replace(verdict=Verdict("step_limit", (message,)))

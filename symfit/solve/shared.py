@@ -18,25 +18,29 @@ from symfit.data.rows.chunk import Chunk, Curves, concatenate
 from symfit.data.rows.groups import Groups, Part
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
-from symfit.errors import SymfitError
+from symfit.engine import tasks
+from symfit.engine.calls import Effort
+from symfit.engine.core import state
+from symfit.engine.core.state import COARSE
+from symfit.engine.outcome import Outcome, stacked
+from symfit.errors import SymfitError, option
 from symfit.solve.batch import solve_batch
-from symfit.solve.diagnose import Verdict, diagnose
-from symfit.solve.outcome import Outcome, stacked
-from symfit.solve.passes import UncleanData, solve, steer
-from symfit.solve.problem import ONE_STEP, Effort, Problem
-from symfit.solve.single import COARSE, fit_rows
+from symfit.solve.judge import Rulings, Trouble, judge
+from symfit.solve.passes import ONE_STEP, UncleanData, solve_each
+from symfit.solve.problem import Problem
+from symfit.solve.single import fit_rows
+from symfit.solve.verdict import Verdict, worded
 
 _INNER = Effort(COARSE, 200, 1e-4)
+_OUTER_STEPS = 500
 _TRIAL_GROUPS = 24
 # Past this inflation, doubles keep too little of what a shared parameter alone explains.
 _MOST_INFLATION = 1e6
-# With precise sums, a share of a squared length that is only rounding.
-_NOTHING = 1e-23
 
 
 class JointFit(NamedTuple):
     outcome: Outcome  # an entry for each group, with the joint errors
+    rulings: Rulings
     verdict: Verdict  # on the shared parameters
 
 
@@ -81,7 +85,7 @@ def _propose_shared(problem: Problem, is_shared: Any, part: Part, starts: Floats
         return int(np.isnan(errors).sum()), float(np.nansum(errors))
 
     needs_precision = bool(are_too_small or (apart.inflation > _MOST_INFLATION).any())
-    return _Proposal(min(candidates, key=misfit), some.chunk.spread(at.BLOCK), needs_precision)
+    return _Proposal(min(candidates, key=misfit), some.chunk, needs_precision)
 
 
 def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float]:
@@ -91,46 +95,44 @@ def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, fl
     return fits.params.copy(), float(np.nansum(fits.objective))
 
 
-def _refit(problem: Problem, detail: int, precise: bool, part: Part, starts: Floats) -> Outcome:
+def _refit(
+    problem: Problem, keeps_weights: bool, precise: bool, part: Part, starts: Floats
+) -> Outcome:
     starts = np.where(problem.fixed & ~np.isnan(starts), problem.start, starts)
-    chunk, spans = part.curves
-    fits = solve(problem, chunk, starts, _INNER, detail, spans, precise)
-    if detail == at.PARTIAL:
+    (chunk, spans), settings = part.curves, {"is_precise": precise, "keeps_weights": keeps_weights}
+    fits = solve_each(problem, chunk, starts, _INNER._replace(**settings), tasks.PART, spans)
+    if keeps_weights:
         # Robust steps stretch each group's residuals by a factor of its own, so their gradients
         # would not add up. A first step has no stretch.
-        is_precise = precise or bool((fits.inflation > _MOST_INFLATION).any())
-        fits = solve(problem, chunk, fits.params, ONE_STEP, detail, spans, is_precise)
+        settings["is_precise"] |= bool((fits.inflation > _MOST_INFLATION).any())
+        fits = solve_each(
+            problem, chunk, fits.params, ONE_STEP._replace(**settings), tasks.PART, spans
+        )
     return fits
-
-
-def _swept(fits: Outcome) -> Floats:
-    return fits.details.reshape(-1, fits.count + 1, fits.count + 1)
 
 
 def _squared_lengths(problem: Problem, part: Part, params: Floats) -> Floats:
     """Of each parameter's derivative over all the rows, before any is swept."""
-    held = problem.plain.holding(np.ones_like(problem.fixed))
-    fits = solve(held, part.curves.chunk, params, ONE_STEP, at.DETAILED, part.curves.spans)
-    return np.nansum(np.diagonal(_swept(fits), axis1=1, axis2=2), axis=0)[:-1]
+    held = problem.without_loss.holding(np.ones_like(problem.fixed))
+    fits = solve_each(held, part.curves.chunk, params, ONE_STEP, tasks.PART, part.curves.spans)
+    return np.nansum(np.diagonal(fits.swept, axis1=1, axis2=2), axis=0)[:-1]
 
 
 def _reduce(
-    problem: Problem, detail: int, precise: bool, part: Part, starts: Floats
-) -> tuple[Floats, ...]:
-    """What a worker returns: its groups' parameters, and the sums that the shared ones need."""
-    fits = _refit(problem, detail, precise, part, starts)
+    problem: Problem, keeps_weights: bool, precise: bool, part: Part, starts: Floats
+) -> tuple[Floats, Floats]:
+    """What a worker returns: its groups' parameters, and the sum of their outcomes."""
+    fits = _refit(problem, keeps_weights, precise, part, starts)
     is_live = ~np.isnan(starts[:, problem.fixed.argmin()])  # a failed group has no values
-    total = Outcome(
-        np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live]), fits.count
-    )
-    gram, tallies = _swept(total)[0], total.values[: at.TALLIES]
+    values = np.einsum("ij->j", fits.values if is_live.all() else fits.values[is_live])
     if precise:  # a shared parameter that the groups' own can stand in for has no effect left
-        lengths = _squared_lengths(problem, part, fits.params)
-        idle = np.flatnonzero(gram.diagonal()[:-1] <= _NOTHING * lengths)
+        gram, lengths = (
+            Outcome(values, fits.columns).swept,
+            _squared_lengths(problem, part, fits.params),
+        )
+        idle = np.flatnonzero(gram.diagonal()[:-1] <= state.PRECISE_DEPENDENCE * lengths)
         gram[idle] = gram[:, idle] = 0.0
-    gram[-1, -1] = total.sse
-    tallies[at.RESPONSE], tallies[at.RESPONSE_SQUARED] = 0.0, total.sst
-    return fits.params.copy(), tallies, gram, total.dof
+    return fits.params.copy(), values
 
 
 class _Joint:
@@ -141,25 +143,33 @@ class _Joint:
         self.needs_precision = False
 
     def inner(self, values: Floats, scale: float) -> Problem:
-        problem = self.problem if scale else self.problem.plain
-        return _held_at(replace(problem, robust_scale=scale or None), self.is_shared, values)
+        problem = self.problem.at_bend(scale) if scale else self.problem.without_loss
+        return _held_at(problem, self.is_shared, values)
 
-    def summary_for(self, request: Floats) -> Floats:
-        count = len(self.is_shared)
-        values, units = request[at.SETTINGS :][:count], request[at.SETTINGS + count :][: count + 1]
-        scale, detail = request[at.SCALE], at.PARTIAL if request[at.REWEIGH] else at.DETAILED
-        precise = self.needs_precision or bool(request[at.PRECISE])
-        reduce = partial(_reduce, self.inner(values, scale), detail, precise)
-        params, *sums = zip(*self.groups.map(reduce, self.own))
-        tallies, gram, dof = (np.sum(parts, axis=0) for parts in sums)
-        if np.isfinite(gram).all() and (scale != self.least[0] or gram[-1, -1] <= self.least[1]):
-            self.own, self.least = list(params), (scale, gram[-1, -1])
+    def summary_for(self, memory: Floats) -> Floats:
+        engine = self.problem.engine
+        request, summary = engine.request(memory), engine.summary()
+        precise = self.needs_precision or request.care == state.IN_PAIRS
+        reduce = partial(
+            _reduce, self.inner(request.point, request.bend), bool(request.stretch), precise
+        )
+        params, sums = zip(*self.groups.map(reduce, self.own))
+        total = Outcome(np.sum(sums, axis=0), engine.columns)
+        gram = total.swept
+        gram[-1, -1] = total.sse
+        loss = total.sse if self.problem.noise.loss else total.objective
+        if np.isfinite(gram).all() and (request.bend != self.least[0] or loss <= self.least[1]):
+            self.own, self.least = list(params), (request.bend, loss)
+        weight = np.append(self.is_shared * request.units, 1.0)
+        summary.gram[..., 0] = gram * np.outer(weight, weight)
+        summary.tallies.memory[:] = total.tallies
+        if self.problem.noise.likelihood:
+            summary.tallies.deviance = total.objective
         # The groups' own parameters have used up some rows.
-        tallies[at.INFLUENCE_SLOPE] *= dof / tallies[at.ROWS]
-        tallies[at.ROWS], tallies[at.UNCLEAN] = dof, 0.0
-        weight = np.append(self.is_shared, True) * units
-        summary = np.concatenate([tallies, (gram * np.outer(weight, weight)).ravel()])
-        return np.column_stack([summary, np.zeros_like(summary)]).ravel()
+        summary.tallies.influence_slope *= total.dof / total.rows
+        survey = summary.survey
+        survey.rows, survey.weight, survey.response_squared = total.dof, total.weight, total.sst
+        return summary.memory
 
     def run(self, starts: list[Floats], steps: int | None) -> JointFit:
         problem, groups, is_shared = self.problem, self.groups, self.is_shared
@@ -173,44 +183,55 @@ class _Joint:
             if fit and not sum(loss for _, loss in apart) < fit.objective * (1 - 1e-7):
                 break
             self.own, self.least = [params for params, _ in apart], (0.0, np.inf)
-            fit = steer(outer, sample, values, Effort(COARSE, steps or 500), self.summary_for)
-            if fit.status >= at.NOT_FINITE:
-                raise SymfitError("No group can be fitted with these shared values. Give --start.")
+            effort = Effort(COARSE, steps or _OUTER_STEPS)
+            fit = outer.engine.solve_from(outer.posed, sample, values, effort, self.summary_for)
+            if fit.status >= state.NOT_FINITE:
+                raise SymfitError(
+                    f"No group can be fitted with these shared values. Give {option('start')}."
+                )
             values = fit.params.copy()
-            if problem.robust or not (problem.is_shape & ~is_shared).any():
+            if problem.noise.loss or not (problem.is_shape & ~is_shared).any():
                 break
         assert fit is not None
         if fit.dof < 0:
             raise SymfitError("There are fewer usable rows than parameters. Share more of them.")
         inner = self.inner(values, fit.robust_scale)
-        refit = partial(_refit, inner, at.DETAILED, self.needs_precision)
+        refit = partial(_refit, inner, False, self.needs_precision)
         fits = stacked(groups.map(refit, self.own))
         _join_errors(fits, fit, is_shared)
-        return JointFit(fits, _verdict(replace(outer, is_reduced=False), fit, bool(steps)))
+        return _judged(replace(outer, is_reduced=False), fit, inner, fits, bool(steps))
 
 
-def _verdict(problem: Problem, shared: Outcome, is_cut_short: bool) -> Verdict:
-    status, warnings = diagnose(problem, None, shared, is_cut_short)
-    if status == "converged":
-        return Verdict()
-    if problem.kernel.blueprint.basis and problem.equation.variables and not is_cut_short:
-        variable = problem.equation.variables[0]
+def _judged(
+    outer: Problem, shared: Outcome, inner: Problem, fits: Outcome, is_cut_short: bool
+) -> JointFit:
+    """A group has the trouble of the shared parameters, or else any of its own."""
+    for each in (shared, fits):  # a blank group is no objection where others place the curve
+        each.mark(tasks.FLAT, False)
+    joint, rulings = judge(outer, shared[None], None, is_cut_short).of(0), judge(inner, fits)
+    if joint.trouble == Trouble.NONE:
+        return JointFit(fits.copy(tasks.ESTIMATE), rulings, Verdict())
+    is_fitted = rulings.trouble != Trouble.FAILED
+    rulings.trouble[is_fitted], rulings.culprits[is_fitted] = joint.trouble, joint.culprits
+    status, warnings = worded(outer, shared, joint)
+    if outer.is_linear.all() and outer.equation.variables and not is_cut_short:
+        variable = outer.equation.variables[0]
         warnings += (
-            f"With --shared, a polynomial is not centred. If {variable} is far from 0, as a "
-            f"timestamp is, shift it in the formula, as in ({variable} - 1.7e9).",
+            f"With {option('shared')}, a polynomial is not centred. If {variable} is far from 0, "
+            f"as a timestamp is, shift it in the formula, as in ({variable} - 1.7e9).",
         )
-    return Verdict(status, warnings)
+    return JointFit(fits.copy(tasks.ESTIMATE), rulings, Verdict(status, warnings))
 
 
 def _own_roots(fits: Outcome, is_shared: Any) -> Floats:
     """For each group, a root of its covariance at known shared values and a variance of 1."""
     roots = fits.root / np.sqrt(fits.variance)[:, None, None]
     # A group with no residuals has no variance to take out, but it has its inverse Gram matrix.
-    exact = np.flatnonzero(~(fits.variance > 0) & (fits.status < at.NOT_FINITE))
+    exact = np.flatnonzero(~(fits.variance > 0) & (fits.status < state.NOT_FINITE))
     if len(exact):
         own = np.flatnonzero(~is_shared)
-        is_free = fits.states[np.ix_(exact, own)] == at.FREE
-        inverse = -_swept(fits)[np.ix_(exact, own, own)] * is_free[:, None] * is_free[:, :, None]
+        is_free = fits.states[np.ix_(exact, own)] == state.FREE
+        inverse = -fits.swept[np.ix_(exact, own, own)] * is_free[:, None] * is_free[:, :, None]
         lengths = np.sqrt(np.diagonal(inverse, axis1=1, axis2=2))[:, None]
         sizes, axes = np.linalg.eigh(np.nan_to_num(inverse / lengths / lengths.mT))
         roots[exact] = 0.0
@@ -220,23 +241,23 @@ def _own_roots(fits: Outcome, is_shared: Any) -> Floats:
 
 def _join_errors(fits: Outcome, shared: Outcome, is_shared: Any) -> None:
     """Give each group its own uncertainty, plus what it inherits from the shared parameters."""
-    roots, is_own = _own_roots(fits, is_shared) * np.sqrt(shared.variance), fits.states == at.FREE
+    roots, is_own = (
+        _own_roots(fits, is_shared) * np.sqrt(shared.variance),
+        fits.states == state.FREE,
+    )
     for j in np.flatnonzero(is_shared):
         direction = shared.root[j]
-        followers = sum(direction[k] * _swept(fits)[:, k, :-1] for k in np.flatnonzero(direction))
+        followers = sum(direction[k] * fits.swept[:, k, :-1] for k in np.flatnonzero(direction))
         roots[:, j] = direction - np.where(is_own, followers, 0.0)
     fits.root[:] = roots
     errors = np.sqrt(np.einsum("gij,gij->gj", roots, roots))
-    if (shared.states == at.DEPENDENT).any():  # then so is whatever follows it
+    if (shared.states == state.DEPENDENT).any():  # then so is whatever follows it
         errors[is_own] = np.nan
-    is_fitted = fits.status < at.NOT_FINITE
+    is_fitted = fits.status < state.NOT_FINITE
     fits.states[np.ix_(is_fitted, is_shared)] = shared.states[is_shared]
-    fits.stderr[:] = np.where(fits.states == at.FREE, errors, np.nan)
-    fits.values[np.ix_(is_fitted, [at.DOF, at.VARIANCE, at.STEPS])] = (
-        shared.dof,
-        shared.variance,
-        shared.steps,
-    )
+    fits.stderr[:] = np.where(fits.states == state.FREE, errors, np.nan)
+    fits.dof[is_fitted], fits.steps[is_fitted] = shared.dof, shared.steps
+    fits.variance[is_fitted] = shared.variance
 
 
 def solve_shared(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +11,40 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.engine import layout as at
-from symfit.errors import SymfitError
+from symfit.engine.calls import Effort
+from symfit.engine.core import state
+from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
+from symfit.engine.outcome import Outcome, is_same
+from symfit.errors import either
 from symfit.solve.corners import settle_corners
-from symfit.solve.diagnose import Verdict, diagnose, refuse_not_finite
-from symfit.solve.outcome import EXACT, Outcome, is_same
-from symfit.solve.passes import Trace, UncleanData, solve, solve_rows
-from symfit.solve.problem import ONE_STEP, Effort, Problem
+from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
+from symfit.solve.problem import Problem
+from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
 from symfit.solve.start.hotspots import closer_look
 from symfit.solve.start.search import Found, search, typical_residual
 from symfit.solve.tidy import may_need_tidying, tidy
+from symfit.solve.verdict import Verdict, verdict_on
 
-# Up to this many rows are searched whole; of more, a sample. A larger one leads in to all rows.
-WHOLE, SAMPLE, LEAD_IN = 2048, 768, 20_000
-# In standard errors. Small fits can afford every digit.
-FINE, COARSE = 1e-10, 2e-7
-_CONVERGED = Verdict()
+# Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
+_SAMPLE = 768
+# From here on a pass takes a good part of a millisecond, so steps are rationed.
+_MANY_ROWS = 80_000
+# The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
+# start that went nowhere on a sample and that the search will try to better anyway.
+_STEPS, _STEPS_ON_MANY, _LINEAR_STEPS, _TRIAL_STEPS = 2000, 200, 500, 20
+# A move of this many standard errors is enough to slide off a maximum or a saddle.
+_NUDGE = 1e-2
+# A sample's mean squared residual is seldom this much below that of all rows by chance.
+_MISSED = 1.3
+# Each closer look finds one more term, and costs three passes.
+_MOST_LOOKS = 4
+# Residuals are looked at along so many variables. A pattern earns a note from this correlation.
+_MOST_ORDERS, _STRONG_PATTERN = 4, 0.6
+
 _PATTERN = (
     "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
-    "term, or the noise may not be independent. Check with --plot."
+    "term, or the noise may not be independent. "
+    f"Check with {either(python='plot()', command='--plot')}."
 )
 
 
@@ -45,27 +61,15 @@ class Solution(NamedTuple):
     outcome: Outcome
     verdict: Verdict
     notes: tuple[str, ...] = ()
+    sample: Chunk | None = None  # of rows that are too many to search, in order
     history: History | None = None
+    minimum: Outcome | None = None  # where a descent would have ended
 
 
-def check_enough_rows(problem: Problem, rows: float) -> None:
-    if rows < problem.free_count:
-        raise SymfitError(
-            f"There are fewer usable rows ({rows:.0f}) than parameters ({problem.free_count}). "
-            "Add rows, or use fewer parameters."
-        )
-
-
-def is_plainly_good(fit: Outcome) -> bool:
-    """The common case, judged without NumPy's overhead. False only means: look closer."""
-    count = fit.count
-    values = fit.values[: at.FIGURES + 3 * count].tolist()
-    for j in range(at.FIGURES, at.FIGURES + count):
-        if values[j + count] > 10 * abs(values[j]) or values[j + 2 * count] == at.DEPENDENT:
-            return False
-    is_close = EXACT * values[at.SST] < values[at.SSE] < 0.25 * values[at.SST]
-    is_close = is_close and values[at.INFLATION] < 1e15
-    return is_close and values[at.STATUS] == at.CONVERGED and values[at.DOF] > 0
+@lru_cache(maxsize=64)
+def _effort(tolerance: float, steps: int, may_lead: bool) -> Effort:
+    """One object for each, which the engine then knows again."""
+    return Effort(tolerance, steps, unled_steps=steps if may_lead else None)
 
 
 def fit_rows(
@@ -76,27 +80,19 @@ def fit_rows(
     trace: Trace | None = None,
 ) -> Solution:
     if rows.chunk is not None:
-        check_enough_rows(problem, rows.chunk.size)
-    if problem.kernel.basis:
-        fit = solve_rows(problem, rows, problem.zero_start, Effort(FINE, steps or 500), trace)
-        if fit.status == at.NOT_FINITE:
+        check_enough_rows(problem, len(rows.chunk.response))
+    if problem.is_centred:
+        effort = _effort(FINE, steps or _LINEAR_STEPS, True)
+        fit = solve_rows(problem, rows, problem.zero_start, effort, trace)
+        if fit.status == state.NOT_FINITE:
             refuse_not_finite(problem, rows, problem.start)
-        is_good = (
-            fit.status == at.CONVERGED and fit.dof > 0 and at.DEPENDENT not in fit.states.tolist()
-        )
-        solution = Solution(fit, _CONVERGED if is_good else diagnose(problem, None, fit))
+        solution = Solution(fit, verdict_on(problem, fit))
     else:
         solution = _Fitter(problem, rows, start, steps, trace).fit()
     if rows.chunk is None:
         check_enough_rows(problem, solution.outcome.rows)
-    if solution.outcome.sse < 1e-280:
-        _refuse_underflow(rows.head())
+    check_no_underflow(rows, solution.outcome.sse)
     return solution
-
-
-def _refuse_underflow(chunk: Chunk) -> None:
-    if 0 < abs(chunk.response).max() < 1e-130:
-        raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
 
 
 class _Fitter:
@@ -105,62 +101,49 @@ class _Fitter:
     ) -> None:
         self.problem, self.rows, self.start = problem, rows, start
         self.steps, self.trace = steps, trace
-        self.is_whole = rows.chunk is not None and rows.chunk.size <= WHOLE
-        self.is_large = rows.chunk is None or rows.chunk.size > 4 * LEAD_IN
-        self.sample = rows.sample(WHOLE if self.is_whole else SAMPLE).in_order()
-        self.effort = Effort(
-            FINE if self.is_whole else COARSE, steps or (200 if self.is_large else 2000)
-        )
+        size = math.inf if rows.chunk is None else len(rows.chunk.response)
+        self.is_whole, self.is_large = size <= FEW_ROWS, size > _MANY_ROWS
+        self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
+        self.all_rows = self.sample if self.is_whole else rows
+        most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
+        self.effort = _effort(FINE if self.is_whole else COARSE, most, False)
 
     def solve(self, problem: Problem, start: Floats) -> Outcome:
-        return solve_rows(problem, self.sample if self.is_whole else self.rows, start, self.effort)
+        return solve_rows(problem, self.all_rows, start, self.effort)
 
     def finish(self, start: Floats, is_trial: bool = False) -> Outcome:
         """Iterate on all rows. A trial that goes nowhere on a large sample is not worth that."""
-        problem, effort, given = self.problem, self.effort, start
-        if self.is_large and not self.steps:
-            lead = solve_rows(problem, self.rows.sample(LEAD_IN), start, Effort(0.3, 200))
-            if lead.is_sound and not self.is_weak(lead):
-                start, effort = lead.params, effort._replace(damping=0.0)
-            elif is_trial:
-                effort = effort._replace(max_steps=20)
-        rows = self.sample if self.is_whole else self.rows
-        fit = solve_rows(problem, rows, start, effort, self.trace)
-        if fit.status == at.NOT_FINITE and start is not given:  # a row that the sample lacks
-            fit = solve_rows(problem, rows, given, self.effort, self.trace)
+        problem, effort = self.problem, self.effort
+        if not (self.is_whole or self.steps):
+            is_rationed = is_trial and self.is_large
+            effort = effort._replace(unled_steps=_TRIAL_STEPS if is_rationed else effort.max_steps)
+        fit = solve_rows(problem, self.all_rows, start, effort, self.trace)
         if fit.steps == 0 and fit.is_sound and not fit.is_exact and not self.is_large:
             # No step was needed, which is as true of a maximum or a saddle: come at it again.
-            again = self.solve(problem, fit.params + 1e-2 * np.nan_to_num(fit.stderr))
+            again = self.solve(problem, fit.params + _NUDGE * np.nan_to_num(fit.stderr))
             fit = again if self.is_better(again, fit) else fit
-        is_stuck = fit.status == at.STALLED or (fit.status == at.STEP_LIMIT and not self.steps)
-        if problem.roles.corners and (is_stuck or problem.has_thresholds):
-            if fit.status != at.NOT_FINITE:
-                fit = settle_corners(
-                    problem, self.solve, fit, float(np.ptp(self.sample.columns[0]))
-                )
+        if problem.roles.corners and fit.status != state.NOT_FINITE:
+            is_limited = fit.status == state.STEP_LIMIT and not self.steps
+            if is_limited or fit.status == state.STALLED or problem.has_thresholds:
+                span = float(np.ptp(self.sample.columns[0]))
+                fit = settle_corners(problem, self.solve, fit, span)
         return fit
 
     def is_better(self, fit: Outcome, other: Outcome | None) -> bool:
-        if other is None or other.status == at.NOT_FINITE:
+        if other is None or other.status == state.NOT_FINITE:
             return True
         new, old = self.problem.merit(fit), self.problem.merit(other)
         if is_same(new, old, other.sst):
             return bool(fit.is_sound and not other.is_sound)
-        if self.problem.robust:
+        if self.problem.noise.loss:
             new, old = (typical_residual(self.problem, each, self.sample) for each in (fit, other))
         return bool(new < old)
 
-    def is_weak(self, fit: Outcome) -> bool:
-        """Whether a peak or a wave may be fitting only noise, so that the real one is elsewhere."""
-        found = self.problem.roles
-        amplitudes = list(found.amplitudes) if found.locations or found.waves else []
-        return bool(fit.is_flat or (abs(fit.params[amplitudes]) < 6 * fit.stderr[amplitudes]).any())
-
     def has_structure(self, fit: Outcome, least_correlation: float = 0.0) -> bool:
         """Whether the residuals follow a pattern along one of the first few variables."""
-        for variable in range(min(len(self.sample.variables), 4)):
+        for variable in range(min(len(self.sample.variables), _MOST_ORDERS)):
             if variable or not self.is_whole:
-                sample = self.sample.in_order(variable)
+                sample = self.sample.in_order(variable) if variable else self.sample
                 fit = solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
             if fit.has_structure and fit.lagged > least_correlation * fit.sse:
                 return True
@@ -168,7 +151,7 @@ class _Fitter:
 
     def tidied(self, params: Floats, sample: Chunk) -> Floats:
         curves = Curves(sample, np.array([[0, sample.size]]))
-        return tidy(self.problem, curves, params[None], self.start)[0]
+        return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
         problem = self.problem
@@ -179,14 +162,15 @@ class _Fitter:
         fit = self.finish(self.tidied(found.fit.params, self.sample), is_trial=True)
         if self.is_whole or not self.sample.variables:
             return found._replace(fit=fit)
-        count = int(np.nan_to_num(fit.rows)) or LEAD_IN
         # If all rows fit much worse than the sample did, the sample missed something.
-        has_missed = fit.sse / fit.rows > 1.3 * found.fit.sse / found.fit.rows and not fit.is_exact
-        for _ in range(1 + min(len(problem.roles.components), 3)):
-            if fit.is_sound and not (has_missed or self.is_weak(fit)):
+        has_missed = fit.sse / fit.rows > _MISSED * found.fit.sse / found.fit.rows
+        has_missed &= not (fit.is_exact or problem.noise.likelihood)
+        for _ in range(min(1 + len(problem.roles.components), _MOST_LOOKS)):
+            if fit.is_sound and not (has_missed or fit.is_weak):
                 break
-            known = found.fit if fit.status == at.NOT_FINITE else fit
-            sample, hints = closer_look(problem, self.rows, known, self.sample, count)
+            known = found.fit if fit.status == state.NOT_FINITE else fit
+            count = int(np.nan_to_num(fit.rows, nan=_MANY_ROWS))
+            sample, hints = closer_look(problem.plain, self.rows, known, self.sample, count)
             again = search(problem, sample, self.start, hints) or found
             closer = self.finish(self.tidied(again.fit.params, sample))
             if not self.is_better(closer, fit):
@@ -194,38 +178,37 @@ class _Fitter:
             found, fit, self.sample, has_missed = again, closer, sample, False
         return found._replace(fit=fit)
 
+    def from_start(self) -> tuple[Outcome, bool]:
+        """The fit from a full set of start values, and whether that leaves no call for a search."""
+        fit = self.finish(self.start, is_trial=True)
+        if fit.status == state.CONVERGED and may_need_tidying(self.problem, fit.params, self.start):
+            params = self.tidied(fit.params, self.sample)
+            if not np.array_equal(params, fit.params):
+                fit = self.finish(params)
+        if self.steps and fit.status == state.STEP_LIMIT:
+            return fit, True
+        is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
+        return fit, bool(is_good) and not self.has_structure(fit)
+
     def fit(self) -> Solution:
-        problem, start = self.problem, self.start
-        fit: Outcome | None = None
+        problem, has_start = self.problem, not math.isnan(sum(self.start.tolist()))
+        fit, is_settled = self.from_start() if has_start else (None, False)
         notes: tuple[str, ...] = ()
-        is_settled = False
-        if not math.isnan(sum(start.tolist())):
-            fit = self.finish(start, is_trial=True)
-            if fit.status == at.CONVERGED and may_need_tidying(problem, fit.params, start):
-                params = self.tidied(fit.params, self.sample)
-                if not np.array_equal(params, fit.params):
-                    fit = self.finish(params)
-            is_plain = is_plainly_good(fit)
-            is_convincing = (
-                is_plain or (fit.is_sound and not fit.is_flat)
-            ) and not self.has_structure(fit)
-            if is_convincing and is_plain and not problem.roles.corners:
-                return Solution(fit, _CONVERGED)
-            is_settled = is_convincing or bool(self.steps and fit.status == at.STEP_LIMIT)
         if not is_settled:
             found = self.searched()
             if found is not None and self.is_better(found.fit, fit):
-                fit, notes = found.fit, (*([_describe_rescue(fit)] if fit else []), *found.notes)
-        if fit is None or fit.status == at.NOT_FINITE:
-            refuse_not_finite(problem, self.rows, start)
-        verdict = diagnose(problem, self.solve, fit, bool(self.steps))
-        if verdict.status == "converged" and not is_settled and self.has_structure(fit, 0.6):
-            notes += (_PATTERN,)
-        return Solution(fit, verdict, notes)
+                rescue = [] if fit is None else [_describe_rescue(fit)]
+                fit, notes = found.fit, (*rescue, *found.notes)
+        if fit is None or fit.status == state.NOT_FINITE:
+            refuse_not_finite(problem, self.rows, self.start)
+        verdict = verdict_on(problem, fit, self.solve, bool(self.steps))
+        if verdict.status == "converged" and not is_settled:
+            notes += (_PATTERN,) if self.has_structure(fit, _STRONG_PATTERN) else ()
+        return Solution(fit, verdict, notes, None if self.is_whole else self.sample)
 
 
 def _describe_rescue(given: Outcome) -> str:
-    if given.status == at.NOT_FINITE:
+    if given.status == state.NOT_FINITE:
         return "The model is not finite at the given start; the search found a better fit."
     ending = "at a local minimum" if given.is_sound else "with no minimum"
     return f"The given start ended {ending} (error {given.sse:.6g}); the search found a better fit."

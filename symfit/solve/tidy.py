@@ -15,10 +15,10 @@ import numpy as np
 
 from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
+from symfit.engine.outcome import is_same
 from symfit.formula.tree import evaluate
-from symfit.solve.outcome import is_same
-from symfit.solve.passes import solve
-from symfit.solve.problem import ONE_STEP, Problem
+from symfit.solve.passes import ONE_STEP, solve_each
+from symfit.solve.problem import Problem
 
 
 class _Tidier:
@@ -37,10 +37,10 @@ class _Tidier:
         """The moved parameters with the linear ones solved again, and whether they fit as well."""
         chunk, spans = self.curves.chunk, self.curves.spans[which]
         problem = self.problem.only_linear
-        old = solve(problem, chunk, self.params[which], ONE_STEP, spans=spans)
-        new = solve(problem, chunk, moved[which], ONE_STEP, spans=spans)
+        old = solve_each(problem, chunk, self.params[which], ONE_STEP, spans=spans)
+        new = solve_each(problem, chunk, moved[which], ONE_STEP, spans=spans)
         # Where the amplitudes had to change, the error just predicted has cancelled: measure it.
-        new = solve(problem, chunk, new.params, ONE_STEP, spans=spans)
+        new = solve_each(problem, chunk, new.params, ONE_STEP, spans=spans)
         return new.params, is_same(old.sse, new.sse, old.sst)
 
     def attempt(self, moved: Floats, is_wanted: Any, signed: Any = None) -> None:

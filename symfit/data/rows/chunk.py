@@ -31,6 +31,9 @@ class Chunk(NamedTuple):
         weights = None if self.weights is None else change(self.weights)
         return Chunk(tuple(map(change, self.variables)), change(self.response), weights)
 
+    def copy(self) -> Chunk:
+        return self.each(np.copy)
+
     def take(self, rows: Any) -> Chunk:
         return self.each(lambda column: column[rows])
 
@@ -66,6 +69,10 @@ class Curves(NamedTuple):
 
     chunk: Chunk
     spans: Indices  # each curve's first row, and the row after its last
+
+    @property
+    def sizes(self) -> Indices:
+        return self.spans[:, 1] - self.spans[:, 0]
 
     def one(self, curve: int) -> Chunk:
         first, last = self.spans[curve]

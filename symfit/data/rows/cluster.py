@@ -15,7 +15,7 @@ from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, spl
 from symfit.data.rows.pieces import Held, Pieces
 from symfit.data.rows.preview import Preview
 from symfit.data.rows.reading import Origins, Reading, in_days
-from symfit.data.rows.stores import NO_ROWS, Answer, Rows
+from symfit.data.rows.stores import NO_ROWS, Answer, GivenRows, Rows
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.data.wrappers import CommonRows
@@ -206,9 +206,26 @@ class ClusterGroups(Groups):
         calls = [partial(_on_part, function, self.origins, extra) for extra in extras]
         return self._pieces.apply(zip(self._filled, calls))
 
-    def part(self, index: int) -> Part:
+    def one(self, part: int, curve: int) -> Rows:
+        return _FetchedRows(self, part, curve)
+
+    def fetch(self, index: int) -> Part:
         if self._fetched is None or self._fetched[0] != index:
             fetch = partial(counted_in_days, self.origins)
             (part,) = self._pieces.apply([(self._filled[index], fetch)])
             self._fetched = index, part
         return self._fetched[1]
+
+
+class _FetchedRows(GivenRows):
+    """One group's rows, which stay on their worker until they are needed."""
+
+    is_borrowed = True
+
+    def __init__(self, groups: ClusterGroups, part: int, curve: int) -> None:
+        self.reading, self.origins = groups.reading, groups.origins
+        self._groups, self._part, self._curve = groups, part, curve
+
+    @property
+    def chunk(self) -> Chunk:  # type: ignore[override]
+        return self._groups.fetch(self._part).curves.one(self._curve)

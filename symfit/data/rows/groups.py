@@ -9,7 +9,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
 from symfit.data.rows.reading import Origins, Reading, in_days
-from symfit.data.rows.stores import NO_ROWS
+from symfit.data.rows.stores import NO_ROWS, GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 
@@ -43,8 +43,9 @@ class Groups:
         """Apply a function to each part, and to that part's entry of `each`."""
         return [function(self._part, *(each or ()))]
 
-    def part(self, index: int) -> Part:
-        return self._part
+    def one(self, part: int, curve: int) -> Rows:
+        """The rows of one curve of one part."""
+        return GivenRows(self._part.curves.one(curve), self.reading, self.origins, self.is_borrowed)
 
 
 def _spans(counts: Indices) -> Indices:

@@ -21,13 +21,12 @@ Answer = TypeVar("Answer")
 NO_ROWS = "No row has a number in every column that the fit uses. Check the columns' binding."
 
 
-def _outline(chunk: Chunk) -> Chunk:
-    ends = [find() for values in chunk.variables for find in (values.argmin, values.argmax)]
-    return chunk.take(np.append(np.linspace(0, chunk.size - 1, 48), ends).astype(np.int64))
+def _extent(chunk: Chunk) -> list[tuple[float, float]]:
+    return [(values.min(), values.max()) for values in chunk.variables]
 
 
 def _share(chunk: Chunk) -> tuple[int, Chunk]:
-    return chunk.size, chunk.spread(max(chunk.size // 128, 4096)).each(np.copy)
+    return chunk.size, chunk.spread(max(chunk.size // 128, 4096)).copy()
 
 
 class Rows(ABC):
@@ -61,15 +60,12 @@ class Rows(ABC):
         rate = min(share.size / size for size, share in shares)
         return concatenate([share.spread(max(round(size * rate), 2)) for size, share in shares])
 
-    def outline(self) -> Chunk:
-        """A few rows from each chunk, with each variable's extremes among them."""
-        return concatenate(list(self.map(_outline)))
-
     @property
     def extent(self) -> list[tuple[float, float]]:
         """The smallest and the largest value of each variable."""
         if self._extent is None:
-            self._extent = [(values.min(), values.max()) for values in self.outline().variables]
+            by_variable = zip(*self.map(_extent))
+            self._extent = [(np.min(ends), np.max(ends)) for ends in by_variable]
         return self._extent
 
     def whole(self) -> Chunk:
@@ -122,10 +118,9 @@ class GivenRows(MemoryRows):
         chunk: Chunk,
         reading: Reading | None = None,
         origins: Origins | None = None,
-        dropped: int = 0,
         is_borrowed: bool = False,
     ) -> None:
-        self.chunk, self.origins, self.dropped = chunk, origins or {}, dropped
+        self.chunk, self.origins = chunk, origins or {}
         self.is_borrowed = is_borrowed
         if reading:
             self.reading = reading
@@ -142,7 +137,6 @@ class StreamedRows(Rows):
         self.is_borrowed = self._is_table_borrowed and not reading.table.slow_to_read
         self._spool: Spool | None = None
         self._sizes: list[int] = []
-        self._outlines: list[Chunk] = []
         # The pass that `head` began, by process: the threads that feed it do not survive a fork.
         self._started: dict[int, Iterator[Chunk]] = {}
         self._count_days()
@@ -171,12 +165,6 @@ class StreamedRows(Rows):
                 yield function(in_days(chunk, self.origins))
                 show(done / len(self._sizes) if self._spool else self.reading.table.progress)
 
-    def outline(self) -> Chunk:
-        """Noted while reading, so that a report costs no second pass."""
-        if not self._outlines:
-            return super().outline()
-        return in_days(concatenate(self._outlines), self.origins)
-
     def _chunks(self) -> Iterator[Chunk]:
         try:
             yield from self._replay(self._spool) if self._spool else self._read()
@@ -188,14 +176,12 @@ class StreamedRows(Rows):
 
     def _read(self) -> Iterator[Chunk]:
         spool = Spool() if self.reading.table.slow_to_read else None
-        sizes, outlines, dropped = [], [], 0
+        sizes, dropped = [], 0
         with closing(self.reading.cleaned()) as parts:  # type: ignore[type-var]
             for chunk, lost in parts:
                 dropped += lost
                 if chunk.size:
                     sizes.append(chunk.size)
-                    if not self._outlines:
-                        outlines.append(_outline(chunk))
                     if spool:
                         for column in chunk.columns:
                             spool.write(np.ascontiguousarray(column))
@@ -203,7 +189,6 @@ class StreamedRows(Rows):
         if not sizes:
             raise SymfitError(NO_ROWS)
         self._sizes, self.dropped, self._spool = sizes, dropped, spool
-        self._outlines = self._outlines or outlines
 
     def _replay(self, spool: Spool) -> Iterator[Chunk]:
         count, position = len(self.reading.binding.variables), 0

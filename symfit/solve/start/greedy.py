@@ -8,9 +8,10 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.engine.calls import Effort
 from symfit.formula.tree import evaluate
 from symfit.solve.passes import residuals, solve
-from symfit.solve.problem import Effort, Problem
+from symfit.solve.problem import Problem
 
 _SETTLE = Effort(0.3, 8, 0.01)
 _CANDIDATES = 96

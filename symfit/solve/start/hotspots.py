@@ -10,7 +10,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.solve.outcome import Outcome
+from symfit.engine.outcome import Outcome
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
 from symfit.solve.start.scales import spectrum_peaks

@@ -13,11 +13,13 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.engine import layout as at
+from symfit.engine.calls import Effort
+from symfit.engine.core import state
+from symfit.engine.core.state import EXACT
+from symfit.engine.outcome import Outcome, stacked
 from symfit.formula.tree import evaluate
-from symfit.solve.outcome import EXACT, Outcome, stacked
-from symfit.solve.passes import residuals, solve
-from symfit.solve.problem import ONE_STEP, Effort, Problem
+from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
+from symfit.solve.problem import Problem
 from symfit.solve.start.draws import Drawer
 from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
@@ -79,7 +81,7 @@ class _Search:
 
     def scout(self, starts: Floats, runs: int) -> Floats:
         """The starts worth iterating: the best by their error, and others for variety."""
-        scored = solve(self.problem.only_linear, self.chunk, starts, ONE_STEP)
+        scored = solve_each(self.problem.only_linear, self.chunk, starts, ONE_STEP)
         self.spent += self.cost * len(starts)
         order = scored.sse.argsort()[: np.isfinite(scored.sse).sum()]
         chosen = [order[: runs // 3], self.rng.permutation(order[: max(len(order) // 2, runs)])]
@@ -90,11 +92,11 @@ class _Search:
 
     def iterate(self, starts: Floats) -> bool:
         """Run each start to its minimum; say whether one is clearly better than the best so far."""
-        found = solve(self.problem, self.chunk, starts, _SCOUT)
+        found = solve_each(self.problem, self.chunk, starts, _SCOUT)
         leaders = found.sse.argsort()[: 3 + len(starts) // 8]
-        pursued = solve(self.problem, self.chunk, found.params[leaders], _PURSUE)
+        pursued = solve_each(self.problem, self.chunk, found.params[leaders], _PURSUE)
         self.spent += 1.5 * self.cost * (np.nansum(found.steps) + np.nansum(pursued.steps))
-        found.values[leaders] = pursued.values
+        found[leaders] = pursued
         found, old = found[np.isfinite(found.sse)], self.minima
         if not len(found.sse):
             return False
@@ -234,11 +236,12 @@ def search(
     `given` holds the start values that the user gave, and `hints` any frequencies to try.
     """
     with np.errstate(all="ignore"):
-        if not problem.is_shape.any():
-            fit = solve(problem, chunk, problem.zero_start, _PURSUE)
-            return None if fit.status == at.NOT_FINITE else Found(fit)
+        if not problem.plain.is_shape.any():
+            linear = problem.plain if problem.noise.likelihood else problem
+            fit = solve(linear, chunk, problem.zero_start, _PURSUE)
+            return None if fit.status == state.NOT_FINITE else Found(fit)
         found = _Search(problem.plain, chunk, given, hints).run()
-        if found is None or not problem.robust:
+        if found is None or not problem.noise.loss:
             return found
         calm = _without_spikes(chunk)
         is_different = problem.free_count < calm.size < chunk.size

@@ -1,0 +1,119 @@
+"""Put a module together: what was generated for the model, a fit's values, and the solver."""
+
+from __future__ import annotations
+
+import linecache
+import math
+import re
+import weakref
+from collections.abc import Iterable, Mapping
+from functools import cache
+from types import ModuleType
+from typing import NamedTuple
+
+from symfit.codegen.blueprint import Blueprint
+from symfit.codegen.cache import PACKAGE
+from symfit.noise import EQUAL, Noise
+
+# The files of the solver, each after those that it needs while it loads.
+_SOLVER = (
+    *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
+    *("products", "sample", "shape", "pairs", "machine", "rows"),
+)
+_OWN_IMPORT = re.compile(
+    r"^(from (symfit|__future__)\S* import (\(.*?\)|[^\n]*)|import math|import numpy as np)\n",
+    re.MULTILINE | re.DOTALL,
+)
+# What the generated functions use of the solver, where symfit compiles them by themselves.
+_LINKS = """
+from symfit.engine.core.pairs import fma, pair
+from symfit.engine.core.rows import expect_wide_loop, keep_pair, keep_sums
+from symfit.engine.core.state import BLOCK
+"""
+
+
+class Settings(NamedTuple):
+    """What a module keeps of the fit that emitted it."""
+
+    fitted: Mapping[str, float] | None = None
+    centred: list[float] | None = None
+    fixed: Mapping[str, float] = {}
+    bounds: Mapping[str, tuple[float, float]] = {}
+    origins: Mapping[str, str] = {}
+    noise: Noise = EQUAL
+
+
+def _number(value: float) -> str:
+    return (
+        repr(float(value)) if math.isfinite(value) else f"{'-' if value < 0 else ''}np.{abs(value)}"
+    )
+
+
+def _block(opening: str, entries: Iterable[str], closing: str) -> str:
+    lines = "".join(f"    {entry}\n" for entry in entries)
+    return f"{opening}\n{lines}{closing}" if lines else opening + closing
+
+
+def _fitted(values: Mapping[str, float] | None) -> str:
+    if values is None:
+        return "FITTED = None\n"
+    entries = (f"{_number(value)},  # {name}" for name, value in values.items())
+    return _block("FITTED = np.array([", entries, "])\n")
+
+
+def _settings(settings: Settings, is_centred: bool) -> str:
+    fixed = (f'"{name}": {_number(value)},' for name, value in settings.fixed.items())
+    bounds = (f'"{n}": ({_number(a)}, {_number(b)}),' for n, (a, b) in settings.bounds.items())
+    origins = (f'"{name}": "{moment}",' for name, moment in settings.origins.items())
+    noise, loss = settings.noise, "None"
+    if noise.loss:
+        loss = f'"{noise.loss.name}", {noise.loss.tuning}, {_number(noise.bend or 0.0)}'
+    lines = [
+        _block("HELD = {", fixed, "}"),
+        _block("BOUNDS = {", bounds, "}"),
+        "# A robust loss, its bend in standard deviations, and its bend if that was given.",
+        f"LOSS = {loss}",
+        f"IS_WEIGHTED = {noise.column is not None}",
+        "# For a variable that held dates: the moment from which it counts days.",
+        _block("ORIGINS = {", origins, "}"),
+    ]
+    if is_centred:
+        entries = (f"{_number(value)}," for value in settings.centred or ())
+        curve = _block("np.array([", entries, "])") if settings.centred else "None"
+        lines += ["# The fitted curve again, as `exact_row` takes it.", f"CENTRED = {curve}"]
+    return "\n".join(lines) + "\n"
+
+
+@cache
+def _solver(kind: str) -> str:
+    """The text of the solver's files, each under its docstring as a comment."""
+    sections = []
+    for name in _SOLVER:
+        text = (PACKAGE / "engine" / "core" / f"{name.format(kind=kind)}.py").read_text("utf-8")
+        _, summary, code = text.split('"""', 2)
+        comment = "\n".join(f"# {line}".rstrip() for line in summary.strip().split("\n"))
+        code = re.sub(r"\n\n\n+(?![@dc])", "\n\n", _OWN_IMPORT.sub("", code))
+        code = re.sub(r"\n\n\n\n+", "\n\n\n", code).strip()
+        sections.append(f"\n\n# {'=' * 98}\n{comment}\n\n{code}\n")
+    return "".join(sections)
+
+
+def assemble(blueprint: Blueprint, settings: Settings) -> str:
+    parts, is_centred = blueprint.parts, bool(blueprint.monomials)
+    generated = parts.head + _fitted(settings.fitted) + parts.model
+    generated += _settings(settings, is_centred) + parts.fit
+    return generated + _solver("centred" if is_centred else "damped") + parts.alone
+
+
+def for_engine(blueprint: Blueprint) -> str:
+    """The same generated functions, with the solver imported instead of written out."""
+    return blueprint.parts.head + blueprint.parts.model + blueprint.parts.fit + _LINKS
+
+
+def import_source(source: str, name: str) -> ModuleType:
+    """Run generated source as a module."""
+    module, filename = ModuleType(name), f"<{name}>"
+    linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
+    weakref.finalize(module, linecache.cache.pop, filename, None)
+    exec(compile(source, filename, "exec"), module.__dict__)
+    return module

@@ -1,0 +1,205 @@
+"""One pass over the rows, a block at a time, through the model's generated functions."""
+
+from __future__ import annotations
+
+import math
+
+from symfit.engine.core.jit import compiled, inlined, reducing
+from symfit.engine.core.losses import weigh_robustly
+from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
+from symfit.engine.core.products import add_exact_products, add_products, dot
+from symfit.engine.core.record import Floats
+from symfit.engine.core.state import (
+    BLOCK,
+    BY_SIGMA,
+    FOLDED,
+    IN_PAIRS,
+    LONG_BLOCK,
+    PADDING,
+    SQUARES,
+    SURVEY_SUMS,
+    TALLY_SUMS,
+    UNWEIGHTED,
+    Block,
+    Request,
+    Summary,
+    Survey,
+    Table,
+)
+from symfit.engine.linked import fill_lines, fold_rows, transform_rows
+
+_INFINITY_BITS, _SIZE_BITS = 0x7FF << 52, 2**63 - 1
+
+
+@compiled
+def summarise(
+    table: Table, first: int, rows: int, block: Block, request: Request, summary: Summary
+) -> None:
+    """Fold `rows` rows, from row `first` on, into the summary."""
+    clear_summary(summary, block.variables, block.terms + 1)
+    is_folded = block.can_fold and request.care == FOLDED and request.loss == SQUARES
+    length, done = LONG_BLOCK if is_folded else BLOCK, 0
+    while done < rows:
+        count = min(length, rows - done)
+        if not (block.is_loaded and count == rows):
+            load_block(table, first, done, count, 1, block)
+            block.is_loaded = count == rows
+        if is_folded:
+            _add_folded(block, padded(count), request, summary)
+        else:
+            _add_lines(block, count, request, summary)
+        if request.is_survey:
+            _survey(block, count, table.weighting, request.level, summary.survey)
+        done += count
+
+
+@inlined
+def padded(count: int) -> int:
+    return (count + PADDING - 1) & -PADDING
+
+
+@compiled
+def clear_summary(summary: Summary, variables: int, size: int) -> None:
+    survey, tallies = as_floats(summary.survey), as_floats(summary.tallies)
+    gram, extent = as_floats(summary.gram), summary.survey.extent
+    for i in range(SURVEY_SUMS):
+        survey[i] = 0.0
+    for i in range(TALLY_SUMS):
+        tallies[i] = 0.0
+    for i in range(2 * size * size):
+        gram[i] = 0.0
+    for v in range(variables):
+        extent[2 * v], extent[2 * v + 1] = _SIZE_BITS, -_SIZE_BITS
+
+
+@inlined
+def _add_folded(block: Block, count: int, request: Request, summary: Summary) -> None:
+    fold_rows(block, request.point, count)
+    sums, products, highs = block.sums, block.products, as_floats(summary.gram)
+    summary.tallies.lagged += sums[0]
+    summary.tallies.deviance += sums[1]
+    for product in range(block.product_count):
+        highs[2 * products[product]] += sums[2 + product]
+
+
+@compiled
+def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> None:
+    """The slower way, for many parameters, robust losses, other units or more digits."""
+    use_widest_vectors()
+    length, terms, tallies = padded(count), block.terms, summary.tallies
+    fill_lines(block, request.point, length)
+    if not block.is_centred:
+        for term in range(terms):
+            line, unit = after(block.lines, term * BLOCK), request.units[term]
+            if unit != 1.0:
+                for i in range(length):
+                    line[i] *= unit
+    if block.has_deviance:
+        deviances = after(block.lines, (2 * terms + 2) * BLOCK)
+        tallies.deviance += dot(deviances, block.data[block.variables + 1], length)
+    if request.loss != SQUARES:
+        weigh_robustly(block, count, request, tallies)
+    residuals = after(block.lines, terms * BLOCK)
+    tallies.lagged += dot(residuals, after(residuals, 1), count - 1)
+    if request.care == IN_PAIRS:
+        add_exact_products(block, length, summary.gram)
+    else:
+        add_products(block, length, summary.gram)
+
+
+@compiled
+def load_block(table: Table, first: int, done: int, count: int, spacing: int, block: Block) -> None:
+    """Point the block at rows of the curve that starts at `first`, from its row `done` on.
+
+    Rows are copied only if they are not side by side, or need padding. That repeats the last row,
+    at a scale of 0.
+    """
+    use_widest_vectors()
+    variables, length, data = block.variables, padded(count), block.data
+    for column in range(variables + (1 if table.weighting == UNWEIGHTED else 2)):
+        row, stride = done if table.is_common[column] else first + done, table.strides[column]
+        source = after(as_floats(table.addresses[column]), row * stride)
+        line = column if column < variables else column + 2
+        data[line] = source
+        if stride * spacing != 1 or count < length:
+            data[line] = copied = after(block.copies, line * LONG_BLOCK)
+            for i in range(count):
+                copied[i] = source[i * stride * spacing]
+            for i in range(count, length):
+                copied[i] = copied[count - 1]
+
+    data[variables] = data[variables + 2]
+    if block.is_transformed:
+        data[variables] = after(block.copies, variables * LONG_BLOCK)
+        transform_rows(block, data[variables + 2], length)
+
+    scales, given = after(block.copies, (variables + 1) * LONG_BLOCK), data[variables + 3]
+    data[variables + 1] = scales
+    if table.weighting == BY_SIGMA:
+        for i in range(length):
+            scales[i] = 1.0 / given[i]
+    elif table.weighting != UNWEIGHTED:
+        for i in range(length):
+            scales[i] = math.sqrt(given[i])
+    elif done == 0:  # later blocks find them still there
+        for i in range(length):
+            scales[i] = 1.0
+    for i in range(count, length):
+        scales[i] = 0.0
+    block.is_loaded = False
+
+
+@inlined
+def ordered(bits: int) -> int:
+    """A float's bits, changed so that integers sort as the floats do; and back again."""
+    return bits ^ ((bits >> 63) & _SIZE_BITS)
+
+
+@compiled
+def _extremes(values: Floats, count: int) -> tuple[int, int]:
+    """As `ordered` bits, which vectorise, and among which NaN lies beyond the infinities."""
+    use_widest_vectors()
+    bits, low, high = as_integers(values), _SIZE_BITS, -_SIZE_BITS
+    for i in range(count):
+        low, high = min(low, ordered(bits[i])), max(high, ordered(bits[i]))
+    return low, high
+
+
+@reducing
+def _total_response(block: Block, count: int, level: float, survey: Survey) -> None:
+    use_widest_vectors()
+    response, scales = block.data[block.variables], block.data[block.variables + 1]
+    weights = sums = squares = 0.0
+    for i in range(count):
+        deviation = _scaled_difference(response[i], level, scales[i])
+        weights += scales[i] * scales[i]
+        sums += scales[i] * deviation
+        squares += deviation * deviation
+    survey.weight += weights
+    survey.response += sums
+    survey.response_squared += squares
+
+
+@inlined
+def _scaled_difference(value: float, level: float, scale: float) -> float:
+    """Apart from the loop, which would be free to multiply it out."""
+    return scale * (value - level)
+
+
+@compiled
+def _survey(block: Block, count: int, weighting: int, level: float, survey: Survey) -> None:
+    variables, length, extent = block.variables, padded(count), survey.extent
+    survey.rows += count
+    _total_response(block, length, level, survey)
+    is_clean = True
+    for v in range(variables):
+        low, high = _extremes(block.data[v], length)
+        extent[2 * v], extent[2 * v + 1] = min(extent[2 * v], low), max(extent[2 * v + 1], high)
+        is_clean &= low >= -_INFINITY_BITS and high < _INFINITY_BITS
+    if not survey.response_squared < math.inf:
+        low, high = _extremes(block.data[variables + 2], length)
+        is_clean &= low >= -_INFINITY_BITS and high < _INFINITY_BITS
+    if weighting != UNWEIGHTED:
+        low, high = _extremes(block.data[variables + 3], length)
+        is_clean &= low > 0 and high < _INFINITY_BITS
+    survey.unclean += 0.0 if is_clean else 1.0

@@ -1,0 +1,54 @@
+"""Write a curve's values, its standard errors or its residuals for some rows."""
+
+from __future__ import annotations
+
+import math
+
+from symfit.engine.core.jit import compiled
+from symfit.engine.core.machine import after, as_floats, use_widest_vectors
+from symfit.engine.core.record import Floats
+from symfit.engine.core.state import BLOCK, Block, Solver
+from symfit.engine.core.summarise import load_block, padded
+from symfit.engine.linked import fill_lines
+from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, Task, Worker
+
+
+@compiled
+def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> None:
+    use_widest_vectors()
+    block, done = worker.block, 0
+    residuals = after(block.lines, block.terms * BLOCK)
+    while done < rows:
+        count, output = min(BLOCK, rows - done), after(as_floats(task.output_place), first + done)
+        load_block(task.table, first, done, count, 1, block)
+        sign = 1.0
+        if task.detail != RESIDUALS:  # the curve is what a response of zero lacks
+            block.data[block.variables], sign = worker.zeros, -1.0
+        fill_lines(block, solver.request.point, padded(count))
+        for i in range(count):
+            output[i] = 0.0 + sign * residuals[i]
+        if task.detail == VALUES_AND_ERRORS:
+            root = as_floats(task.input_place)
+            _spread(block, count, root, solver.parameters, after(output, task.table.rows))
+        done += count
+
+
+@compiled
+def _spread(block: Block, count: int, root: Floats, directions: int, output: Floats) -> None:
+    """The curve's standard error at each row, from a square root of the terms' covariance."""
+    use_widest_vectors()
+    terms, change = block.terms, after(block.lines, block.terms * BLOCK)
+    for i in range(count):
+        output[i] = 0.0
+    for direction in range(directions):
+        for i in range(count):
+            change[i] = 0.0
+        for term in range(terms):
+            weight, line = root[direction * terms + term], after(block.lines, term * BLOCK)
+            if weight != 0.0:
+                for i in range(count):
+                    change[i] += weight * line[i]
+        for i in range(count):
+            output[i] += change[i] * change[i]
+    for i in range(count):
+        output[i] = math.sqrt(output[i])

@@ -1,0 +1,224 @@
+"""Turn a finished solve into an outcome: its figures, its errors, and what they show."""
+
+from __future__ import annotations
+
+import math
+
+from symfit.engine.core.centred import solve_centred
+from symfit.engine.core.damped import propose
+from symfit.engine.core.jit import compiled, inlined
+from symfit.engine.core.machine import after, as_floats, as_integers
+from symfit.engine.core.pairs import pair
+from symfit.engine.core.record import Floats, Pairs
+from symfit.engine.core.response import (
+    CLEAR_SIGNAL,
+    MUCH_LEFT,
+    is_flat,
+    response_squares,
+    response_variation,
+    squared_length,
+)
+from symfit.engine.core.state import (
+    CONVERGED,
+    DEPENDENT,
+    EPSILON,
+    EXACT,
+    FREE,
+    IN_PAIRS,
+    NOT_FINITE,
+    SKIPPED,
+    SQUARES,
+    SWEPT,
+    TALLY_SUMS,
+    Solver,
+)
+from symfit.engine.core.summarise import ordered
+from symfit.engine.core.sweep import copy
+from symfit.engine.tasks import (
+    BRIEF,
+    CANCELLING,
+    FLAT,
+    IS_EXACT,
+    PART,
+    PATTERNED,
+    PLAIN,
+    SOUND,
+    VAGUE,
+    WEAK,
+    Report,
+)
+
+# In a direction that changes nothing, a share of the squared length below this is rounding.
+_BYSTANDER = 1e-14
+# A sum of pairs that comes to less than this share of its parts has cancelled: the Gram matrix
+# that gave the parts was itself that uncertain.
+_CANCELLED_SUM = 1e-13
+# Neighbouring residuals are alike from this correlation, or from so many of its standard errors.
+_ALIKE, _ALIKE_ERRORS = 0.4, 3.0
+
+
+@compiled
+def write_outcome(solver: Solver, report: Report, output: Floats, width: int, detail: int) -> None:
+    """Copy the first `width` numbers of the report, which hold that much detail."""
+    status, count = solver.progress.status, solver.parameters
+    if status >= NOT_FINITE:
+        for i in range(width):
+            output[i] = math.nan
+        output[0], output[1] = status, 0.0
+        return
+    _write_figures(solver, report)
+    copy(solver.current, report.params, count)
+    if status != CONVERGED or solver.goal.loss != SQUARES:  # otherwise the last sweep still stands
+        if solver.is_centred:
+            solve_centred(solver)
+        else:
+            propose(solver, solver.current, 0.0, False)
+    _write_errors(solver, report)
+    _write_signs(solver, report)
+    if detail != BRIEF:
+        _write_details(solver, report, detail == PART)
+    copy(as_floats(report.figures), output, width)
+
+
+@inlined
+def _write_figures(solver: Solver, report: Report) -> None:
+    figures, survey, tallies = report.figures, solver.survey, solver.best.tallies
+    figures.status, figures.steps = solver.progress.status, solver.progress.steps
+    figures.rows, figures.weight = survey.rows, survey.weight
+    figures.mean = solver.request.level + survey.response / survey.weight
+    figures.sse = figures.objective = solver.progress.objective
+    if solver.has_deviance:
+        figures.sse = squared_length(solver, solver.best, solver.terms)
+    if solver.goal.loss != SQUARES and not solver.effort.keeps_weights:
+        figures.objective = tallies.robust_loss
+    figures.sst, figures.lagged = response_variation(solver), tallies.lagged
+    figures.robust_scale = solver.request.bend
+    figures.mean_slope = tallies.influence_slope / survey.rows
+
+
+@inlined
+def _variance(solver: Solver, report: Report) -> float:
+    """What multiplies the inverse Gram matrix in the covariance."""
+    figures = report.figures
+    if solver.goal.is_variance_known:
+        return 1.0
+    if not figures.dof > 0.0:
+        return math.nan
+    variance = figures.sse / figures.dof
+    if solver.goal.loss != SQUARES:  # Huber's
+        influence = solver.best.tallies.influence_squared
+        variance = influence / figures.dof / (figures.mean_slope * figures.mean_slope)
+    if solver.is_centred:
+        return variance
+    # No fit in doubles is known better than its rounding.
+    return max(variance, EPSILON * EPSILON / 4 * response_squares(solver) / figures.rows)
+
+
+@compiled
+def _combine(solver: Solver, direction: Pairs, place: int) -> float:
+    """One entry of a combination of a linear model's vectors, or zero if it cancels."""
+    entry, size = pair(0.0, 0.0), 0.0
+    for j in range(solver.parameters):
+        along = solver.basis.vectors[j * (solver.terms + solver.parameters) + place]
+        if along.high != 0.0 and direction[j].high != 0.0:
+            part = direction[j] * along
+            entry, size = entry + part, size + abs(part.high)
+    return entry.high if abs(entry.high) > _CANCELLED_SUM * size else 0.0
+
+
+@compiled
+def _write_errors(solver: Solver, report: Report) -> None:
+    step, count, figures, states = solver.step, solver.parameters, report.figures, report.states
+    figures.inflation, figures.dof = step.inflation, figures.rows
+    for j in range(count):
+        states[j] = step.state[j]
+        figures.dof -= 1.0 if step.pivot[j] == SWEPT else 0.0
+    figures.variance = variance = _variance(solver, report)
+    for k in range(count):
+        direction, row = after(step.directions, k * (count + 1)), after(report.root, k * count)
+        pivot = step.pivot[k]
+        scale = math.sqrt(variance / direction[count].high) if pivot == SWEPT else 0.0
+        for j in range(count):
+            if pivot == SKIPPED:  # this direction changes nothing: name who is in it
+                share = direction[j].high * direction[j].high * step.diagonal[j]
+                if j != k and not share > _BYSTANDER * step.diagonal[k]:
+                    direction[j] = 0.0
+            elif pivot != SWEPT:
+                direction[j] = 0.0
+        for j in range(count):
+            if solver.is_centred:
+                entry = _combine(solver, direction, solver.terms + j)
+            else:
+                entry = direction[j].high * step.units[j]
+            if pivot == SKIPPED and entry != 0.0:
+                states[j] = DEPENDENT
+            row[j] = entry * scale
+    for j in range(count):
+        is_defined = states[j] == FREE and variance == variance
+        report.stderr[j] = _length(after(report.root, j), count) if is_defined else math.nan
+
+
+@inlined
+def _length(column: Floats, count: int) -> float:
+    """Of a column of a square matrix, even if its squares are no doubles."""
+    largest = squares = 0.0
+    for i in range(count):
+        largest = max(largest, abs(column[i * count]))
+    if largest == 0.0:
+        return 0.0
+    for i in range(count):
+        share = column[i * count] / largest
+        squares += share * share
+    return largest * math.sqrt(squares)
+
+
+@inlined
+def _write_signs(solver: Solver, report: Report) -> None:
+    figures = report.figures
+    sse, sst, lagged = figures.sse, figures.sst, figures.lagged
+    is_sound, is_vague, is_faint = figures.status == CONVERGED, False, False
+    for j in range(solver.parameters):
+        size, error = abs(report.params[j]), report.stderr[j]
+        is_sound &= report.states[j] != DEPENDENT
+        is_vague |= error > VAGUE * size and not solver.goal.is_linear[j]
+        is_faint |= size < CLEAR_SIGNAL * error and solver.goal.is_signal[j] != 0
+    is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
+    is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
+    is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst
+    is_plain = solver.is_centred or (is_close and figures.inflation < CANCELLING)
+    figures.signs = (
+        (SOUND if is_sound else 0)
+        | (IS_EXACT if is_exact else 0)
+        | (FLAT if is_level else 0)
+        | (PATTERNED if is_alike and not is_exact else 0)
+        | (WEAK if is_level or is_faint else 0)
+        | (PLAIN if is_plain and is_sound and figures.dof > 0.0 else 0)
+    )
+
+
+@compiled
+def _write_details(solver: Solver, report: Report, is_part: bool) -> None:
+    step, count, terms = solver.step, solver.parameters, solver.terms
+    for i in range(2 * solver.variables):
+        as_integers(report.extent)[i] = ordered(solver.survey.extent[i])
+    if solver.is_centred:
+        copy(solver.request.point, report.centred, 2 * (solver.basis.features + terms))
+        for k in range(count):
+            direction = after(step.directions, k * (count + 1))
+            scale = math.sqrt(report.figures.variance / direction[count].high)
+            for term in range(terms):
+                entry = scale * _combine(solver, direction, term) if step.pivot[k] == SWEPT else 0.0
+                report.centred_root[k * terms + term] = entry
+    if is_part:  # the swept matrix, in the parameters' own units
+        matrix, stride = as_floats(step.matrix), 2 if solver.request.care == IN_PAIRS else 1
+        for j in range(count + 1):
+            for k in range(count + 1):
+                place = j * (count + 1) + k
+                report.swept[place] = matrix[stride * place] * _unit(solver, j) * _unit(solver, k)
+        copy(as_floats(solver.best.tallies), report.tallies, TALLY_SUMS)
+
+
+@inlined
+def _unit(solver: Solver, j: int) -> float:
+    unit = solver.step.units[j] if j < solver.parameters else 1.0
+    return unit if solver.step.pivot[j] == SWEPT else 1.0 / unit

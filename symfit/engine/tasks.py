@@ -1,0 +1,119 @@
+"""The records through which Python gives the engine work, and gets its answers."""
+
+from __future__ import annotations
+
+from symfit.engine.core.record import Floats, Integers, Record, inner, record, room
+from symfit.engine.core.state import Block, Effort, Solver, Summary, Table
+
+ENTRY = "work"
+# The functions of a generated module that the engine calls. Only `fill_lines` is always there.
+GENERATED = ("fold_rows", "fill_lines", "transform_rows")
+
+# What threads share out: pieces of the rows of one solve, whole solves, or pieces of one pass.
+SOLVE, SOLVE_EACH, SUMMARISE, DRAW = range(4)
+# What one thread does: the stages of a solve whose summaries come from Python, and adding two.
+BEGIN, ADVANCE, FINISH, MERGE = range(4, 8)
+# How much of a `Report` an outcome holds.
+BRIEF, ESTIMATE, PART = range(3)
+# What DRAW writes.
+VALUES, VALUES_AND_ERRORS, RESIDUALS = range(3)
+# Who enters the engine. The caller comes back now and then, so that it hears Ctrl-C.
+CALLER, CALLER_AGAIN, HELPER = range(3)
+# The counters of a task: the next item, the last that is open, those done, and a flag to stop.
+NEXT, OPEN, DONE, OVER = range(4)
+
+# What the figures of a fit show at a glance, as bits.
+SOUND = 1  # a minimum at which every parameter has an effect of its own
+IS_EXACT = 2  # the residuals are so small that rounding the data would explain them
+FLAT = 4  # the curve explains no more than its parameters would of pure noise
+PATTERNED = 8  # neighbouring residuals are alike, as they are under a wrong curve
+WEAK = 16  # flat, or with a peak or a wave that may be fitting only noise
+PLAIN = 32  # nothing here for the judge to look into
+
+# A standard error of this many times its parameter leaves even the order of magnitude open.
+VAGUE = 10.0
+# Past this inflation, terms cancel to the last digit of a double.
+CANCELLING = 1e15
+
+
+@record
+class Figures(Record):
+    status: float
+    signs: float
+    steps: float
+    rows: float
+    weight: float  # of all rows
+    mean: float  # of the response
+    dof: float
+    sse: float
+    sst: float
+    objective: float  # what was minimised: the SSE, a deviance, or a robust loss
+    variance: float  # of a row of weight 1
+    inflation: float  # the largest variance inflation factor
+    lagged: float
+    robust_scale: float
+    mean_slope: float  # of a robust loss's influence function
+
+
+@record
+class Report(Record):
+    """A fit's outcome. Its members lie in this order, and a caller takes as many as it needs."""
+
+    figures: Figures = inner(Figures)
+    params: Floats = room("float", "parameters")
+    stderr: Floats = room("float", "parameters")
+    states: Floats = room("float", "parameters")
+    # ESTIMATE adds what predicts with intervals.
+    root: Floats = room("float", "parameters", "parameters")  # the covariance is root.T @ root
+    extent: Floats = room("float", "variables", "ends")
+    centred: Floats = room("float", "centred")  # a linear model's `Request.point`
+    centred_root: Floats = room("float", "parameters", "monomials")
+    # PART adds what makes a group a part of a larger fit.
+    swept: Floats = room("float", "size", "size")
+    tallies: Floats = room("float", "tallies")
+
+
+@record
+class Task(Record):
+    """One piece of work, which any number of threads may join. Places are addresses."""
+
+    operation: int
+    items: int
+    claim: int  # items that a thread takes at a time
+    budget: int  # rows that the caller passes over before it comes back
+    pause_place: int  # of the system's function that lets another thread run
+    goal_place: int
+    starts_place: int
+    start_stride: int
+    spans_place: int  # each curve's first row and the row after its last; or 0, for all rows
+    input_place: int  # a summary, or a root of the covariance
+    output_place: int
+    width: int  # of one outcome
+    detail: int  # of an outcome, or of a drawing
+    solver_place: int  # the caller's
+    piece_rows: int
+    sample_piece_rows: int
+    pieces_place: int  # a summary for each piece
+    sample_place: int
+    of_rows: int  # how many rows a sample stands for, or 0 without one
+    first_item: int  # of the current pass
+    counters: Integers = room("int", "counters")
+    effort: Effort = inner(Effort)
+    table: Table = inner(Table)
+    sample: Table = inner(Table)
+
+
+@record
+class Worker(Record):
+    """One thread's memory."""
+
+    item: int
+    last_item: int
+    claimed: int
+    goal_size: int
+    summary_size: int
+    solver: Solver = inner(Solver)
+    block: Block = inner(Block)
+    summary: Summary = inner(Summary)
+    report: Report = inner(Report)
+    zeros: Floats = room("float", "block")

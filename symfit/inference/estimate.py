@@ -1,0 +1,51 @@
+"""A finished fit as a value: all that reports and predictions need, and none of the rows."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from symfit.data.binding import ROW_NUMBER, Binding
+from symfit.data.rows.reading import Origins, Reading
+from symfit.data.rows.stores import Rows
+from symfit.data.table import Column
+from symfit.engine.core.state import FEW_ROWS
+from symfit.solve.problem import Problem
+from symfit.solve.single import Solution
+
+
+class Labels(NamedTuple):
+    """What the table said of itself."""
+
+    columns: tuple[Column, ...]
+    binding: Binding
+    notes: tuple[str, ...]
+    paths: tuple[Path, ...]  # which no output may overwrite
+    origins: Origins
+    day_first: dict[int, bool | None]  # by variable, for those that held dates
+
+    def header(self, column: int) -> str:
+        return "row number" if column == ROW_NUMBER else self.columns[column].name
+
+
+def labels_of(reading: Reading, origins: Origins) -> Labels:
+    table, binding = reading.table, reading.binding
+    orders = {v: table.day_first(binding.variables[v]) for v in origins} if origins else {}
+    return Labels(table.columns, binding, table.notes, table.paths, origins, orders)
+
+
+class Estimate(NamedTuple):
+    problem: Problem
+    solution: Solution
+    labels: Labels
+    dropped: int
+    # Where this is one group of a fit with shared parameters, the error summed over all groups.
+    # The degrees of freedom and the standard errors are then those of the whole fit too.
+    joint_sse: float | None = None
+
+
+def estimate_of(problem: Problem, rows: Rows, solution: Solution) -> Estimate:
+    if problem.noise.is_known and (rows.is_borrowed or rows.chunk is None):
+        # A new measurement is as noisy as the rows near it, which may be out of reach by then.
+        solution = solution._replace(sample=rows.sample(FEW_ROWS).copy())
+    return Estimate(problem, solution, labels_of(rows.reading, rows.origins), rows.dropped)

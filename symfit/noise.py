@@ -1,0 +1,120 @@
+"""What is minimised, and what follows from that for the errors. To add a kind, add a `Noise`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.engine.core import state
+from symfit.errors import SymfitError, option
+from symfit.formula.likelihood import Likelihood
+from symfit.formula.parse import parse
+from symfit.formula.tree import evaluate
+from symfit.student import two_sided_quantile
+
+# Errors below this share of the response's variation differ only by rounding, and rank as equal.
+_EQUALLY_EXACT = 1e-26
+
+
+class Loss(NamedTuple):
+    name: str
+    code: int
+    tuning: float  # the bend, in standard deviations, at which it is 95% efficient on normal noise
+
+
+LOSSES = {
+    loss.name: loss
+    for loss in (
+        Loss("soft_l1", state.SOFT_L1, 1.287),
+        Loss("huber", state.HUBER, 1.345),
+        Loss("cauchy", state.CAUCHY, 2.385),
+    )
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    assumption: str  # ends the sentence "The errors assume … independent noise"
+    new_row: str = "one new measurement"  # what a prediction interval is for
+    residual_label: str = "residual"
+    is_known: bool = False  # its size is given, so the residuals do not rescale the errors
+    column: str | None = None  # the option that gives each row a number
+    weighting: int = state.UNWEIGHTED  # how that number scales the row
+    likelihood: Likelihood | None = None  # where the noise depends on the fitted value
+    loss: Loss | None = None
+    bend: float | None = None  # of that loss; None to take it from the residuals
+
+    @property
+    def plain(self) -> Noise:
+        """Least squares with the same weights."""
+        is_plain = self.loss is None and self.likelihood is None
+        return self if is_plain else replace(self, likelihood=None, loss=None, bend=None)
+
+    @property
+    def described(self) -> str:
+        return self.assumption + (" apart from outliers" if self.loss and not self.column else "")
+
+    @property
+    def dropping(self) -> str:
+        """Why a row may be left out."""
+        return "a missing value" + (" or no weight" if self.weighting == state.BY_WEIGHT else "")
+
+    def deviation(self, given: Any, fitted: Any) -> Any:
+        """A row's standard deviation at a dispersion of 1, from its number and its fitted value."""
+        size = 1.0 if given is None else np.asarray(given, dtype=np.float64)
+        size = size if self.weighting == state.BY_SIGMA else 1 / np.sqrt(size)
+        if self.likelihood is None:
+            return size
+        return size * np.sqrt(evaluate(parse(self.likelihood.variance).model, {"fit": fitted}))
+
+    def quantile(self, level: float, dof: float) -> float:
+        """Student's t, or the normal quantile where the noise is known."""
+        return two_sided_quantile(level, math.inf if self.is_known else dof)
+
+    def misfit(self, objective: float, variation: float, rows: int) -> float:
+        """Minus twice the log-likelihood, less what no formula changes."""
+        if self.is_known:
+            return objective + rows * math.log(2 * math.pi)
+        error = max(objective, _EQUALLY_EXACT * variation, np.finfo(float).tiny)
+        return rows * (math.log(2 * math.pi * error / rows) + 1)
+
+
+EQUAL = Noise("of equal size")
+SIGMA = Noise(
+    "with the given standard deviations (not rescaled)",
+    new_row="one new measurement, as noisy as the rows near it",
+    residual_label="residual / σ",
+    is_known=True,
+    column="sigma",
+    weighting=state.BY_SIGMA,
+)
+WEIGHTS = Noise(
+    "with variance inverse to the weights",
+    new_row="one new measurement of weight 1",
+    residual_label="weighted\nresidual",
+    column="weights",
+    weighting=state.BY_WEIGHT,
+)
+
+
+def choose_noise(sigma: Any, weights: Any, robust: str | None, bend: float | None) -> Noise:
+    if sigma is not None and weights is not None:
+        raise SymfitError(f"Give {option('sigma')} or {option('weights')}, not both.")
+    noise = SIGMA if sigma is not None else EQUAL if weights is None else WEIGHTS
+    if robust is not None and not (isinstance(robust, str) and robust in LOSSES):
+        raise SymfitError(f"{option('robust')} must be one of {', '.join(LOSSES)}, not {robust!r}.")
+    if bend is not None and (bend <= 0 or not robust):
+        raise SymfitError(
+            f"{option('robust_scale')} must be positive, and needs {option('robust')}."
+        )
+    return _robust(noise, LOSSES[robust], bend) if robust else noise
+
+
+@lru_cache(maxsize=64)
+def _robust(noise: Noise, loss: Loss, bend: float | None) -> Noise:
+    """One object for each meaning, so that it is a cheap key."""
+    return replace(noise, loss=loss, bend=bend)

@@ -1,0 +1,76 @@
+"""Say why rows cannot be fitted at all."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import NoReturn
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import Rows
+from symfit.data.table import Floats
+from symfit.errors import SymfitError, option
+from symfit.formula.equation import Equation
+from symfit.formula.tree import Node, evaluate, unparse
+from symfit.solve.problem import Problem
+
+# Residuals may be 1e-16 of the response, and below this their squares leave float64.
+_SMALLEST_RESPONSE = 1e-130
+# An error so small is either an exact fit or such an underflow.
+_SUSPECT_ERROR = 1e-280
+
+
+def check_enough_rows(problem: Problem, rows: float) -> None:
+    if rows < problem.free_count:
+        raise SymfitError(
+            f"There are fewer usable rows ({rows:.0f}) than parameters ({problem.free_count}). "
+            "Add rows, or use fewer parameters."
+        )
+
+
+def check_no_underflow(rows: Rows, sse: float) -> None:
+    if sse < _SUSPECT_ERROR and 0 < abs(rows.head().response).max() < _SMALLEST_RESPONSE:
+        raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
+
+
+def _values(equation: Equation, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+    names = (*equation.variables, equation.response_name)
+    return dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
+
+
+def _first_bad_row(equation: Equation, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
+    with np.errstate(all="ignore"):
+        is_bad = ~np.isfinite(evaluate(side, _values(equation, params, chunk)) + 0 * chunk.response)
+    return chunk.take([is_bad.argmax()]) if is_bad.any() else None
+
+
+def _culprit(node: Node, values: dict[str, Floats]) -> Node:
+    """The innermost part that is not finite."""
+    with np.errstate(all="ignore"):
+        bad = [child for child in node.args if not np.isfinite(evaluate(child, values)).all()]
+    return _culprit(bad[0], values) if bad else node
+
+
+def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
+    """Name the row and the term that keep the fit from starting."""
+    equation = problem.equation
+    params = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
+    for side in (equation.response, equation.model):
+        found = rows.map(partial(_first_bad_row, equation, side, params))
+        if (row := next(filter(None, found), None)) is None:
+            continue
+        term = _culprit(side, _values(equation, params, row))
+        names = (*equation.variables, equation.response_name)
+        column = next((i for i, name in enumerate(names) if name in term.names), 0)
+        place = rows.place_of(row, column)
+        remedy = "Remove that row, or change the formula."
+        if set(term.names) & set(equation.parameters):
+            remedy = (
+                "No start value that was tried avoids that. "
+                f"Give {option('start')}, or remove the row."
+            )
+        raise SymfitError(f"{unparse(term)} is not finite at {place}. {remedy}")
+    raise SymfitError(
+        "The squares of these values overflow float64. Rescale the data, so that they are nearer 1."
+    )
