@@ -84,7 +84,7 @@ def test_what_cannot_be_ranked_is_refused():
     for arguments, options, message in [
         (([LINE, "log(y) = m*x+b"], data), {}, "same left side"),
         (([LINE, "z = m*x+b"], data), {}, "same left side"),
-        (([LINE, QUADRATIC], data), {"robust": "huber"}, "--robust"),
+        (([LINE, QUADRATIC], data), {"robust": "huber"}, "robust="),
         (([LINE, QUADRATIC], data), {"start": {"q": 1}}, "'q'"),
         (([LINE], data), {}, "two or more"),
         (([LINE, QUADRATIC],), {}, "no data"),
