@@ -15,7 +15,7 @@ from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.module import Settings, assemble, for_engine, import_source
 from symfit.engine import tasks
 from symfit.engine.calls import Engine
-from symfit.engine.core.shape import Shape, can_fold, twin_places
+from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
@@ -105,8 +105,7 @@ def _functions(blueprint: Blueprint, names: list[str]) -> tuple[str, Callable[[]
 
 
 def _pass_of(blueprint: Blueprint) -> tuple[str, Callable[[], bytes]]:
-    names = ["fill_lines"]
-    names += ["fold_rows"] if can_fold(len(set(twin_places(blueprint.shape)))) else []
+    names = ["fill_lines", "fold_rows"]
     names += ["transform_rows"] if blueprint.shape.is_transformed else []
     return _functions(blueprint, names)
 

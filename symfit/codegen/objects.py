@@ -17,6 +17,10 @@ from symfit.codegen.native import target_machine
 
 Functions = Mapping[str, tuple[Any, tuple[Any, ...]]]  # by symbol, with the arguments' types
 
+# Vectors that a loop works on at once, to fill the waits in a chain of operations: in a formula's
+# long chains, and in the engine's short ones. LLVM would stop where the registers run out.
+_INTERLEAVED = 4, 2
+
 
 class _Text(codegen.JITCodeLibrary):
     def __init__(self, *args: Any) -> None:
@@ -37,8 +41,17 @@ codegen.JITCPUCodegen._library_class = _Text
 codegen.JITCPUCodegen.set_env = lambda *_: None
 
 
-def compile_object(functions: Functions, is_scalar: bool = False) -> bytes:
-    """With `is_scalar`, only functions that ask for wide vectors get any."""
+def _is_scalar(function: Any) -> bool:
+    """Whether it loops only over parameters, of which there are too few for vectors to pay.
+
+    A small helper must not be marked so, since the mark would pass to the loops that call it.
+    """
+    attributes = b" ".join(function.attributes)
+    is_helper = "symfit" not in function.name or b"alwaysinline" in attributes
+    return not is_helper and b"prefer-vector-width" not in attributes
+
+
+def compile_object(functions: Functions, is_engine: bool = False) -> bytes:
     libraries: list[Any] = []
     symbols = {}
     for symbol, (function, arguments) in functions.items():
@@ -63,15 +76,16 @@ def compile_object(functions: Functions, is_scalar: bool = False) -> bytes:
             function.name, function.linkage = symbols[function.name], "external"
         elif function.linkage == llvm.Linkage.external and not function.is_declaration:
             function.linkage = "internal"
-        if is_scalar and not any(b"prefer-vector-width" in each for each in function.attributes):
+        if is_engine and _is_scalar(function):
             function.add_function_attribute("noimplicitfloat")
     for variable in module.global_variables:
         if not variable.is_declaration:
             variable.linkage = "internal"
 
+    llvm.set_option("symfit", f"-force-vector-interleave={_INTERLEAVED[is_engine]}")
     options = llvm.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization, options.loop_interleaving = True, False
-    options.loop_unrolling = options.slp_vectorization = False
+    options.loop_vectorization = options.loop_interleaving = True
+    options.loop_unrolling, options.slp_vectorization = not is_engine, False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     for function in module.functions:

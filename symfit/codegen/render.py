@@ -69,7 +69,7 @@ def _wrap(line: str) -> str:
     if zeros := re.fullmatch(r"( +)((?:\w+ = ){2,})0\.0", line):
         rows = textwrap.wrap(zeros[2].replace(" =", "\0="), _WIDTH - len(zeros[1]) - 4)
         return "\n".join(f"{zeros[1]}{row} 0.0" for row in rows).replace("\0", " ")
-    if call := re.fullmatch(r"( +)(keep_sums\(block, \()(.*)\)\)", line):
+    if call := re.fullmatch(r"( +)(keep_sums\(block.sums, \()(.*)\)\)", line):
         rows = textwrap.wrap(call[3], _WIDTH - len(call[1]) - 4)
         return (
             f"{call[1]}{call[2]}\n"

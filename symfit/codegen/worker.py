@@ -26,7 +26,7 @@ def build_engine() -> bytes:
     from symfit.engine.team import work
 
     arguments = RecordType(tasks.Task), RecordType(tasks.Worker), types.int64
-    content = compile_object({tasks.ENTRY: (work, arguments)}, is_scalar=True)
+    content = compile_object({tasks.ENTRY: (work, arguments)}, is_engine=True)
     code = Code(content)
     check_engine(code.address(tasks.ENTRY))
     return content
@@ -39,10 +39,12 @@ def build_functions(source: str, names: list[str], variables: int) -> bytes:
         getattr(value, "targetoptions", {}).update(BARE)
     over_block = RecordType(Block), types.CPointer(types.float64), types.int64
     over_arrays = (*(types.float64[::1],) * (variables + 6), types.int64)
+    functions = {name: getattr(module, name) for name in names}
     return compile_object(
         {
-            name: (getattr(module, name), over_block if name in tasks.GENERATED else over_arrays)
-            for name in names
+            name: (function, over_block if name in tasks.GENERATED else over_arrays)
+            for name, function in functions.items()
+            if function.__name__ == name
         }
     )
 

@@ -128,6 +128,8 @@ class Engine:
     def __init__(self, shape: Shape, entry: int, generated: Mapping[str, int], code: Any) -> None:
         """`generated` holds the addresses of the model's functions, which `code` keeps valid."""
         self.shape, self._entry, self._code = shape, _ENTRY(entry), code
+        # With many parameters, `fold_rows` is only another name for `fill_lines`.
+        generated = {**generated, "fold_rows": generated["fold_rows"] or generated["fill_lines"]}
         self.generated = (ctypes.c_int64 * 3)(*(generated.get(name, 0) for name in tasks.GENERATED))
         self.sizes = report_sizes(shape)
         self.columns, self.summary_size = Columns(self.sizes), floats_in(Summary, self.sizes)
@@ -150,6 +152,8 @@ class Engine:
             return block, scale * rows(floats(point, count), *columns)
 
         def fold_rows(_: int, __: int, place: int, point: int, length: int) -> int:
+            if not state.Block.from_address(place).can_fold:
+                return fill_lines(_, __, place, point, length)
             block, lines = weighted(place, point, length)
             products = (lines @ lines.T)[np.triu_indices(size)]
             sums = [lines[-1, 1:] @ lines[-1, :-1], 0.0, *products]

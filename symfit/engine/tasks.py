@@ -6,7 +6,7 @@ from symfit.engine.core.record import Floats, Integers, Record, inner, record, r
 from symfit.engine.core.state import Block, Effort, Solver, Summary, Table
 
 ENTRY = "work"
-# The functions of a generated module that the engine calls. Only `fill_lines` is always there.
+# The functions of a generated module that the engine calls.
 GENERATED = ("fold_rows", "fill_lines", "transform_rows")
 
 # What threads share out: pieces of the rows of one solve, whole solves, or pieces of one pass.

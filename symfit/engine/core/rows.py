@@ -11,7 +11,6 @@ from symfit.engine.core.jit import inlined
 from symfit.engine.core.machine import widen
 from symfit.engine.core.pairs import primitive
 from symfit.engine.core.record import Floats, Number
-from symfit.engine.core.state import Block
 
 
 @intrinsic
@@ -26,10 +25,14 @@ def expect_wide_loop(_: Any) -> Any:
     return primitive(types.void(), emit)
 
 
-@inlined
-def keep_sums(block: Block, sums: tuple[float, ...]) -> None:
-    for i in range(len(sums)):
-        block.sums[i] = sums[i]
+@intrinsic
+def keep_sums(_: Any, place: Any, sums: Any) -> Any:
+    """Store a tuple's floats side by side."""
+
+    def emit(builder: Any, place: Any, sums: Any) -> None:
+        builder.store(sums, builder.bitcast(place, sums.type.as_pointer()))
+
+    return primitive(types.void(place, sums), emit)
 
 
 @inlined

@@ -37,7 +37,7 @@ def summarise(
 ) -> None:
     """Fold `rows` rows, from row `first` on, into the summary."""
     clear_summary(summary, block.variables, block.terms + 1)
-    is_folded = block.can_fold and request.care == FOLDED and request.loss == SQUARES
+    is_folded = block.can_fold and _is_plain(request)
     length, done = LONG_BLOCK if is_folded else BLOCK, 0
     while done < rows:
         count = min(length, rows - done)
@@ -51,6 +51,11 @@ def summarise(
         if request.is_survey:
             _survey(block, count, table.weighting, request.level, summary.survey)
         done += count
+
+
+@inlined
+def _is_plain(request: Request) -> bool:
+    return request.care == FOLDED and request.loss == SQUARES
 
 
 @inlined
@@ -87,7 +92,10 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
     """The slower way, for many parameters, robust losses, other units or more digits."""
     use_widest_vectors()
     length, terms, tallies = padded(count), block.terms, summary.tallies
-    fill_lines(block, request.point, length)
+    if _is_plain(request):
+        fold_rows(block, request.point, length)
+    else:
+        fill_lines(block, request.point, length)
     if not block.is_centred:
         for term in range(terms):
             line, unit = after(block.lines, term * BLOCK), request.units[term]
