@@ -53,17 +53,16 @@ def _check_combination(arguments: Namespace) -> None:
                 "There is no data. Give a file after the formula, or - for standard input."
             )
     for name, others in _CONFLICTS.items():
-        for other in given.intersection(others) if name in given else ():
+        if name in given and (clashes := given.intersection(others)):
             raise SymfitError(
-                f"{_option(other)} does not work with {_option(name)}. Leave one out."
+                f"{_option(clashes.pop())} does not work with {_option(name)}. Leave one out."
             )
     if arguments.by and arguments.method not in (None, "lm"):
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
-    printers = ["--json"] * arguments.json + [
-        f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"
-    ]
+    printers = ["--json"] if arguments.json else []
+    printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
         raise SymfitError(f"{' and '.join(printers)} both need standard output. Give a file name.")
 
@@ -173,8 +172,9 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
 
         print("\n" + sketch_fit(result, findings, terminal.has_colour()))
     terminal.warn(result.warnings)
-    for other in comparison.results[1:] if comparison else ():
-        terminal.warn([f"{other.equation.text}: {warning}" for warning in other.warnings])
+    if comparison:
+        for other in comparison.results[1:]:
+            terminal.warn([f"{other.equation.text}: {warning}" for warning in other.warnings])
     return int(result.status != "converged")
 
 

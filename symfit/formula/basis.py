@@ -132,11 +132,12 @@ def _expand(part: Expr, ring: Any, features: dict[Expr, Any]) -> Any:
         return ring(_constant(part))
     if part.is_Add:
         return sum((_expand(term, ring, features) for term in part.args), ring.zero)
-    factors = [
-        _expand(child, ring, features) for child in (part.args[:1] if part.is_Pow else part.args)
-    ]
+    if part.is_Pow:
+        factors = [_expand(part.base, ring, features)] * int(part.exp)
+    else:
+        factors = [_expand(child, ring, features) for child in part.args]
     product = ring.one
-    for factor in factors * (int(part.exp) if part.is_Pow else 1):
+    for factor in factors:
         product *= factor
         if len(product) > MAX_MONOMIALS:
             raise _TooLarge

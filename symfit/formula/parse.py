@@ -213,9 +213,8 @@ class _Parser:
             args[:2] = [Node("call", tuple(args[:2]), name)]
         wanted = len(FUNCTIONS[name].derivatives)
         if len(args) != wanted:
-            self.fail(
-                f"{name} takes {wanted} argument{'s' * (wanted > 1)}, not {len(args)}.", token
-            )
+            plural = "s" if wanted > 1 else ""
+            self.fail(f"{name} takes {wanted} argument{plural}, not {len(args)}.", token)
         if name == "power":
             return self.power(args[0], args[1], token)
         return self.checked(Node("call", tuple(args), name), token)

@@ -17,8 +17,18 @@ from symfit.inference.fitted import Fitted, Interval
 from symfit.solve.passes import solve_rows
 from symfit.solve.problem import Problem
 
+# Only the error of each fit is used, and that is off by the square of this tolerance.
 _EFFORT = Effort(1e-5, 300)
 _FURTHEST = 1e7  # standard errors, past which the interval is open
+# Until the end is bracketed, the distance grows by this factor at most, so each start stays near.
+_GROWTH = 3
+# Past this many times the distance for a linear model, the straight line may have strayed.
+_STRAYED = 2
+# An end is found when the rise is within this share of the goal; or, where the rise jumps, when the
+# bracket is within this share of the distance.
+_NEAR_GOAL, _NARROW = 1e-6, 1e-9
+# Growing to the furthest and then halving to the narrowest takes under 50; the rest is for secants.
+_MOST_TRIES = 120
 
 
 def _end(best: Outcome, rows: Rows, held: Problem, j: int, sign: float, goal: float) -> float:
@@ -33,16 +43,16 @@ def _end(best: Outcome, rows: Rows, held: Problem, j: int, sign: float, goal: fl
     def rise_of(found: Outcome) -> float:
         return math.sqrt(max((found.objective - best.objective) / best.variance, 0.0))
 
-    for _ in range(120):
+    for _ in range(_MOST_TRIES):
         start = inside_params + along * (distance - inside)
         start[j] = value + sign * distance * error
         found = solve_rows(held, rows, start, _EFFORT)
-        if not rise_of(found) < goal and distance > 2 * goal:  # the straight line may have strayed
+        if not rise_of(found) < goal and distance > _STRAYED * goal:
             start[:] = np.where(held.fixed, start, inside_params)
             again = solve_rows(held, rows, start, _EFFORT)
             found = found if found.objective <= again.objective else again
         rise = rise_of(found)
-        if abs(rise - goal) < 1e-6 * goal or outside - inside < 1e-9 * distance:
+        if abs(rise - goal) < _NEAR_GOAL * goal or outside - inside < _NARROW * distance:
             break
         if rise < goal:
             if distance >= room or distance > _FURTHEST:
@@ -55,7 +65,8 @@ def _end(best: Outcome, rows: Rows, held: Problem, j: int, sign: float, goal: fl
         last, last_rise = distance, rise
         secant = distance + (goal - rise) / slope if slope > 0 else math.nan
         if outside == math.inf:
-            distance = min(secant if inside < secant < 3 * inside else 3 * inside, room)
+            reach = _GROWTH * inside
+            distance = min(secant if inside < secant < reach else reach, room)
         else:
             distance = secant if inside < secant < outside else (inside + outside) / 2
     return value + sign * distance * error

@@ -18,6 +18,12 @@ from symfit.noise import EQUAL
 from symfit.solve.passes import UncleanData
 from symfit.solve.single import fit_rows
 
+# The same rows give the same sum of squares within this share, in whatever order they were summed.
+_SAME_ROWS = 1e-8
+# A flat curve has no variation for EXACT to be a share of. So a copy may also miss by this share of
+# the curve's own squares, which is some fifty roundings of each value.
+_ROUNDING = 1e-28
+
 
 class Criteria(NamedTuple):
     aic: float
@@ -63,7 +69,7 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
                 f"Robust fits have no likelihood to rank by. Leave out {option('robust')}."
             )
         is_same = fit.n == first.n and fit.noise.assumption == first.noise.assumption
-        if not (is_same and math.isclose(fit.outcome.sst, first.outcome.sst, rel_tol=1e-8)):
+        if not (is_same and math.isclose(fit.outcome.sst, first.outcome.sst, rel_tol=_SAME_ROWS)):
             raise SymfitError(
                 "These fits are not of the same rows. Pass the formulas and the data."
             )
@@ -87,7 +93,7 @@ def is_nested(simple: Fitted, full: Fitted) -> bool:
         return False
     return bool(
         copy.outcome.dof > 0
-        and copy.outcome.sse <= EXACT * copy.outcome.sst + 1e-28 * (curve @ curve)
+        and copy.outcome.sse <= EXACT * copy.outcome.sst + _ROUNDING * (curve @ curve)
     )
 
 

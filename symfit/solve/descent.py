@@ -24,13 +24,37 @@ _GD = option("method", "gd")
 # Rows times the formula's size in one call: a fraction of a second, so that Ctrl-C is heard.
 _SLICE = 2e7
 _MAX_VARIABLES = 128  # ctypes passes 1,024 words at most, and an array takes seven
+# On fewer rows than this a scalar tail is a noticeable share of a step, so they are padded to
+# vectors of so many.
+_SHORT, _LANES = 1024, 4
+# The history is recorded each time the steps grow by one part in so many, which keeps it short.
+_RECORD_PARTS = 2
+
+# The Hessian is differenced over this share of each parameter, or of this size if that is larger.
+_NUDGE, _LEAST_SIZE = 1e-5, 1e-3
+# One step at a huge rate that is a power of two gives back the gradient exactly.
+_HUGE_RATE = 2.0**60
+# A curvature is kept within these, so that its inverse is finite and not zero.
+_FLATTEST, _STEEPEST = 1e-300, 1e300
+# The curvature of a nonlinear model changes on the way. So a rate is tried for so many steps, and
+# divided by so much if the loss rises, so many times at most.
+_TRIAL_STEPS, _CUT, _MOST_CUTS = 1000, 4, 30
+
+# A loss has reached the minimum within this share of it, and has risen if by more than this share.
+# Both are above the rounding of a sum.
+_REACHED, _RISEN = 1e-10, 1e-9
+# A descent has diverged if it ends this share above its lowest loss, and is stopped at this many
+# times its first.
+_DIVERGED, _BLOWN_UP = 1e-3, 1e12
+# A gap, in percent, is given to two digits below the first, and is just "far" from the second.
+_SMALL_GAP, _FAR_GAP = 10, 1e6
 
 
 class _Descent:
     def __init__(self, problem: Problem, rows: Rows) -> None:
         chunk, self.problem = rows.whole(), problem
         weights = problem.noise.plain.deviation(chunk.weights, None) ** -2.0 + np.zeros(chunk.size)
-        if chunk.size < 1024 and (spare := -chunk.size % 4):  # weightless rows fill the last vector
+        if chunk.size < _SHORT and (spare := -chunk.size % _LANES):  # padded with weightless rows
             chunk = chunk.take(np.arange(chunk.size + spare) % chunk.size)
             weights = np.append(weights, np.zeros(spare))
         self.slice = max(int(_SLICE / (chunk.size * problem.equation.model.size)), 1)
@@ -50,11 +74,10 @@ class _Descent:
     def curvature(self, params: Floats) -> float:
         """The Hessian's largest eigenvalue. Descent is stable at rates below 2 over it."""
         self.lower[:], self.upper[:] = -np.inf, np.inf
-        nudges = 1e-5 * np.maximum(abs(params), 1e-3) * ~self.problem.fixed
+        nudges = _NUDGE * np.maximum(abs(params), _LEAST_SIZE) * ~self.problem.fixed
         points = [params, *(params + nudge for nudge in np.diag(nudges))]
-        # One step at a huge rate that is a power of two gives back the gradient exactly.
         slopes = np.array(
-            [(point - self.advance(point, 2.0**60, 1)[0]) / 2.0**60 for point in points]
+            [(point - self.advance(point, _HUGE_RATE, 1)[0]) / _HUGE_RATE for point in points]
         )
         self.lower[:], self.upper[:] = self.problem.lower, self.problem.upper
         hessian = np.nan_to_num((slopes[1:] - slopes[0]) / np.where(nudges, nudges, 1.0)[:, None])
@@ -70,9 +93,9 @@ class _Descent:
             done = history.steps[-1]
             if trace:
                 trace(done, dict(zip(self.problem.equation.parameters, params.tolist())), loss)
-            if done >= steps or loss > 1e12 * history.losses[0]:
-                return history, loss > history.losses[0] * (1 + 1e-9)
-            count = min(max(done // 2, 1), steps - done, self.slice)
+            if done >= steps or loss > _BLOWN_UP * history.losses[0]:
+                return history, loss > history.losses[0] * (1 + _RISEN)
+            count = min(max(done // _RECORD_PARTS, 1), steps - done, self.slice)
             params, loss = self.advance(params, rate, count)
             if not math.isfinite(loss):
                 return history, True
@@ -89,14 +112,14 @@ def _rounded_down(value: float) -> float:
 
 
 def _has_reached(loss: float, best: Outcome) -> bool:
-    return bool(loss <= best.sse * (1 + 1e-10) + EXACT * best.sst)
+    return bool(loss <= best.sse * (1 + _REACHED) + EXACT * best.sst)
 
 
 def _gap(loss: float, best: Outcome) -> str:
     percent = 100 * (loss / best.sse - 1) if best.sse > EXACT * best.sst else math.inf
-    if percent < 10:
+    if percent < _SMALL_GAP:
         return f"{percent:.2g}%"
-    return f"{percent:,.0f}%" if percent < 1e6 else "far"
+    return f"{percent:,.0f}%" if percent < _FAR_GAP else "far"
 
 
 def descend(
@@ -127,12 +150,14 @@ def descend(
     def stable_rate() -> float:
         with np.errstate(all="ignore"):
             largest = max(map(descent.curvature, (start, best.outcome.params)))
-        stable = _rounded_down(1 / min(max(largest, 1e-300), 1e300))
-        for _ in range(30 if problem.is_shape.any() else 0):  # the curvature changes on the way
-            trial, has_diverged = descent.run(start, stable, min(steps, 1000), None)
-            if not has_diverged and trial.losses[-1] <= min(trial.losses) * (1 + 1e-9):
+        stable = _rounded_down(1 / min(max(largest, _FLATTEST), _STEEPEST))
+        if not problem.is_shape.any():
+            return stable
+        for _ in range(_MOST_CUTS):
+            trial, has_diverged = descent.run(start, stable, min(steps, _TRIAL_STEPS), None)
+            if not has_diverged and trial.losses[-1] <= min(trial.losses) * (1 + _RISEN):
                 break
-            stable = _rounded_down(stable / 4)
+            stable = _rounded_down(stable / _CUT)
         return stable
 
     history, has_diverged = descent.run(start, rate or stable_rate(), steps, trace)
@@ -147,7 +172,7 @@ def descend(
     if _has_reached(loss, best.outcome):
         return solution
     outcome.stderr[:] = outcome.root[:] = outcome.variance = np.nan
-    if has_diverged or loss > min(history.losses) * (1 + 1e-3):
+    if has_diverged or loss > min(history.losses) * (1 + _DIVERGED):
         message = (
             f"Gradient descent diverged: the learning rate {history.learning_rate:g} is too large. "
             f"{option('learning_rate', stable_rate())} would work."

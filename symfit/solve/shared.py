@@ -31,9 +31,20 @@ from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
 from symfit.solve.verdict import Verdict, worded
 
+# Each group starts from its last fit, so it needs less damping than a start that is unknown.
 _INNER = Effort(COARSE, 200, 1e-4)
+# The most steps of the shared parameters, each of which fits every group.
 _OUTER_STEPS = 500
+# At better shared values a group may find a better minimum. So the groups are searched up to so
+# many times, while that lowers the loss by a share that two runs to one minimum would not.
+_MOST_ROUNDS, _ROUND_GAIN = 3, 1e-7
+# Shared values are proposed from so many groups: more are more typical, and each costs a search.
 _TRIAL_GROUPS = 24
+# The candidates are these quantiles of their separate fits. The first few candidates are also tried
+# with like terms exchanged, until there are so many, since each costs a fit of those groups.
+_QUANTILES, _EXCHANGED, _ENOUGH_CANDIDATES = (0.5, 0.25, 0.75), 2, 12
+# If less than this share of them fit soundly apart, they are also fitted as one curve.
+_MOSTLY_SOUND = 0.9
 # Past this inflation, doubles keep too little of what a shared parameter alone explains.
 _MOST_INFLATION = 1e6
 
@@ -64,8 +75,8 @@ def _propose_shared(problem: Problem, is_shared: Any, part: Part, starts: Floats
     candidates = [starts[0]] if not np.isnan(starts[0, is_shared]).any() else []
     apart = solve_batch(problem, some, starts, None)
     if apart.is_sound.any():
-        candidates += list(np.quantile(apart[apart.is_sound].params, [0.5, 0.25, 0.75], axis=0))
-    are_too_small = apart.is_sound.mean() < 0.9  # to be fitted apart
+        candidates += list(np.quantile(apart[apart.is_sound].params, _QUANTILES, axis=0))
+    are_too_small = apart.is_sound.mean() < _MOSTLY_SOUND  # to be fitted apart
     if are_too_small:
         try:
             candidates.append(
@@ -77,7 +88,8 @@ def _propose_shared(problem: Problem, is_shared: Any, part: Part, starts: Floats
     for twins in problem.roles.twins:  # which of two like terms is the shared one is open
         order = np.arange(len(is_shared))
         order[np.ravel(twins)] = np.roll(twins, 1, axis=0).ravel()
-        candidates += [values[order] for values in candidates[:2] if len(candidates) < 12]
+        if len(candidates) < _ENOUGH_CANDIDATES:
+            candidates += [values[order] for values in candidates[:_EXCHANGED]]
 
     def misfit(values: Floats) -> tuple[int, float]:
         held = _held_at(problem.plain, is_shared, values)
@@ -178,9 +190,9 @@ class _Joint:
         self.needs_precision = any(proposal.needs_precision for proposal in proposals)
         outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
         self.own, fit = starts, None
-        for _ in range(3):  # at better shared values, a group may find a better minimum
+        for _ in range(_MOST_ROUNDS):
             apart = groups.map(partial(_fit_apart, _held_at(problem, is_shared, values)), self.own)
-            if fit and not sum(loss for _, loss in apart) < fit.objective * (1 - 1e-7):
+            if fit and not sum(loss for _, loss in apart) < fit.objective * (1 - _ROUND_GAIN):
                 break
             self.own, self.least = [params for params, _ in apart], (0.0, np.inf)
             effort = Effort(COARSE, steps or _OUTER_STEPS)

@@ -20,6 +20,12 @@ from symfit.formula.tree import evaluate
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 
+# A move is tried on so many curves first. If it suits none, the formula is taken to forbid it.
+_TRIAL_CURVES = 16
+# Pairs grow as the square and each costs three passes. So a sign flips along with one of only so
+# many of its component's parameters, and rates trade places only among so few.
+_MOST_PARTNERS, _MOST_RATES = 8, 3
+
 
 class _Tidier:
     def __init__(self, problem: Problem, curves: Curves, params: Floats, given: Floats) -> None:
@@ -47,7 +53,9 @@ class _Tidier:
         """Keep the move for the curves that want it, if it costs nothing and mends these signs."""
         is_allowed = (moved == self.params)[:, self.problem.fixed].all(axis=1)
         which = np.flatnonzero(is_wanted & is_allowed)
-        if not len(which) or (len(which) > 16 and not self.redrawn(moved, which[:16])[1].any()):
+        if not len(which):
+            return
+        if len(which) > _TRIAL_CURVES and not self.redrawn(moved, which[:_TRIAL_CURVES])[1].any():
             return
         before, (params, is_equal) = self.params, self.redrawn(moved, which)
         self.params = before.copy()
@@ -62,7 +70,7 @@ class _Tidier:
             members = [j for j in component if shapes[j]]
             for j in filter(self.is_signed.__getitem__, members):
                 yield [j]
-                yield from ([j, k] for k in members[:8] if k != j)
+                yield from ([j, k] for k in members[:_MOST_PARTNERS] if k != j)
 
     def period(self, j: int) -> Floats:
         """How far a phase parameter moves for one turn of its wave."""
@@ -98,8 +106,9 @@ class _Tidier:
             self.sort(np.array(twins))
         for component in self.roles.components:  # rates that can trade places, as in exp - exp
             rates = [j for j in component if self.is_signed[j]]
-            for pair in itertools.combinations(rates if len(rates) <= 3 else (), 2):
-                self.sort(np.array(pair)[:, None])
+            if len(rates) <= _MOST_RATES:
+                for pair in itertools.combinations(rates, 2):
+                    self.sort(np.array(pair)[:, None])
         return self.params
 
     def sort(self, twins: Any) -> None:

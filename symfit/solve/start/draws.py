@@ -25,6 +25,50 @@ from symfit.solve.start.scales import typical_sizes
 ANCHOR, PROBE, FIRST, LAST = range(4)
 
 
+class Spread(NamedTuple):
+    """A random factor, between two powers of ten and even in its logarithm."""
+
+    low: float
+    high: float
+    positive: float | None = None  # the share that is positive, if it is given a sign
+
+
+class Placement(NamedTuple):
+    """Where the constant of a sum puts that sum's zero. Failing both, it only rivals the sum."""
+
+    at_row: float  # this share of the draws
+    beyond: float  # this share of the rest: past an end of the data
+
+
+# The spreads and shares below are tuned choices. A wider spread or a more even share reaches more
+# unusual curves, and leaves fewer draws for the usual ones.
+
+# A parameter that has no goal, against its typical size.
+_AIMLESS = Spread(-1.3, 1.3, 0.85)
+# A further term and a constant, against the sum so far; and a term that only bends an argument.
+_TERM, _CONSTANT, _MODULATION = Spread(-1, 1, 0.75), Spread(-1, 1, 0.9), Spread(-0.5, 0.5, 0.5)
+# The argument of a function that bends near 1, as exp does; and of one with no scale, as log.
+_BEND, _ARGUMENT = Spread(-0.5, 0.7, 0.5), Spread(-1, 1)
+# A fitted exponent, and its base, which stays near 1 so that the power does too.
+_EXPONENT, _BASE = Spread(-0.7, 0.9, 0.65), Spread(-0.3, 0.3)
+# The constant of an argument or a difference is mostly a position, and that of other sums seldom.
+_POSITION, _ADDEND = Placement(0.8, 0.6), Placement(0.2, 0.35)
+# How far past an end a zero lies, against the sum's range; and the share that leave it positive.
+_MARGIN, _STAYS_POSITIVE = Spread(-2, 1.2), 0.7
+# A zero at a row is scattered by this share of the way to the probe, to fall between rows too.
+_JITTER = 0.1
+# The shares in which a bend is a change from the anchor, in which exp itself supplies the size that
+# is wanted, and in which an exponent is as steep as it must be to bend between anchor and probe.
+_AS_CHANGE, _EXP_CARRIES, _STEEP = 0.7, 0.6, 0.3
+# The probe is rows ** (uniform ** this) from the anchor: below 1, wide features are favoured.
+_REACH = 0.6
+# This share of waves takes a frequency from the periodogram. The rest have from a sixth of a cycle
+# (as a power of ten) up to one in so many rows, or up to two cycles where rows are very few.
+_FROM_SPECTRUM, _SLOWEST, _ROWS_A_CYCLE, _FEW_CYCLES = 0.75, -0.8, 4, 2
+# The place in that list is a uniform number to this power, which favours the likeliest.
+_FAVOUR = 2
+
+
 class Goal(NamedTuple):
     size: Any  # the value wanted at the probe
     is_change: Any = False  # …or the change from the anchor to the probe
@@ -64,11 +108,12 @@ class Drawer:
             drawn[:, j] = self.values[name]
         return drawn
 
-    def chance(self, share: float) -> Any:
+    def chance(self, share: float = 0.5) -> Any:
         return self.rng.random(self.count) < share
 
-    def decades(self, low: float, high: float) -> Floats:
-        return 10.0 ** self.rng.uniform(low, high, self.count)
+    def factors(self, spread: Spread) -> Floats:
+        sizes = 10.0 ** self.rng.uniform(spread.low, spread.high, self.count)
+        return sizes if spread.positive is None else sizes * self.signs(spread.positive)
 
     def signs(self, positive: float = 0.5) -> Floats:
         return np.where(self.chance(positive), 1.0, -1.0)
@@ -88,7 +133,7 @@ class Drawer:
             self.cumulative, self.rng.random(self.count) * self.cumulative[-1]
         )
         rank = self.ranks[name][anchors]
-        reach = (self.signs() * size ** self.rng.random(self.count) ** 0.6).astype(int)
+        reach = (self.signs() * size ** self.rng.random(self.count) ** _REACH).astype(int)
         probe = np.where((rank + reach < 0) | (rank + reach >= size), rank - reach, rank + reach)
         rows = np.empty((4, self.count), dtype=int)
         rows[ANCHOR], rows[PROBE] = anchors, order[probe.clip(0, size - 1)]
@@ -125,8 +170,8 @@ class Drawer:
         if goal is None and name in self.linear:
             return np.ones(self.count)
         if goal is None:
-            return self.typical[name] * self.decades(-1.3, 1.3) * self.signs(0.85)
-        return np.where(self.chance(0.5), abs(goal.size), goal.size) if goal.any_sign else goal.size
+            return self.typical[name] * self.factors(_AIMLESS)
+        return np.where(self.chance(), abs(goal.size), goal.size) if goal.any_sign else goal.size
 
     def shape_product(self, node: Node, rows: Any, goal: Goal | None) -> None:
         """One factor makes up for the others, best a linear parameter, else any without data."""
@@ -153,6 +198,7 @@ class Drawer:
         )
         is_argument = goal is not None and goal.level is not None
         is_difference = len({term.kind == "neg" for term in terms}) == 2
+        placement = _POSITION if is_argument or is_difference else _ADDEND
         total, varies = None, False
         for term in terms:
             if not self.is_open(term):
@@ -161,36 +207,35 @@ class Drawer:
                 self.shape(term, rows, goal)
             elif self.variable_of(term) and goal and is_argument:
                 # It may rival the first term, or only bend it, as a modulation does.
-                size = np.where(self.chance(0.5), goal.size, self.decades(-0.5, 0.5) * self.signs())
+                size = np.where(self.chance(), goal.size, self.factors(_MODULATION))
                 self.shape(term, self.pick_rows(term), goal._replace(size=size))
             elif self.variable_of(term):
-                size = total[PROBE] * self.decades(-1, 1) * self.signs(0.75)
+                size = total[PROBE] * self.factors(_TERM)
                 self.shape(term, self.pick_rows(term) if varies else rows, Goal(size))
             elif varies:
                 level = goal.level if goal and is_argument else 0.0
-                size = level + self.offset(total, is_argument or is_difference)
+                size = level + self.offset(total, placement)
                 self.shape(term, rows, Goal(size, any_sign=False))
             else:
                 self.shape(term, rows, None)
             total = self.value(term, rows) + (0.0 if total is None else total)
             varies = varies or self.variable_of(term) is not None
 
-    def offset(self, total: Floats, is_position: bool) -> Floats:
+    def offset(self, total: Floats, placement: Placement) -> Floats:
         """A constant that puts a sum's zero at a row, or beyond an end, or that rivals the sum."""
         ends = np.where(np.isfinite(total), total, total[PROBE])
         low, high = ends.min(axis=0), ends.max(axis=0)
-        margin = (high - low) * self.decades(-2, 1.2)
-        beyond = np.where(self.chance(0.7), margin - low, -high - margin)
-        rival = total[PROBE] * self.decades(-1, 1) * self.signs(0.9)
-        at_row = -total[ANCHOR] + (total[PROBE] - total[ANCHOR]) * self.rng.normal(
-            0, 0.1, self.count
-        )
-        elsewhere = np.where(self.chance(0.6 if is_position else 0.35), beyond, rival)
-        return np.where(self.chance(0.8 if is_position else 0.2), at_row, elsewhere)
+        margin = (high - low) * self.factors(_MARGIN)
+        beyond = np.where(self.chance(_STAYS_POSITIVE), margin - low, -high - margin)
+        rival = total[PROBE] * self.factors(_CONSTANT)
+        jitter = self.rng.normal(0, _JITTER, self.count)
+        at_row = -total[ANCHOR] + (total[PROBE] - total[ANCHOR]) * jitter
+        elsewhere = np.where(self.chance(placement.beyond), beyond, rival)
+        return np.where(self.chance(placement.at_row), at_row, elsewhere)
 
     def bend(self, level: Any = 0.0) -> Goal:
         """The goal for the argument of a function such as exp."""
-        return Goal(self.decades(-0.5, 0.7) * self.signs(), self.chance(0.7), level)
+        return Goal(self.factors(_BEND), self.chance(_AS_CHANGE), level)
 
     def shape_power(self, base: Node, exponent: Node, rows: Any, goal: Goal | None) -> None:
         if self.variable_of(exponent) and self.is_open(base):  # a growth factor, as in b**x
@@ -201,13 +246,13 @@ class Drawer:
         elif self.variable_of(exponent):
             self.shape(exponent, self.pick_rows(exponent), self.bend())
         elif self.is_open(exponent):
-            size = self.decades(-0.7, 0.9) * self.signs(0.65)
+            size = self.factors(_EXPONENT)
             if self.variable_of(base):
-                unit = Goal(self.decades(-0.3, 0.3), any_sign=False)
+                unit = Goal(self.factors(_BASE), any_sign=False)
                 self.shape(base, rows, None if base.kind == "add" else unit)
                 logarithm = np.log(abs(self.value(base, rows)))
                 steep = self.bend().size / (logarithm[PROBE] - logarithm[ANCHOR])
-                size = np.where(self.chance(0.3) & np.isfinite(steep), steep, size)
+                size = np.where(self.chance(_STEEP) & np.isfinite(steep), steep, size)
             self.shape(exponent, rows, Goal(size))
         if self.is_open(base):
             degree = self.value(exponent, rows)[PROBE]
@@ -227,13 +272,13 @@ class Drawer:
         elif FUNCTIONS[node.text].shape == "bend":
             level: Any = 0.0
             if node.text == "exp" and goal is not None:
-                level = np.where(self.chance(0.6), np.log(abs(goal.size)), 0.0)
+                level = np.where(self.chance(_EXP_CARRIES), np.log(abs(goal.size)), 0.0)
             self.shape(first, self.pick_rows(first), self.bend(level))
         elif first.kind == "add":
             self.shape(first, rows, None)
         else:
             power = {"abs": 1, "sqrt": 2, "cbrt": 3}.get(node.text)
-            size = abs(goal.size) ** power if goal and power else self.decades(-1, 1)
+            size = abs(goal.size) ** power if goal and power else self.factors(_ARGUMENT)
             self.shape(first, rows, None if power and not goal else Goal(size, any_sign=False))
 
     def shape_wave(self, angle: Node) -> None:
@@ -244,10 +289,12 @@ class Drawer:
             return
         x = self.data[name][rows]
         rows[PROBE] = np.where(x[LAST] - x[ANCHOR] > x[ANCHOR] - x[FIRST], rows[LAST], rows[FIRST])
-        cycles = self.decades(-0.8, np.log10(max(len(self.response) / 4, 2)))
+        most = max(len(self.response) / _ROWS_A_CYCLE, _FEW_CYCLES)
+        cycles = self.factors(Spread(_SLOWEST, np.log10(most)))
         frequency = 2 * np.pi * cycles / (x[LAST] - x[FIRST])
         if len(strong := self.frequencies.get(name, ())):
-            likely = np.take(strong, (len(strong) * self.rng.random(self.count) ** 2).astype(int))
-            frequency = np.where(self.chance(0.75), likely, frequency)
+            places = len(strong) * self.rng.random(self.count) ** _FAVOUR
+            likely = np.take(strong, places.astype(int))
+            frequency = np.where(self.chance(_FROM_SPECTRUM), likely, frequency)
         turn = frequency * (self.data[name][rows[PROBE]] - x[ANCHOR])
         self.shape(angle, rows, Goal(turn, True, phase, any_sign=False))

@@ -13,8 +13,11 @@ from symfit.formula.tree import evaluate
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import Problem
 
+# A rough fit after each term is enough, since the next term will move it again.
 _SETTLE = Effort(0.3, 8, 0.01)
-_CANDIDATES = 96
+# Draws for the first start, of which one need be finite; and for each term, where more would place
+# it better at the cost of evaluating each.
+_FIRST_DRAWS, _CANDIDATES = 8, 96
 
 
 def one_at_a_time(
@@ -24,7 +27,7 @@ def one_at_a_time(
     roles, names = problem.roles, problem.equation.parameters
     twins = max(roles.twins, key=len)
     terms = dict(zip(roles.components, roles.terms))
-    start = draw(8, problem.start, chunk.response)[:1]
+    start = draw(_FIRST_DRAWS, problem.start, chunk.response)[:1]
     if not len(start) or not roles.amplitudes.intersection(twins[0]):
         return []
     params, is_waiting = start[0], np.zeros(len(names), dtype=bool)

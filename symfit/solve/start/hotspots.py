@@ -15,8 +15,17 @@ from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
 from symfit.solve.start.scales import spectrum_peaks
 
-_BINS, _SPOTS, _ROWS_A_SPOT = 2**17, 6, 192
-_FINEST = 2**21  # bins for a periodogram
+# Residuals are summed in so many bins, a megabyte of sums, and looked at in so many widths, each
+# twice the last: up to a 128th of the range.
+_BINS, _WIDTHS = 2**17, 11
+# More spots, and more rows from each, miss less but slow the search that follows.
+_SPOTS, _ROWS_A_SPOT = 6, 192
+# A spot takes in so many of its widths on each side, to show a peak's flanks.
+_FLANK = 2
+# Bins for a periodogram: finer than the rows, up to a limit on the memory.
+_BINS_A_ROW, _FINEST = 2, 2**21
+# So many of its peaks are tried, from the share of its frequencies that even rows resolve.
+_HINTS, _RESOLVED = 2, 1 / _BINS_A_ROW
 
 
 def _bin_of(x: Floats, extent: tuple[float, float], bins: int = _BINS) -> Any:
@@ -45,11 +54,11 @@ def _within(extent: tuple[float, float], spots: list[tuple[int, int]], chunk: Ch
 def _spots(counts: Floats, sums: Floats) -> list[tuple[int, int]]:
     """The stretches of bins, of any width, whose mean residual stands out most."""
     found = []
-    for level in range(11):
+    for level in range(_WIDTHS):
         score = abs(sums) / np.sqrt(np.maximum(counts, 1))
         width = 1 << level
         found += [
-            (score[i], (i - 2) * width, (i + 3) * width)
+            (score[i], (i - _FLANK) * width, (i + 1 + _FLANK) * width)
             for i in np.argpartition(-score, _SPOTS)[:_SPOTS]
         ]
         counts, sums = counts[::2] + counts[1::2], sums[::2] + sums[1::2]
@@ -65,12 +74,15 @@ def closer_look(
 ) -> tuple[Chunk, Floats]:
     """The sample with the rows added that `fit` explains worst, and frequencies that it leaves."""
     extent = rows.extent[0]
-    fine = min(2 * count, _FINEST) if problem.roles.waves else 0
+    fine = min(_BINS_A_ROW * count, _FINEST) if problem.roles.waves else 0
     parts = rows.map(partial(_binned, problem, fit, extent, fine))
     counts, sums, failures, signal = reduce(lambda a, b: list(map(np.add, a, b)), parts)
     spots = _spots(counts, sums)
-    spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]] if failures.any() else []
+    if failures.any():
+        spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]]
     by_spot = zip(*rows.map(partial(_within, extent, spots)))
     added = [concatenate(parts).spread(_ROWS_A_SPOT) for parts in by_spot]
-    hints = spectrum_peaks(signal, extent[1] - extent[0], 2, 0.5) if fine else np.empty(0)
+    hints = (
+        spectrum_peaks(signal, extent[1] - extent[0], _HINTS, _RESOLVED) if fine else np.empty(0)
+    )
     return concatenate([sample, *added]).in_order(), hints

@@ -9,6 +9,10 @@ from symfit.formula.tree import Node, evaluate
 from symfit.solve.problem import Problem
 
 _LARGE = 2.0**200  # a parameter this large leaves only its own term, to the last digit
+# Dividing by the last denominator undoes the multiplication's weighting. Each round is one start.
+_REWEIGHTINGS = 4
+# Powers of an x far from 0 are nearly parallel, so only directions below rounding are dropped.
+_NEGLIGIBLE = 1e-16
 
 
 def cross_multiplied(problem: Problem, data: dict[str, Floats], response: Floats) -> list[Floats]:
@@ -28,13 +32,15 @@ def cross_multiplied(problem: Problem, data: dict[str, Floats], response: Floats
     bottoms = evaluate(divisors[0], values) + np.zeros((len(names) + 1, len(response)))
     misses = evaluate(top, values) - response * bottoms
     terms, starts, weights = (misses[:-1] - misses[-1]) / _LARGE, [], np.ones(len(response))
-    for _ in range(4):  # dividing by the last denominator undoes the multiplication's weighting
+    for _ in range(_REWEIGHTINGS):
         lengths = np.linalg.norm(terms * weights, axis=1)
         if not (
             np.isfinite(misses * weights).all() and np.isfinite(lengths).all() and lengths.all()
         ):
             break
         system = (terms * weights).T / lengths
-        starts.append(np.linalg.lstsq(system, -misses[-1] * weights, rcond=1e-16)[0] / lengths)
+        starts.append(
+            np.linalg.lstsq(system, -misses[-1] * weights, rcond=_NEGLIGIBLE)[0] / lengths
+        )
         weights = 1 / abs(bottoms[-1] + starts[-1] @ (bottoms[:-1] - bottoms[-1]) / _LARGE)
     return [np.array(starts)] if starts else []

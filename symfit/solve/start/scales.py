@@ -11,7 +11,22 @@ from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
 
-_MOST_BINS = 2**18
+# The base of a fitted power should be near 1 too, but that counts for less than other conditions.
+_BASE_WEIGHT = 0.1
+# Gaps may miss a grid by this share of its step, as values that were rounded for print do.
+_OFF_GRID = 0.02
+# Fewer distinct values than this leave a wave nothing to show once a line is taken out.
+_FEWEST_LEVELS = 4
+# Rows count as even while they fill more than one in so many points of their grid.
+_SPARSEST = 8
+# Uneven rows resolve about this quantile of their gaps. They go in bins so many times finer, so
+# that binning shifts their phases little, and the frequencies that this adds are ignored.
+_SMALL_GAP, _BINS_A_GAP = 0.15, 4
+# Limits on the cost of a periodogram: bins for each distinct value, or a number that is cheap
+# anyway; and the most of all.
+_BINS_A_LEVEL, _CHEAP_BINS, _MOST_BINS = 32, 4096, 2**18
+# A transform is padded to this many times its signal, to place peaks finely; up to 2 to this power.
+_OVERSAMPLING, _MOST_BITS = 5, 22
 
 
 def typical_sizes(
@@ -40,7 +55,7 @@ def typical_sizes(
         if node.kind == "pow" and not node.args[1].names:
             return sizes[0] * evaluate(node.args[1], {})
         if node.kind == "pow":
-            conditions.extend([sizes[1], 0.1 * sizes[0]])
+            conditions.extend([sizes[1], _BASE_WEIGHT * sizes[0]])
             return sizes[0]
         if node.kind == "call" and (FUNCTIONS[node.text].shape != "plain" or "log" in node.text):
             conditions.append(sizes[0])
@@ -62,30 +77,32 @@ def grid_spacing(x: Floats) -> float | None:
         return None
     steps = np.rint(gaps / gaps.min())
     spacing = gaps.sum() / steps.sum()
-    return float(spacing) if abs(gaps / spacing - steps).max() < 0.02 else None
+    return float(spacing) if abs(gaps / spacing - steps).max() < _OFF_GRID else None
 
 
 def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     """The angular frequencies of a periodogram's highest peaks, up to what the spacing resolves."""
     levels = np.unique(x)
-    if len(levels) < 4 or not np.isfinite(signal).all():
+    if len(levels) < _FEWEST_LEVELS or not np.isfinite(signal).all():
         return np.empty(0)
     span, spacing = levels[-1] - levels[0], grid_spacing(levels)
     # Uneven rows can tell apart frequencies that even ones alias, as far as their gaps differ.
-    is_even = spacing is not None and span < 8 * len(levels) * spacing
-    finest = spacing if spacing and is_even else np.quantile(np.diff(levels), 0.15) / 4
-    bins = round(min(span / finest, max(32 * len(levels), 4096), _MOST_BINS))
+    is_even = spacing is not None and span < _SPARSEST * len(levels) * spacing
+    finest = (
+        spacing if spacing and is_even else np.quantile(np.diff(levels), _SMALL_GAP) / _BINS_A_GAP
+    )
+    bins = round(min(span / finest, max(_BINS_A_LEVEL * len(levels), _CHEAP_BINS), _MOST_BINS))
     place = (x - levels[0]) / span
     signal = signal - signal.mean()
     trend = place - place.mean()
     signal = signal - trend * (trend @ signal) / (trend @ trend)
     gridded: Any = np.bincount(np.rint(place * bins).astype(int), signal)
-    return spectrum_peaks(gridded, span, count, 1.0 if is_even else 0.25)
+    return spectrum_peaks(gridded, span, count, 1.0 if is_even else 1 / _BINS_A_GAP)
 
 
 def spectrum_peaks(gridded: Floats, span: float, count: int, share: float) -> Floats:
     """Of a signal on an even grid, within the lowest `share` of the frequencies that it holds."""
-    length = 1 << min((5 * len(gridded)).bit_length(), 22)
+    length = 1 << min((_OVERSAMPLING * len(gridded)).bit_length(), _MOST_BITS)
     power = np.abs(np.fft.rfft(gridded, length))
     power = np.append(power[: int(share * len(power))], 0.0)
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))

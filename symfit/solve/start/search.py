@@ -25,10 +25,61 @@ from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
 from symfit.solve.start.scales import grid_spacing, strong_frequencies
 
+# The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
+
+# Rounds end after so many, or once they have cost this many rows times Gram entries, which takes
+# about a second.
+_MOST_ROUNDS, _BUDGET = 40, 4e9
+# A pass costs as if each parameter added so many rows, and the Gram matrix had so many more lines.
+_ROWS_A_PARAMETER, _EXTRA_LINES = 8, 4
+# What a step of an iteration and a start built term by term are charged, in passes.
+_STEP_COST, _BUILD_COST = 1.5, 100
+# A set of runs is as many as make one pass each for this cost, within these limits.
+_RUNS_COST, _FEWEST_RUNS, _MOST_RUNS = 6e5, 10, 48
+# Draws for each run, and draws besides: in the first round, in later ones, and in a repair.
+_FIRST_DRAWS, _LATER_DRAWS, _REPAIR_DRAWS = (8, 64), (16, 64), (6, 32)
+# One run in so many goes to the best draws, and up to one in so many to those of like signs. The
+# rest are picked at random from the better half.
+_BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
+# Every run gets a few rough steps. So many leaders, and one more in so many runs, go to the end.
 _SCOUT, _PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
-_MOST_ROUNDS, _KEPT = 40, 12
-# Rounds end once they have cost this many rows times Gram entries, which takes about a second.
-_BUDGET = 4e9
+_LEADERS, _LEADER_ONE_IN = 3, 8
+
+# Features are drawn where the signal, summed over three rows, is strong. Every row gets this share
+# of the mean power besides, so that none is ruled out.
+_SMOOTHING, _EVEN_EMPHASIS = np.ones(3), 0.4
+# Peaks taken from a periodogram. A repair takes them from the residuals this often, else the data.
+_PEAKS, _FROM_RESIDUALS = 6, 0.75
+# A fit of more components than the first figure has only the second, its weakest, repaired.
+_MANY_COMPONENTS, _WEAKEST = 4, 3
+# A round has several repairs, so that so many of them share one set of runs.
+_REPAIRS_A_SET = 2
+# So many like terms are also built up one at a time. Builds take these signs in turn, against the
+# way that the data lean.
+_MANY_TWINS, _BUILD_SIGNS = 3, (1, -1, 1)
+
+# So many minima are kept for repair. Two differ if their errors do by this share; errors that
+# agree to so many decimals of their logarithm are a tie.
+_KEPT, _DISTINCT, _TIE_DECIMALS = 12, 1e-4, 6
+# From this inflation on, terms may be merging rather than resting at a minimum.
+_FIRM_INFLATION = 1e10
+# A firm fit is preferred, at up to this many times the error, to one with two amplitudes this many
+# times its own.
+_FIRM_ALLOWANCE, _HUGE = 2, 30
+# Half a turn between rows, with room for rounding.
+_NYQUIST = 1.000001 * np.pi
+_TINY = 1e-300  # keeps a ratio or a total off zero
+
+# Idle rounds that end the search: with no finite fit yet, as a rule, and for each component besides
+# if the fit is doubtful.
+_EMPTY_PATIENCE, _PATIENCE, _PATIENCE_A_PART = 5, 3, 2
+# Runs that must agree to settle a fit of one component: any such fit, one with more than a few
+# shape parameters, and one whose residuals have a pattern.
+_AGREED, _AGREED_ON_SHAPES, _AGREED_ON_PATTERN, _FEW_SHAPES = 3, 5, 6, 2
+
+# A spike is so many typical steps from the median of a window, which outvotes three in a row. The
+# typical step is this quantile of those between neighbours, which a few spikes hardly move.
+_SPIKE, _WINDOW, _TYPICAL_STEP = 5, 7, 0.6
 
 
 class Found(NamedTuple):
@@ -46,8 +97,9 @@ class _Search:
         self.rng, self.data = self.drawer.rng, self.drawer.data
         self.minima: Outcome | None = None  # the lowest few that differ, in order
         self.agreeing, self.builds, self.spent = 0, 0, 0.0
-        self.cost = (chunk.size + 8 * len(self.names)) * (len(self.names) + 4) ** 2
-        self.runs = int(np.clip(6e5 / self.cost, 10, 48))
+        size = len(self.names)
+        self.cost = (chunk.size + _ROWS_A_PARAMETER * size) * (size + _EXTRA_LINES) ** 2
+        self.runs = int(np.clip(_RUNS_COST / self.cost, _FEWEST_RUNS, _MOST_RUNS))
         self.signal = self.response - np.median(self.response)
         self.waving = [v for v in self.data if any(v in wave.names for wave in self.roles.waves)]
         self.spacings = {v: step for v in self.waving if (step := grid_spacing(self.data[v]))}
@@ -56,7 +108,7 @@ class _Search:
     def frequencies(self, signal: Floats) -> dict[str, Floats]:
         likely = {}
         for variable in self.waving:
-            found = strong_frequencies(self.data[variable], signal, 6)
+            found = strong_frequencies(self.data[variable], signal, _PEAKS)
             # Multiplied or modulated waves show sums and differences; a squared one, its double.
             a, b, c = (*found, 0.0, 0.0, 0.0)[:3]
             mixed = [f for f in ((a + b) / 2, abs(a - b) / 2, a / 2, abs(a - b), abs(a - c)) if f]
@@ -64,11 +116,15 @@ class _Search:
             likely[variable] = np.array([*hints, *found[:3], *mixed, *found[3:]])
         return likely
 
+    def draw_count(self, a_run: int, besides: int) -> int:
+        return a_run * self.runs + besides
+
     def draw(self, count: int, kept: Floats, signal: Floats, spectrum: dict[str, Floats]) -> Floats:
         """Starts that keep the values of `kept` that are not NaN, and aim to explain `signal`."""
-        power = np.convolve(signal / max(abs(signal).max(), 1e-300), np.ones(3))[1:-1] ** 2
+        power = np.convolve(signal / max(abs(signal).max(), _TINY), _SMOOTHING)[1:-1] ** 2
         known = {name: value for name, value in zip(self.names, kept) if value == value}
-        starts = self.drawer.draw(count, known, power + 0.4 * power.mean() + 1e-300, spectrum)
+        emphasis = power + _EVEN_EMPHASIS * power.mean() + _TINY
+        starts = self.drawer.draw(count, known, emphasis, spectrum)
         lower, upper = self.problem.lower, self.problem.upper
         if np.isfinite(lower).any() or np.isfinite(upper).any():
             # What falls outside is put anywhere between two bounds, or mirrored in a single one.
@@ -84,18 +140,20 @@ class _Search:
         scored = solve_each(self.problem.only_linear, self.chunk, starts, ONE_STEP)
         self.spent += self.cost * len(starts)
         order = scored.sse.argsort()[: np.isfinite(scored.sse).sum()]
-        chosen = [order[: runs // 3], self.rng.permutation(order[: max(len(order) // 2, runs)])]
+        better_half = order[: max(len(order) // 2, runs)]
+        chosen = [order[: runs // _BEST_ONE_IN], self.rng.permutation(better_half)]
         if len(self.roles.amplitudes) > 1:  # terms that cancel score well, but seldom lead anywhere
             signs = np.sign(scored.params[order][:, list(self.roles.amplitudes)])
-            chosen.insert(1, order[(signs == signs[:, :1]).all(axis=1)][: runs // 2])
+            like_signs = order[(signs == signs[:, :1]).all(axis=1)]
+            chosen.insert(1, like_signs[: runs // _LIKE_SIGNS_ONE_IN])
         return scored.params[list(dict.fromkeys(np.concatenate(chosen).tolist()))[:runs]]
 
     def iterate(self, starts: Floats) -> bool:
         """Run each start to its minimum; say whether one is clearly better than the best so far."""
         found = solve_each(self.problem, self.chunk, starts, _SCOUT)
-        leaders = found.sse.argsort()[: 3 + len(starts) // 8]
+        leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
         pursued = solve_each(self.problem, self.chunk, found.params[leaders], _PURSUE)
-        self.spent += 1.5 * self.cost * (np.nansum(found.steps) + np.nansum(pursued.steps))
+        self.spent += _STEP_COST * self.cost * (np.nansum(found.steps) + np.nansum(pursued.steps))
         found[leaders] = pursued
         found, old = found[np.isfinite(found.sse)], self.minima
         if not len(found.sse):
@@ -106,18 +164,19 @@ class _Search:
             found = found[~is_alias]
         least, noise = found.sse.min(), EXACT * found.sst[0]
         # Of fits with one error keep the first that is sound.
-        levels = np.round(np.log((found.sse + noise + 1e-300) / (least + noise + 1e-300)), 6)
+        ratios = (found.sse + noise + _TINY) / (least + noise + _TINY)
+        levels = np.round(np.log(ratios), _TIE_DECIMALS)
         order = np.lexsort((~found.is_sound, levels))
-        order = order[np.diff(levels[order], prepend=-1.0) > 1e-4 * (levels[order] > 0)]
+        order = order[np.diff(levels[order], prepend=-1.0) > _DISTINCT * (levels[order] > 0)]
         is_firm = self.is_firm(found[order])
         self.minima = found[order[(np.arange(len(order)) < _KEPT) | (is_firm.cumsum() == is_firm)]]
-        is_better = old is None or bool(least < old.sse[0] * (1 - 1e-4) - noise)
-        agreeing = int((levels < 1e-4).sum())
+        is_better = old is None or bool(least < old.sse[0] * (1 - _DISTINCT) - noise)
+        agreeing = int((levels < _DISTINCT).sum())
         self.agreeing = agreeing if is_better else self.agreeing + agreeing - 1
         return is_better
 
     def is_firm(self, fits: Outcome) -> Any:
-        return fits.is_sound & (fits.inflation < 1e10)
+        return fits.is_sound & (fits.inflation < _FIRM_INFLATION)
 
     def is_alias(self, fits: Outcome) -> Any:
         """Whether a wave turns over half way between even rows, so that a slower one would do."""
@@ -127,7 +186,7 @@ class _Search:
             values[name] = self.data[name].min() + np.array([[0.0], [spacing]])
             for wave in self.roles.waves:
                 angles = evaluate(wave, values) + np.zeros((2, 1))
-                found |= abs(angles[1] - angles[0]) > 1.000001 * np.pi
+                found |= abs(angles[1] - angles[0]) > _NYQUIST
         return found
 
     def repairs(self, fit: Outcome) -> list[Floats]:
@@ -135,34 +194,38 @@ class _Search:
         shapes = np.flatnonzero(self.problem.is_shape)
         components = [list(component) for component in self.roles.components]
         gaps = components[:] if len(components) > 1 else []
-        if len(components) > 4:  # only those that the fit would miss least
+        if len(components) > _MANY_COMPONENTS:  # only those that the fit would miss least
             firmness = np.nan_to_num(abs(fit.params) / fit.stderr) * self.problem.is_linear
-            gaps = sorted(gaps, key=lambda members: firmness[members].max())[:3]
+            gaps = sorted(gaps, key=lambda members: firmness[members].max())[:_WEAKEST]
         if len(components) > 2:
             first, second = self.rng.choice(len(components), 2, replace=False)
             gaps.append(components[first] + components[second])
         if len(shapes) > 2:
             gaps.append(list(self.rng.choice(shapes, self.rng.integers(1, len(shapes)), False)))
         signal = np.nan_to_num(residuals(self.problem, fit, self.chunk))
-        spectrum = self.frequencies(signal) if gaps and self.rng.random() < 0.75 else self.spectrum
+        spectrum = self.spectrum
+        if gaps and self.rng.random() < _FROM_RESIDUALS:
+            spectrum = self.frequencies(signal)
         starts = []
         for gap in gaps:
             kept = fit.params.copy()
             kept[gap] = self.problem.start[gap]
-            drawn = self.draw(6 * self.runs + 32, kept, signal, spectrum)
-            starts += [self.scout(drawn, self.runs // 2)] if self.spent < _BUDGET else []
+            drawn = self.draw(self.draw_count(*_REPAIR_DRAWS), kept, signal, spectrum)
+            if self.spent < _BUDGET:
+                starts.append(self.scout(drawn, self.runs // _REPAIRS_A_SET))
         return starts
 
     def afresh(self, count: int, kept: Floats) -> Floats:
         return self.scout(self.draw(count, kept, self.signal, self.spectrum), self.runs)
 
     def built_up(self) -> list[Floats]:
-        """For three or more like terms; as peaks or as dips, whichever the data lean to first."""
-        if max(map(len, self.roles.twins), default=0) < 3:
+        """For many like terms; as peaks or as dips, whichever the data lean to first."""
+        if max(map(len, self.roles.twins), default=0) < _MANY_TWINS:
             return []
+        turn = _BUILD_SIGNS[self.builds % len(_BUILD_SIGNS)]
         self.builds += 1
-        self.spent += 100 * self.cost
-        sign = np.copysign(1.0, (self.signal**3).sum()) * (-1 if self.builds % 3 == 2 else 1)
+        self.spent += _BUILD_COST * self.cost
+        sign = np.copysign(1.0, (self.signal**3).sum()) * turn
 
         def draw(count: int, kept: Floats, signal: Floats) -> Floats:
             return self.draw(count, kept, signal, self.frequencies(signal))
@@ -172,45 +235,48 @@ class _Search:
     def patience(self) -> int:
         """How many rounds without progress end the search. A doubtful fit earns more."""
         if self.minima is None:
-            return 5
+            return _EMPTY_PATIENCE
         best, parts = self.minima[0], len(self.roles.components)
         if best.is_sound and best.is_exact:
             return 0
         shapes = self.problem.is_shape.sum()
         if not best.is_sound or best.is_flat:
-            return 3 + 2 * parts
-        if best.has_structure and (parts > 1 or self.agreeing < 6 or self.waving):
-            return 3 + 2 * parts
-        if parts > 1 or self.agreeing < 3:
-            return 3
-        return int(shapes > 2 and (self.agreeing < 5 or best.has_structure))
+            return _PATIENCE + _PATIENCE_A_PART * parts
+        if best.has_structure and (parts > 1 or self.agreeing < _AGREED_ON_PATTERN or self.waving):
+            return _PATIENCE + _PATIENCE_A_PART * parts
+        if parts > 1 or self.agreeing < _AGREED:
+            return _PATIENCE
+        return int(
+            shapes > _FEW_SHAPES and (self.agreeing < _AGREED_ON_SHAPES or best.has_structure)
+        )
 
     def run(self) -> Found | None:
         problem, idle = self.problem, 0
-        starts = [self.afresh(8 * self.runs + 64, self.given)]
+        starts = [self.afresh(self.draw_count(*_FIRST_DRAWS), self.given)]
         if not np.isnan(self.given[problem.is_shape]).all():
-            starts.append(self.afresh(8 * self.runs + 64, problem.start))
+            starts.append(self.afresh(self.draw_count(*_FIRST_DRAWS), problem.start))
         starts += cross_multiplied(problem, self.data, self.response)
         self.iterate(np.vstack(starts + self.built_up()))
         for _ in range(_MOST_ROUNDS):
             if idle >= self.patience() or self.spent > _BUDGET:
                 break
-            starts = [self.afresh(16 * self.runs + 64, problem.start), *self.built_up()]
+            starts = [self.afresh(self.draw_count(*_LATER_DRAWS), problem.start), *self.built_up()]
             if self.minima is not None:
                 count = len(self.minima.sse)
-                starts += self.repairs(self.minima[int(self.rng.integers(count)) * (idle % 2)])
+                other = int(self.rng.integers(count))
+                starts += self.repairs(self.minima[other if idle % 2 else 0])
             idle = 0 if self.iterate(np.vstack(starts)) else idle + 1
         return None if self.minima is None else self.choose(self.minima)
 
     def choose(self, minima: Outcome) -> Found:
         """The lowest, unless that is two like terms merging, which no one means."""
         best, firm = minima[0], minima[self.is_firm(minima)]
-        if self.is_firm(best) or not len(firm.sse) or firm.sse[0] > 2 * best.sse:
+        if self.is_firm(best) or not len(firm.sse) or firm.sse[0] > _FIRM_ALLOWANCE * best.sse:
             return Found(best)
         for twins in self.roles.twins:
             for members in zip(*twins):
                 modest = abs(firm.params[0, list(members)]).max()
-                is_cancelling = (abs(best.params[list(members)]) > 30 * modest).sum() > 1
+                is_cancelling = (abs(best.params[list(members)]) > _HUGE * modest).sum() > 1
                 if members[0] in self.roles.amplitudes and is_cancelling:
                     note = (
                         f"The error falls to {best.sse:.4g} only as two terms merge with huge "
@@ -222,10 +288,11 @@ class _Search:
 
 def _without_spikes(chunk: Chunk) -> Chunk:
     """Drop rows far from the running median, since least squares would chase them."""
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(chunk.response, 3, "reflect"), 7)
+    padded = np.pad(chunk.response, _WINDOW // 2, "reflect")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)
     deviation = abs(chunk.response - np.median(windows, axis=1))
-    roughness = np.quantile(abs(np.diff(chunk.response, prepend=chunk.response[0])), 0.6)
-    return chunk.take(deviation <= 5 * roughness)
+    roughness = np.quantile(abs(np.diff(chunk.response, prepend=chunk.response[0])), _TYPICAL_STEP)
+    return chunk.take(deviation <= _SPIKE * roughness)
 
 
 def search(
