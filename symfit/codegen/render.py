@@ -38,7 +38,7 @@ _OWN_NAMES = """
     block count slopes gradient loss step now rates lower upper steps slope
     curve finite array arrays flat PARAMETERS VARIABLES FITTED CENTRED ORIGINS BLOCK start moved
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
-    lagged before misfit weighted_row keep_sums lines variance deviance monomials fma pair
+    misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
 """
 _RESERVED = {

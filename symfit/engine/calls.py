@@ -151,19 +151,21 @@ class Engine:
             *columns, scale = (floats(start, length) for start in data)
             return block, scale * rows(floats(point, count), *columns)
 
+        def lines_of(block: state.Block) -> int:
+            return (ctypes.addressof(block) + block.lines_offset + 63) & -64
+
         def fold_rows(_: int, __: int, place: int, point: int, length: int) -> int:
             if not state.Block.from_address(place).can_fold:
                 return fill_lines(_, __, place, point, length)
             block, lines = weighted(place, point, length)
             products = (lines @ lines.T)[np.triu_indices(size)]
-            sums = [lines[-1, 1:] @ lines[-1, :-1], 0.0, *products]
-            floats(place + block.sums_offset, len(sums))[:] = sums
+            floats(place + block.sums_offset, len(products))[:] = products
+            floats(lines_of(block), length)[:] = lines[-1]
             return 0
 
         def fill_lines(_: int, __: int, place: int, point: int, length: int) -> int:
             block, lines = weighted(place, point, length)
-            aligned = (place + block.lines_offset + 63) & -64
-            floats(aligned, size * state.BLOCK).reshape(size, -1)[:, :length] = lines
+            floats(lines_of(block), size * state.BLOCK).reshape(size, -1)[:, :length] = lines
             return 0
 
         code = {"fold_rows": _ENTRY(fold_rows), "fill_lines": _ENTRY(fill_lines)}

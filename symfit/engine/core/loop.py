@@ -54,6 +54,7 @@ def begin(solver: Solver, table: Table, first: int, rows: int, block: Block, of_
         solver.start[j] = min(max(solver.start[j], goal.lower[j]), goal.upper[j])
     progress.is_leading, progress.was_led, progress.all_rows = of_rows > 0, False, of_rows
     progress.max_steps = _LEAD_STEPS if of_rows else solver.effort.max_steps
+    solver.request.wants_lagged = not (of_rows or solver.is_centred)
     progress.status = RUNNING if rows else NOT_FINITE
     if rows:
         load_block(table, first, 0, 1, 1, block)

@@ -72,7 +72,7 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "columns": shape.variables + 2,
         "data": shape.variables + 4,
         "lines": 2 * terms + 4,
-        "sums": _MOST_FOLDED_SUMS + 2,
+        "sums": _MOST_FOLDED_SUMS + 1,
         "block": BLOCK,
         "long_block": LONG_BLOCK,
         "ends": 2,

@@ -67,6 +67,7 @@ class Block(Record):
     data: Floats = room("pointer", "data")
     copies: Floats = room("aligned", "data", "long_block")
     # Each term and the residual; the low halves of those; the deviance; the robust weights.
+    # A long block leaves only its residuals here.
     lines: Floats = room("aligned", "lines", "block")
     sums: Floats = room("float", "sums")
     norms: Floats = room("float", "lines")
@@ -78,6 +79,7 @@ class Request(Record):
 
     care: int
     is_survey: bool  # the first pass, which also checks and totals the data
+    wants_lagged: bool  # large data show their pattern in a sample, and linear models need none
     level: float  # a typical response, subtracted before totalling
     loss: int  # which robust loss to tally
     bend: float  # the residual at which that loss bends

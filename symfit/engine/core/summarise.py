@@ -45,7 +45,7 @@ def summarise(
             load_block(table, first, done, count, 1, block)
             block.is_loaded = count == rows
         if is_folded:
-            _add_folded(block, padded(count), request, summary)
+            _add_folded(block, count, request, summary)
         else:
             _add_lines(block, count, request, summary)
         if request.is_survey:
@@ -78,13 +78,24 @@ def clear_summary(summary: Summary, variables: int, size: int) -> None:
 
 
 @inlined
+def _lagged(residuals: Floats, count: int) -> float:
+    """Each residual times the next, which is large under a wrong curve."""
+    beyond, residuals[padded(count)] = residuals[padded(count)], 0.0
+    total = dot(residuals, after(residuals, 1), padded(count))
+    residuals[padded(count)] = beyond
+    return total
+
+
+@inlined
 def _add_folded(block: Block, count: int, request: Request, summary: Summary) -> None:
-    fold_rows(block, request.point, count)
+    fold_rows(block, request.point, padded(count))
     sums, products, highs = block.sums, block.products, as_floats(summary.gram)
-    summary.tallies.lagged += sums[0]
-    summary.tallies.deviance += sums[1]
+    if request.wants_lagged:
+        summary.tallies.lagged += _lagged(block.lines, count)
+    if block.has_deviance:
+        summary.tallies.deviance += sums[block.product_count]
     for product in range(block.product_count):
-        highs[2 * products[product]] += sums[2 + product]
+        highs[2 * products[product]] += sums[product]
 
 
 @compiled
@@ -107,8 +118,8 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
         tallies.deviance += dot(deviances, block.data[block.variables + 1], length)
     if request.loss != SQUARES:
         weigh_robustly(block, count, request, tallies)
-    residuals = after(block.lines, terms * BLOCK)
-    tallies.lagged += dot(residuals, after(residuals, 1), count - 1)
+    if request.wants_lagged:
+        tallies.lagged += _lagged(after(block.lines, terms * BLOCK), count)
     if request.care == IN_PAIRS:
         add_exact_products(block, length, summary.gram)
     else:
