@@ -20,6 +20,7 @@ class Blueprint(NamedTuple):
     parts: Parts
     shape: Shape
     explanation: str
+    interleave: int  # vectors that the pass works on at once
     is_threshold: list[bool]
     # Of a model that is linear in its parameters: the features, and each monomial's powers of them.
     features: list[str]

@@ -14,6 +14,7 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -107,9 +108,23 @@ def _take() -> _Process:
         process.end()
 
 
-def build(request: dict[str, Any]) -> bytes:
-    """The engine for an empty request; otherwise as `worker.build_functions`."""
-    process = _take()
+def build_functions(request: dict[str, Any]) -> bytes:
+    """As `worker.build_functions`."""
+    return _build(_take(), {"job": "functions"} | request, is_reusable=True)
+
+
+def build_engine() -> bytes:
+    def half(is_top: bool) -> str:
+        content = _build(_Process(), {"job": "half engine", "is_top": is_top}, is_reusable=False)
+        return base64.b64encode(content).decode()
+
+    with ThreadPoolExecutor(1) as pool:
+        lower = pool.submit(half, False)
+        halves = [half(True), lower.result()]
+    return _build(_take(), {"job": "engine", "halves": halves}, is_reusable=True)
+
+
+def _build(process: _Process, request: dict[str, Any], is_reusable: bool) -> bytes:
     _busy.add(process)
     try:
         content = process.build(request)
@@ -118,7 +133,7 @@ def build(request: dict[str, Any]) -> bytes:
         raise
     finally:
         _busy.discard(process)
-    if request and process.builds < _MOST_BUILDS and not _idle:
+    if is_reusable and process.builds < _MOST_BUILDS and not _idle:
         _rest(process)
     else:
         process.end()

@@ -56,7 +56,7 @@ def _in_background(builders: Sequence[Callable[[], Built]]) -> list[Built]:
 def _compile(request: dict[str, Any]) -> bytes:
     from symfit.codegen import compiler
 
-    return compiler.build(request)
+    return compiler.build_functions(request) if request else compiler.build_engine()
 
 
 def _code_name(kind: str, *causes: object) -> str:
@@ -95,11 +95,14 @@ def blueprint_of(
     return _decoded(cache.read(name) or _in_background([build])[0])
 
 
-def _functions(blueprint: Blueprint, names: list[str]) -> tuple[str, Callable[[], bytes]]:
+def _functions(
+    blueprint: Blueprint, names: list[str], interleave: int
+) -> tuple[str, Callable[[], bytes]]:
     request = {
         "source": for_engine(blueprint),
         "names": names,
         "variables": blueprint.shape.variables,
+        "interleave": interleave,
     }
     return _code_name(names[0], request), partial(_compile, request)
 
@@ -107,7 +110,7 @@ def _functions(blueprint: Blueprint, names: list[str]) -> tuple[str, Callable[[]
 def _pass_of(blueprint: Blueprint) -> tuple[str, Callable[[], bytes]]:
     names = ["fill_lines", "fold_rows"]
     names += ["transform_rows"] if blueprint.shape.is_transformed else []
-    return _functions(blueprint, names)
+    return _functions(blueprint, names, blueprint.interleave)
 
 
 @remembered
@@ -158,7 +161,7 @@ def kernel_of(equation: Equation, likelihood: Likelihood | None, centred: bool) 
 @lru_cache(maxsize=KEPT_MODELS)
 def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code:
     """The module's `descend`."""
-    name, build = _functions(blueprint_of(equation, likelihood), ["descend"])
+    name, build = _functions(blueprint_of(equation, likelihood), ["descend"], 1)
     return native.Code(cache.read(name) or _in_background([partial(cache.fetch, name, build)])[0])
 
 

@@ -6,11 +6,14 @@ Functions that allocate nothing and call no Numba helper need only llvmlite to r
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
+
+_BETWEEN = b"\n# the next object\n"
 
 
 @cache
@@ -29,12 +32,17 @@ def target_machine() -> Any:
     )
 
 
+def joined(objects: Sequence[bytes]) -> bytes:
+    return _BETWEEN.join(objects)
+
+
 class Code:
-    """Machine code, which lasts as long as this object does."""
+    """Machine code from one object, or several joined. It lasts as long as this does."""
 
     def __init__(self, content: bytes) -> None:
         self._loader = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-        self._loader.add_object_file(llvm.ObjectFileRef.from_data(content))
+        for part in content.split(_BETWEEN):
+            self._loader.add_object_file(llvm.ObjectFileRef.from_data(part))
         self._loader.finalize_object()
 
     def address(self, symbol: str) -> int:

@@ -1,8 +1,7 @@
 """Turn Numba functions into object code that runs without Numba.
 
-Numba links, optimises and generates machine code for each function, and again for each caller
-above it. Here it only writes each function's LLVM text, and the whole is optimised once. That
-changes Numba for good, so only the compiler's own process imports this file.
+Numba only writes each function's LLVM text, and the whole is optimised once. That changes Numba
+for good, so only the compiler's own process imports this file.
 """
 
 from __future__ import annotations
@@ -14,31 +13,15 @@ import llvmlite.binding as llvm
 from numba.core import codegen
 
 from symfit.codegen.native import target_machine
+from symfit.engine.core.jit import Unlinked, link
 
 Functions = Mapping[str, tuple[Any, tuple[Any, ...]]]  # by symbol, with the arguments' types
 
-# Vectors that a loop works on at once, to fill the waits in a chain of operations: in a formula's
-# long chains, and in the engine's short ones. LLVM would stop where the registers run out.
-_INTERLEAVED = 4, 2
+# Unroll the loops of a small matrix whole, and no loop whose length is unknown.
+_UNROLLING = "-unroll-threshold=3000", "-unroll-runtime=false", "-unroll-max-upperbound=0"
 
 
-class _Text(codegen.JITCodeLibrary):
-    def __init__(self, *args: Any) -> None:
-        super().__init__(*args)
-        self.texts: list[str] = []
-
-    def add_ir_module(self, module: Any) -> None:
-        self.texts.append(str(module))
-
-    def finalize(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-
-codegen.JITCPUCodegen._library_class = _Text
-codegen.JITCPUCodegen.set_env = lambda *_: None
+codegen.JITCPUCodegen._library_class = Unlinked
 
 
 def _is_scalar(function: Any) -> bool:
@@ -51,26 +34,22 @@ def _is_scalar(function: Any) -> bool:
     return not is_helper and b"prefer-vector-width" not in attributes
 
 
-def compile_object(functions: Functions, is_engine: bool = False) -> bytes:
-    libraries: list[Any] = []
-    symbols = {}
-    for symbol, (function, arguments) in functions.items():
+def compile_object(
+    defined: Functions, declared: Functions, interleave: int, is_engine: bool = False
+) -> bytes:
+    """Calls to the `declared` functions are left for another object to answer.
+
+    Each loop works on `interleave` vectors at once.
+    """
+    symbols, libraries, left_out = {}, [], []
+    for symbol, (function, arguments) in {**declared, **defined}.items():
         function.compile(arguments)
         result = function.overloads[arguments]
         symbols[result.fndesc.mangled_name] = symbol
-        libraries.append(result.library)
-    for library in libraries:  # which grows as it goes
-        libraries += [
-            each for each in dict.fromkeys(library._linking_libraries) if each not in libraries
-        ]
+        (libraries if symbol in defined else left_out).append(result.library)
 
-    machine, context = target_machine(), llvm.create_context()
-    module = llvm.parse_assembly("", context)
+    machine, module = target_machine(), link(libraries, llvm.create_context(), left_out)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    for text in (text for library in libraries for text in library.texts):
-        part = llvm.parse_assembly(text, context)
-        part.data_layout = module.data_layout
-        module.link_in(part)
     for function in module.functions:
         if function.name in symbols:
             function.name, function.linkage = symbols[function.name], "external"
@@ -82,10 +61,12 @@ def compile_object(functions: Functions, is_engine: bool = False) -> bytes:
         if not variable.is_declaration:
             variable.linkage = "internal"
 
-    llvm.set_option("symfit", f"-force-vector-interleave={_INTERLEAVED[is_engine]}")
+    llvm.set_option("symfit", f"-force-vector-interleave={interleave}")
+    for setting in _UNROLLING:
+        llvm.set_option("symfit", setting)
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.loop_interleaving = True
-    options.loop_unrolling, options.slp_vectorization = not is_engine, False
+    options.loop_unrolling, options.slp_vectorization = True, False
     builder = llvm.create_pass_builder(machine, options)
     builder.getModulePassManager().run(module, builder)
     for function in module.functions:

@@ -32,6 +32,9 @@ from symfit.formula.symbolic import to_sympy
 from symfit.formula.tree import unparse
 
 _WIDTH = 100
+# A formula's long chain of operations leaves the processor waiting, unless it works on several
+# vectors at once. Each needs sums of its own, which pays only while those are few.
+_INTERLEAVE, _FEW_SUMS = 4, 15
 # What the templates' own code calls things, in the functions where a formula's names also appear.
 _OWN_NAMES = """
     math np p i r j model derivatives transform value total weights damping learning_rate params
@@ -276,6 +279,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         parts=Parts(*("\n".join(map(_wrap, text.split("\n"))) for text in texts)),
         shape=shape,
         explanation=explanation,
+        interleave=1 if basis or len(context["sums"]) > _FEW_SUMS else _INTERLEAVE,
         is_threshold=list(calculus.is_threshold),
         features=features,
         monomials=[list(powers) for powers in basis.monomials] if basis else [],

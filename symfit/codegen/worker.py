@@ -13,26 +13,51 @@ from typing import Any
 from numba import types
 
 from symfit.codegen.module import import_source
-from symfit.codegen.native import Code
+from symfit.codegen.native import Code, joined
 from symfit.codegen.objects import compile_object
 from symfit.engine import tasks
 from symfit.engine.core.jit import BARE
 from symfit.engine.core.machine import RecordType
-from symfit.engine.core.state import Block
+from symfit.engine.core.state import Block, Request, Solver, Summary, Table
+
+_RECORDS = Table, Block, Request, Summary, Solver
+# The engine's loops are short sums, of which two fill the wait for an addition.
+_ENGINE_INTERLEAVE = 2
 
 
-def build_engine() -> bytes:
-    from symfit.engine.proof import check_engine
+def build_half_engine(is_top: bool) -> bytes:
+    """Two processes share the work. One takes these two functions, and all that they call."""
+    from symfit.engine.core.damped import solve_damped
+    from symfit.engine.core.summarise import summarise
     from symfit.engine.team import work
 
+    table, block, request, summary, solver = map(RecordType, _RECORDS)
+    lower = {
+        "summarise": (summarise, (table, types.int64, types.int64, block, request, summary)),
+        "solve_damped": (solve_damped, (solver, types.float64)),
+    }
+    if not is_top:
+        return compile_object(lower, {}, _ENGINE_INTERLEAVE, is_engine=True)
+    # The other needs only their signatures, which empty bodies give at once.
+    summarise.py_func.__code__ = (lambda table, first, rows, block, request, summary: None).__code__
+    solve_damped.py_func.__code__ = (lambda solver, damping: 0.0).__code__
     arguments = RecordType(tasks.Task), RecordType(tasks.Worker), types.int64
-    content = compile_object({tasks.ENTRY: (work, arguments)}, is_engine=True)
+    return compile_object(
+        {tasks.ENTRY: (work, arguments)}, lower, _ENGINE_INTERLEAVE, is_engine=True
+    )
+
+
+def join_engine(halves: list[str]) -> bytes:
+    """Here a faulty engine can crash without taking the user's process along."""
+    from symfit.engine.proof import check_engine
+
+    content = joined([base64.b64decode(half) for half in halves])
     code = Code(content)
     check_engine(code.address(tasks.ENTRY))
     return content
 
 
-def build_functions(source: str, names: list[str], variables: int) -> bytes:
+def build_functions(source: str, names: list[str], variables: int, interleave: int) -> bytes:
     """Compile those of a generated module's functions through which symfit uses it."""
     module = import_source(source, "symfit_model")
     for value in vars(module).values():
@@ -40,18 +65,22 @@ def build_functions(source: str, names: list[str], variables: int) -> bytes:
     over_block = RecordType(Block), types.CPointer(types.float64), types.int64
     over_arrays = (*(types.float64[::1],) * (variables + 6), types.int64)
     functions = {name: getattr(module, name) for name in names}
-    return compile_object(
-        {
-            name: (function, over_block if name in tasks.GENERATED else over_arrays)
-            for name, function in functions.items()
-            if function.__name__ == name
-        }
-    )
+    defined = {
+        name: (function, over_block if name in tasks.GENERATED else over_arrays)
+        for name, function in functions.items()
+        if function.__name__ == name
+    }
+    return compile_object(defined, {}, interleave)
 
 
 def _answer(request: dict[str, Any]) -> dict[str, str]:
+    jobs: dict[str, Any] = {
+        "functions": build_functions,
+        "half engine": build_half_engine,
+        "engine": join_engine,
+    }
     try:
-        content = build_functions(**request) if request else build_engine()
+        content = jobs[request.pop("job")](**request)
     except Exception:
         return {"failure": traceback.format_exc()}
     return {"code": base64.b64encode(content).decode()}

@@ -60,7 +60,7 @@ def _sign(bit: int) -> Any:
     def get(self: Outcome) -> Any:
         if self.values.ndim == 1:
             return np.True_ if int(self.values[_SIGNS]) & bit else np.False_
-        return (self.values[:, _SIGNS].astype(np.uint8) & bit) != 0
+        return (self.sign_bits & bit) != 0
 
     return property(get)
 
@@ -109,12 +109,16 @@ class Outcome:
     has_structure, is_weak, is_plain = _sign(tasks.PATTERNED), _sign(tasks.WEAK), _sign(tasks.PLAIN)
 
     @property
+    def sign_bits(self) -> Any:
+        return np.asarray(self.signs).astype(np.uint8)
+
+    @property
     def has_failed(self) -> Any:
         return self.status >= NOT_FINITE
 
     def mark(self, bit: int, is_set: Any) -> None:
         """Set or clear a sign, where Python knows better than the figures of one solve."""
-        signs = np.asarray(self.signs).astype(np.uint8)
+        signs = self.sign_bits
         self.signs = np.where(is_set, signs | bit, signs & (255 - bit))
 
 

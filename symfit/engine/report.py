@@ -53,6 +53,7 @@ _BYSTANDER = 1e-14
 # A sum of pairs that comes to less than this share of its parts has cancelled: the Gram matrix
 # that gave the parts was itself that uncertain.
 _CANCELLED_SUM = 1e-13
+_SAFE_TO_SQUARE = 1e100
 # Neighbouring residuals are alike from this correlation, or from so many of its standard errors.
 _ALIKE, _ALIKE_ERRORS = 0.4, 3.0
 
@@ -166,8 +167,10 @@ def _length(column: Floats, count: int) -> float:
         largest = max(largest, abs(column[i * count]))
     if largest == 0.0:
         return 0.0
+    if 1.0 / _SAFE_TO_SQUARE < largest < _SAFE_TO_SQUARE:
+        largest = 1.0
     for i in range(count):
-        share = column[i * count] / largest
+        share = column[i * count] if largest == 1.0 else column[i * count] / largest
         squares += share * share
     return largest * math.sqrt(squares)
 

@@ -238,8 +238,8 @@ def _solve_centred(solver: Solver, damping: float) -> float:
         matrix[j * size + j] += damping * step.diagonal[j]
     for j in range(last):
         if step.state[j] == FREE:
-            sweep(step, matrix, j, PRECISE_DEPENDENCE)
-    note_inflation(step, matrix)
+            sweep(step, matrix, size, j, PRECISE_DEPENDENCE)
+    note_inflation(step, matrix, last)
     offset, coefficients, curve = after(vectors, last * length), coefficients_of(solver), 0.0
     for j in range(last):
         if step.pivot[j] == SWEPT:

@@ -15,7 +15,7 @@ from __future__ import annotations
 import math
 
 from symfit.engine.core.jit import compiled, inlined
-from symfit.engine.core.machine import as_floats
+from symfit.engine.core.machine import as_floats, local_floats
 from symfit.engine.core.pairs import fitting, rounded
 from symfit.engine.core.record import Floats, Number
 from symfit.engine.core.response import (
@@ -270,26 +270,30 @@ def _rounding_floor(solver: Solver) -> float:
     """The summed squared error that rounding alone would leave."""
     size = response_squares(solver)
     for j in range(solver.parameters):
-        value = solver.current[j] / solver.step.units[j]
+        value = solver.current[j]
+        if solver.step.units[j] != 1.0:
+            value /= solver.step.units[j]
         size += squared_length(solver, solver.best, j) * value * value
     return EPSILON * EPSILON * size
 
 
-@compiled
-def _solve_in(solver: Solver, matrix: Number, damping: float, dependence: float) -> float:
+@inlined
+def _solve_in(
+    solver: Solver, matrix: Number, last: int, damping: float, dependence: float
+) -> float:
     """Solve the linear model round `step.base`; return the fall in the error that it predicts."""
     step, gram, is_linear = solver.step, solver.best.gram, solver.goal.is_linear
-    last, size = solver.parameters, solver.parameters + 1
+    size, diagonal = last + 1, step.diagonal
     state, pivot, curvature, units = step.state, step.pivot, step.curvature, step.units
     base, trial, target = step.base, step.trial, step.target
     for j in range(size):
         for k in range(j, size):
             matrix[j * size + k] = matrix[k * size + j] = fitting(matrix, gram[j * size + k])
-        step.diagonal[j], pivot[j] = gram[j * size + j].high, UNSEEN
+        diagonal[j], pivot[j] = gram[j * size + j].high, UNSEEN
     matrix[last * size + last] = 0.0
     for j in range(last):
         if state[j] == FREE and is_linear[j]:
-            sweep(step, matrix, j, dependence)
+            sweep(step, matrix, size, j, dependence)
     for j in range(last):
         if state[j] == FREE and not is_linear[j]:
             # The largest curvature so far, so that a parameter that loses its effect stays damped.
@@ -297,9 +301,9 @@ def _solve_in(solver: Solver, matrix: Number, damping: float, dependence: float)
             matrix[j * size + j] += damping * curvature[j]
     for j in range(last):
         if state[j] == FREE and not is_linear[j]:
-            sweep(step, matrix, j, dependence)
+            sweep(step, matrix, size, j, dependence)
     if damping == 0.0:
-        note_inflation(step, matrix)
+        note_inflation(step, matrix, last)
     gain = -rounded(matrix[last * size + last])
     for j in range(last):
         move = unexplained = rounded(matrix[j * size + last])
@@ -316,13 +320,29 @@ def _solve_in(solver: Solver, matrix: Number, damping: float, dependence: float)
 
 
 @inlined
-def _solve_damped(solver: Solver, damping: float) -> float:
+def _solve_small(solver: Solver, count: int, damping: float) -> float:
+    matrix = local_floats(25)
+    gain = _solve_in(solver, matrix, count, damping, DEPENDENCE)
+    copy(matrix, as_floats(solver.step.matrix), (count + 1) * (count + 1))
+    return gain
+
+
+@compiled
+def solve_damped(solver: Solver, damping: float) -> float:
+    count = solver.parameters
     if solver.request.care == IN_PAIRS:
-        return _solve_in(solver, solver.step.matrix, damping, PRECISE_DEPENDENCE)
-    return _solve_in(solver, as_floats(solver.step.matrix), damping, DEPENDENCE)
+        return _solve_in(solver, solver.step.matrix, count, damping, PRECISE_DEPENDENCE)
+    # Spelled out, so that for the usual counts the loops unroll and the matrix stays in registers.
+    if count == 2:
+        return _solve_small(solver, 2, damping)
+    if count == 3:
+        return _solve_small(solver, 3, damping)
+    if count == 4:
+        return _solve_small(solver, 4, damping)
+    return _solve_in(solver, as_floats(solver.step.matrix), count, damping, DEPENDENCE)
 
 
-_solve_damped_within_bounds = make_bounded(_solve_damped)
+_solve_damped_within_bounds = make_bounded(solve_damped)
 
 
 @compiled

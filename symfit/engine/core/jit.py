@@ -1,16 +1,19 @@
 """How the solver is compiled.
 
 It works on pointers and allocates nothing, so it needs no reference counts, and few of Numba's
-passes. Leaving out the others halves the time to compile it.
+passes. Numba would also optimise each function again for every caller above it; here that is left
+to the topmost. Together these make it several times quicker to compile.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding
 from numba import njit, types
-from numba.core import compiler, compiler_machinery, typed_passes, untyped_passes
+from numba.core import codegen, compiler, compiler_machinery, typed_passes, untyped_passes
 
 BARE: dict[str, Any] = {
     "error_model": "numpy",
@@ -20,8 +23,49 @@ BARE: dict[str, Any] = {
 }
 
 
+class Unlinked(codegen.JITCodeLibrary):
+    """A function as LLVM's text, which only its callers turn into machine code."""
+
+    codegen: Any = SimpleNamespace(set_env=lambda *_: None)
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.texts: list[str] = []
+
+    def add_ir_module(self, module: Any) -> None:
+        self.texts.append(str(module))
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _get_module_for_linking(self) -> Any:
+        module = link([self], binding.get_global_context())
+        for function in module.functions:
+            if function.linkage == binding.Linkage.external and not function.is_declaration:
+                function.linkage = "linkonce_odr"
+        return module
+
+
+def link(libraries: list[Any], context: Any, left_out: Sequence[Any] = ()) -> Any:
+    """One module, of these functions and all that they call."""
+    module = binding.parse_assembly("", context)
+    for library in libraries:  # which grows as it goes
+        if not isinstance(library, Unlinked):
+            module.link_in(library._get_module_for_linking(), preserve=True)
+            continue
+        for text in library.texts:
+            module.link_in(binding.parse_assembly(text, context))
+        called = dict.fromkeys(library._linking_libraries)
+        libraries += [each for each in called if each not in libraries and each not in left_out]
+    return module
+
+
 class _FewPasses(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        self.state.library = Unlinked(self.state.targetctx.codegen(), "solver")
         passes = compiler_machinery.PassManager("few passes")
         for each in (
             untyped_passes.TranslateByteCode,

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     infer_getattr,
@@ -123,3 +125,10 @@ def widen(builder: Any) -> None:
 def use_widest_vectors(_: Any) -> Any:
     """Lift LLVM's limit of 256 bits on Intel's processors, for the calling function."""
     return primitive(types.void(), widen)
+
+
+@intrinsic(prefer_literal=True)
+def local_floats(_: Any, count: Any) -> Any:
+    """Room for a constant number of floats, until the calling function returns."""
+    element, size = ir.DoubleType(), count.literal_value
+    return primitive(_FLOATS(count), lambda builder, _: cgutils.alloca_once(builder, element, size))

@@ -38,7 +38,8 @@ def summarise(
     """Fold `rows` rows, from row `first` on, into the summary."""
     clear_summary(summary, block.variables, block.terms + 1)
     is_folded = block.can_fold and _is_plain(request)
-    length, done = LONG_BLOCK if is_folded else BLOCK, 0
+    # A linear model waits only for memory, which stops streaming during a long block's survey.
+    length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0
     while done < rows:
         count = min(length, rows - done)
         if not (block.is_loaded and count == rows):

@@ -38,14 +38,14 @@ def copy(source: Floats, target: Floats, count: int) -> None:
         target[i] = source[i]
 
 
-@compiled
-def sweep(step: Step, matrix: Number, k: int, dependence: float) -> None:
+@inlined
+def sweep(step: Step, matrix: Number, size: int, k: int, dependence: float) -> None:
     """Sweep on pivot k, unless its column depends on those already swept.
 
     `step.directions` gets the combination of columns that is orthogonal to the earlier ones,
     followed by its squared length. Those combinations are a square root of the covariance.
     """
-    size, pivot = step.parameters + 1, step.pivot
+    pivot = step.pivot
     row, direction = after(matrix, k * size), after(step.directions, k * size)
     for i in range(size - 1):
         direction[i] = 0.0 - row[i] if pivot[i] == SWEPT else 0.0
@@ -69,12 +69,12 @@ def sweep(step: Step, matrix: Number, k: int, dependence: float) -> None:
 
 
 @inlined
-def note_inflation(step: Step, matrix: Number) -> None:
+def note_inflation(step: Step, matrix: Number, count: int) -> None:
     """The largest variance inflation factor, against each column's length and its curvature."""
     inflation = stiffness = 1.0
-    for k in range(step.parameters):
+    for k in range(count):
         if step.pivot[k] == SWEPT:
-            step.inverse[k] = inverse = -rounded(matrix[k * (step.parameters + 2)])
+            step.inverse[k] = inverse = -rounded(matrix[k * (count + 2)])
             inflation = max(inflation, inverse * step.diagonal[k])
             stiffness = max(stiffness, inverse * step.curvature[k])
         elif step.pivot[k] == SKIPPED and step.diagonal[k] > 0.0:
