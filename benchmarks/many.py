@@ -17,6 +17,7 @@ from benchmarks.harness import Case, Entry
 from benchmarks.single import GAUSSIAN, polynomial
 
 _LOOPED = 2000  # a loop's time is linear in the curves, so the peers run on this many
+START = {"a": 3.0, "m": 5.0, "s": 1.0, "c": 1.0}
 gaussian = as_function(GAUSSIAN, ["x", "a", "m", "s", "c"])
 
 
@@ -36,7 +37,8 @@ def _optimistix(x: Any, curves: Any, start: Any) -> Callable[[], Any]:
     return lambda: np.asarray(fit(curves))
 
 
-def gaussians(count: int, is_varied: bool) -> Case:
+def gaussian_curves(count: int, is_varied: bool) -> tuple[Any, Any, Any]:
+    """x, the curves, and their true values."""
     rng, x = np.random.default_rng(0), np.linspace(0, 10, 64)
     ranges = (
         [(1, 5), (1, 9), (0.2, 2), (0, 2)]
@@ -44,9 +46,12 @@ def gaussians(count: int, is_varied: bool) -> Case:
         else [(2.5, 3.5), (4.7, 5.3), (0.9, 1.2), (0.8, 1.2)]
     )
     truth = np.column_stack([rng.uniform(*ends, count) for ends in ranges])
-    curves = gaussian(x, *truth.T[:, :, None]) + rng.normal(0, 0.1, (count, 64))
-    start = np.array([3.0, 5.0, 1.0, 1.0])
-    given, looped = None if is_varied else dict(zip("amsc", start)), min(count, _LOOPED)
+    return x, gaussian(x, *truth.T[:, :, None]) + rng.normal(0, 0.1, (count, 64)), truth
+
+
+def gaussians(count: int, is_varied: bool) -> Case:
+    (x, curves, truth), start = gaussian_curves(count, is_varied), np.array([*START.values()])
+    given, looped = None if is_varied else START, min(count, _LOOPED)
 
     def ours() -> Any:
         return symfit.fit_many(GAUSSIAN, x=x, y=curves, start=given).outcome.params

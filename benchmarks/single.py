@@ -35,7 +35,7 @@ NONLINEAR: dict[str, tuple[str, dict[str, float]]] = {
     "stretched exponential": ("a*exp(-(x/t)**b)", {"a": 5, "t": 3, "b": 0.7}),
     "tanh step": ("a*tanh((x-m)/s)+c", {"a": 2, "m": 5, "s": 1.5, "c": 1}),
     "arctangent step": ("a*arctan((x-m)/s)+c", {"a": 2, "m": 5, "s": 0.8, "c": 1}),
-    "erf step": ("a*erf((x-m)/s)+c", {"a": 2, "m": 5, "s": 1.5, "c": 1}),
+    "erfc step": ("a*erfc((x-m)/s)+c", {"a": 2, "m": 5, "s": 1.5, "c": 1}),
 }
 
 
@@ -209,6 +209,17 @@ def emitted_steps(is_weighted: bool, rows: int) -> Case:
     return Case(ours, {"curve_fit": lambda: curve_fit(function, x, y, p0, sigma)[0]})
 
 
+def emitted_fit(name: str, rows: int) -> Case:
+    """The module's `fit` works on one thread, so that is what symfit gets too."""
+    if name == "cubic":
+        formula, (x, y), start = polynomial(3), polynomial_data(3, rows), None
+    else:
+        formula, (x, y, start, _) = NONLINEAR[name][0], nonlinear_data(name, rows)
+    fit = symfit.Model(formula).module.fit
+    peer = {"symfit.fit": lambda: answer(symfit.fit(formula, x=x, y=y, start=start, threads=1))[:2]}
+    return Case(lambda: fit(x, y, start), peer)
+
+
 def entries() -> Iterator[Entry]:
     def each(
         job: str, prepare: Any, sizes: Any = SIZES, interface: str = "Python"
@@ -244,3 +255,5 @@ def entries() -> Iterator[Entry]:
     for name in ("Gaussian", "weighted Gaussian"):
         prepare = partial(emitted_steps, name != "Gaussian")
         yield from each(f"{name} by damped_step", prepare, interface="module")
+    for name in ("cubic", "Gaussian", "power law"):
+        yield from each(f"{name} by fit", partial(emitted_fit, name), interface="module")

@@ -20,9 +20,10 @@ FORMULAS = {
 @pytest.mark.parametrize("name", FORMULAS)
 def test_the_module_is_as_it_was_reviewed(name):
     source, path = symfit.Model(FORMULAS[name]).source, Path(__file__).parent / f"golden/{name}.py"
+    generated = source.partition(f"\n\n# {'=' * 98}")[0]  # the solver is reviewed where it is kept
     if os.environ.get("UPDATE_GOLDEN"):
-        path.write_text(source, "utf-8")
-    assert source == path.read_text("utf-8")
+        path.write_text(generated, "utf-8")
+    assert generated == path.read_text("utf-8")
     assert max(map(len, source.split("\n"))) <= 100
 
 

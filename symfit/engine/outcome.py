@@ -112,6 +112,10 @@ class Outcome:
     def sign_bits(self) -> Any:
         return np.asarray(self.signs).astype(np.uint8)
 
+    def has_signs(self, wanted: int, lacking: int) -> Any:
+        """Several tests in one pass over the outcomes."""
+        return self.sign_bits & (wanted | lacking) == wanted
+
     @property
     def has_failed(self) -> Any:
         return self.status >= NOT_FINITE

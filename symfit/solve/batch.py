@@ -19,7 +19,7 @@ from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
-from symfit.solve.tidy import tidy
+from symfit.solve.tidy import are_untidy, tidy
 
 # So few curves are each searched, just as if they came alone.
 _FEW = 64
@@ -70,11 +70,13 @@ class _Batch:
     def close_convincing(self, which: Any, allowed_misfit: Any = 0.0) -> None:
         """Residuals with structure are no objection where a searched curve had as much."""
         fits = self.best[which]
-        is_plausible = ~fits.has_structure | (fits.sse < allowed_misfit * fits.sst)
-        is_convincing = fits.is_sound & is_plausible & ~fits.is_flat
+        is_convincing = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
+        if np.any(allowed_misfit):
+            is_convincing |= fits.is_sound & ~fits.is_flat & (fits.sse < allowed_misfit * fits.sst)
         is_convincing &= not self.problem.has_thresholds
-        is_cut_short = (fits.status == state.STEP_LIMIT) & bool(self.steps)
-        self.is_open[which] &= ~(is_convincing | is_cut_short | (fits.status == state.UNCLEAN_DATA))
+        status = fits.status.copy()
+        is_cut_short = (status == state.STEP_LIMIT) & bool(self.steps)
+        self.is_open[which] &= ~(is_convincing | is_cut_short | (status == state.UNCLEAN_DATA))
 
     def search(self, curve: int) -> bool:
         """Fit one curve as if it came alone; say whether that found something better."""
@@ -146,13 +148,12 @@ class _Batch:
         self.spread_and_search(everyone, library)
 
     def tidy(self) -> None:
-        which = np.flatnonzero(self.best.status == state.CONVERGED)
-        curves, params = (
-            self.curves._replace(spans=self.curves.spans[which]),
-            self.best.params[which],
-        )
-        tidied = tidy(self.problem.plain, curves, params, self.starts[which])
-        if (is_moved := (tidied != params).any(axis=1)).any():
+        problem, params = self.problem.plain, self.best.params
+        which = np.flatnonzero(are_untidy(problem, params, self.given))
+        which = which[self.best.status[which] == state.CONVERGED]
+        curves = self.curves._replace(spans=self.curves.spans[which])
+        tidied = tidy(problem, curves, params[which], self.starts[which])
+        if (is_moved := (tidied != params[which]).any(axis=1)).any():
             self.best[which[is_moved]] = self.solve(which[is_moved], tidied[is_moved])
 
     def run(self) -> Outcome:

@@ -143,3 +143,14 @@ def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
     return any(
         value * start < 0 or (start == 0 and value < 0) for value, start in zip(values, starts)
     )
+
+
+def are_untidy(problem: Problem, params: Floats, given: Floats) -> Any:
+    """A mask of the curves that `tidy` might move. Most have only signs to check."""
+    roles = problem.roles
+    is_signed = problem.is_shape & ~np.isin(np.arange(len(problem.fixed)), list(roles.locations))
+    has_rates = any(is_signed[list(members)].sum() > 1 for members in roles.components)
+    found = np.full(len(params), bool(roles.phases or roles.twins or has_rates))
+    for j in np.flatnonzero(is_signed):
+        found |= (params[:, j] < 0) != (given[..., j] < 0)
+    return found

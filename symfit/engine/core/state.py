@@ -20,6 +20,7 @@ SWEPT, SKIPPED, UNSEEN = range(3)
 # What the last column of a table holds.
 UNWEIGHTED, BY_SIGMA, BY_WEIGHT = range(3)
 SQUARES, SOFT_L1, HUBER, CAUCHY = range(4)
+LOSS_CODES = {"soft_l1": SOFT_L1, "huber": HUBER, "cauchy": CAUCHY}
 # How carefully a pass sums: in registers; from lines, which can be rescaled; or to 30 digits.
 FOLDED, BY_LINES, IN_PAIRS = range(3)
 # When a feature of a linear model is measured from the middle of the data.
