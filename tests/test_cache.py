@@ -1,5 +1,6 @@
 """The cache and Ctrl-C, each through processes of its own."""
 
+import gc
 import json
 import os
 import pty
@@ -8,19 +9,23 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from scipy import special
 
 import symfit
+from symfit.codegen import cache as files
+from symfit.codegen import compiler, kernel, native
 from symfit.codegen.cache import directory
 from symfit.formula.functions import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
-LINE = ("m*x+b", "examples/houses.csv", "--json")
+LINE = ("m*x+b", ROOT / "examples/houses.csv", "--json")
 ANSWER = pytest.approx({"m": 1.0859355483387459, "b": 122.67599300524607}, rel=1e-14)
 WITHOUT_COMPILERS = """
 import sys
@@ -30,11 +35,13 @@ main()
 """
 
 
-def start(cache, *words, program=("-m", "symfit"), stderr=subprocess.PIPE):
+def start(cache, *words, program=("-m", "symfit"), stderr=subprocess.PIPE, cwd=ROOT, **settings):
+    paths = [*settings.pop("paths", []), str(ROOT)]
+    settings |= {"SYMFIT_CACHE_DIR": str(cache), "PYTHONPATH": os.pathsep.join(paths)}
     return subprocess.Popen(
         [sys.executable, *program, *map(str, words)],
-        env=os.environ | {"SYMFIT_CACHE_DIR": str(cache), "TERM": "xterm"},
-        cwd=ROOT,
+        env=os.environ | settings | {"TERM": "xterm"},
+        cwd=cwd,
         stdout=subprocess.PIPE,
         stderr=stderr,
         text=True,
@@ -63,21 +70,19 @@ def wait_for(child, cache, pattern):
 def cache(tmp_path):
     """A cache that holds only the engine, which is slow to compile and the same for any formula."""
     symfit.fit("m*x+b", x=[0, 1, 2], y=[0, 1, 2.1])
-    symfit.fit("a*x**b", x=[1, 2, 3], y=[1, 4, 9.1])
     (tmp_path / "cache").mkdir()
-    for path in directory().glob("engine_*.o"):
-        shutil.copy(path, tmp_path / "cache")
+    shutil.copy(directory() / kernel._code_name("engine"), tmp_path / "cache")
     return tmp_path / "cache"
 
 
 def test_eight_at_once_and_then_one_that_compiles_nothing(cache):
     children = [start(cache, *LINE) for _ in range(8)]
     assert [params(child) for child in children] == [ANSWER] * 8
-    files = {path: path.stat().st_mtime_ns for path in cache.iterdir()}
-    assert len(list(cache.glob("model_*.py"))) == 1
+    times = {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+    assert len(list(cache.glob("model_*.json"))) == 1
     assert not list(cache.glob("*.part"))
     assert cached_params(cache, *LINE, "--explain", "--predict", 1) == ANSWER
-    assert files == {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+    assert times == {path: path.stat().st_mtime_ns for path in cache.iterdir()}
 
 
 def test_two_bindings_of_one_formula_get_two_modules(cache, tmp_path):
@@ -86,7 +91,7 @@ def test_two_bindings_of_one_formula_get_two_modules(cache, tmp_path):
     children = [start(cache, "p*q**2", tmp_path / "q.csv", "--json")]
     children.append(start(cache, "p*q**2", tmp_path / "p.csv", "--json"))
     assert list(map(params, children)) == [{"p": 3}, {"q": pytest.approx(2**0.5)}]
-    assert len(list(cache.glob("model_*.py"))) == 2
+    assert len(list(cache.glob("model_*.json"))) == 2
 
 
 def test_a_kill_while_compiling_and_then_damaged_files(cache):
@@ -94,8 +99,8 @@ def test_a_kill_while_compiling_and_then_damaged_files(cache):
         wait_for(child, cache, "fill_*.lock")
         child.kill()
     assert params(start(cache, *LINE)) == ANSWER
-    damaged = [*cache.glob("model_*"), *cache.glob("fill_*.o")]
-    assert len(damaged) == 3
+    damaged = [*cache.glob("model_*.json"), *cache.glob("fill_*.o")]
+    assert len(damaged) == 2
     for path in damaged:
         path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert params(start(cache, *LINE)) == ANSWER
@@ -150,10 +155,63 @@ def interrupt(child):
     assert "Interrupted" in err and "Traceback" not in err
 
 
+def compilers_of(child):
+    """Both of them, for the engine and for the formula."""
+    while len(found := psutil.Process(child.pid).children()) < 2:
+        assert child.poll() is None
+        time.sleep(0.005)
+    return found
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def assert_all_end(processes):
+    """Without doing any more work to speak of: the engine alone is seconds of it."""
+    while running := list(filter(is_running, processes)):
+        with suppress(psutil.NoSuchProcess):
+            assert all(process.cpu_times().user < 2.5 for process in running)
+        time.sleep(0.01)
+
+
 def test_ctrl_c_while_compiling(tmp_path):
     child = start(tmp_path, *LINE)
-    wait_for(child, tmp_path, "engine_*.lock")
+    compilers = compilers_of(child)
     interrupt(child)
+    assert_all_end(compilers)
+    assert not list(tmp_path.glob("engine_*.o"))
+
+
+def test_a_kill_ends_the_compilers_too(tmp_path):
+    with start(tmp_path, *LINE) as child:
+        compilers = compilers_of(child)
+        child.kill()
+    assert_all_end(compilers)
+
+
+FORKING = """
+import json, os, psutil, symfit
+
+def slope(name):
+    return symfit.fit(f"{name}*x", x=[1, 2], y=[3, 6]).params[name]
+
+slopes = [slope("before")]
+if not (fork := os.fork()):
+    raise SystemExit(slope("before") + slope("in_the_fork") != 6)
+slopes += [slope("beside")]
+status = os.waitpid(fork, 0)[1]
+slopes += [slope("after")]
+print(json.dumps({"params": [slopes, status, [each.pid for each in psutil.Process().children()]]}))
+"""
+
+
+def test_a_fork_after_compiling_and_then_the_exit(cache):
+    slopes, status, compilers = params(start(cache, program=("-W", "ignore", "-c", FORKING)))
+    assert (slopes, status, len(compilers)) == ([3, 3, 3], 0, 1)
+    assert not psutil.pid_exists(compilers[0])
 
 
 def test_ctrl_c_during_a_long_descent():
@@ -161,3 +219,109 @@ def test_ctrl_c_during_a_long_descent():
     child = start(directory(), *LINE, *words)
     assert child.stderr.readline().startswith("step 0")
     interrupt(child)
+
+
+def code_in(cache):
+    return {path.name: path.read_bytes() for path in cache.glob("*.o")}
+
+
+@pytest.fixture(scope="module")
+def clean_code(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("clean")
+    assert params(start(cache, *LINE)) == ANSWER
+    return code_in(cache)
+
+
+SETTINGS = [{"NUMBA_DISABLE_JIT": "1"}, {"NUMBA_OPT": "0"}, {"NUMBA_CPU_NAME": "generic"}]
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_numbas_settings_shape_no_code(cache, clean_code, settings):
+    assert params(start(cache, *LINE, **settings)) == ANSWER
+    assert code_in(cache) == clean_code
+
+
+def test_nor_do_they_with_a_settings_file_and_a_site_that_prints(tmp_path, clean_code):
+    """All at once and on an empty cache, since the engine is slow to compile."""
+    (tmp_path / ".numba_config.yaml").write_text("disable_jit: 1\nopt: 0\ncpu_name: generic\n")
+    (tmp_path / "sitecustomize.py").write_text("print('Welcome')")
+    settings = {name: value for each in SETTINGS for name, value in each.items()}
+    child = start(tmp_path / "cache", *LINE, cwd=tmp_path, paths=[str(tmp_path)], **settings)
+    out, err = child.communicate(timeout=600)
+    assert (child.returncode, err) == (0, "")
+    assert json.loads(out.removeprefix("Welcome"))["params"] == ANSWER
+    assert out.startswith("Welcome") and code_in(tmp_path / "cache") == clean_code
+
+
+def test_the_key_covers_the_versions_of_numba_and_llvmlite(monkeypatch):
+    import llvmlite
+    import numba
+
+    assert numba.__version__ in files.version("numba")
+    names = {kernel._code_name("engine")}
+    monkeypatch.setattr(files, "version", lambda library: "0.0")
+    names.add(kernel._code_name("engine"))
+    monkeypatch.setattr(llvmlite, "__version__", "0.0")
+    monkeypatch.setattr(native, "processor", native.processor.__wrapped__)
+    names.add(kernel._code_name("engine"))
+    assert len(names) == 3
+
+
+WRONG_ENGINE = """
+from symfit.codegen import worker
+from symfit.engine import team
+from symfit.engine.core.jit import compiled
+
+@compiled
+def work(task, worker, who):
+    task.counters[OVER] = 1
+
+from symfit.engine.tasks import OVER
+team.work = work
+worker.serve()
+"""
+
+
+def test_a_wrong_engine_is_refused_and_not_cached(tmp_path, monkeypatch):
+    compiler.abandon()
+    monkeypatch.setenv("SYMFIT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(compiler, "_PROGRAM", WRONG_ENGINE)
+    with pytest.raises(RuntimeError, match="the new engine gave"):
+        kernel._engine_code.__wrapped__()
+    assert not code_in(tmp_path)
+
+
+def test_pruning_goes_by_last_use_and_spares_the_users_files(tmp_path, monkeypatch):
+    monkeypatch.setenv("SYMFIT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(files, "MAX_BYTES", 5500)
+    names = [f"model_{files.name_for(i)}.json" for i in range(6)]
+    own = {"thesis.py", "model_1.json", "main.o", "poetry.lock", f"{names[0]}.bak"}
+    for name in [*own, f"{names[0]}.lock"]:
+        (tmp_path / name).write_bytes(bytes(9000))
+        os.utime(tmp_path / name, (0, 0))
+    for age, name in enumerate(names[:5], 1):
+        files.write(name, bytes(1000))
+        os.utime(tmp_path / name, (age, age))
+    assert files.read(names[0]) == bytes(1000)
+    files.write(names[5], bytes(1000))
+    assert {path.name for path in tmp_path.iterdir()} == own | {names[0], *names[3:]}
+
+
+def test_only_so_many_models_stay_loaded(monkeypatch):
+    """One formula's files stand in for those of all the others, which then need no compiling."""
+    first = symfit.fit("a*x", x=[1, 2], y=[3, 6])
+    name = kernel._blueprint_name(first.equation, None, True)
+    monkeypatch.setattr(kernel, "_blueprint_name", lambda *_: name)
+    fits, loaded = [], []
+    for i in range(2 * kernel.KEPT_MODELS):
+        fits.append(symfit.fit(f"stand_in_{i}*x", x=[1, 2], y=[3, 6]))
+        loaded.append(weakref.ref(fits[-1].problem.engine._code))
+    gc.collect()
+    assert sum(code() is not None for code in loaded) == kernel.KEPT_MODELS
+    assert fits[0].predict(5) == first.predict(5) == 15
+
+
+def test_the_tests_have_a_cache_of_their_own():
+    import platformdirs
+
+    assert directory() != platformdirs.user_cache_path("symfit")

@@ -22,8 +22,22 @@ from symfit.codegen.cache import PACKAGE
 
 # A process grows by a megabyte or so with each formula, and takes half a second to replace.
 _MOST_BUILDS, _IDLE_SECONDS = 50, 60.0
-# Collecting garbage would take a fifth of the time, and a process does not live long.
-_PROGRAM = "import gc; gc.disable(); from symfit.codegen.worker import serve; serve()"
+# Collecting garbage would take a fifth of the time, and a process does not live long. It watches
+# its parent, since one that is killed cannot end it, and a fork may hold the pipes open.
+_PROGRAM = """
+import gc, os, sys, threading, time
+gc.disable()
+
+def end_with_parent():
+    while os.getppid() == int(sys.argv[2]):
+        time.sleep(0.5)
+    os._exit(1)
+
+if hasattr(os, "fork"):  # on Windows, a launcher may stand between the two
+    threading.Thread(target=end_with_parent, daemon=True).start()
+from symfit.codegen.worker import serve
+serve()
+"""
 
 
 class _Process:
@@ -34,9 +48,10 @@ class _Process:
         paths = [str(PACKAGE.parent), *map(os.path.abspath, filter(None, sys.path))]
         # It does no linear algebra, for which a pool of threads would only be slow to start.
         settings |= {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"}
+        settings["PYTHONHASHSEED"] = "0"  # so that one request always gives the same bytes
         # -S leaves out sitecustomize, and this folder holds no settings file for Numba to read.
         self.child = subprocess.Popen(
-            [sys.executable, "-S", "-P", "-c", _PROGRAM, self.mark],
+            [sys.executable, "-S", "-P", "-c", _PROGRAM, self.mark, str(os.getpid())],
             env=settings,
             cwd=PACKAGE,
             stdin=subprocess.PIPE,
