@@ -24,12 +24,13 @@ class Fits(FittedMany):
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self)
+        return curve_table(self.unedited())
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
         groups = [
-            {"group": str(label)} | self[i].to_dict(**asked) for i, label in enumerate(self.groups)
+            {"group": str(label)} | self[i].to_dict(**asked)
+            for i, label in enumerate(self.unedited().groups)
         ]
         head = {
             "format": record.FORMAT,
@@ -44,28 +45,29 @@ class Fits(FittedMany):
         """Write one row a curve, as CSV or Parquet."""
         from symfit.report.export import write_curves
 
-        write_curves(self, path)
+        write_curves(self.unedited(), path)
 
     def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
         """Draw the curves side by side, and save them if given a path. Returns the figure."""
         from symfit.report.plot import plot_many
 
-        return plot_many(self, level, path)
+        return plot_many(self.unedited(), level, path)
 
     def report(self, most: int | None = _SHOWN) -> str:
-        return many.report(self, self[0], most)
+        return many.report(self.unedited(), self[0], most)
 
     def __str__(self) -> str:
         return self.report()
 
     def __repr__(self) -> str:
-        converged = int((self.status == "converged").sum())
+        converged = int((self.unedited().status == "converged").sum())
         return f"<Fits {self.equation.text}: {converged:,} of {len(self):,} converged>"
 
     def _repr_html_(self) -> str:
+        fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
-        shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(self)]
+        shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared])
         return (
-            f"<div>{head}{html.table(many.group_table(self, _SHOWN))}{html.paragraphs(more)}</div>"
+            f"<div>{head}{html.table(many.group_table(fits, _SHOWN))}{html.paragraphs(more)}</div>"
         )

@@ -59,6 +59,11 @@ class Noise:
         return self.assumption + (" apart from outliers" if self.loss and not self.column else "")
 
     @property
+    def is_given_by_row(self) -> bool:
+        """Whether a new measurement is taken to be as noisy as the rows near it."""
+        return self.is_known and self.column is not None
+
+    @property
     def dropping(self) -> str:
         """Why a row may be left out."""
         return "a missing value" + (" or no weight" if self.weighting == state.BY_WEIGHT else "")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from symfit.data.formats import content
+from symfit.data.formats import content, parquet, paths, stacked, text
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
 from symfit.errors import SymfitError, spelling_for_command
@@ -74,3 +74,11 @@ def use_tiny_blocks(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(content, "BLOCK_BYTES", 700)
     monkeypatch.setattr(content, "SMALL_BYTES", 600)
     monkeypatch.setattr(content, "TAIL_BYTES", 300)
+
+
+def stream_every_file(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(paths, "HELD_BYTES", 0)
+    for module in (text, parquet, stacked):
+        monkeypatch.setattr(module, "LARGE_BYTES", 0)
+    monkeypatch.setattr(parquet, "CHUNK_ROWS", 100)
+    use_tiny_blocks(monkeypatch)

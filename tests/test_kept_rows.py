@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 import pytest
 from fit_helpers import LINE
 from numpy.testing import assert_array_equal
-from table_helpers import in_forks, returned, use_tiny_blocks
+from table_helpers import in_forks, returned, stream_every_file
 
 import symfit
 from symfit import SymfitError
-from symfit.data.formats import arrays, parquet, paths, stacked, text
+from symfit.data.formats import arrays, paths
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import StreamedRows
 from symfit.data.sources import open_table
@@ -173,11 +173,8 @@ def no_file_is_held(monkeypatch):
 
 
 @pytest.fixture
-def every_file_streams(monkeypatch, no_file_is_held):
-    for module in (text, parquet, stacked):
-        monkeypatch.setattr(module, "LARGE_BYTES", 0)
-    monkeypatch.setattr(parquet, "CHUNK_ROWS", 100)
-    use_tiny_blocks(monkeypatch)
+def every_file_streams(monkeypatch):
+    stream_every_file(monkeypatch)
 
 
 @pytest.mark.parametrize(

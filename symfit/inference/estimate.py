@@ -42,10 +42,11 @@ class Estimate(NamedTuple):
     # Where this is one group of a fit with shared parameters, the error summed over all groups.
     # The degrees of freedom and the standard errors are then those of the whole fit too.
     joint_sse: float | None = None
+    shared: tuple[str, ...] = ()
 
 
 def estimate_of(problem: Problem, rows: Rows, solution: Solution) -> Estimate:
-    if problem.noise.is_known and (rows.is_borrowed or rows.chunk is None):
+    if problem.noise.is_given_by_row and (rows.is_borrowed or rows.chunk is None):
         # A new measurement is as noisy as the rows near it, which may be out of reach by then.
         solution = solution._replace(sample=rows.sample(FEW_ROWS).copy())
     return Estimate(problem, solution, labels_of(rows.reading, rows.origins), rows.dropped)

@@ -7,38 +7,65 @@ import math
 import numpy as np
 
 from symfit.data.rows.stores import Rows
-from symfit.engine.core.state import BY_LINES, EPSILON
+from symfit.engine.core.state import BY_LINES, EPSILON, Summary
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
+from symfit.formula.tree import evaluate
 from symfit.solve.passes import point_of, summarise
 from symfit.solve.problem import Problem
 
-# The response's variation comes out alike to this share, in whatever order it is summed.
-_SAME_VARIATION = 1e-12
+# Sums over the response and the weights come out alike to this share, in any order.
+_SAME_SUM = 1e-12
 # The last step's error is predicted, not measured, and is right to this share of itself; apart
 # from the rounding of the residuals, which a formula that cancels can magnify this much.
 _SAME_ERROR, _ROUGHNESS = 1e-10, 100.0
+# The deviance is predicted from the expected curvature, and so only to this many variances.
+_SAME_DEVIANCE = 1e-3
 
 
 def check_unchanged(problem: Problem, fit: Outcome, rows: Rows) -> None:
     """One pass gives the rows' number, their variation, and their error at the fitted values."""
-    engine, request = problem.engine, problem.engine.request()
-    request.point[:], request.units[:], request.care = point_of(problem, fit), 1.0, BY_LINES
-    request.is_survey, request.level = True, fit.mean
-    summary = engine.summary(summarise(problem, rows, request.memory))
-    survey, squares = summary.survey, summary.gram[..., 0].diagonal()
-    size = fit.sst + fit.weight * fit.mean**2
-    allowed = _SAME_VARIATION * (fit.sst + math.sqrt(fit.sst * size))
-    if not problem.is_centred:
+    if not rows.is_visibly_changed:
+        engine, request = problem.engine, problem.engine.request()
+        request.point[:], request.units[:], request.care = point_of(problem, fit), 1.0, BY_LINES
+        request.is_survey, request.level = True, fit.mean
+        first = {problem.equation.response_name: rows.head().response[:1]}
+        summary = engine.summary(summarise(problem, rows, request.memory))
         with np.errstate(all="ignore"):
-            size += np.nan_to_num(squares[:-1] * fit.params**2, posinf=0.0).sum()
+            level = evaluate(problem.equation.response, first)[0]
+            if _has_same_survey(fit, summary, level) and _has_same_error(problem, fit, summary):
+                return
+    raise SymfitError(
+        "The data have changed since the fit, and were too large to keep a copy of. Fit again."
+    )
+
+
+def _has_same_survey(fit: Outcome, summary: Summary, level: float) -> bool:
+    """The fit summed the response from `level`, that of its first row, which may be an outlier."""
+    survey = summary.survey
+    if (survey.rows, survey.unclean) != (fit.rows, 0):
+        return False
+    squares = fit.sst + fit.weight * ((level - fit.mean) ** 2 + (EPSILON * fit.mean) ** 2)
+    shift = survey.response / fit.weight  # of the mean
+    bits = survey.extent ^ ((survey.extent >> 63) & np.iinfo(np.int64).max)  # undoes `ordered`
+    return bool(
+        np.array_equal(bits.view(np.float64), fit.extent)
+        and abs(survey.weight - fit.weight) <= _SAME_SUM * fit.weight
+        and abs(shift) <= _SAME_SUM * math.sqrt(squares / fit.weight) + EPSILON * abs(fit.mean)
+        and abs(survey.response_squared - shift * survey.response - fit.sst) <= _SAME_SUM * squares
+    )
+
+
+def _has_same_error(problem: Problem, fit: Outcome, summary: Summary) -> bool:
+    squares, size = summary.gram[..., 0].diagonal(), fit.weight * fit.mean**2
+    if problem.is_centred:  # the constant term comes off first, or in pairs
+        size = fit.sst + EPSILON * size
+    else:
+        size += fit.sst + np.nan_to_num(squares[:-1] * fit.params**2, posinf=0.0).sum()
+    found, known = squares[-1], fit.sse
     rounding = _ROUGHNESS * EPSILON * math.sqrt(size)
-    blur = _SAME_ERROR * fit.sse + rounding * (math.sqrt(fit.sse) + rounding)
-    if not (
-        (survey.rows, survey.unclean) == (fit.rows, 0)
-        and abs(survey.response_squared - fit.sst) <= allowed + rounding**2
-        and abs(squares[-1] - fit.sse) <= blur
-    ):
-        raise SymfitError(
-            "The data have changed since the fit, and were too large to keep a copy of. Fit again."
-        )
+    blur = _SAME_ERROR * known + rounding * (math.sqrt(known) + rounding)
+    if problem.noise.likelihood and not problem.noise.loss:
+        found, known = summary.tallies.deviance, fit.objective
+        blur += _SAME_DEVIANCE
+    return bool(abs(found - known) <= blur)

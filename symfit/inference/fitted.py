@@ -57,7 +57,8 @@ class Fitted:
 
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
-        self.problem, self.solution, self.labels, self.dropped, self.joint_sse = estimate
+        self.problem, self.solution, self.labels = estimate[:3]
+        self.dropped, self.joint_sse = estimate.dropped, estimate.joint_sse
         self.equation, self.noise = self.problem.equation, self.problem.noise
         self.outcome, self.status = self.solution.outcome, self.solution.verdict.status
 
@@ -266,7 +267,7 @@ class Fitted:
 
     def scatter(self, arrays: list[Floats], value: Floats, given: Any = None) -> Any:
         """The standard deviation of one new measurement, of the given sigma or weight."""
-        if given is None and self.noise.column and self.noise.is_known:
+        if given is None and self.noise.is_given_by_row:
             sample = (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
             assert sample.weights is not None
             if len(sample.variables) == 1:

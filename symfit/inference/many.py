@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
-from symfit.data.rows.groups import Groups
+from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.groups import Groups, thinned
 from symfit.data.rows.stores import Rows
-from symfit.data.table import Floats
+from symfit.data.table import COPIED_BYTES, Floats
+from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import SymfitError, spelled
 from symfit.inference.estimate import Estimate, labels_of
 from symfit.lazy import lazy
@@ -21,6 +25,19 @@ from symfit.solve.single import Solution
 from symfit.solve.verdict import Verdict, worded
 
 _MOST_NAMED = 5
+# With fewer rows of a curve than this, its noise would be drawn too roughly.
+_FEWEST_KEPT = 32
+
+
+def _noise_samples(groups: Groups, sizes: Any) -> Chunk | list[Curves] | None:
+    """Rows that tell the noise along each curve: one chunk for all, or the curves of each part.
+
+    If there are too many curves for that, a prediction interval needs the rows themselves.
+    """
+    if common := groups.common_weights():
+        return common.spread(FEW_ROWS).copy()
+    size = min(COPIED_BYTES // (8 * len(groups.reading.columns) * len(sizes)), FEW_ROWS)
+    return groups.map(partial(thinned, size)) if size >= min(_FEWEST_KEPT, sizes.max()) else None
 
 
 class FittedMany:
@@ -31,9 +48,19 @@ class FittedMany:
         self.labels = labels_of(groups.reading, groups.origins)
         self.outcome, self.shared = solutions.outcome, problem.names(solutions.is_shared)
         self._groups, self._solutions = groups, solutions
+        needs_samples = self.noise.is_given_by_row and groups.is_borrowed
+        self._samples = _noise_samples(groups, solutions.sizes) if needs_samples else None
 
     def __len__(self) -> int:
         return len(self._solutions.labels)
+
+    def unedited(self) -> Self:
+        """The same, without the arrays that the caller has been given. Reports read this."""
+        twin = copy.copy(self)
+        for name in vars(self):
+            if isinstance(getattr(FittedMany, name, None), lazy):
+                delattr(twin, name)
+        return twin
 
     def _by_parameter(self, values: Floats) -> dict[str, Floats]:
         return dict(zip(self.equation.parameters, values.T.copy()))
@@ -114,7 +141,9 @@ class FittedMany:
         """One curve's estimate, and its rows."""
         solutions, problem, outcome = self._solutions, self.problem, self.outcome[curve].copy()
         part = int(np.searchsorted(solutions.firsts, curve, side="right")) - 1
-        rows = self._groups.one(part, curve - solutions.firsts[part])
+        place, kept = curve - solutions.firsts[part], self._samples
+        rows = self._groups.one(part, place)
+        sample = kept[part].one(place) if isinstance(kept, list) else kept
         ruling = solutions.rulings.of(curve)
         if ruling.trouble == Trouble.FAILED:
             outcome.rows = solutions.sizes[curve]
@@ -122,8 +151,8 @@ class FittedMany:
         else:
             verdict = worded(problem, outcome, ruling)
         joint_sse = self.total_sse if self.shared else None
-        dropped = int(solutions.dropped[curve])
-        return Estimate(problem, Solution(outcome, verdict), self.labels, dropped, joint_sse), rows
+        solution, dropped = Solution(outcome, verdict, sample=sample), int(solutions.dropped[curve])
+        return Estimate(problem, solution, self.labels, dropped, joint_sse, (*self.shared,)), rows
 
     def _why_failed(self, rows: Rows, size: int) -> str:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -86,14 +87,16 @@ def as_text(fit: Fitted, model: Node) -> str:
 
 def source(fit: Fitted) -> str:
     """The generated module, with the fit filled in."""
-    problem, params = fit.problem, fit.params
+    problem, params, noise, shared = fit.problem, fit.params, fit.noise, fit.estimate.shared
+    if shared and noise.loss:  # one group's rows cannot give what all groups decided together
+        noise = replace(noise, bend=float(fit.outcome.robust_scale))
     limits = zip(params, zip(problem.lower.tolist(), problem.upper.tolist()))
     settings = Settings(
         fitted=params,
         centred=fit.outcome.centred.tolist() if _is_centred(fit) else None,
-        fixed={name: params[name] for name in fit.fixed},
+        fixed={name: params[name] for name in (*fit.fixed, *shared)},
         bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
         origins=fit.origins,
-        noise=fit.noise,
+        noise=noise,
     )
     return assemble(problem.kernel.blueprint, settings)

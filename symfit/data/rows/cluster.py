@@ -209,6 +209,9 @@ class ClusterGroups(Groups):
     def one(self, part: int, curve: int) -> Rows:
         return _FetchedRows(self, part, curve)
 
+    def common_weights(self) -> Chunk | None:
+        return None
+
     def fetch(self, index: int) -> Part:
         if self._fetched is None or self._fetched[0] != index:
             fetch = partial(counted_in_days, self.origins)

@@ -47,10 +47,28 @@ class Groups:
         """The rows of one curve of one part."""
         return GivenRows(self._part.curves.one(curve), self.reading, self.origins, self.is_borrowed)
 
+    def common_weights(self) -> Chunk | None:
+        """The variables and the weights with a response of NaN, if all curves have the same."""
+        variables, response, weights = self._part.curves.chunk
+        if weights is None or any(len(each) == len(response) for each in (*variables, weights)):
+            return None
+        return Chunk(variables, np.full(len(weights), np.nan), weights)
+
 
 def _spans(counts: Indices) -> Indices:
     ends = np.cumsum(counts)
     return np.column_stack([ends - counts, ends])
+
+
+def thinned(size: int, part: Part) -> Curves:
+    """A copy of at most `size` evenly spaced rows of each curve."""
+    (chunk, given), sizes = part.curves, part.curves.sizes
+    counts = np.minimum(sizes, size)
+    spans, curve = _spans(counts), np.repeat(np.arange(len(counts)), counts)
+    places = (np.arange(len(curve)) - spans[curve, 0]) * (sizes - 1)[curve]
+    places //= np.maximum(counts - 1, 1)[curve]
+    rows = given[curve, 0] + places
+    return Curves(chunk.each(lambda c: c[rows if len(c) == chunk.size else places]), spans)
 
 
 def _label_codes(reading: Reading) -> tuple[Indices, list[Any]]:

@@ -20,6 +20,13 @@ from symfit.progress import status_line
 Answer = TypeVar("Answer")
 NO_ROWS = "No row has a number in every column that the fit uses. Check the columns' binding."
 
+# So many borrowed rows are remembered. They show a new order, which changes no sum.
+_WITNESSES = 32
+
+
+def _witnesses(chunk: Chunk) -> list[bytes]:
+    return [column[:: chunk.size // _WITNESSES + 1].tobytes() for column in chunk.columns]
+
 
 def _extent(chunk: Chunk) -> list[tuple[float, float]]:
     return [(values.min(), values.max()) for values in chunk.variables]
@@ -38,6 +45,7 @@ class Rows(ABC):
     # Not `cached_property`, whose lock in Python 3.11 a forked process may inherit held.
     _reservoir: Chunk | None = None
     _extent: list[tuple[float, float]] | None = None
+    _witnesses: list[bytes] | None = None
 
     @abstractmethod
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
@@ -67,6 +75,11 @@ class Rows(ABC):
             by_variable = zip(*self.map(_extent))
             self._extent = [(np.min(ends), np.max(ends)) for ends in by_variable]
         return self._extent
+
+    @property
+    def is_visibly_changed(self) -> bool:
+        """Whether any of a few borrowed rows differs from what it was."""
+        return bool(self._witnesses and self.chunk and self._witnesses != _witnesses(self.chunk))
 
     def whole(self) -> Chunk:
         return self.chunk or concatenate(list(self.map(Chunk._make)))
@@ -102,6 +115,7 @@ class MemoryRows(Rows):
             self.chunk = in_days(whole, self.origins)
         if reading.table.borrows_arrays:
             self.chunk, self.is_borrowed = reading.kept(self.chunk)
+            self._witnesses = _witnesses(self.chunk) if self.is_borrowed else None
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         yield function(self.chunk)
