@@ -62,15 +62,7 @@ def test_imports_follow_the_architecture_page():
     )
     assert len(table) == 7
     for folder, allowed in table:
-        known = {
-            folder,
-            "errors",
-            "files",
-            "lazy",
-            "noise",
-            "progress",
-            *re.findall(r"\w+", allowed),
-        }
+        known = {folder, *ANYWHERE, *re.findall(r"\w+", allowed)}
         for path in (ROOT / "symfit" / folder).rglob("*.py"):
             for node in ast.walk(ast.parse(path.read_text("utf-8"))):
                 if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "symfit":

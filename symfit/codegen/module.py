@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import math
 import re
+import textwrap
 import weakref
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -20,10 +21,10 @@ _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
     *("products", "sample", "shape", "pairs", "machine", "rows"),
 )
-_OWN_IMPORT = re.compile(
-    r"^(from (symfit|__future__)\S* import (\(.*?\)|[^\n]*)|import math|import numpy as np)\n",
-    re.MULTILINE | re.DOTALL,
-)
+_IN_HEAD = {"math", "numpy as np", "njit"}
+_WIDTH = 100
+_RULE = "# " + "=" * (_WIDTH - 2)
+_IMPORT = re.compile(r"^(?:from (\S+) )?import (\(.*?\)|[^\n]*)\n", re.MULTILINE | re.DOTALL)
 # What the generated functions use of the solver, where symfit compiles them by themselves.
 _LINKS = """
 from symfit.engine.core.pairs import fma, pair
@@ -84,18 +85,34 @@ def _settings(settings: Settings, is_centred: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _imports(texts: Iterable[str]) -> str:
+    """What the texts import from outside symfit, each name once."""
+    found: dict[str, set[str]] = {}
+    for module, names in (pair for text in texts for pair in _IMPORT.findall(text)):
+        found.setdefault(module, set()).update(re.findall(r"\w+(?: as \w+)?", names))
+    lines = [f"import {name}" for name in sorted(found.pop("", ())) if name not in _IN_HEAD]
+    for module, names in sorted(found.items()):
+        if not module.startswith(("symfit", "__future__")):
+            rows = textwrap.wrap(
+                ", ".join(sorted(names - _IN_HEAD)), _WIDTH - len(f"from {module} import ")
+            )
+            lines += [f"from {module} import {row.rstrip(',')}" for row in rows]
+    return "\n".join(lines)
+
+
 @cache
 def _solver(kind: str) -> str:
     """The text of the solver's files, each under its docstring as a comment."""
-    sections = []
-    for name in _SOLVER:
-        text = (PACKAGE / "engine" / "core" / f"{name.format(kind=kind)}.py").read_text("utf-8")
+    folder, sections = PACKAGE / "engine" / "core", []
+    texts = [(folder / f"{name.format(kind=kind)}.py").read_text("utf-8") for name in _SOLVER]
+    for text in texts:
         _, summary, code = text.split('"""', 2)
         comment = "\n".join(f"# {line}".rstrip() for line in summary.strip().split("\n"))
-        code = re.sub(r"\n\n\n+(?![@dc])", "\n\n", _OWN_IMPORT.sub("", code))
-        code = re.sub(r"\n\n\n\n+", "\n\n\n", code).strip()
-        sections.append(f"\n\n# {'=' * 98}\n{comment}\n\n{code}\n")
-    return "".join(sections)
+        sections.append(f"\n\n{_RULE}\n{comment}\n\n{_IMPORT.sub('', code).strip()}\n")
+    return (
+        f"\n\n{_RULE}\n# The solver: the same for every formula.\n\n{_imports(texts)}\n"
+        + "".join(sections)
+    )
 
 
 def assemble(blueprint: Blueprint, settings: Settings) -> str:

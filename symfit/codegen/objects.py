@@ -41,7 +41,9 @@ def compile_object(
 
     Each loop works on `interleave` vectors at once.
     """
-    symbols, libraries, left_out = {}, [], []
+    symbols = {}
+    libraries: list[Any] = []
+    left_out: list[Any] = []
     for symbol, (function, arguments) in {**declared, **defined}.items():
         function.compile(arguments)
         result = function.overloads[arguments]

@@ -44,11 +44,11 @@ def exchange(_: Any, counters: Any, which: Any, old: Any, new: Any) -> Any:
 
 
 @intrinsic
-def pause(_: Any, address: Any) -> Any:
-    """Call the system's function, at this address, that lets another thread run."""
+def sleep(_: Any, address: Any, length: Any) -> Any:
+    """Call the system's function at this address."""
 
-    def emit(builder: Any, address: Any) -> None:
-        kind = ir.FunctionType(ir.IntType(32), [])
-        builder.call(builder.inttoptr(address, kind.as_pointer()), [])
+    def emit(builder: Any, address: Any, length: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(32)])
+        builder.call(builder.inttoptr(address, kind.as_pointer()), [length])
 
-    return primitive(types.void(_INTEGER), emit)
+    return primitive(types.void(_INTEGER, types.int32), emit)

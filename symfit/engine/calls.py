@@ -74,12 +74,13 @@ def address(array: Any) -> int:
 
 
 @cache
-def _pause_place() -> int:
+def _sleep() -> tuple[int, int]:
+    """The address of the system's function, and the argument for its shortest sleep."""
     if sys.platform == "win32":
-        function = ctypes.windll.kernel32.SwitchToThread
+        function, length = ctypes.windll.kernel32.Sleep, 0
     else:
-        function = ctypes.CDLL(None).sched_yield
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
+        function, length = ctypes.CDLL(None).usleep, 1
+    return ctypes.cast(function, ctypes.c_void_p).value or 0, length
 
 
 class _Workspace:
@@ -98,7 +99,8 @@ class _Task:
     def __init__(self, engine: Engine) -> None:
         self.record = task = allocate(tasks.Task, engine.sizes)
         self.place, self.effort = ctypes.addressof(task), None
-        task.pause_place, task.budget = _pause_place(), int(_BUDGET / engine.row_cost)
+        task.sleep_place, task.sleep_length = _sleep()
+        task.budget = int(_BUDGET / engine.row_cost)
         # Memory views are quicker than arrays for single numbers.
         self.counters = task.counters.data
         self.addresses, self.strides = task.table.addresses.data, task.table.strides.data

@@ -81,7 +81,8 @@ class Task(Record):
     items: int
     claim: int  # items that a thread takes at a time
     budget: int  # rows that the caller passes over before it comes back
-    pause_place: int  # of the system's function that lets another thread run
+    sleep_place: int  # of the system's function
+    sleep_length: int
     goal_place: int
     starts_place: int
     start_stride: int

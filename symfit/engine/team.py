@@ -7,10 +7,11 @@ last piece advances the solver and opens the next pass, so no thread waits for P
 
 from __future__ import annotations
 
-from symfit.engine.atomics import exchange, increase, pause, read
+from symfit.engine.atomics import exchange, increase, read, sleep
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.loop import advance, begin
 from symfit.engine.core.machine import after, as_floats, as_integers, record_at
+from symfit.engine.core.record import Integers
 from symfit.engine.core.sample import take_sample
 from symfit.engine.core.state import (
     CONVERGED,
@@ -47,7 +48,10 @@ from symfit.engine.tasks import (
 
 _EFFORT_SIZE = -(-len(bytes(Effort())) // 8)
 # A step costs about as much as so many rows; a wait, as this share of the caller's budget.
-_ROWS_A_STEP, _WAITS_A_BUDGET = 64, 20_000
+_ROWS_A_STEP, _WAITS_A_BUDGET = 64, 100
+# A thread with nothing to do looks so many times, for about as long as a piece takes. Then it
+# sleeps, since the thread that it waits for may need its core.
+_LOOKS = 100_000
 _solver_at, _summary_at = record_at(Solver), record_at(Summary)
 
 
@@ -64,14 +68,23 @@ def work(task: Task, worker: Worker, who: int) -> None:
         if worker.item == worker.last_item and not _claim(task, worker):
             if who == HELPER and task.operation != SOLVE:
                 return
-            pause(task.pause_place)
-            budget -= task.budget // _WAITS_A_BUDGET
+            if not _has_news(counters):
+                sleep(task.sleep_place, task.sleep_length)
+                budget -= task.budget // _WAITS_A_BUDGET
         elif task.operation == SOLVE_EACH:
             budget -= _pass_over_curve(task, worker) + _ROWS_A_STEP
         else:
             budget -= _pass_over_piece(task, worker) + _ROWS_A_STEP
         if budget < 0 and who != HELPER:
             return
+
+
+@inlined
+def _has_news(counters: Integers) -> bool:
+    for _ in range(_LOOKS):
+        if read(counters, OVER) or read(counters, NEXT) < read(counters, OPEN):
+            return True
+    return False
 
 
 @inlined

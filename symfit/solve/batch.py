@@ -146,6 +146,8 @@ class _Batch:
         for second_opinion in (donors[::3], donors[1::3], donors[2::3]):
             self.reuse(everyone, second_opinion, 2.0)
         self.spread_and_search(everyone, library)
+        for curve in np.flatnonzero(self.is_open & np.isnan(self.best.sse)).tolist():
+            self.search(curve)
 
     def tidy(self) -> None:
         problem, params = self.problem.plain, self.best.params

@@ -112,11 +112,11 @@ def _rounded_down(value: float) -> float:
 
 
 def _has_reached(loss: float, best: Outcome) -> bool:
-    return bool(loss <= best.sse * (1 + _REACHED) + EXACT * best.sst)
+    return bool(loss <= best.objective * (1 + _REACHED) + EXACT * best.sst)
 
 
 def _gap(loss: float, best: Outcome) -> str:
-    percent = 100 * (loss / best.sse - 1) if best.sse > EXACT * best.sst else math.inf
+    percent = 100 * (loss / best.objective - 1) if best.objective > EXACT * best.sst else math.inf
     if percent < _SMALL_GAP:
         return f"{percent:.2g}%"
     return f"{percent:,.0f}%" if percent < _FAR_GAP else "far"
@@ -167,7 +167,8 @@ def descend(
         best = fit_rows(problem, rows, params)
     outcome = best.outcome.copy()
     outcome.params[:] = params
-    outcome.sse, outcome.objective, outcome.steps = loss, loss, history.steps[-1]
+    outcome.objective, outcome.steps = loss, history.steps[-1]
+    outcome.sse = outcome.sse if problem.noise.likelihood else loss
     solution = Solution(outcome, best.verdict, (), best.sample, history, best.outcome)
     if _has_reached(loss, best.outcome):
         return solution
@@ -183,6 +184,6 @@ def descend(
     remedy = f"Raise {option('steps')}" if done >= steps else remedy
     message = (
         f"After {done:,} steps the error is still {_gap(loss, best.outcome)} above its minimum, "
-        f"{best.outcome.sse:.6g}. {remedy}, or leave out {_GD} to go straight there."
+        f"{best.outcome.objective:.6g}. {remedy}, or leave out {_GD} to go straight there."
     )
     return solution._replace(verdict=Verdict("step_limit", (message,)))

@@ -50,7 +50,7 @@ class Problem:
         goal, noise = self.engine.goal(), self.noise
         goal.is_held[:], goal.is_linear[:] = self.fixed | self.is_threshold, self.is_linear
         goal.is_signal[:], goal.is_variance_known = self.engine.shape.is_signal, noise.is_known
-        goal.lower[:], goal.upper[:] = self.lower, self.upper
+        goal.lower[:], goal.upper[:], goal.is_rounded = self.lower, self.upper, self.is_reduced
         if noise.loss:
             goal.loss, goal.tuning, goal.bend = noise.loss.code, noise.loss.tuning, noise.bend or 0
         return Posed(goal, noise.weighting, self.threads)

@@ -148,7 +148,7 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
         )
     counts = np.full(count, length)
     with np.errstate(all="ignore"):
-        has_gaps = any(np.isnan(column.sum()) for column in arrays.columns)
+        has_gaps = any(np.isnan(column.min()) for column in arrays.columns)
     if has_gaps or (
         arrays.weights is not None and not reading.is_sigma and not arrays.weights.all()
     ):

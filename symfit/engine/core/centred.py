@@ -55,8 +55,8 @@ _FAR = 4.0
 _PAIR_ROUNDING, _PARAMETER_ROUNDING = 1e-28, 1e-30
 # A reweighted step that gains less than this share of the response's squares changes no double.
 _UNSEEN_GAIN = 1e-34
-# A Gram matrix in doubles gives the standard errors 12 digits up to about this inflation.
-_MOST_PLAIN_INFLATION = 3e4
+# A Gram matrix in doubles gives the standard errors 13 digits up to about this inflation.
+_MOST_PLAIN_INFLATION = 4e3
 # A step is final if it leaves this share of the error, which then has not cancelled: in doubles,
 # and in pairs. Past the inflation, pairs too need another step; three are always enough.
 _PLAIN_LEFT, _PAIR_LEFT, _MOST_PAIR_INFLATION, _MOST_STEPS = 0.01, 1e-15, 1e13, 3

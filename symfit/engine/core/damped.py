@@ -331,7 +331,8 @@ def _solve_small(solver: Solver, count: int, damping: float) -> float:
 def solve_damped(solver: Solver, damping: float) -> float:
     count = solver.parameters
     if solver.request.care == IN_PAIRS:
-        return _solve_in(solver, solver.step.matrix, count, damping, PRECISE_DEPENDENCE)
+        dependence = DEPENDENCE if solver.goal.is_rounded else PRECISE_DEPENDENCE
+        return _solve_in(solver, solver.step.matrix, count, damping, dependence)
     # Spelled out, so that for the usual counts the loops unroll and the matrix stays in registers.
     if count == 2:
         return _solve_small(solver, 2, damping)

@@ -137,6 +137,7 @@ class Goal(Record):
     bend: float  # of a robust loss, or 0 to take it from the residuals
     tuning: float  # that bend in standard deviations
     is_variance_known: bool
+    is_rounded: bool  # its summaries come from Python, in doubles even where pairs are asked for
     is_held: Integers = room("int", "parameters")
     is_linear: Integers = room("int", "parameters")
     is_signal: Integers = room("int", "parameters")  # the amplitude of a peak or a wave
