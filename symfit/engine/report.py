@@ -7,6 +7,7 @@ import math
 from symfit.engine.core.centred import solve_centred
 from symfit.engine.core.damped import propose
 from symfit.engine.core.jit import compiled, inlined
+from symfit.engine.core.losses import robust_variance
 from symfit.engine.core.machine import after, as_floats, as_integers
 from symfit.engine.core.pairs import pair
 from symfit.engine.core.record import Floats, Pairs
@@ -106,9 +107,8 @@ def _variance(solver: Solver, report: Report) -> float:
     if not figures.dof > 0.0:
         return math.nan
     variance = figures.sse / figures.dof
-    if solver.goal.loss != SQUARES:  # Huber's
-        influence = solver.best.tallies.influence_squared
-        variance = influence / figures.dof / (figures.mean_slope * figures.mean_slope)
+    if solver.goal.loss != SQUARES:
+        variance = robust_variance(solver.best.tallies, figures.rows, figures.dof)
     if solver.is_centred:
         return variance
     # No fit in doubles is known better than its rounding.

@@ -20,8 +20,9 @@ from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
-from symfit.solve.start.hotspots import closer_look
-from symfit.solve.start.search import Found, search, typical_residual
+from symfit.solve.start.hotspots import look_at_all_rows
+from symfit.solve.start.resistant import find_start, typical_residual
+from symfit.solve.start.search import Found
 from symfit.solve.tidy import may_need_tidying, tidy
 from symfit.solve.verdict import Verdict, verdict_on
 
@@ -34,10 +35,6 @@ _MANY_ROWS = 80_000
 _STEPS, _STEPS_ON_MANY, _LINEAR_STEPS, _TRIAL_STEPS = 2000, 200, 500, 20
 # A move of this many standard errors is enough to slide off a maximum or a saddle.
 _NUDGE = 1e-2
-# A sample's mean squared residual is seldom this much below that of all rows by chance.
-_MISSED = 1.3
-# Each closer look finds one more term, and costs three passes.
-_MOST_LOOKS = 4
 # Residuals are looked at along so many variables. A pattern earns a note from this correlation.
 _MOST_ORDERS, _STRONG_PATTERN = 4, 0.6
 
@@ -154,29 +151,21 @@ class _Fitter:
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
-        problem = self.problem
         if not all(np.isfinite(column).all() for column in self.sample.columns):
             raise UncleanData
-        if (found := search(problem, self.sample, self.start)) is None:
+        if (found := self.search(self.sample)) is None:
             return None
-        fit = self.finish(self.tidied(found.fit.params, self.sample), is_trial=True)
+        fit = self.finish_found(found, self.sample, is_trial=True)
         if self.is_whole or not self.sample.variables:
             return found._replace(fit=fit)
-        # If all rows fit much worse than the sample did, the sample missed something.
-        has_missed = fit.sse / fit.rows > _MISSED * found.fit.sse / found.fit.rows
-        has_missed &= not (fit.is_exact or problem.noise.likelihood)
-        for _ in range(min(1 + len(problem.roles.components), _MOST_LOOKS)):
-            if fit.is_sound and not (has_missed or fit.is_weak):
-                break
-            known = found.fit if fit.status == state.NOT_FINITE else fit
-            count = int(np.nan_to_num(fit.rows, nan=_MANY_ROWS))
-            sample, hints = closer_look(problem.plain, self.rows, known, self.sample, count)
-            again = search(problem, sample, self.start, hints) or found
-            closer = self.finish(self.tidied(again.fit.params, sample))
-            if not self.is_better(closer, fit):
-                break
-            found, fit, self.sample, has_missed = again, closer, sample, False
-        return found._replace(fit=fit)
+        found, self.sample = look_at_all_rows(self, found, fit)
+        return found
+
+    def search(self, sample: Chunk, hints: Floats | None = None) -> Found | None:
+        return find_start(self.problem, sample, self.start, hints)
+
+    def finish_found(self, found: Found, sample: Chunk, is_trial: bool = False) -> Outcome:
+        return self.finish(self.tidied(found.fit.params, sample), is_trial)
 
     def from_start(self) -> tuple[Outcome, bool]:
         """The fit from a full set of start values, and whether that leaves no call for a search."""

@@ -108,3 +108,10 @@ def noise_correction(tallies: Tallies, dof: float) -> float:
     elasticity = max(tallies.saturation_slope / tallies.saturation, 0.5)
     correction = (2.0 * tallies.saturation / dof) ** (1.0 / elasticity)
     return min(max(correction, 1.0 / _MOST_CORRECTION), _MOST_CORRECTION)
+
+
+@inlined
+def robust_variance(tallies: Tallies, rows: float, dof: float) -> float:
+    """What multiplies the inverse Gram matrix in Huber's covariance of a robust fit."""
+    mean_slope = tallies.influence_slope / rows
+    return tallies.influence_squared / dof / (mean_slope * mean_slope)

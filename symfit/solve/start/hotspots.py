@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from symfit.engine.outcome import Outcome
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
 from symfit.solve.start.scales import spectrum_peaks
+from symfit.solve.start.search import Found
 
 # Residuals are summed in so many bins, a megabyte of sums, and looked at in so many widths, each
 # twice the last: up to a 128th of the range.
@@ -26,6 +27,23 @@ _FLANK = 2
 _BINS_A_ROW, _FINEST = 2, 2**21
 # So many of its peaks are tried, from the share of its frequencies that even rows resolve.
 _HINTS, _RESOLVED = 2, 1 / _BINS_A_ROW
+# A sample's mean squared residual is seldom this much below that of all rows by chance.
+_MISSED = 1.3
+# Each closer look finds one more term, and costs three passes.
+_MOST_LOOKS = 4
+_ROWS_IF_UNKNOWN = 20_000
+
+
+class Fitter(Protocol):
+    """What is fitting the rows."""
+
+    problem: Problem
+    rows: Rows
+    sample: Chunk
+
+    def search(self, sample: Chunk, hints: Floats | None) -> Found | None: ...
+    def finish_found(self, found: Found, sample: Chunk) -> Outcome: ...
+    def is_better(self, fit: Outcome, other: Outcome) -> bool: ...
 
 
 def _bin_of(x: Floats, extent: tuple[float, float], bins: int = _BINS) -> Any:
@@ -86,3 +104,23 @@ def closer_look(
         spectrum_peaks(signal, extent[1] - extent[0], _HINTS, _RESOLVED) if fine else np.empty(0)
     )
     return concatenate([sample, *added]).in_order(), hints
+
+
+def look_at_all_rows(fitter: Fitter, found: Found, fit: Outcome) -> tuple[Found, Chunk]:
+    """From a sample's best fit, and that on all rows: the best on all rows, and its sample."""
+    problem, sample = fitter.problem, fitter.sample
+    # If all rows fit much worse than the sample did, the sample missed something.
+    has_missed = fit.sse / fit.rows > _MISSED * found.fit.sse / found.fit.rows
+    has_missed &= not (fit.is_exact or problem.noise.likelihood)
+    for _ in range(min(1 + len(problem.roles.components), _MOST_LOOKS)):
+        if fit.is_sound and not (has_missed or fit.is_weak):
+            break
+        known = found.fit if fit.has_failed else fit
+        count = int(np.nan_to_num(fit.rows, nan=_ROWS_IF_UNKNOWN))
+        wider, hints = closer_look(problem.plain, fitter.rows, known, sample, count)
+        again = fitter.search(wider, hints) or found
+        closer = fitter.finish_found(again, wider)
+        if not fitter.is_better(closer, fit):
+            break
+        found, fit, sample, has_missed = again, closer, wider, False
+    return found._replace(fit=fit), sample

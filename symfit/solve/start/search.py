@@ -42,7 +42,7 @@ _FIRST_DRAWS, _LATER_DRAWS, _REPAIR_DRAWS = (8, 64), (16, 64), (6, 32)
 # rest are picked at random from the better half.
 _BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
 # Every run gets a few rough steps. So many leaders, and one more in so many runs, go to the end.
-_SCOUT, _PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
+_SCOUT, PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
 _LEADERS, _LEADER_ONE_IN = 3, 8
 
 # Features are drawn where the signal, summed over three rows, is strong. Every row gets this share
@@ -76,10 +76,6 @@ _EMPTY_PATIENCE, _PATIENCE, _PATIENCE_A_PART = 5, 3, 2
 # Runs that must agree to settle a fit of one component: any such fit, one with more than a few
 # shape parameters, and one whose residuals have a pattern.
 _AGREED, _AGREED_ON_SHAPES, _AGREED_ON_PATTERN, _FEW_SHAPES = 3, 5, 6, 2
-
-# A spike is so many typical steps from the median of a window, which outvotes three in a row. The
-# typical step is this quantile of those between neighbours, which a few spikes hardly move.
-_SPIKE, _WINDOW, _TYPICAL_STEP = 5, 7, 0.6
 
 
 class Found(NamedTuple):
@@ -152,7 +148,7 @@ class _Search:
         """Run each start to its minimum; say whether one is clearly better than the best so far."""
         found = solve_each(self.problem, self.chunk, starts, _SCOUT)
         leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
-        pursued = solve_each(self.problem, self.chunk, found.params[leaders], _PURSUE)
+        pursued = solve_each(self.problem, self.chunk, found.params[leaders], PURSUE)
         self.spent += _STEP_COST * self.cost * (np.nansum(found.steps) + np.nansum(pursued.steps))
         found[leaders] = pursued
         found, old = found[np.isfinite(found.sse)], self.minima
@@ -286,38 +282,15 @@ class _Search:
         return Found(best)
 
 
-def _without_spikes(chunk: Chunk) -> Chunk:
-    """Drop rows far from the running median, since least squares would chase them."""
-    padded = np.pad(chunk.response, _WINDOW // 2, "reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)
-    deviation = abs(chunk.response - np.median(windows, axis=1))
-    roughness = np.quantile(abs(np.diff(chunk.response, prepend=chunk.response[0])), _TYPICAL_STEP)
-    return chunk.take(deviation <= _SPIKE * roughness)
-
-
 def search(
     problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
 ) -> Found | None:
-    """The best fit to rows in order of their first variable, or None if no start is finite.
+    """The least squares of rows in order of their first variable, or None if no start is finite.
 
     `given` holds the start values that the user gave, and `hints` any frequencies to try.
     """
     with np.errstate(all="ignore"):
-        if not problem.plain.is_shape.any():
-            linear = problem.plain if problem.noise.likelihood else problem
-            fit = solve(linear, chunk, problem.zero_start, _PURSUE)
-            return None if fit.status == state.NOT_FINITE else Found(fit)
-        found = _Search(problem.plain, chunk, given, hints).run()
-        if found is None or not problem.noise.loss:
-            return found
-        calm = _without_spikes(chunk)
-        is_different = problem.free_count < calm.size < chunk.size
-        other = _Search(problem.plain, calm, given, hints).run() if is_different else None
-        fits = [solve(problem, chunk, each.fit.params, _PURSUE) for each in (found, other) if each]
-        return Found(min(fits, key=lambda fit: typical_residual(problem, fit, chunk)))
-
-
-def typical_residual(problem: Problem, fit: Outcome, chunk: Chunk) -> float:
-    """What tells robust minima apart. Huber's loss itself is lowest on a spike through an outlier
-    that is large enough."""
-    return float(np.nan_to_num(np.median(abs(residuals(problem, fit, chunk))), nan=np.inf))
+        if problem.is_shape.any():
+            return _Search(problem, chunk, given, hints).run()
+        fit = solve(problem, chunk, problem.zero_start, PURSUE)
+        return None if fit.status == state.NOT_FINITE else Found(fit)
