@@ -1,7 +1,16 @@
-"""Fit many curves in compiled code: each from what solved a similar one, or else by a search."""
+"""Fit many curves in compiled code, and give each the fit that it would get alone.
+
+A curve goes as far down this list as its own residuals leave a doubt (see `evidence`):
+
+1. its given start, judged as a lone fit's is;
+2. the starts of the most similar curves that are solved already;
+3. a search among a few hundred starts, and then among as many for each of its terms;
+4. the lone fit itself.
+"""
 
 from __future__ import annotations
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -13,170 +22,121 @@ from symfit.engine import tasks
 from symfit.engine.calls import Effort
 from symfit.engine.core import state
 from symfit.engine.core.state import COARSE
-from symfit.engine.outcome import Outcome, is_same
+from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
+from symfit.solve.evidence import is_clear, is_dominant
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
+from symfit.solve.start.donors import Donors
+from symfit.solve.start.lot import Lot
 from symfit.solve.tidy import are_untidy, tidy
 
-# So few curves are each searched, just as if they came alone.
-_FEW = 64
+# A curve that needs more steps than this goes on to the lone fit, which allows more.
 _STEPS = 200
-_SCOUTS, _OUTLINE = 768, 32
-# When this many searches in a row have found nothing better, the rest would not either.
-_FRUITLESS = 12
-
-
-def _outlines(curves: Curves) -> Any:
-    """Each curve's shape, as a unit vector: its dot product with another is their correlation."""
-    response, outlines = curves.chunk.response, []
-    for spans in np.array_split(curves.spans, len(curves.spans) // 4096 + 1):
-        first, last = spans[0, 0], spans[-1, 1]
-        edges = spans[:, :1] + np.arange(_OUTLINE + 1) * (spans[:, 1:] - spans[:, :1]) // _OUTLINE
-        sums = np.add.reduceat(
-            np.append(response[first:last], 0.0), (edges[:, :-1] - first).ravel()
-        )
-        means = sums.reshape(-1, _OUTLINE) / np.maximum(np.diff(edges), 1)
-        means -= means.mean(axis=1, keepdims=True)
-        means /= np.sqrt(np.einsum("ij,ij->i", means, means))[:, None]
-        outlines.append(np.nan_to_num(means.astype(np.float32), copy=False))
-    return np.concatenate(outlines)
+# The first curves are fitted alone. Each later lot is so many times larger, and borrows from all
+# before it, up to a size that still keeps the working memory small.
+_FIRST_LOT, _GROWTH, _LARGEST_LOT = 3, 3, 8192
+# Lots up to this size are searched whatever their residuals show, to find the kinds of minimum.
+_SURVEYED_LOT = 27
 
 
 class _Batch:
     def __init__(self, problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> None:
-        count, self.steps = len(curves.spans), steps
-        self.problem, self.curves, self.effort = problem, curves, Effort(COARSE, steps or _STEPS)
-        self.given, self.starts = starts, np.broadcast_to(starts, (count, len(problem.fixed)))
-        self.is_open = curves.sizes >= max(problem.free_count, 1)
-        self.is_possible = self.is_open.copy()
-        self.likeness = np.full(count, -1.0, dtype=np.float32)  # to the nearest curve tried so far
+        self.problem, self.curves, self.steps = problem, curves, steps
+        self.effort, self.count = Effort(COARSE, steps or _STEPS), len(curves.spans)
+        self.given, self.starts = starts, np.broadcast_to(starts, (self.count, len(problem.fixed)))
+        self.is_possible = curves.sizes >= max(problem.free_count, 1)
 
-    def solve(self, which: Any, starts: Floats) -> Outcome:
-        chunk, spans = self.curves.chunk, self.curves.spans[which]
-        return solve_each(self.problem, chunk, starts, self.effort, tasks.ESTIMATE, spans)
+    def some(self, which: Any) -> Curves:
+        return self.curves._replace(spans=self.curves.spans[which])
 
-    def keep_better(self, which: Indices, found: Outcome) -> Any:
-        old = self.best[which]
-        new_merit, old_merit = self.problem.merit(found), self.problem.merit(old)
-        is_tie = is_same(new_merit, old_merit, found.sst)
-        is_better = np.where(is_tie, found.is_sound & ~old.is_sound, new_merit < old_merit)
-        is_better |= np.isnan(old_merit) & (old.status != state.UNCLEAN_DATA)
-        self.best[which[is_better]] = found[is_better]
-        return is_better
+    def solve(self, which: Any, starts: Floats, effort: Effort, detail: int) -> Outcome:
+        chunk, spans = self.some(which)
+        return solve_each(self.problem, chunk, starts, effort, detail, spans)
 
-    def close_convincing(self, which: Any, allowed_misfit: Any = 0.0) -> None:
-        """Residuals with structure are no objection where a searched curve had as much."""
-        fits = self.best[which]
-        is_convincing = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
-        if np.any(allowed_misfit):
-            is_convincing |= fits.is_sound & ~fits.is_flat & (fits.sse < allowed_misfit * fits.sst)
-        is_convincing &= not self.problem.has_thresholds
-        status = fits.status.copy()
-        is_cut_short = (status == state.STEP_LIMIT) & bool(self.steps)
-        self.is_open[which] &= ~(is_convincing | is_cut_short | (status == state.UNCLEAN_DATA))
+    def run(self) -> Outcome:
+        problem, is_open = self.problem, self.is_possible
+        is_linear = not problem.is_shape.any()
+        if is_linear or not np.isnan(self.given).any(axis=-1).all():
+            starts = np.nan_to_num(self.given) if is_linear else self.given
+            self.best = self.solve(slice(None), starts, self.effort, tasks.ESTIMATE)
+            is_open = is_open & ~self.is_settled_by_start(is_linear)
+        else:
+            self.best = Outcome.failed((self.count,), problem.engine.columns, tasks.ESTIMATE)
+        doubtful = np.flatnonzero(is_open)
+        doubtful = doubtful[self.best.status[doubtful] != state.UNCLEAN_DATA]
+        # A kink or a jump has a minimum at many a row, which no evidence tells apart.
+        if is_linear or problem.roles.corners:
+            self.fit_alone(doubtful)
+        elif len(doubtful):
+            self.borrow_and_search(doubtful)
+        if not is_linear:
+            self.tidy()
+        self.best[~self.is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
+        return self.best
 
-    def search(self, curve: int) -> bool:
-        """Fit one curve as if it came alone; say whether that found something better."""
-        self.is_open[curve] = False
-        chunk, start = self.curves.one(curve), self.starts[curve]
-        try:
-            fit = fit_rows(self.problem, GivenRows(chunk), start.copy(), self.steps).outcome
-        except (SymfitError, UncleanData):
-            return False
-        old = self.problem.merit(self.best[curve])
-        self.keep_better(np.array([curve]), fit[None])
-        return bool(fit.is_sound and not fit.is_flat and not self.problem.merit(fit) > 0.99 * old)
+    def is_settled_by_start(self, is_linear: bool) -> Any:
+        problem, fits = self.problem, self.best
+        if is_linear:
+            return np.ones(self.count, dtype=bool)
+        is_settled = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
+        is_settled &= (fits.steps > 0) & (not problem.has_thresholds)  # or it may be a saddle
+        if len(problem.equation.variables) > 1:  # a lone fit looks for a pattern along each
+            is_settled &= is_dominant(problem, self.curves, fits)
+        if self.steps:
+            is_settled |= fits.status == state.STEP_LIMIT
+        return is_settled
 
-    def reuse(self, which: Indices, donors: Indices, slack: float) -> Indices:
-        """Start open curves from their most similar donor; return those that this settles."""
-        which = which[self.is_open[which]]
-        if not len(which) or not len(donors):
-            return which[:0]
-        library, nearest, likeness = self.outlines[donors].T, [], []
-        for slab in np.array_split(which, len(which) // 512 + 1):
-            scores = np.abs(self.outlines[slab] @ library)
-            nearest.append(scores.argmax(axis=1))
-            likeness.append(scores[np.arange(len(slab)), nearest[-1]])
-        is_promising = np.concatenate(likeness) > self.likeness[which] - slack
-        self.likeness[which] = np.maximum(self.likeness[which], np.concatenate(likeness))
-        which, donor = which[is_promising], self.best[donors[np.concatenate(nearest)[is_promising]]]
-        if len(which):
-            starts = np.where(self.problem.is_linear, 0.0, donor.params)
-            self.keep_better(
-                which, self.solve(which, np.where(self.problem.fixed, self.starts[which], starts))
+    def borrow_and_search(self, which: Indices) -> None:
+        donors = Donors(self.problem, self.curves, int(which[self.curves.sizes[which].argmax()]))
+        is_known = self.best.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED)
+        known = np.flatnonzero(is_known)[:: max(int(is_known.sum()) // _LARGEST_LOT, 1)]
+        donors.add(known, self.best.params[known])
+        # In mixed order, so that the first lots hold curves of all kinds.
+        which, size = np.random.default_rng(0).permutation(which), _FIRST_LOT
+        while len(which):
+            lot, which, size = (
+                np.sort(which[:size]),
+                which[size:],
+                min(_GROWTH * size, _LARGEST_LOT),
             )
-            self.close_convincing(which, 1.5 * donor.has_structure * donor.sse / donor.sst)
-        return which[~self.is_open[which] & self.best[which].is_sound]
+            if donors:
+                search = Lot(self.problem, self.curves, lot, self.best, self.effort)
+                self.fit_alone(search.settle(donors, is_survey=len(lot) <= _SURVEYED_LOT))
+            else:
+                self.fit_alone(lot)
+            lot = lot[is_clear(self.problem, self.best[lot])]
+            donors.add(lot, self.best.params[lot])
+            if size == _LARGEST_LOT:  # from here on in their own order, which is quicker to read
+                which = np.sort(which)
 
-    def spread_and_search(self, which: Indices, library: list[int]) -> None:
-        """Search the most promising open curve, pass its answer on to similar ones, and repeat."""
-        fruitless = 0
-        while len(which := which[self.is_open[which]]) and fruitless < _FRUITLESS:
-            fits = self.best[which]
-            promise = np.where(np.isnan(fits.sse), self.smoothness[which], fits.lagged / fits.sse)
-            curve = int(which[np.nan_to_num(promise).argmax()])
-            is_fruitful = self.search(curve)
-            fruitless = 0 if is_fruitful else fruitless + 1
-            donors = np.array(
-                [curve] if self.best[curve].is_sound and not self.best[curve].is_flat else [],
-                dtype=int,
-            )
-            while len(donors):
-                library.extend(donors[: max(_SCOUTS - len(library), 0)].tolist())
-                donors = self.reuse(which, donors[:_SCOUTS], 0.05)
-
-    def from_similar_curves(self) -> None:
-        everyone = np.arange(len(self.is_open))
-        self.outlines = _outlines(self.curves)
-        self.smoothness = np.einsum("ij,ij->i", self.outlines[:, 1:], self.outlines[:, :-1])
-        scouts = everyone[:: -(-len(everyone) // _SCOUTS)]
-        library = scouts[~self.is_open[scouts] & self.best[scouts].is_sound].tolist()
-        self.reuse(scouts, np.array(library, dtype=int), 0.0)
-        self.spread_and_search(scouts, library)
-        donors = np.array(library, dtype=int)
-        self.reuse(everyone, donors, 0.0)
-        # A short curve cannot show structure, but a wrong minimum still leaves it noisier.
-        variances = self.best.sse / self.best.dof
-        if np.isfinite(variances).any():
-            limit = np.nanmedian(variances) * (1 + 6 / np.sqrt(self.best.dof) + 12 / self.best.dof)
-            self.is_open |= (variances > limit) & ~self.best.is_exact & self.is_possible
-        for second_opinion in (donors[::3], donors[1::3], donors[2::3]):
-            self.reuse(everyone, second_opinion, 2.0)
-        self.spread_and_search(everyone, library)
-        for curve in np.flatnonzero(self.is_open & np.isnan(self.best.sse)).tolist():
-            self.search(curve)
+    def fit_alone(self, which: Indices) -> None:
+        """Blank curves are often all alike, and then one fit serves them all."""
+        seen: dict[bytes, int] = {}
+        for curve in which.tolist():
+            chunk, start = self.curves.one(curve), self.starts[curve].copy()
+            key = hashlib.sha256(b"".join(part.tobytes() for part in (start, *chunk.columns)))
+            if (twin := seen.setdefault(key.digest(), curve)) != curve:
+                self.best[curve] = self.best[twin]
+                continue
+            try:
+                self.best[curve] = fit_rows(
+                    self.problem, GivenRows(chunk), start, self.steps
+                ).outcome
+            except (SymfitError, UncleanData):
+                self.best[curve] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
 
     def tidy(self) -> None:
         problem, params = self.problem.plain, self.best.params
         which = np.flatnonzero(are_untidy(problem, params, self.given))
         which = which[self.best.status[which] == state.CONVERGED]
-        curves = self.curves._replace(spans=self.curves.spans[which])
-        tidied = tidy(problem, curves, params[which], self.starts[which])
-        if (is_moved := (tidied != params[which]).any(axis=1)).any():
-            self.best[which[is_moved]] = self.solve(which[is_moved], tidied[is_moved])
-
-    def run(self) -> Outcome:
-        problem, count = self.problem, len(self.is_open)
-        is_direct = not problem.is_shape.any()
-        if is_direct or not np.isnan(self.given).any(axis=-1).all():
-            self.best = self.solve(
-                slice(None), np.nan_to_num(self.given) if is_direct else self.given
-            )
-            self.close_convincing(slice(None))
-        else:
-            self.best = Outcome.failed((count,), problem.engine.columns, tasks.ESTIMATE)
-        if not is_direct:
-            if self.is_open.sum() > _FEW and not problem.has_thresholds:
-                self.from_similar_curves()
-            else:
-                for curve in np.flatnonzero(self.is_open).tolist():
-                    self.search(curve)
-            self.tidy()
-        self.best[~self.is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
-        return self.best
+        if len(which):
+            tidied = tidy(problem, self.some(which), params[which], self.starts[which])
+            is_moved = (tidied != params[which]).any(axis=1)
+            moved = self.solve(which[is_moved], tidied[is_moved], self.effort, tasks.ESTIMATE)
+            self.best[which[is_moved]] = moved
 
 
 def solve_batch(problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> Outcome:

@@ -1,0 +1,68 @@
+"""Whether a curve's own residuals show that a search would find nothing better than its fit.
+
+A missed peak or wave need leave no pattern between neighbouring rows. But it can take the place
+of a fitted one only if it explains more, and it cannot explain more than the residuals hold. So a
+fit is safe where each of its terms is dominant: it explains more than all that is left.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from symfit.data.rows.chunk import Curves
+from symfit.engine import tasks
+from symfit.engine.outcome import Outcome
+from symfit.solve.passes import ONE_STEP, solve_each
+from symfit.solve.problem import Problem
+
+# A dominant term explains this many times the error, which leaves room for one that overlaps it.
+_DOMINANT = 2.0
+# From this inflation on, the valley is so flat that starts end far apart in it.
+_FLAT_VALLEY = 1e8
+
+
+def sized(problem: Problem) -> Any:
+    """A mask of the shape parameters for which zero means something: not places or phases."""
+    is_sized = problem.plain.is_shape.copy()
+    is_sized[[*problem.roles.locations, *problem.roles.phases]] = False
+    return is_sized
+
+
+def is_clear(problem: Problem, fits: Outcome) -> Any:
+    """A minimum that the data fix well, and whose peaks and waves stand out of the noise."""
+    is_sized = sized(problem)
+    is_vague = (fits.stderr[:, is_sized] > abs(fits.params[:, is_sized])).any(axis=1)
+    is_firm = fits.has_signs(tasks.SOUND, lacking=tasks.WEAK) & (fits.dof > 0)
+    return is_firm & ~is_vague & (fits.inflation < _FLAT_VALLEY)
+
+
+def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
+    roles = problem.roles
+    if not problem.noise.loss:  # with the shapes held, an amplitude's error shows its term's size
+        fits = solve_each(
+            problem.only_linear, curves.chunk, fits.params, ONE_STEP, spans=curves.spans
+        )
+    explained = np.nan_to_num((fits.params / fits.stderr) ** 2) / fits.dof[:, None]
+    found = np.ones(len(fits), dtype=bool)
+    for members in roles.components:
+        if amplitudes := [j for j in members if j in roles.amplitudes and not problem.fixed[j]]:
+            found &= explained[:, amplitudes].sum(axis=1) > _DOMINANT
+        else:  # its size is known only if it is the whole curve
+            found &= (fits.sst > (1 + _DOMINANT) * fits.sse) & (len(roles.components) == 1)
+    return found
+
+
+def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searched: bool) -> Any:
+    """For clear fits that two starts have reached.
+
+    One peak or one decay has few minima, so where a search has tried starts of all kinds it needs
+    either dominance or residuals with no pattern. Anything else needs both.
+    """
+    roles, is_white = problem.roles, ~fits.has_structure
+    is_simple = was_searched and len(roles.components) == 1 and not roles.waves
+    if not roles.is_placed:
+        return is_white | is_simple
+    dominant = is_dominant(problem, curves, fits)
+    return dominant | is_white if is_simple and not problem.noise.loss else dominant & is_white
