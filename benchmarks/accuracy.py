@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import symfit
-from benchmarks import families
+from benchmarks import batches, families
 from benchmarks.reference import digits, is_solved, problems, response_name
 
 Problem = dict[str, Any]
@@ -148,6 +148,9 @@ def main() -> None:
     _solved_row(
         f"Generated from {len(families.FAMILIES)} other families, no start values", generated
     )
+    reached, has_status = np.hstack([batches.matches(each) for each in batches.generate(200, 2027)])
+    for check, mask in (("reach their lone fit's error", reached), ("have its status", has_status)):
+        _row(f"Curves of a batch that {check}", [f"{mask.sum():,} of {len(mask):,}", "", ""])
     for label, chosen in (
         ("reference", answerable if everything else []),
         ("generated", generated),

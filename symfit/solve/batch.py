@@ -11,6 +11,7 @@ A curve goes as far down this list as its own residuals leave a doubt (see `evid
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
+from symfit.lazy import lazy
 from symfit.solve.evidence import is_clear, is_dominant
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
@@ -31,13 +33,16 @@ from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
 from symfit.solve.start.donors import Donors
 from symfit.solve.start.lot import Lot
+from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
 
 # A curve that needs more steps than this goes on to the lone fit, which allows more.
 _STEPS = 200
+# A robust scale settles slowly, so that its last change understates the way that is left.
+_ROBUST_TOLERANCE = COARSE / 10
 # The first curves are fitted alone. Each later lot is so many times larger, and borrows from all
 # before it, up to a size that still keeps the working memory small.
-_FIRST_LOT, _GROWTH, _LARGEST_LOT = 3, 3, 8192
+_FIRST_LOT, _GROWTH, _LARGEST_LOT = 3, 3, 2048
 # Lots up to this size are searched whatever their residuals show, to find the kinds of minimum.
 _SURVEYED_LOT = 27
 
@@ -45,7 +50,8 @@ _SURVEYED_LOT = 27
 class _Batch:
     def __init__(self, problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> None:
         self.problem, self.curves, self.steps = problem, curves, steps
-        self.effort, self.count = Effort(COARSE, steps or _STEPS), len(curves.spans)
+        tolerance = _ROBUST_TOLERANCE if problem.noise.loss else COARSE
+        self.effort, self.count = Effort(tolerance, steps or _STEPS), len(curves.spans)
         self.given, self.starts = starts, np.broadcast_to(starts, (self.count, len(problem.fixed)))
         self.is_possible = curves.sizes >= max(problem.free_count, 1)
 
@@ -96,37 +102,53 @@ class _Batch:
         donors.add(known, self.best.params[known])
         # In mixed order, so that the first lots hold curves of all kinds.
         which, size = np.random.default_rng(0).permutation(which), _FIRST_LOT
-        while len(which):
-            lot, which, size = (
-                np.sort(which[:size]),
-                which[size:],
-                min(_GROWTH * size, _LARGEST_LOT),
-            )
+        while len(which) and (size < _LARGEST_LOT or not donors):
+            lot, which = np.sort(which[:size]), which[size:]
             if donors:
                 search = Lot(self.problem, self.curves, lot, self.best, self.effort)
-                self.fit_alone(search.settle(donors, is_survey=len(lot) <= _SURVEYED_LOT))
+                self.fit_alone(search.settle(donors, is_survey=size <= _SURVEYED_LOT))
             else:
                 self.fit_alone(lot)
-            lot = lot[is_clear(self.problem, self.best[lot])]
+            lot, size = (
+                lot[is_clear(self.problem, self.best[lot])],
+                min(_GROWTH * size, _LARGEST_LOT),
+            )
             donors.add(lot, self.best.params[lot])
-            if size == _LARGEST_LOT:  # from here on in their own order, which is quicker to read
-                which = np.sort(which)
+
+        # There are donors enough by now, so the other lots can go side by side.
+        which, doubtful = np.sort(which), [which[:0]]
+
+        @np.errstate(all="ignore")
+        def settle(first: int) -> None:
+            lot = which[first : first + _LARGEST_LOT]
+            search = Lot(self.on_one_thread, self.curves, lot, self.best, self.effort)
+            doubtful.append(search.settle(donors, is_survey=False))
+
+        share_out(settle, range(0, len(which), _LARGEST_LOT), self.problem.threads)
+        self.fit_alone(np.concatenate(doubtful))
+
+    @lazy
+    def on_one_thread(self) -> Problem:
+        return replace(self.problem, threads=1)
 
     def fit_alone(self, which: Indices) -> None:
         """Blank curves are often all alike, and then one fit serves them all."""
-        seen: dict[bytes, int] = {}
+        alike: dict[bytes, list[int]] = {}
         for curve in which.tolist():
-            chunk, start = self.curves.one(curve), self.starts[curve].copy()
-            key = hashlib.sha256(b"".join(part.tobytes() for part in (start, *chunk.columns)))
-            if (twin := seen.setdefault(key.digest(), curve)) != curve:
-                self.best[curve] = self.best[twin]
-                continue
+            parts = self.starts[curve], *self.curves.one(curve).columns
+            key = hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+            alike.setdefault(key, []).append(curve)
+        problem = self.on_one_thread if len(alike) >= self.problem.threads else self.problem
+
+        @np.errstate(all="ignore")
+        def fit(curves: list[int]) -> None:
+            rows, start = GivenRows(self.curves.one(curves[0])), self.starts[curves[0]].copy()
             try:
-                self.best[curve] = fit_rows(
-                    self.problem, GivenRows(chunk), start, self.steps
-                ).outcome
+                self.best[curves] = fit_rows(problem, rows, start, self.steps).outcome
             except (SymfitError, UncleanData):
-                self.best[curve] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
+                self.best[curves] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
+
+        share_out(fit, alike.values(), self.problem.threads)
 
     def tidy(self) -> None:
         problem, params = self.problem.plain, self.best.params

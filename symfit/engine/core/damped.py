@@ -243,9 +243,8 @@ def _objective(solver: Solver) -> float:
             units[j] *= _UNIT_CHANGE if is_lost else 1.0 / _UNIT_CHANGE
             is_in_range = False
     if is_in_range:
-        if request.stretch:
-            return summary.tallies.robust_loss
         objective = summary.tallies.deviance if solver.has_deviance else squares
+        objective = summary.tallies.robust_loss if request.stretch else objective
         return objective if objective == objective else math.inf
     request.care = max(request.care, BY_LINES)
     solver.progress.rescales += 1

@@ -19,8 +19,9 @@ from symfit.solve.tidy import tidy
 _MOST_DONORS, _OUTLINE_POINTS = 384, 48
 # Each kind of minimum costs every curve one more start, so only the commonest are tried.
 _MOST_KINDS = 6
-# Outlines are compared so many at a time, which keeps their scores in the processor's cache.
-_COMPARED = 512
+# Outlines are compared so many at a time, which keeps their scores in the processor's cache; in
+# products of so few that BLAS does not start threads of its own.
+_COMPARED, _STACKED = 512, 16
 # A search tries so many donors, and so many starts drawn from the formula besides.
 _BANK_DONORS, _BANK_DRAWS = 160, 160
 
@@ -68,15 +69,16 @@ class Donors:
     def nearest(self, which: Indices, count: int) -> Floats:
         """For each curve, the most similar donor in each of `count` lots of the commonest kind,
         and in half as many of each other kind."""
-        outlines, starts = self._outlines(which), []
+        padded = np.append(which, which[:1].repeat(-len(which) % _STACKED))
+        stacks, starts = self._outlines(padded).reshape(-1, _STACKED, self.points), []
         for rank, kind in enumerate(self._commonest()):
             lots = min(count // 2 if rank else count, len(kind.params))
             for lot in range(lots):
                 library, found = np.ascontiguousarray(kind.outlines[lot::lots].T), []
-                for first in range(0, len(which), _COMPARED):
-                    scores = outlines[first : first + _COMPARED] @ library
-                    found.append(np.abs(scores, out=scores).argmax(axis=1))  # of either sign
-                starts.append(kind.params[lot::lots][np.concatenate(found)])
+                for part in np.array_split(stacks, len(which) // _COMPARED + 1):
+                    scores = part @ library
+                    found.append(np.abs(scores, out=scores).argmax(axis=2))  # of either sign
+                starts.append(kind.params[lot::lots][np.concatenate(found).ravel()[: len(which)]])
         return np.stack(starts, axis=1)
 
     def some(self) -> Floats:
@@ -98,11 +100,11 @@ class Donors:
 
     def _outlines(self, which: Indices) -> Any:
         """Each curve's shape as a unit vector, whose product with another is their correlation."""
-        response, spans = self.curves.chunk.response, self.curves.spans[which]
-        places = (
-            (2 * np.arange(self.points) + 1) * (spans[:, 1:] - spans[:, :1]) // (2 * self.points)
-        )
-        values = response[spans[:, :1] + places]
+        response, (firsts, lasts) = self.curves.chunk.response, self.curves.spans[which].T
+        sizes = lasts - firsts
+        sizes = sizes[:1] if (sizes == sizes[0]).all() else sizes
+        places = (2 * np.arange(self.points) + 1) * sizes[:, None] // (2 * self.points)
+        values = response.take(firsts[:, None] + places)
         if self.problem.noise.loss:  # a running median, which a lone outlier does not move
             before, middle, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
             middle[:] = np.clip(middle, np.minimum(before, after), np.maximum(before, after))
@@ -111,5 +113,7 @@ class Donors:
         if background > 1:  # a slope, which would hide the rest and needs no start
             ramp = np.linspace(-1, 1, self.points)
             values -= np.outer(values @ ramp, ramp / (ramp @ ramp))
-        values /= np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
-        return np.nan_to_num(values.astype(np.float32), copy=False)
+        values *= 1 / np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
+        outlines = values.astype(np.float32)
+        outlines[~np.isfinite(outlines[:, 0])] = 0.0
+        return outlines

@@ -49,8 +49,17 @@ class Lot:
     def merit(self, fits: Outcome) -> Floats:
         return np.nan_to_num(self.problem.merit(fits), nan=np.inf)
 
-    def solve(self, problem: Problem, which: Indices, starts: Floats, *how: Any) -> Outcome:
-        return solve_each(problem, self.curves.chunk, starts, *how, spans=self.curves.spans[which])
+    def solve(
+        self,
+        problem: Problem,
+        which: Indices,
+        starts: Floats,
+        effort: Effort,
+        detail: int = tasks.BRIEF,
+    ) -> Outcome:
+        return solve_each(
+            problem, self.curves.chunk, starts, effort, detail, self.curves.spans[which]
+        )
 
     def settle(self, donors: Donors, is_survey: bool) -> Indices:
         """Return the curves that are still in doubt."""
