@@ -25,3 +25,4 @@ class Blueprint(NamedTuple):
     # Of a model that is linear in its parameters: the features, and each monomial's powers of them.
     features: list[str]
     monomials: list[list[int]]
+    stable_form: str = ""  # the formula as it is computed, if that cancels less than as typed

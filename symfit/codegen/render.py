@@ -28,6 +28,7 @@ from symfit.formula.functions import FUNCTIONS
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.roles import roles_of
+from symfit.formula.stable import in_public_functions
 from symfit.formula.symbolic import to_sympy
 from symfit.formula.tree import unparse
 
@@ -35,6 +36,7 @@ _WIDTH = 100
 # A formula's long chain of operations leaves the processor waiting, unless it works on several
 # vectors at once. Each needs sums of its own, which pays only while those are few.
 _INTERLEAVE, _FEW_SUMS = 4, 15
+_STABLE = "  # the formula, in a form that does not cancel"
 # What the templates' own code calls things, in the functions where a formula's names also appear.
 _OWN_NAMES = """
     math np p i r j model derivatives transform value total weights damping learning_rate params
@@ -43,6 +45,7 @@ _OWN_NAMES = """
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
     misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
+    exprel exprel_slope
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -256,7 +259,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
             "transform": code(calculus.response) if equation.is_transformed else None,
             "parameters": parameters,
             "thresholds": list(itertools.compress(equation.parameters, calculus.is_threshold)),
-            "model": code.as_float(calculus.safe_model),
+            "model": code.as_float(calculus.safe_model) + _STABLE * calculus.has_stable_form,
             "basis": basis and _describe_basis(basis, code, fresh),
             "shared": _shared([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
             "likelihood": likelihood and _likelihood_code(likelihood, response, code),
@@ -264,6 +267,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         }
         text = Printer(calculus.parameters, calculus.variables)
         features = [text(feature, 1) for feature in basis.features] if basis else []
+        stable = text(in_public_functions(calculus.safe_model)) if calculus.has_stable_form else ""
     if basis:
         lines = [(name, name) for name in context["basis"]["names"]]
     else:
@@ -283,4 +287,5 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         is_threshold=list(calculus.is_threshold),
         features=features,
         monomials=[list(powers) for powers in basis.monomials] if basis else [],
+        stable_form=stable,
     )

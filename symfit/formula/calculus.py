@@ -11,6 +11,7 @@ from sympy.core.parameters import distribute
 
 from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
+from symfit.formula.stable import exprel, without_cancellation
 from symfit.formula.symbolic import CALLS, Call, Choice, Condition, to_standard, to_sympy
 
 
@@ -34,6 +35,7 @@ class Calculus:
     safe_derivatives: tuple[Expr, ...]
     is_linear: tuple[bool, ...]  # the largest set found in which the model is jointly linear
     is_threshold: tuple[bool, ...]  # appears only in conditions, so has no derivative
+    has_stable_form: bool  # the safe model has a part rewritten that would cancel
 
 
 @lru_cache(maxsize=32)
@@ -48,7 +50,8 @@ def differentiate(equation: Equation) -> Calculus:
         slopes = tuple(sympy.diff(residual**2, residual) * -slope for slope in derivatives)
         switched = {s for call in model.atoms(Condition) for s in call.free_symbols}
         is_linear = _linear_set(parameters, derivatives, switched)
-        safe_model = model.replace(lambda part: part.is_Mul, _without_overflow)
+        bounded = model.replace(lambda part: part.is_Mul, _without_overflow)
+        safe_model = without_cancellation(bounded)
         safe = derivatives if safe_model == model else _derivatives(safe_model, parameters)
         if _can_flatten_out(safe_model, set(variables)):
             shared = safe_model.atoms(Add)
@@ -65,6 +68,7 @@ def differentiate(equation: Equation) -> Calculus:
             safe,
             is_linear,
             tuple(d == 0 and p in switched for p, d in zip(parameters, derivatives)),
+            safe_model != bounded,
         )
 
 
@@ -128,11 +132,12 @@ def _can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
 
     def is_unbounded(part: Expr) -> bool:
         if isinstance(part, Call) and not isinstance(part, Condition):
-            return FUNCTIONS[part.spelling].is_unbounded
+            return isinstance(part, exprel) or FUNCTIONS[part.spelling].is_unbounded
         return bool(part.is_Pow and part.exp.is_negative and part.free_symbols & variables)
 
+    growths = CALLS["exp"] | CALLS["expm1"] | exprel
     for part in model.atoms(Call, sympy.Pow):
-        if is_unbounded(part) and not isinstance(part, CALLS["exp"] | sympy.Pow):
+        if is_unbounded(part) and not isinstance(part, growths | sympy.Pow):
             return True
         if isinstance(part, Call) or part.exp.is_negative:
             inner = (inside for child in part.args for inside in child.atoms(Call, sympy.Pow))

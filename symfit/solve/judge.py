@@ -35,6 +35,11 @@ _ALIKE, _HUGE, _LARGE = 10.0, 1e5, 1e3
 _WORSE = 1e-6
 # In an exact fit the errors are rounding, and an amplitude within so many of them is zero.
 _ZERO_ERRORS = 30.0
+# A parameter is moved by these factors to see whether the error rises on both sides: in stages, so
+# that the others can follow it along a valley.
+_SIDESTEPS = (1.1, 1.5, 2.5, 5.0)
+# An amplitude within this share of its error, with the shapes held, is zero.
+_NEAR_ZERO = 0.01
 
 
 class Trouble(IntEnum):
@@ -50,6 +55,7 @@ class Trouble(IntEnum):
     STALLED = 7
     NO_MINIMUM = 8
     ONLY_NOISE = 9  # noise has a largest bump and a strongest frequency, and neither means anything
+    DEGENERATE = 10  # a minimum at finite values, where the slopes cannot tell parameters apart
 
 
 _STATUSES = {
@@ -57,7 +63,13 @@ _STATUSES = {
     "failed": [Trouble.FAILED],
     "step_limit": [Trouble.CUT_SHORT, Trouble.STALLED, Trouble.NO_MINIMUM],
     "diverged": [Trouble.OUT_OF_RANGE],
-    "undetermined": [Trouble.DEPENDENT, Trouble.ABSENT, Trouble.RAN_AWAY, Trouble.ONLY_NOISE],
+    "undetermined": [
+        Trouble.DEPENDENT,
+        Trouble.ABSENT,
+        Trouble.RAN_AWAY,
+        Trouble.ONLY_NOISE,
+        Trouble.DEGENERATE,
+    ],
 }
 STATUS_OF = np.array([next(s for s, ts in _STATUSES.items() if t in ts) for t in Trouble])
 
@@ -123,6 +135,9 @@ class _Trial:
         note(Trouble.RAN_AWAY, dependent)
         note(Trouble.RAN_AWAY, self.cancelling())
         note(Trouble.RAN_AWAY, self.unbounded(trouble == Trouble.NONE))
+        for i in np.flatnonzero((trouble == Trouble.RAN_AWAY) & bool(self.refit_for)).tolist():
+            if self.is_at_rest(i, culprits[i]):
+                trouble[i] = Trouble.DEGENERATE
         note(Trouble.STALLED, fits.status == state.STALLED)
         note(Trouble.NO_MINIMUM, fits.status == state.STEP_LIMIT)
 
@@ -190,6 +205,37 @@ class _Trial:
             if any(self.moves_freely(i, j) for j in np.flatnonzero(suspects[i])[:_MOST_TRIES]):
                 found[i] = is_vague[i]
         return found
+
+    def is_at_rest(self, i: int, suspects: Any) -> bool:
+        """Whether the error rises on both sides of each suspect, so that none has run away."""
+        assert self.refit_for is not None
+        problem, fit = self.problem, self.fits[i]
+        if problem.is_centred:
+            return False
+        if (suspects & problem.is_linear).any():  # an amplitude of zero has no size to step by
+            errors = self.refit_for(i)(problem.holding(problem.is_shape), fit.params).stderr
+            suspects = suspects & ~(problem.is_linear & (self.sizes[i] < _NEAR_ZERO * errors))
+        tried = np.flatnonzero(suspects)[:_MOST_TRIES].tolist()
+        return bool(tried) and all(self.rises(i, j, way) for j in tried for way in (1, -1))
+
+    def rises(self, i: int, j: int, way: int) -> bool:
+        """Whether the error rises, or a bound is met, as a parameter grows (1) or shrinks (-1)."""
+        assert self.refit_for is not None
+        problem, fit, refit = self.problem, self.fits[i], self.refit_for(i)
+        # A runaway stops where rounding takes over, and beyond it the error rises by that much.
+        margin = max(_FREE_MOVE * fit.objective / max(fit.dof, 1), _WORSE * fit.sst)
+        start = fit.params.copy()
+        for factor in _SIDESTEPS:
+            start[j] = fit.params[j] * factor**way
+            if not problem.lower[j] <= start[j] <= problem.upper[j]:
+                return True
+            moved = refit(problem.holding_one(j), start)
+            if moved.objective > fit.objective + margin:
+                return True
+            if not moved.objective > fit.objective:
+                break
+            start = moved.params.copy()
+        return False
 
     def moves_freely(self, i: int, j: int) -> bool:
         assert self.refit_for is not None

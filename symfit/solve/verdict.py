@@ -33,6 +33,10 @@ _MESSAGES = {
         "{names} ran away: the error keeps falling, or stays level, as the fit moves without "
         f"bound. Use a simpler formula, {_FIX} or {_BOUNDS}, or add data."
     ),
+    Trouble.DEGENERATE: (
+        "The data cannot separate {names}: at the best fit their effects on the curve coincide, "
+        f"so their errors mean nothing. Use a formula with fewer terms, or hold one with {_FIX}."
+    ),
     Trouble.STALLED: (
         "No step lowers the error, but this is not a verified minimum: the fit is probably at the "
         f"edge of a function's domain. Keep it inside with {_BOUNDS}, or try {_START}."
@@ -41,10 +45,16 @@ _MESSAGES = {
         f"No minimum was reached in {{steps}} steps. Raise {_STEPS}, or try {_START}."
     ),
 }
-_NO_EFFECT = (
-    "The data cannot determine {names}: other values fit equally well. "
-    f"Remove it, hold it with {_FIX}, or add data on which it has an effect."
-)
+_MESSAGES_ON_ONE = _MESSAGES | {
+    Trouble.DEPENDENT: (
+        "The data cannot determine {names}: other values fit equally well. "
+        f"Remove it, hold it with {_FIX}, or add data on which it has an effect."
+    ),
+    Trouble.DEGENERATE: (
+        "The data cannot determine the error of {names}: at the best fit, a small change in it "
+        f"leaves the curve as it is. Hold it with {_FIX}, or use a simpler formula."
+    ),
+}
 
 
 def listed(names: list[str]) -> str:
@@ -54,11 +64,8 @@ def listed(names: list[str]) -> str:
 def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
     trouble, names, warnings = Trouble(ruling.trouble), problem.names(ruling.culprits), []
     if trouble in _MESSAGES:
-        is_alone = trouble == Trouble.DEPENDENT and len(names) == 1
-        message, x = (
-            _NO_EFFECT if is_alone else _MESSAGES[trouble],
-            (*problem.equation.variables, "x")[0],
-        )
+        message = (_MESSAGES_ON_ONE if len(names) == 1 else _MESSAGES)[trouble]
+        x = (*problem.equation.variables, "x")[0]
         warnings.append(message.format(names=listed(names), x=x, steps=f"{fit.steps:.0f}"))
     if ruling.explains_nothing:
         warnings.append(

@@ -13,6 +13,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.engine import tasks
 from symfit.engine.calls import Effort
 from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
@@ -20,6 +21,7 @@ from symfit.engine.outcome import Outcome, stacked
 from symfit.formula.tree import evaluate
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.digits import real_error
 from symfit.solve.start.draws import Drawer
 from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
@@ -44,6 +46,9 @@ _BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
 # Every run gets a few rough steps. So many leaders, and one more in so many runs, go to the end.
 _SCOUT, PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
 _LEADERS, _LEADER_ONE_IN = 3, 8
+# From this inflation on a valley is so narrow that any damping stops all progress along it, as
+# with the frequency and the phase of a wave on timestamps. Leaders there also go on undamped.
+_NARROW, _UNDAMPED = 1e10, Effort(1e-4, 50, 0.0)
 
 # Features are drawn where the signal, summed over three rows, is strong. Every row gets this share
 # of the mean power besides, so that none is ruled out.
@@ -83,6 +88,11 @@ class Found(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def _is_flattered(fits: Outcome, real: Floats) -> Any:
+    """Whether rounding could hide as much of the error as tells two minima apart."""
+    return real > fits.sse * (1 + _DISTINCT) + EXACT * fits.sst
+
+
 class _Search:
     def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
         equation = problem.equation
@@ -92,6 +102,7 @@ class _Search:
         self.drawer = Drawer(equation, chunk, self.response, set(problem.names(problem.is_linear)))
         self.rng, self.data = self.drawer.rng, self.drawer.data
         self.minima: Outcome | None = None  # the lowest few that differ, in order
+        self.is_rounded = False  # whether rounding has been seen to matter to a leader's error
         self.agreeing, self.builds, self.spent = 0, 0, 0.0
         size = len(self.names)
         self.cost = (chunk.size + _ROWS_A_PARAMETER * size) * (size + _EXTRA_LINES) ** 2
@@ -144,14 +155,36 @@ class _Search:
             chosen.insert(1, like_signs[: runs // _LIKE_SIGNS_ONE_IN])
         return scored.params[list(dict.fromkeys(np.concatenate(chosen).tolist()))[:runs]]
 
+    def descend(self, starts: Floats, effort: Effort) -> Outcome:
+        """Once rounding matters, each error is the most that it could be without."""
+        fits = solve_each(self.problem, self.chunk, starts, effort)
+        self.spent += _STEP_COST * self.cost * np.nansum(fits.steps)
+        if self.is_rounded and len(fits):
+            real = real_error(self.problem, self.chunk, fits)
+            fits.mark(tasks.IS_EXACT, fits.is_exact & (real <= EXACT * fits.sst))
+            fits.sse = np.where(_is_flattered(fits, real), real, fits.sse)
+        return fits
+
+    def ends_of(self, starts: Floats) -> Outcome:
+        """Where the starts lead, of those that stay finite."""
+        found = self.descend(starts, _SCOUT)
+        leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
+        found[leaders] = pursued = self.descend(found.params[leaders], PURSUE)
+        if len(stuck := leaders[~pursued.is_sound & (pursued.inflation > _NARROW)]):
+            freed = self.descend(found.params[stuck], _UNDAMPED)
+            is_better = freed.sse < found.sse[stuck]
+            found[stuck[is_better]] = freed[is_better]
+        found = found[np.isfinite(found.sse)]
+        if self.is_rounded or not len(found):
+            return found
+        best = found[found.sse.argmin()][None]
+        if self.minima is None or best.sse[0] < self.minima.sse[0]:
+            self.is_rounded = _is_flattered(best, real_error(self.problem, self.chunk, best))[0]
+        return self.ends_of(starts) if self.is_rounded else found
+
     def iterate(self, starts: Floats) -> bool:
         """Run each start to its minimum; say whether one is clearly better than the best so far."""
-        found = solve_each(self.problem, self.chunk, starts, _SCOUT)
-        leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
-        pursued = solve_each(self.problem, self.chunk, found.params[leaders], PURSUE)
-        self.spent += _STEP_COST * self.cost * (np.nansum(found.steps) + np.nansum(pursued.steps))
-        found[leaders] = pursued
-        found, old = found[np.isfinite(found.sse)], self.minima
+        found, old = self.ends_of(starts), self.minima
         if not len(found.sse):
             return False
         if old is not None:
