@@ -152,6 +152,14 @@ def _try_step(solver: Solver) -> int:
     progress = solver.progress
     if progress.damping * progress.stiffness > _IDLE_DAMPING:
         progress.predicted = propose(solver, solver.current, progress.damping, False)
+        # In a very narrow valley, rounding hides a damped step's gain, so nothing would ease it.
+        while progress.growth == 2.0 and progress.predicted < min(
+            progress.blur, _POOR[0] * progress.gain
+        ):
+            if not progress.damping * progress.stiffness > _IDLE_DAMPING:
+                break
+            progress.damping *= _EXCELLENT[1]
+            progress.predicted = propose(solver, solver.current, progress.damping, False)
     progress.tries = 0
     return _ask(solver, _TRIAL)
 

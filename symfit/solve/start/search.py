@@ -46,9 +46,6 @@ _BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
 # Every run gets a few rough steps. So many leaders, and one more in so many runs, go to the end.
 _SCOUT, PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
 _LEADERS, _LEADER_ONE_IN = 3, 8
-# From this inflation on a valley is so narrow that any damping stops all progress along it, as
-# with the frequency and the phase of a wave on timestamps. Leaders there also go on undamped.
-_NARROW, _UNDAMPED = 1e10, Effort(1e-4, 50, 0.0)
 
 # Features are drawn where the signal, summed over three rows, is strong. Every row gets this share
 # of the mean power besides, so that none is ruled out.
@@ -169,11 +166,7 @@ class _Search:
         """Where the starts lead, of those that stay finite."""
         found = self.descend(starts, _SCOUT)
         leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
-        found[leaders] = pursued = self.descend(found.params[leaders], PURSUE)
-        if len(stuck := leaders[~pursued.is_sound & (pursued.inflation > _NARROW)]):
-            freed = self.descend(found.params[stuck], _UNDAMPED)
-            is_better = freed.sse < found.sse[stuck]
-            found[stuck[is_better]] = freed[is_better]
+        found[leaders] = self.descend(found.params[leaders], PURSUE)
         found = found[np.isfinite(found.sse)]
         if self.is_rounded or not len(found):
             return found

@@ -1,0 +1,67 @@
+"""Large data hide nothing, and neither do timestamps."""
+
+import numpy as np
+import pytest
+from scipy.optimize import curve_fit
+
+import symfit
+from fit_helpers import GAUSSIAN, gaussian
+
+SINE = "a*sin(w*x+p)+c"
+
+
+def line_and_bump(seed, is_shuffled):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 100, 200_000)
+    x, centre = rng.permutation(x) if is_shuffled else x, rng.uniform(5, 95)
+    y = gaussian(x, 6, centre, 0.006, 0) + gaussian(x, 0.15, 40, 4, 1)
+    return x, y + rng.normal(0, 0.25, len(x)), centre
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_narrow_line_beats_a_bump_that_satisfies_the_sample(seed):
+    x, y, centre = line_and_bump(seed, is_shuffled=seed % 2)
+    values, _ = curve_fit(gaussian, x, y, [6, centre, 0.006, 1])
+    assert list(symfit.fit(GAUSSIAN, x=x, y=y).params.values()) == pytest.approx(values, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_line_with_most_error_wins_and_not_the_tallest(seed):
+    x, y, _ = line_and_bump(seed, is_shuffled=False)
+    result = symfit.fit(GAUSSIAN, x=x, y=y + gaussian(x, 3, 2.5, 0.04, 0))
+    assert result.params["m"] == pytest.approx(2.5, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_line_displaces_the_weaker_of_two_bumps_on_a_slope(seed):
+    x, y, centre = line_and_bump(seed, is_shuffled=seed % 2)
+    formula = "a1*exp(-(x-m1)**2/(2*s1**2)) + a2*exp(-(x-m2)**2/(2*s2**2)) + b*x + c"
+    params = symfit.fit(formula, x=x, y=y + gaussian(x, 2, 70, 3, 0) + x / 5).params
+    assert sorted([params["m1"], params["m2"]]) == pytest.approx(sorted([centre, 70]), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fast_wave_beats_a_weaker_slow_one(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 100, 50_000)
+    x, fast = rng.permutation(x) if seed % 2 else x, rng.uniform(300, 1400)
+    y = np.sin(0.4 * x) + 1.15 * np.sin(fast * x + 1) + rng.normal(0, 0.3, len(x))
+    params = symfit.fit(SINE, x=x, y=y).params
+    assert [params["a"], params["w"]] == pytest.approx([1.15, fast], abs=0.01)
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(1.7e9, 1), (1.7e12, 1), (1.7e12, 1000)])
+@pytest.mark.parametrize("rows", [150, 20_000])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wave_on_timestamps(origin, unit, rows, seed):
+    rng, time = np.random.default_rng(seed), np.arange(rows) * 1.0
+    truth = [2, rng.uniform(0.05, 2), rng.uniform(-3, 3), 1]
+
+    def wave(t, a, w, p, c):
+        return a * np.sin(w * t + p) + c
+
+    y = wave(time, *truth) + rng.normal(0, 0.1, rows)
+    (a, w, _, _), covariance = curve_fit(wave, time, y, truth)
+    errors = np.sqrt(covariance.diagonal())
+    result = symfit.fit(SINE, x=origin + unit * time, y=y)
+    assert result.status == "converged"
+    assert result.params["a"] == pytest.approx(a, abs=0.2 * errors[0])
+    assert result.params["w"] * unit == pytest.approx(w, abs=0.2 * errors[1])
