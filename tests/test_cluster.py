@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from fit_helpers import CUBIC, DECAY, LINE, assert_same_fit, decay
+from fit_helpers import CUBIC, DECAY, GAUSSIAN, LINE, assert_same_fit, decay, gaussian
 from table_helpers import in_forks, returned, spellings
 
 import symfit
@@ -226,3 +226,11 @@ def test_a_scheduler_that_does_not_answer(command):
         ran = command(LINE, "examples/houses.csv", "--scheduler", address)
     assert (ran.status, ran.out) == (2, "")
     assert f"No Dask scheduler answers at {address}" in ran.err and "Traceback" not in ran.err
+
+
+def test_a_narrow_line_behind_a_bump_is_found(client):
+    rng = np.random.default_rng(2)
+    x = rng.permutation(np.linspace(0, 10, 60_000))
+    y = rng.normal(gaussian(x, 3, 7.313, 0.0006, 1) + gaussian(x, 0.07, 4, 0.5, 0), 0.1)
+    fit = symfit.fit(GAUSSIAN, dd.from_pandas(pd.DataFrame({"x": x, "y": y}), npartitions=3))
+    assert fit.params["m"] == pytest.approx(7.313, abs=1e-4)

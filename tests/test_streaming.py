@@ -147,3 +147,11 @@ main()
     ran = process("-c", script, DECAY, "-", "--trace", **settings)
     assert ran.status == (130 if is_interrupted else 0) and "Traceback" not in ran.err
     assert os.listdir(scratch) == []
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_a_narrow_line_behind_a_bump_is_found(tmp_path, is_shuffled):
+    frame = table(lambda x: gaussian(x, 3, 7.313, 0.0006, 1) + gaussian(x, 0.07, 4, 0.5, 0))
+    rows = frame.sample(frac=1, random_state=0) if is_shuffled else frame
+    fit = streamed(GAUSSIAN, saved(rows, tmp_path / "t.parquet"))
+    assert fit.params["m"] == pytest.approx(7.313, abs=1e-4)

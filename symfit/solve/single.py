@@ -20,6 +20,7 @@ from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
+from symfit.solve.start.digits import wins_on_rounding
 from symfit.solve.start.hotspots import look_at_all_rows
 from symfit.solve.start.resistant import find_start, typical_residual
 from symfit.solve.start.search import Found
@@ -165,7 +166,10 @@ class _Fitter:
         return find_start(self.problem, sample, self.start, hints)
 
     def finish_found(self, found: Found, sample: Chunk, is_trial: bool = False) -> Outcome:
-        return self.finish(self.tidied(found.fit.params, sample), is_trial)
+        fit = self.finish(start := self.tidied(found.fit.params, sample), is_trial)
+        if wins_on_rounding(self.problem, sample, fit, found.fit):  # stay where there are digits
+            return solve_rows(self.problem, self.all_rows, start, _effort(FINE, 0, False))
+        return fit
 
     def from_start(self) -> tuple[Outcome, bool]:
         """The fit from a full set of start values, and whether that leaves no call for a search."""
@@ -185,7 +189,10 @@ class _Fitter:
         notes: tuple[str, ...] = ()
         if not is_settled:
             found = self.searched()
-            if found is not None and self.is_better(found.fit, fit):
+            if found is not None and (
+                self.is_better(found.fit, fit)
+                or (fit is not None and wins_on_rounding(problem, self.sample, fit, found.fit))
+            ):
                 rescue = [] if fit is None else [_describe_rescue(fit)]
                 fit, notes = found.fit, (*rescue, *found.notes)
         if fit is None or fit.status == state.NOT_FINITE:

@@ -21,7 +21,7 @@ from symfit.engine.outcome import Outcome, stacked
 from symfit.formula.tree import evaluate
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.digits import real_error
+from symfit.solve.start.digits import is_flattered, real_error
 from symfit.solve.start.draws import Drawer
 from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
@@ -83,11 +83,6 @@ _AGREED, _AGREED_ON_SHAPES, _AGREED_ON_PATTERN, _FEW_SHAPES = 3, 5, 6, 2
 class Found(NamedTuple):
     fit: Outcome
     notes: tuple[str, ...] = ()
-
-
-def _is_flattered(fits: Outcome, real: Floats) -> Any:
-    """Whether rounding could hide as much of the error as tells two minima apart."""
-    return real > fits.sse * (1 + _DISTINCT) + EXACT * fits.sst
 
 
 class _Search:
@@ -159,7 +154,7 @@ class _Search:
         if self.is_rounded and len(fits):
             real = real_error(self.problem, self.chunk, fits)
             fits.mark(tasks.IS_EXACT, fits.is_exact & (real <= EXACT * fits.sst))
-            fits.sse = np.where(_is_flattered(fits, real), real, fits.sse)
+            fits.sse = np.where(is_flattered(fits, real), real, fits.sse)
         return fits
 
     def ends_of(self, starts: Floats) -> Outcome:
@@ -172,7 +167,7 @@ class _Search:
             return found
         best = found[found.sse.argmin()][None]
         if self.minima is None or best.sse[0] < self.minima.sse[0]:
-            self.is_rounded = _is_flattered(best, real_error(self.problem, self.chunk, best))[0]
+            self.is_rounded = is_flattered(best, real_error(self.problem, self.chunk, best))[0]
         return self.ends_of(starts) if self.is_rounded else found
 
     def iterate(self, starts: Floats) -> bool:
