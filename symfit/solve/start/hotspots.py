@@ -34,8 +34,8 @@ _MISSED = 1.3
 _MOST_LOOKS = 5
 # What a feature explains is only estimated, so the error left must be this many times less.
 _MARGIN = 1.25
-# The best bin holds at least this share of a feature's error, even of one with two lobes.
-_CAUGHT = 0.2
+# The best bin, of rows or of frequencies, holds at least this share of a feature's error.
+_CAUGHT = 0.125
 # A sample of this size tells the stronger of two waves, unless they are within a few percent.
 _ROWS_FOR_WAVES = 4096
 _ROWS_IF_UNKNOWN = 20_000
@@ -103,6 +103,14 @@ def _spots(counts: Floats, sums: Floats) -> tuple[list[tuple[int, int]], float]:
     return spots, max(found)[0]
 
 
+def _largest_wave(signal: Floats, count: int) -> float:
+    """About the error that the strongest frequency holds, from a transform that is cheap."""
+    signal = signal[::2] + signal[1::2]  # about a bin for each row
+    unit = max(signal.max(), -signal.min()) or 1.0
+    spectrum = np.fft.rfft((signal / unit).astype(np.float32), 1 << (len(signal) - 1).bit_length())
+    return float(2 * (unit * float(abs(spectrum).max())) ** 2 / count)
+
+
 def closer_look(
     problem: Problem, rows: Rows, fit: Outcome, sample: Chunk, count: int, to_beat: float = 0.0
 ) -> tuple[Chunk, Floats] | None:
@@ -118,7 +126,9 @@ def closer_look(
     counts, sums, failures, squares, signal = reduce(lambda a, b: list(map(np.add, a, b)), parts)
     spots, largest = _spots(counts, sums)
     if to_beat:
-        spots = spots[: int(largest > _CAUGHT * to_beat * squares)]
+        least = _CAUGHT * to_beat * squares
+        spots = spots[: int(largest > least)]
+        fine *= bool(fine and _largest_wave(signal, count) > least)
     if failures.any():
         spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]]
     if not (spots or fine):

@@ -165,7 +165,7 @@ class _Search:
         found = found[np.isfinite(found.sse)]
         if self.is_rounded or not len(found):
             return found
-        best = found[found.sse.argmin()][None]
+        best = found[np.lexsort((found.sse, self.is_alias(found)))[:1]]
         if self.minima is None or best.sse[0] < self.minima.sse[0]:
             self.is_rounded = is_flattered(best, real_error(self.problem, self.chunk, best))[0]
         return self.ends_of(starts) if self.is_rounded else found
@@ -177,7 +177,9 @@ class _Search:
             return False
         if old is not None:
             found = stacked([old, found])
-        if not (is_alias := self.is_alias(found)).all():
+        is_alias = self.is_alias(found)
+        is_void = (found.sse > found.sst) & self.is_rounded  # its rounding exceeds the data
+        if not (is_alias | is_void).all():
             found = found[~is_alias]
         least, noise = found.sse.min(), EXACT * found.sst[0]
         # Of fits with one error keep the first that is sound.
