@@ -25,6 +25,8 @@ CANCELLING = [
     "1 - cos(h*x)",
     "cosh(i*x) - 1",
     "sqrt(1 + j*x) - 1",
+    "1 - erf(2*k*x)",
+    "1 + erf(-2*m*x)",
 ]
 
 
