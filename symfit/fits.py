@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from symfit.data.binding import shown
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record
+from symfit.report import html, many, record, text
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -54,7 +55,18 @@ class Fits(FittedMany):
         return plot_many(self.unedited(), level, path)
 
     def report(self, most: int | None = _SHOWN) -> str:
-        return many.report(self.unedited(), self[0], most)
+        others = text.equivalent_lines(self._equivalents())
+        return text.joined([[many.report(self.unedited(), self[0], most)], others])
+
+    def _equivalents(self) -> list[str]:
+        """The first curve that converged stands for all."""
+        fits = self.unedited()
+        curve = int((fits.status == "converged").argmax())
+        sentences = text.equivalents(self[curve])
+        if not sentences:
+            return []
+        label = f"{shown(fits.by or 'curve')} {shown(str(fits.groups[curve]))}"
+        return [f"The formula has more than one solution. For {label}, as an example:", *sentences]
 
     def __str__(self) -> str:
         return self.report()
@@ -67,7 +79,7 @@ class Fits(FittedMany):
         fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
-        head = html.paragraphs([str(self.equation), *self.warnings, *shared])
+        head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
         return (
             f"<div>{head}{html.table(many.group_table(fits, _SHOWN))}{html.paragraphs(more)}</div>"
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
+from symfit.formula.likes import like_terms
 from symfit.formula.tree import Node, unparse
 
 
@@ -23,6 +24,9 @@ class Roles(NamedTuple):
     phases: dict[int, Node]  # only shifts this wave along
     amplitudes: frozenset[int]  # linear, and multiplies something that has a shape
     corners: frozenset[int]  # moves a kink or a jump
+    # As twins, but at any depth, and with no parameter that also occurs outside its term.
+    likes: tuple[tuple[tuple[int, ...], ...], ...]
+    angles: dict[int, Node]  # the phases, and what occurs only as phi does in cos(phi)
 
     @property
     def is_placed(self) -> bool:
@@ -83,14 +87,32 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         if term.unsigned.kind == "name"
         for name in set(term.names) & shapes
     }
-    waves = [n.args[0] for n in nodes if n.kind == "call" and FUNCTIONS[n.text].shape == "wave"]
-    waves = [wave for wave in dict.fromkeys(waves) if set(wave.names) & shapes]
+    calls = [node for node in nodes if node.kind == "call"]
+    arguments = [call.args[0] for call in calls if FUNCTIONS[call.text].shape == "wave"]
+    waves = [wave for wave in dict.fromkeys(arguments) if set(wave.names) & shapes]
     phases = {
         place[name]: wave
         for wave in waves
         for name in set(wave.names) & locations
         if _count(wave, name) == 1 and _count(model, name) == nodes.count(wave)
     }
+    angles = {
+        place[wave.names[0]]: wave
+        for wave in waves
+        if len(wave.names) == 1
+        and _count(model, wave.names[0]) == sum(a.names == wave.names for a in arguments)
+    }
+    twins = tuple(tuple(group) for group in alike.values() if len(group) > 1)
+    # Twins also reach through a common factor, so they may hold more terms than one sum does.
+    private = {
+        members
+        for members, term in zip(components, sums)
+        if all(_count(term, n) == _count(model, n) for n in term.names if n in place)
+    }
+    likes = [
+        tuple(tuple(place[name] for name in members) for members in group)
+        for group in like_terms(model, set(place), shapes)
+    ] + [group for group in twins if private.issuperset(group)]
     kinked = ("abs", "min", "max")
     corners = {
         n for node in nodes if node.kind == "test" or node.text in kinked for n in node.names
@@ -98,12 +120,14 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
     return Roles(
         components=tuple(components),
         terms=tuple(sums),
-        twins=tuple(tuple(group) for group in alike.values() if len(group) > 1),
+        twins=twins,
         locations=positions(locations) - set(phases),
         waves=tuple(waves),
         phases=phases,
         amplitudes=frozenset(j for component in components for j in component if is_linear[j]),
         corners=positions(corners & shapes),
+        likes=tuple(g for g in dict.fromkeys(likes) if not any(set(g) < set(h) for h in likes)),
+        angles=angles | phases,
     )
 
 

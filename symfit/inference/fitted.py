@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from symfit.errors import SymfitError, option, spelled
 from symfit.formula.tree import evaluate, unparse
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
+from symfit.lazy import lazy
 from symfit.noise import Noise
 from symfit.solve.options import number
 from symfit.solve.passes import curve_at
+from symfit.solve.tidy import equivalents
 
 
 class Interval(NamedTuple):
@@ -90,6 +93,21 @@ class Fitted:
     @property
     def stderr(self) -> dict[str, float]:
         return dict(zip(self.equation.parameters, self.outcome.stderr.tolist()))
+
+    @property
+    def equivalent(self) -> list[dict[str, float]]:
+        """Other parameters that draw the same curve, beyond signs, phases and orders of terms."""
+        return [dict(zip(self.equation.parameters, other)) for other in self._equivalents]
+
+    @lazy
+    def _equivalents(self) -> list[list[float]]:
+        if self.status != "converged" or not self.problem.is_shape.any():
+            return []
+        problem, params = self.problem, self.outcome.params
+        if self.estimate.shared:  # one group cannot change what all have in common
+            problem = problem.holding(np.isin(self.equation.parameters, self.estimate.shared))
+        kept = self.kept_rows(state.FEW_ROWS)
+        return equivalents(problem, params, self.extent, kept).tolist()
 
     @property
     def sse(self) -> float:
@@ -246,8 +264,10 @@ class Fitted:
         moments = to_microseconds(array, self.labels.day_first[variable])
         return np.asarray((moments - self.labels.origins[variable]) / MICROSECONDS_A_DAY)
 
-    def curve(self, arrays: list[Floats], with_errors: bool = False) -> Floats:
+    def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
         """The fitted values at arrays of one shape, and after them their standard errors."""
+        arrays = [np.asarray(array, np.float64) for array in arrays]  # the engine reads raw memory
+        arrays = list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
         shape, names = arrays[0].shape if arrays else (), self.equation.variables
         size, flat = math.prod(shape), [np.ravel(array) for array in arrays[: len(names)]]
         if self.status == "failed" or not size:

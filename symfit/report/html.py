@@ -33,6 +33,7 @@ def fit_html(fit: Fitted) -> str:
     if fit.status != "failed":
         parts += [
             table(text.parameter_table(fit, Findings())),
+            paragraphs(text.equivalents(fit)),
             table(text.figure_table(fit), has_heading=False),
             f"<pre>{escape(formulas.as_text(fit, formulas.faithful(fit)))}</pre>",
             paragraphs([text.assumption(fit)]),

@@ -53,6 +53,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "notes": fit.notes,
         "params": fit.params,
         "stderr": fit.stderr,
+        "equivalent": fit.equivalent,
         "level": findings.level,
         "confidence": fit.confidence_intervals(findings.level),
         "covariance": fit.covariance,

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfit.data.binding import shown
-from symfit.errors import either, spelled
+from symfit.errors import either, option, spelled
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.report import formulas
@@ -95,6 +95,26 @@ def _correlations(fit: Fitted) -> list[str]:
         line.replace("\xa0", " ")
         for line in wrapped("  ".join(listed) + more, "Strong correlations   ")
     ]
+
+
+def equivalents(fit: Fitted) -> list[str]:
+    """A sentence for each other set of parameters that draws the curve, and how to choose."""
+    sentences = []
+    for other in fit.equivalent:
+        listed = ", ".join(
+            f"{name}\xa0=\xa0{general(value, 5)}"
+            for name, value in other.items()
+            if value != fit.params[name]
+        )
+        sentences.append(f"{listed} draws the same curve.")
+    advice = f"The data cannot choose; {spelled(option('start'))} does."
+    return [*sentences, advice] if sentences else []
+
+
+def equivalent_lines(sentences: Sequence[str]) -> list[str]:
+    labels = ["Equal fit  ", *[" " * len("Equal fit  ")] * len(sentences)]
+    lines = (line for pair in zip(sentences, labels) for line in wrapped(*pair))
+    return [line.replace("\xa0", " ") for line in lines]
 
 
 def assumption(fit: Fitted) -> str:
@@ -202,4 +222,5 @@ def report(fit: Fitted, findings: Findings) -> str:
             f"  {formulas.as_text(fit, centred)}",
         ]
     table = aligned(parameter_table(fit, findings), "<>><")
-    return joined([head, table, figures, pasteable, *_answers(fit, findings)])
+    others = equivalent_lines(equivalents(fit))
+    return joined([head, table, others, figures, pasteable, *_answers(fit, findings)])

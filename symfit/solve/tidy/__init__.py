@@ -1,0 +1,78 @@
+"""Among fits that draw the same curve, choose the one that a person would write.
+
+The choice rests on each curve's own parameters and start values alone. `params` has a row for each
+curve, and `given` holds the start values, for all or for each, with NaN where there is none.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from symfit.data.rows.chunk import Curves
+from symfit.data.table import Floats
+from symfit.engine.outcome import is_same
+from symfit.solve.passes import ONE_STEP, solve_each
+from symfit.solve.problem import Problem
+from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch
+from symfit.solve.tidy.moves import moves_of
+from symfit.solve.tidy.order import movable_likes, signed_mask
+from symfit.solve.tidy.spelling import are_misspelled, respelled
+
+__all__ = ["are_untidy", "equivalents", "may_need_tidying", "tidy"]
+
+
+def _redraw(
+    problem: Problem, curves: Curves, which: Any, params: Floats, moved: Floats
+) -> tuple[Floats, Any]:
+    """The moved parameters with the linear ones solved again, and whether they fit as well."""
+    chunk, spans, problem = curves.chunk, curves.spans[which], problem.only_linear
+    old = solve_each(problem, chunk, params, ONE_STEP, spans=spans)
+    new = solve_each(problem, chunk, moved, ONE_STEP, spans=spans)
+    # Where the amplitudes had to change, the error just predicted has cancelled: measure it.
+    new = solve_each(problem, chunk, new.params, ONE_STEP, spans=spans)
+    return new.params, is_same(old.sse, new.sse, old.sst)
+
+
+@np.errstate(all="ignore")
+def tidy(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Floats:
+    spelled = respelled(problem, partial(_redraw, problem, curves), params, given)
+    return on_chosen_branch(problem, curves, spelled, given)
+
+
+@np.errstate(all="ignore")
+def are_untidy(problem: Problem, params: Floats, given: Floats) -> Any:
+    """A mask of the curves that `tidy` might move."""
+    found = are_misspelled(problem, params, given)
+    for move in moves_of(problem) or ():
+        found |= may_gain(problem, move, params, given)
+    return found
+
+
+@lru_cache(maxsize=256)
+def _watched(problem: Problem) -> tuple[list[list[int]], bool]:
+    """The parameters whose order tells a branch, and whether one shows in no order and no sign."""
+    orders = [column for likes in movable_likes(problem) for column in likes.T.tolist()]
+    is_signed, is_hidden = signed_mask(problem), False
+    for move in moves_of(problem) or ():
+        if not (move.signs[is_signed] < 0).any():
+            orders += [[j, int(move.sources[j])] for j in np.flatnonzero(move.is_traded).tolist()]
+            is_hidden |= not move.is_traded.any()
+    return orders, is_hidden
+
+
+def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
+    """A quick look at a fit from a full set of start values, which seldom leaves their pattern."""
+    orders, is_hidden = _watched(problem)
+    values, starts = params.tolist(), given.tolist()
+    for j in problem.roles.angles:
+        if abs(values[j] - starts[j]) > np.pi:
+            return True
+    for members in orders:
+        if sorted(members, key=values.__getitem__) != sorted(members, key=starts.__getitem__):
+            return True
+    return is_hidden or any(
+        value * start < 0 or (start == 0 and value < 0) for value, start in zip(values, starts)
+    )

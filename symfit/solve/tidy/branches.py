@@ -1,0 +1,151 @@
+"""Choose among the sets of parameters that draw one curve, and list the others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.table import Floats
+from symfit.solve.problem import Problem
+from symfit.solve.tidy.moves import Move, explore, make_move, moves_of
+from symfit.solve.tidy.names import rising_pairs
+from symfit.solve.tidy.order import distance, signed_mask
+from symfit.solve.tidy.spelling import are_close, are_respelled
+from symfit.solve.tidy.tracing import Tracing, point_count, points_along, unweighted
+
+# Moves may have to follow one another, as exchanges do to sort three rates.
+_MOST_ROUNDS = 4
+# So many curves are traced at a time, which bounds the memory.
+_SLAB = 4096
+# A result lists up to so many other sets, confirmed on so many points.
+_MOST_LISTED, _LISTING_POINTS = 8, 256
+# Distances from the start that cancel to this are a tie.
+_TIE = 1e-6
+
+
+def _objections(
+    problem: Problem, move: Move, old: Floats, new: Floats, given: Floats
+) -> Iterator[Floats]:
+    """How much worse `new` is than `old` by each rule, the weightiest first. NaN is unknown."""
+    is_signed, changed = signed_mask(problem), np.flatnonzero(move.is_changed)
+    signed, traded = changed[is_signed[changed]], np.flatnonzero(move.is_traded)
+
+    def total(costs: Floats, starts: Floats) -> Floats:
+        return np.where(np.isnan(starts), 0.0, costs).sum(axis=1)
+
+    def misordered(lows: Any, highs: Any) -> Floats:
+        return np.sign(new[:, lows] - new[:, highs]) - np.sign(old[:, lows] - old[:, highs])
+
+    negated = np.sign(old[:, signed]) - np.sign(new[:, signed])
+    if not np.isnan(given[..., changed]).all():
+        yield total(negated * np.sign(given[..., signed]), given[..., signed])
+        gaps = given[..., move.sources[traded]] - given[..., traded]
+        yield total(misordered(traded, move.sources[traded]) * np.sign(gaps), gaps)
+        starts = given[..., changed]
+        by_ratio = is_signed[changed] & (starts != 0)
+        before, after = (distance(each[:, changed], starts, by_ratio) for each in (old, new))
+        margins = total((after - before) / (after + before + np.finfo(float).tiny), starts)
+        yield np.where(abs(margins) < _TIE, 0.0, margins)
+    for low, high in rising_pairs(problem.equation.parameters):
+        yield misordered(low, high)
+    yield negated.sum(axis=1)
+    # Last, values rise in the order of the terms, which is that of the names' last appearance.
+    names, model = problem.equation.parameters, problem.equation.model
+    last = {node.text: i for i, node in enumerate(model.walk()) if node.kind == "name"}
+    angles, is_shape = problem.roles.angles, problem.is_shape
+    for j in sorted(
+        changed, key=lambda j: (not is_shape[j], j not in traded, j in angles, last[names[j]])
+    ):
+        yield np.where(are_close(new[:, j], old[:, j]), 0.0, new[:, j] - old[:, j])
+
+
+def _objection(problem: Problem, move: Move, old: Floats, new: Floats, given: Floats) -> Floats:
+    """By the first rule that tells them apart."""
+    found = np.zeros(len(old))
+    for objection in _objections(problem, move, old, new, given):
+        found = np.where(found == 0, objection, found)
+        if found.all():
+            break
+    return found
+
+
+def may_gain(problem: Problem, move: Move, params: Floats, given: Floats) -> Any:
+    """Whether the move could be preferred, as far as can be told without solving."""
+    foreseen = move.starts(params)
+    if move.is_solved.any():
+        # Where rates trade places, their order decides, unless another parameter has a start. Of
+        # one that is solved for only the sign counts then, and a positive one can be foreseen.
+        is_ordered = (abs(given[..., move.sources] - given) > 0).any(axis=-1, keepdims=True)
+        is_foreseen = signed_mask(problem) & (move.is_traded & problem.is_shape).any()
+        is_foreseen = is_foreseen & (params > 0) & (np.isnan(given) | is_ordered)
+        foreseen[move.is_solved & ~is_foreseen] = np.nan
+    return ~(_objection(problem, move, params, foreseen, given) >= 0)
+
+
+def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Floats:
+    """The start values choose; then the names; then positive signs; then a rising order."""
+    if not (moves := moves_of(problem)):
+        return params
+    params, given = params.copy(), np.broadcast_to(given, params.shape)
+    is_open = np.isfinite(params).all(axis=1)
+    for _ in range(_MOST_ROUNDS if len(moves) > 1 else 1):
+        before = params.copy()
+        for move in moves:
+            hopeful = np.flatnonzero(is_open & may_gain(problem, move, params, given))
+            for first in range(0, len(hopeful), _SLAB):
+                some = hopeful[first : first + _SLAB]
+                rows = curves._replace(spans=curves.spans[some])
+                points, old = points_along(rows, point_count(problem)), params[some]
+                tracing = Tracing.of(unweighted(problem), points, old)
+                new = make_move(tracing, move, old, given[some])
+                is_better = _objection(problem, move, old, new, given[some]) < 0
+                params[some[is_better]] = new[is_better]
+        if not (is_open := is_open & (params != before).any(axis=1)).any():
+            break
+    return params
+
+
+def _points_of(extent: Floats, kept: Chunk | None) -> list[Floats]:
+    """Along the kept rows, or else all over the extent, by equal steps and by equal ratios."""
+    if kept is not None:
+        return points_along(Curves(kept.in_order(), np.array([[0, kept.size]])), _LISTING_POINTS)
+    rng, points = np.random.default_rng(0), []
+    for low, high in extent:
+        even, by_ratio = rng.random((2, 1, _LISTING_POINTS // 2))
+        spread = low * (high / low) ** by_ratio if low > 0 else low + (high - low) * by_ratio**3
+        points.append(np.hstack([low + (high - low) * even, spread]))
+    return points
+
+
+def _is_mirrored(problem: Problem, params: Floats, other: Floats) -> bool:
+    """Whether rates have only been negated, and so have taken each other's terms."""
+    is_signed, sizes = signed_mask(problem), abs(np.array([params, other]))
+    sizes[:, is_signed] = np.sort(sizes[:, is_signed], axis=1)
+    return bool((params * other < 0)[is_signed].any() and are_respelled(problem, *sizes))
+
+
+@np.errstate(all="ignore")
+def equivalents(problem: Problem, params: Floats, extent: Floats, kept: Chunk | None) -> Floats:
+    """A row for each other set that differs by more than signs, phases and like terms' order."""
+    if (moves := moves_of(problem)) == ():
+        return np.empty((0, len(params)))
+    tracing = Tracing.of(unweighted(problem), _points_of(extent, kept), params[None])
+    found = [tracing.respelled(params[None], problem.start)[0]]
+    for known in found:  # which grows
+        if moves is not None:
+            others = [make_move(tracing, move, known[None], problem.start)[0] for move in moves]
+        else:
+            others = list(explore(tracing, known)) if known is found[0] else []
+        for other in others:
+            is_apart = not tracing.is_drawn_by((other + known)[None] / 2)[0]
+            is_known = any(
+                are_respelled(problem, each, other) or _is_mirrored(problem, each, other)
+                for each in found
+            )
+            if np.isfinite(other).all() and is_apart and not is_known:
+                found += [other] * (len(found) <= _MOST_LISTED)
+    others = np.reshape(found[1:], (-1, len(params)))
+    return np.where(are_close(others, params), params, others)

@@ -1,0 +1,135 @@
+"""Fitted curves drawn without noise, to find and confirm other parameters that draw them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.table import Floats
+from symfit.engine.calls import Effort
+from symfit.engine.outcome import Outcome
+from symfit.formula.equation import Equation
+from symfit.formula.tree import evaluate
+from symfit.noise import choose_noise
+from symfit.solve.passes import ONE_STEP, solve_each
+from symfit.solve.problem import Problem
+from symfit.solve.tidy.spelling import are_respelled, respelled
+
+# Two curves are one if they differ by this share of their range, or by this share of their size,
+# which is rounding.
+_SAME_CURVE, _ROUNDING = 1e-8, 1e-13
+# A curve is traced at so many points, and so many more for each parameter.
+_POINTS, _POINTS_A_PARAMETER = 24, 4
+# With no noise, a solve that is going to arrive does so in a few dozen steps.
+EXACTLY = Effort(1e-6, 60)
+_NEWTON_STEPS, _NUDGE = 6, 1e-7
+
+
+def unweighted(problem: Problem) -> Problem:
+    return replace(problem.plain, noise=choose_noise(None, None, None, None))
+
+
+def point_count(problem: Problem) -> int:
+    return _POINTS + _POINTS_A_PARAMETER * len(problem.fixed)
+
+
+def points_along(curves: Curves, count: int) -> list[Floats]:
+    """By variable, a row of points for each curve. Every other one lies between two of its rows,
+    since a wave's alias meets it on all of those."""
+    jitter = np.random.default_rng(0).random(count)
+    places = (np.arange(count) + jitter) / count * (curves.sizes[:, None] - 1)
+    rows = places.astype(np.int64)
+    shares, points = (places - rows) * (np.arange(count) % 2), []
+    for column in curves.chunk.variables:
+        at = rows + curves.spans[:, :1] * (len(column) == curves.chunk.size)
+        points.append(column[at] + shares * (column.take(at + (shares > 0)) - column[at]))
+    return points
+
+
+def _responses(equation: Equation, values: Floats) -> Floats:
+    """What the left side turns into these values, or NaN: the engine applies that side itself."""
+    if not equation.is_transformed:
+        return values
+
+    def left(response: Floats) -> Floats:
+        return evaluate(equation.response, {equation.response_name: response})
+
+    below_one = 1 - np.geomspace(1e-12, 0.5, 200)
+    grid = np.concatenate([np.geomspace(1e-60, 1e60, 4000), below_one, 100 * below_one])
+    if not np.isfinite(left(grid)).any():
+        grid = -grid
+    grid = grid[np.isfinite(left(grid))]
+    if not len(grid):
+        return values * np.nan
+    grid = grid[left(grid).argsort()]
+    found = np.interp(values, left(grid), grid)
+    for _ in range(_NEWTON_STEPS):
+        here = left(found)
+        step = (values - here) * found * _NUDGE / (here - left(found * (1 - _NUDGE)))
+        found = found + np.where(np.isfinite(step), step, 0.0)
+    return np.where(np.isclose(left(found), values, _SAME_CURVE, _ROUNDING), found, np.nan)
+
+
+def _draw(equation: Equation, points: list[Floats], params: Floats) -> Floats:
+    values = dict(zip(equation.parameters, params.T[:, :, None]))
+    return evaluate(equation.model, values | dict(zip(equation.variables, points)))
+
+
+class Tracing(NamedTuple):
+    """Each array has a row for each curve."""
+
+    problem: Problem  # unweighted
+    points: list[Floats]
+    values: Floats
+    responses: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, points: list[Floats], params: Floats) -> Tracing:
+        values = _draw(problem.equation, points, params)
+        responses = _responses(problem.equation, values)
+        # A point at which there is no curve gives way to one at which there is.
+        is_finite = np.isfinite(responses)
+        stand_ins = is_finite.argmax(axis=1)[:, None]
+        *points, values, responses = (
+            np.where(is_finite, each, np.take_along_axis(each, stand_ins, axis=1))
+            for each in (*points, values, responses)
+        )
+        return cls(problem, points, values, responses)
+
+    def take(self, curves: Any) -> Tracing:
+        points = [each[curves] for each in self.points]
+        return Tracing(self.problem, points, self.values[curves], self.responses[curves])
+
+    def solve(self, is_free: Any, starts: Floats, effort: Effort) -> Outcome:
+        count, size = self.values.shape
+        chunk = Chunk(tuple(each.ravel() for each in self.points), self.responses.ravel())
+        spans = size * (np.arange(count)[:, None] + np.array([0, 1]))
+        return solve_each(self.problem.holding(~is_free), chunk, starts, effort, spans=spans)
+
+    def refitted(self, is_free: Any, starts: Floats) -> Floats:
+        if not is_free.any():
+            return starts.copy()
+        is_linear = not (is_free & self.problem.is_shape).any()
+        # A second step mends the rounding of the first.
+        for effort in (ONE_STEP, ONE_STEP) if is_linear else (EXACTLY,):
+            starts = self.solve(is_free, starts, effort).params.copy()
+        return starts
+
+    def is_drawn_by(self, params: Floats) -> Any:
+        problem, values = self.problem, self.values
+        gaps = abs(_draw(problem.equation, self.points, params) - values).max(axis=1)
+        is_same = gaps <= _SAME_CURVE * np.ptp(values, axis=1) + _ROUNDING * abs(values).max(axis=1)
+        return is_same & ((problem.lower <= params) & (params <= problem.upper)).all(axis=1)
+
+    def respelled(self, params: Floats, given: Floats) -> Floats:
+        """With only signs, phases and orders changed, so that each stays on its branch."""
+
+        def redraw(curves: Any, before: Floats, moved: Floats) -> tuple[Floats, Any]:
+            tracing = self.take(curves)
+            moved = tracing.refitted(self.problem.is_linear, moved)
+            return moved, tracing.is_drawn_by(moved) & are_respelled(self.problem, before, moved)
+
+        return respelled(self.problem, redraw, params, given)
