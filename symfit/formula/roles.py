@@ -102,6 +102,12 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         if len(wave.names) == 1
         and _count(model, wave.names[0]) == sum(a.names == wave.names for a in arguments)
     }
+    angles |= phases
+    evened = [node.args[0] for node in nodes if _drops_sign(node)]
+    for j, wave in angles.items():  # a squared wave repeats twice a turn
+        holding = [c for c in calls if c.args[0] == wave and FUNCTIONS[c.text].shape == "wave"]
+        if all(holding.count(call) == evened.count(call) for call in holding):
+            angles[j] = Node("mul", (Node("number", text="2"), wave))
     twins = tuple(tuple(group) for group in alike.values() if len(group) > 1)
     # Twins also reach through a common factor, so they may hold more terms than one sum does.
     private = {
@@ -127,8 +133,14 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         amplitudes=frozenset(j for component in components for j in component if is_linear[j]),
         corners=positions(corners & shapes),
         likes=tuple(g for g in dict.fromkeys(likes) if not any(set(g) < set(h) for h in likes)),
-        angles=angles | phases,
+        angles=angles,
     )
+
+
+def _drops_sign(node: Node) -> bool:
+    if node.kind == "pow" and node.args[1].kind == "number":
+        return float(node.args[1].text) % 2 == 0
+    return node.kind == "call" and node.text == "abs"
 
 
 def _count(node: Node, name: str) -> int:

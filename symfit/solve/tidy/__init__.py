@@ -17,7 +17,7 @@ from symfit.engine.outcome import is_same
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch
-from symfit.solve.tidy.moves import moves_of
+from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
 from symfit.solve.tidy.spelling import are_misspelled, respelled
 
@@ -38,15 +38,17 @@ def _redraw(
 
 @np.errstate(all="ignore")
 def tidy(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Floats:
-    spelled = respelled(problem, partial(_redraw, problem, curves), params, given)
+    redraw = partial(_redraw, problem, curves)
+    spelled = respelled(problem, symmetries_of(problem).flips, redraw, params, given)
     return on_chosen_branch(problem, curves, spelled, given)
 
 
 @np.errstate(all="ignore")
 def are_untidy(problem: Problem, params: Floats, given: Floats) -> Any:
     """A mask of the curves that `tidy` might move."""
-    found = are_misspelled(problem, params, given)
-    for move in moves_of(problem) or ():
+    flips, moves, _ = symmetries_of(problem)
+    found = are_misspelled(problem, flips, params, given)
+    for move in moves:
         found |= may_gain(problem, move, params, given)
     return found
 
@@ -56,7 +58,7 @@ def _watched(problem: Problem) -> tuple[list[list[int]], bool]:
     """The parameters whose order tells a branch, and whether one shows in no order and no sign."""
     orders = [column for likes in movable_likes(problem) for column in likes.T.tolist()]
     is_signed, is_hidden = signed_mask(problem), False
-    for move in moves_of(problem) or ():
+    for move in symmetries_of(problem).moves:
         if not (move.signs[is_signed] < 0).any():
             orders += [[j, int(move.sources[j])] for j in np.flatnonzero(move.is_traded).tolist()]
             is_hidden |= not move.is_traded.any()

@@ -10,7 +10,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
 from symfit.solve.problem import Problem
-from symfit.solve.tidy.moves import Move, explore, make_move, moves_of
+from symfit.solve.tidy.moves import Move, explore, make_move, symmetries_of
 from symfit.solve.tidy.names import rising_pairs
 from symfit.solve.tidy.order import distance, signed_mask
 from symfit.solve.tidy.spelling import are_close, are_respelled
@@ -52,6 +52,9 @@ def _objections(
     for low, high in rising_pairs(problem.equation.parameters):
         yield misordered(low, high)
     yield negated.sum(axis=1)
+    if move.is_changed[list(problem.roles.angles)].any():  # a wave's amplitude is positive too
+        amplitudes = [j for j in changed if j in problem.roles.amplitudes]
+        yield (np.sign(old[:, amplitudes]) - np.sign(new[:, amplitudes])).sum(axis=1)
     # Last, values rise in the order of the terms, which is that of the names' last appearance.
     names, model = problem.equation.parameters, problem.equation.model
     last = {node.text: i for i, node in enumerate(model.walk()) if node.kind == "name"}
@@ -59,7 +62,8 @@ def _objections(
     for j in sorted(
         changed, key=lambda j: (not is_shape[j], j not in traded, j in angles, last[names[j]])
     ):
-        yield np.where(are_close(new[:, j], old[:, j]), 0.0, new[:, j] - old[:, j])
+        gains = abs(new[:, j]) - abs(old[:, j]) if j in angles else new[:, j] - old[:, j]
+        yield np.where(are_close(new[:, j], old[:, j]), 0.0, gains)
 
 
 def _objection(problem: Problem, move: Move, old: Floats, new: Floats, given: Floats) -> Floats:
@@ -87,7 +91,7 @@ def may_gain(problem: Problem, move: Move, params: Floats, given: Floats) -> Any
 
 def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Floats) -> Floats:
     """The start values choose; then the names; then positive signs; then a rising order."""
-    if not (moves := moves_of(problem)):
+    if not (moves := symmetries_of(problem).moves):
         return params
     params, given = params.copy(), np.broadcast_to(given, params.shape)
     is_open = np.isfinite(params).all(axis=1)
@@ -130,12 +134,13 @@ def _is_mirrored(problem: Problem, params: Floats, other: Floats) -> bool:
 @np.errstate(all="ignore")
 def equivalents(problem: Problem, params: Floats, extent: Floats, kept: Chunk | None) -> Floats:
     """A row for each other set that differs by more than signs, phases and like terms' order."""
-    if (moves := moves_of(problem)) == ():
+    _, moves, is_probed = symmetries_of(problem)
+    if is_probed and not moves:
         return np.empty((0, len(params)))
     tracing = Tracing.of(unweighted(problem), _points_of(extent, kept), params[None])
     found = [tracing.respelled(params[None], problem.start)[0]]
     for known in found:  # which grows
-        if moves is not None:
+        if is_probed:
             others = [make_move(tracing, move, known[None], problem.start)[0] for move in moves]
         else:
             others = list(explore(tracing, known)) if known is found[0] else []
@@ -147,5 +152,5 @@ def equivalents(problem: Problem, params: Floats, extent: Floats, kept: Chunk | 
             )
             if np.isfinite(other).all() and is_apart and not is_known:
                 found += [other] * (len(found) <= _MOST_LISTED)
-    others = np.reshape(found[1:], (-1, len(params)))
-    return np.where(are_close(others, params), params, others)
+    listed = np.reshape(found[1:], (-1, len(params)))
+    return np.where(are_close(listed, params), params, listed)

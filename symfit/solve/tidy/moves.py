@@ -20,12 +20,15 @@ from symfit.formula.equation import Equation
 from symfit.noise import choose_noise
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.order import signed_mask
-from symfit.solve.tidy.spelling import are_close
+from symfit.solve.tidy.spelling import Flip, are_close, are_respelled, proposed_flips
 from symfit.solve.tidy.tracing import EXACTLY, Tracing, point_count
 
-# Arbitrary values lie near 1, where functions bend. The clearest of so many draws is used, unless
-# even that is so ill-conditioned that different values might pass for one curve.
-_VALUES, _POINTS, _DRAWS, _MOST_INFLATION = (0.3, 3.0), (0.05, 5.0), 24, 1e10
+# Arbitrary values lie near 1, where functions bend. The clearest draw is used, unless even that is
+# so ill-conditioned that different values might pass for one curve.
+_SPREAD, _POINTS, _MOST_INFLATION = 3.0, (0.05, 5.0), 1e8
+# So many draws, with units over so many decades. The second set is for formulas whose constants
+# put the bend elsewhere.
+_DRAWS = ((24, 0), (128, 4))
 # A fixed whole number up to this size is kept, since 0 or 1 may change what the formula is.
 _SPECIAL = 4
 # Every pattern of signs is tried on up to so many parameters, and pairs among up to so many.
@@ -33,7 +36,8 @@ _ALL_SIGNS, _ALL_PAIRS = 5, 8
 # Starts are limited by their cost, in points times Gram entries: those that are tried as they are,
 # and those that are iterated. Each has a least and a greatest number.
 _TRIED, _ITERATED = (2e7, 100, 600), (1e6, 16, 160)
-_MOST_MOVES = 12
+# Only the simplest moves are kept. With more parameters, looking would cost more than a fit does.
+_MOST_MOVES, _MOST_PARAMETERS = 12, 32
 # What a move must solve for starts from its old value times these, and then times random factors.
 _FACTORS, _RANDOM_TRIES = (1.0, 1 / 4, 4.0, 1 / 40, 40.0, 1 / 1000, 1000.0, -1.0), 12
 
@@ -55,6 +59,12 @@ class Move(NamedTuple):
 
     def starts(self, params: Floats) -> Floats:
         return params[:, self.sources] * self.signs
+
+
+class Symmetries(NamedTuple):
+    flips: tuple[Flip, ...]  # those worth trying
+    moves: tuple[Move, ...] = ()
+    is_known: bool = True  # if not, arbitrary values said nothing about the formula
 
 
 def _move_between(problem: Problem, params: Floats, other: Floats) -> Move:
@@ -119,41 +129,71 @@ def explore(tracing: Tracing, params: Floats) -> Floats:
     return others[~is_repeat][1:]
 
 
+def _useful_flips(tracing: Tracing, params: Floats, moves: list[Move]) -> tuple[Flip, ...]:
+    """Those that keep the curve. One that leads to another branch is left to that move."""
+    problem = tracing.problem
+    if not (flips := list(proposed_flips(problem))):
+        return ()
+    starts = np.vstack([flip.applied(problem, params[None]) for flip in flips])
+    ends = tracing.take(np.zeros(len(flips), dtype=int)).refitted(problem.is_linear, starts)
+    is_useful = tracing.is_drawn_by(ends)
+    for move in moves:
+        is_left = np.array([move.signs[flip.negated[0]] < 0 for flip in flips])
+        is_useful &= ~is_left | are_respelled(problem, params, ends)
+    return tuple(itertools.compress(flips, is_useful))
+
+
+def _arbitrary_curve(problem: Problem) -> tuple[Tracing, Floats] | None:
+    """One that determines its parameters clearly, and those."""
+    rng, size, variables = (
+        np.random.default_rng(0),
+        point_count(problem),
+        problem.equation.variables,
+    )
+    for count, decades in _DRAWS:
+        unit, *units = 10 ** rng.uniform(-decades, decades, (1 + len(variables), count, 1))
+        draws = _SPREAD ** rng.uniform(-1, 1, (count, len(problem.fixed)))
+        draws *= np.where(rng.random(draws.shape) < 0.5, unit, 1.0)
+        draws = np.where(np.isnan(problem.start), draws, problem.start)
+        points = [rng.uniform(*_POINTS, (count, size)) * each for each in units]
+        tracing = Tracing.of(problem, points, draws)
+        fits = tracing.solve(~problem.fixed, draws, EXACTLY)
+        inflation = np.where(fits.is_sound, fits.inflation, np.inf)
+        if inflation[best := inflation.argmin()] < _MOST_INFLATION:
+            problem = replace(problem, start=np.where(problem.fixed, draws[best], np.nan))
+            tracing = tracing.take([best])._replace(problem=problem)
+            return tracing, tracing.respelled(draws[[best]], problem.start)[0]
+    return None
+
+
 @lru_cache(maxsize=256)
 @np.errstate(all="ignore")
-def _moves(
+def _symmetries(
     equation: Equation, may_centre: bool, fixed: tuple[bool, ...], special: tuple[float | None, ...]
-) -> tuple[Move, ...] | None:
-    rng, count, limit = np.random.default_rng(0), len(fixed), np.full(len(fixed), np.inf)
+) -> Symmetries:
+    count, limit = len(fixed), np.full(len(fixed), np.inf)
     noise, start = choose_noise(None, None, None, None), np.array(special, dtype=float)
     problem = Problem(equation, noise, start, np.array(fixed), -limit, limit, 1, may_centre)
-    draws = np.exp(rng.uniform(*np.log(_VALUES), (_DRAWS, count)))
-    draws = np.where(np.isnan(start), draws, start)
-    shape = (_DRAWS, point_count(problem))
-    points = [rng.uniform(*_POINTS, shape) for _ in equation.variables]
-    tracing = Tracing.of(problem, points, draws)
-    fits = tracing.solve(~problem.fixed, draws, EXACTLY)
-    inflation = np.where(fits.is_sound, fits.inflation, np.inf)
-    if not inflation[best := inflation.argmin()] < _MOST_INFLATION:
-        return None
-    problem = replace(problem, start=np.where(problem.fixed, draws[best], np.nan))
-    tracing = tracing.take([best])._replace(problem=problem)
-    params = tracing.respelled(draws[[best]], problem.start)[0]
+    if count > _MOST_PARAMETERS:
+        return Symmetries(tuple(proposed_flips(problem)))
+    if not (drawn := _arbitrary_curve(problem)):
+        return Symmetries(tuple(proposed_flips(problem)), is_known=False)
+    tracing, params = drawn
     found = (_move_between(problem, params, other) for other in explore(tracing, params))
-    moves = {np.concatenate(move).tobytes(): move for move in found}.values()
-    return tuple(sorted(moves, key=lambda move: move.is_changed.sum())[:_MOST_MOVES])
+    distinct = {np.concatenate(move).tobytes(): move for move in found}.values()
+    moves = sorted(distinct, key=lambda move: move.is_changed.sum())[:_MOST_MOVES]
+    return Symmetries(_useful_flips(tracing, params, moves), tuple(moves))
 
 
-def moves_of(problem: Problem) -> tuple[Move, ...] | None:
-    """None if arbitrary values say nothing about the formula."""
+def symmetries_of(problem: Problem) -> Symmetries:
     if not (problem.is_shape.any() and problem.equation.variables) or problem.is_reduced:
-        return ()
+        return Symmetries(tuple(proposed_flips(problem)))
     special = tuple(
         value if abs(value) <= _SPECIAL and value.is_integer() else None
         for value in problem.start.tolist()
     )
     fixed = tuple(problem.fixed.tolist())
-    return _moves(problem.equation, problem.plain.may_centre, fixed, special)
+    return _symmetries(problem.equation, problem.plain.may_centre, fixed, special)
 
 
 def _factors(problem: Problem, move: Move) -> Floats:

@@ -11,6 +11,9 @@ from symfit.data.table import Floats
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.names import rising_pairs
 
+# A value of the other sign is further from a start than the logarithm of any ratio.
+_OTHER_SIGN = 1e4
+
 
 def signed_mask(problem: Problem) -> Any:
     """Rates, widths and frequencies: what is written positive, and compared by ratio."""
@@ -20,7 +23,10 @@ def signed_mask(problem: Problem) -> Any:
 
 
 def distance(values: Floats, start: Floats, by_ratio: Any) -> Floats:
-    return np.where(by_ratio, abs(np.log(abs(values / start))), abs(values - start))
+    ratios = values / start
+    return np.where(
+        by_ratio, abs(np.log(abs(ratios))) + _OTHER_SIGN * (ratios < 0), abs(values - start)
+    )
 
 
 def movable_likes(problem: Problem) -> Iterator[Any]:

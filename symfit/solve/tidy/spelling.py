@@ -7,8 +7,8 @@ kept if, with the linear parameters solved again, the curve is unchanged.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,12 +60,42 @@ def _amplitudes(problem: Problem, angle: int) -> list[int]:
     return [j for c in roles.components if angle in c for j in c if j in roles.amplitudes]
 
 
+def _half_turned(problem: Problem, params: Floats, j: int) -> Floats:
+    moved = params.copy()
+    moved[:, j] -= np.copysign(period(problem, params, j) / 2, params[:, j])
+    return moved
+
+
+class Flip(NamedTuple):
+    """A way to change the sign of the first parameter that it negates."""
+
+    negated: tuple[int, ...]
+    turned: int | None = None  # by half, for an amplitude that is not linear, as 1/Q is
+
+    def applied(self, problem: Problem, params: Floats) -> Floats:
+        moved = params.copy() if self.turned is None else _half_turned(problem, params, self.turned)
+        moved[:, list(self.negated)] *= -1
+        return moved
+
+
+def proposed_flips(problem: Problem) -> Iterator[Flip]:
+    is_signed = signed_mask(problem)
+    for component in problem.roles.components:
+        members = [j for j in component if problem.is_shape[j]]
+        for j in filter(is_signed.__getitem__, members):
+            yield Flip((j,))
+            yield from (Flip((j, k)) for k in members[:_MOST_PARTNERS] if k != j)
+            yield from (Flip((j,), k) for k in members if k in problem.roles.angles)
+
+
 class _Speller:
-    def __init__(self, problem: Problem, redraw: Redraw, params: Floats, given: Floats) -> None:
+    def __init__(
+        self, problem: Problem, flips: Sequence[Flip], redraw: Redraw, params: Floats, given: Floats
+    ) -> None:
         self.problem, self.redraw, self.roles = problem, redraw, problem.roles
         self.params, self.given = params.copy(), np.broadcast_to(given, params.shape)
         self.signs = np.where(self.given < 0, -1.0, 1.0)
-        self.is_signed = signed_mask(problem)
+        self.is_signed, self.flips = signed_mask(problem), flips
 
     def is_wrong(self, j: Any) -> Any:
         return self.params[:, j] * self.signs[:, j] < 0
@@ -82,35 +112,15 @@ class _Speller:
             is_kept &= wrong < self.is_wrong(signed)[which].sum(axis=1)
         self.params[which[is_kept]] = params[is_kept]
 
-    def flips(self) -> Iterator[list[int]]:
-        shapes = self.problem.is_shape
-        for component in self.roles.components:
-            members = [j for j in component if shapes[j]]
-            for j in filter(self.is_signed.__getitem__, members):
-                yield [j]
-                yield from ([j, k] for k in members[:_MOST_PARTNERS] if k != j)
-
     def mend_signs(self) -> None:
-        for flipped in self.flips():
-            if (is_wrong := self.is_wrong(flipped[0])).any():
-                moved = self.params.copy()
-                moved[:, flipped] *= -1
-                self.attempt(moved, is_wrong, self.is_signed)
-
-    def half_turned(self, j: int) -> Floats:
-        moved = self.params.copy()
-        moved[:, j] -= np.copysign(period(self.problem, moved, j) / 2, moved[:, j])
-        return moved
+        for flip in self.flips:
+            if (is_wrong := self.is_wrong(flip.negated[0])).any():
+                self.attempt(flip.applied(self.problem, self.params), is_wrong, self.is_signed)
 
     def turn(self, j: int) -> None:
-        for k in np.flatnonzero(self.is_signed):  # an amplitude that is not linear, as 1/Q is
-            if (is_wrong := self.is_wrong(k)).any():
-                moved = self.half_turned(j)
-                moved[:, k] *= -1
-                self.attempt(moved, is_wrong, self.is_signed)
         amplitudes = _amplitudes(self.problem, j)
         if (is_wrong := self.is_wrong(amplitudes).any(axis=1)).any():
-            self.attempt(self.half_turned(j), is_wrong, amplitudes)
+            self.attempt(_half_turned(self.problem, self.params, j), is_wrong, amplitudes)
         turns, moved = _turns(self.problem, self.params, self.given, j), self.params.copy()
         moved[:, j] -= turns * period(self.problem, moved, j)
         self.attempt(moved, turns != 0)
@@ -130,18 +140,20 @@ class _Speller:
 
     def run(self) -> Floats:
         self.mend_terms()
-        if any([self.sort(likes) for likes in movable_likes(self.problem)]):
+        if sum(map(self.sort, movable_likes(self.problem))):
             self.mend_terms()  # a term that has moved answers to other start values
         return self.params
 
 
-def respelled(problem: Problem, redraw: Redraw, params: Floats, given: Floats) -> Floats:
-    return _Speller(problem, redraw, params, given).run()
+def respelled(
+    problem: Problem, flips: Sequence[Flip], redraw: Redraw, params: Floats, given: Floats
+) -> Floats:
+    return _Speller(problem, flips, redraw, params, given).run()
 
 
-def are_misspelled(problem: Problem, params: Floats, given: Floats) -> Any:
+def are_misspelled(problem: Problem, flips: Sequence[Flip], params: Floats, given: Floats) -> Any:
     """A mask of the curves that `respelled` might move."""
-    found, signed = np.zeros(len(params), dtype=bool), np.flatnonzero(signed_mask(problem)).tolist()
+    found, signed = np.zeros(len(params), dtype=bool), [flip.negated[0] for flip in flips]
     for j in problem.roles.angles:
         found |= _turns(problem, params, given, j) != 0
         signed += _amplitudes(problem, j)

@@ -16,7 +16,7 @@ from symfit.formula.tree import evaluate
 from symfit.noise import choose_noise
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.tidy.spelling import are_respelled, respelled
+from symfit.solve.tidy.spelling import are_respelled, proposed_flips, respelled
 
 # Two curves are one if they differ by this share of their range, or by this share of their size,
 # which is rounding.
@@ -132,4 +132,4 @@ class Tracing(NamedTuple):
             moved = tracing.refitted(self.problem.is_linear, moved)
             return moved, tracing.is_drawn_by(moved) & are_respelled(self.problem, before, moved)
 
-        return respelled(self.problem, redraw, params, given)
+        return respelled(self.problem, list(proposed_flips(self.problem)), redraw, params, given)
