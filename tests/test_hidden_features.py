@@ -63,6 +63,6 @@ def test_a_wave_on_timestamps(origin, unit, rows, seed):
     errors = np.sqrt(covariance.diagonal())
     result = symfit.fit(SINE, x=origin + unit * time, y=y)
     assert result.status == "converged"
-    assert abs(result.params["a"]) == pytest.approx(a, abs=0.2 * errors[0])
+    assert result.params["a"] == pytest.approx(a, abs=0.2 * errors[0])
     # An angle of 1e12 has four decimals, which leaves 20,000 rows about one standard error.
     assert result.params["w"] * unit == pytest.approx(w, abs=2 * errors[1])

@@ -16,6 +16,8 @@ from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.scales import turns_too_fast
+from symfit.solve.tidy.order import signed_mask
 
 # A dominant term explains this many times the error, which leaves room for one that overlaps it.
 _DOMINANT = 2.0
@@ -23,16 +25,9 @@ _DOMINANT = 2.0
 _FLAT_VALLEY = 1e8
 
 
-def sized(problem: Problem) -> Any:
-    """A mask of the shape parameters for which zero means something: not places or phases."""
-    is_sized = problem.plain.is_shape.copy()
-    is_sized[[*problem.roles.locations, *problem.roles.phases]] = False
-    return is_sized
-
-
 def is_clear(problem: Problem, fits: Outcome) -> Any:
     """A minimum that the data fix well, and whose peaks and waves stand out of the noise."""
-    is_sized = sized(problem)
+    is_sized = signed_mask(problem.plain)
     is_vague = (fits.stderr[:, is_sized] > abs(fits.params[:, is_sized])).any(axis=1)
     is_firm = fits.has_signs(tasks.SOUND, lacking=tasks.WEAK) & (fits.dof > 0)
     return is_firm & ~is_vague & (fits.inflation < _FLAT_VALLEY)
@@ -54,6 +49,17 @@ def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     return found
 
 
+def _may_be_alias(problem: Problem, curves: Curves, fits: Outcome) -> Any:
+    """A wave that is too fast for the rows' spacing may fit just as a slower one does."""
+    if not problem.roles.waves:
+        return np.False_
+    equation, rows = problem.equation, np.outer([0, 1], curves.sizes - 1)
+    values = dict(zip(equation.parameters, fits.params.T))
+    for name, (first, last) in zip(equation.variables, curves.variables_at(rows)):
+        values[name] = np.array([first, first + (last - first) / rows[1]])
+    return turns_too_fast(problem.roles.waves, values)
+
+
 def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searched: bool) -> Any:
     """For clear fits that two starts have reached.
 
@@ -64,5 +70,5 @@ def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searche
     is_simple = was_searched and len(roles.components) == 1 and not roles.waves
     if not roles.is_placed:
         return is_white | is_simple
-    dominant = is_dominant(problem, curves, fits)
+    dominant = is_dominant(problem, curves, fits) & ~_may_be_alias(problem, curves, fits)
     return dominant | is_white if is_simple and not problem.noise.loss else dominant & is_white

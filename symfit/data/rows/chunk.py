@@ -74,6 +74,11 @@ class Curves(NamedTuple):
     def sizes(self) -> Indices:
         return self.spans[:, 1] - self.spans[:, 0]
 
+    def variables_at(self, rows: Indices) -> list[Floats]:
+        """`rows` has a column for each curve, and counts from that curve's first row."""
+        size, firsts = self.chunk.size, self.spans[:, 0]
+        return [v[firsts + rows] if len(v) == size else v[rows] for v in self.chunk.variables]
+
     def one(self, curve: int) -> Chunk:
         first, last = self.spans[curve]
         size = self.chunk.size

@@ -10,10 +10,10 @@ from symfit.data.rows.chunk import Curves, Indices
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.lazy import lazy
-from symfit.solve.evidence import sized
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws import Drawer
 from symfit.solve.tidy import tidy
+from symfit.solve.tidy.order import signed_mask
 
 # More donors and finer outlines start more curves near their minimum, but take longer to compare.
 _MOST_DONORS, _OUTLINE_POINTS = 384, 48
@@ -55,7 +55,7 @@ class Donors:
         curves = self.curves._replace(spans=self.curves.spans[which])
         params, outlines = tidy(problem, curves, params, problem.start), self._outlines(which)
         places = params[:, sorted(roles.locations)].argsort(axis=1)
-        keys = np.column_stack([params[:, sized(problem)] < 0, places]).astype(np.int16)
+        keys = np.column_stack([params[:, signed_mask(problem)] < 0, places]).astype(np.int16)
         for key in np.unique(keys, axis=0):
             is_alike = (keys == key).all(axis=1)
             new = _Kind(params[is_alike], outlines[is_alike])

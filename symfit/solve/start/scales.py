@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ _SMALL_GAP, _BINS_A_GAP = 0.15, 4
 _BINS_A_LEVEL, _CHEAP_BINS, _MOST_BINS = 32, 4096, 2**18
 # A transform is padded to this many times its signal, to place peaks finely; up to 2 to this power.
 _OVERSAMPLING, _MOST_BITS = 5, 22
+# Half a turn between rows, with room for rounding.
+_NYQUIST = 1.000001 * np.pi
 
 
 def typical_sizes(
@@ -108,3 +111,9 @@ def spectrum_peaks(gridded: Floats, span: float, count: int, share: float) -> Fl
     peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
     highest = peaks[np.argsort(-power[peaks])[:count]]
     return 2 * np.pi * highest * (len(gridded) - 1) / (length * span)
+
+
+def turns_too_fast(waves: Sequence[Node], values: Mapping[str, Floats]) -> Any:
+    """Whether an angle moves over half a turn between two rows, which are the leading axis."""
+    angles = [evaluate(wave, values) + np.zeros((2, 1)) for wave in waves]
+    return np.logical_or.reduce([abs(after - before) > _NYQUIST for before, after in angles])

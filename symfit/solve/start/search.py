@@ -25,7 +25,7 @@ from symfit.solve.start.digits import is_flattered, real_error
 from symfit.solve.start.draws import Drawer
 from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
-from symfit.solve.start.scales import grid_spacing, strong_frequencies
+from symfit.solve.start.scales import grid_spacing, strong_frequencies, turns_too_fast
 
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
 
@@ -68,8 +68,6 @@ _FIRM_INFLATION = 1e10
 # A firm fit is preferred, at up to this many times the error, to one with two amplitudes this many
 # times its own.
 _FIRM_ALLOWANCE, _HUGE = 2, 30
-# Half a turn between rows, with room for rounding.
-_NYQUIST = 1.000001 * np.pi
 _TINY = 1e-300  # keeps a ratio or a total off zero
 
 # Idle rounds that end the search: with no finite fit yet, as a rule, and for each component besides
@@ -203,9 +201,7 @@ class _Search:
         for name, spacing in self.spacings.items():
             values = dict(zip(self.names, fits.params.T)) | {v: x[0] for v, x in self.data.items()}
             values[name] = self.data[name].min() + np.array([[0.0], [spacing]])
-            for wave in self.roles.waves:
-                angles = evaluate(wave, values) + np.zeros((2, 1))
-                found |= abs(angles[1] - angles[0]) > _NYQUIST
+            found |= turns_too_fast(self.roles.waves, values)
         return found
 
     def repairs(self, fit: Outcome) -> list[Floats]:

@@ -14,6 +14,7 @@ import numpy as np
 from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.engine.outcome import is_same
+from symfit.formula.rounding import rounding_bound
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch
@@ -22,6 +23,9 @@ from symfit.solve.tidy.order import movable_likes, signed_mask
 from symfit.solve.tidy.spelling import are_misspelled, respelled
 
 __all__ = ["are_untidy", "equivalents", "may_need_tidying", "tidy"]
+# Enough rows that a wave is steep at one of them. Rounding errors then move a sum of squares by
+# twice their size times its root, and by a few times that at most.
+_PROBED_ROWS, _ROUNDING_MARGIN = 7, 8.0
 
 
 def _redraw(
@@ -33,7 +37,22 @@ def _redraw(
     new = solve_each(problem, chunk, moved, ONE_STEP, spans=spans)
     # Where the amplitudes had to change, the error just predicted has cancelled: measure it.
     new = solve_each(problem, chunk, new.params, ONE_STEP, spans=spans)
-    return new.params, is_same(old.sse, new.sse, old.sst)
+    is_equal = is_same(old.sse, new.sse, old.sst)
+    if problem.roles.waves and len(rest := np.flatnonzero(~is_equal)):
+        # On timestamps an angle has few decimals left, and each way to write it rounds otherwise.
+        rounding = _rounding(problem, Curves(chunk, spans[rest]), params[rest])
+        rounding *= _ROUNDING_MARGIN * np.sqrt(old.weight[rest] / old.rows[rest])
+        blur = rounding * (np.sqrt(old.sse[rest]) + rounding * old.rows[rest])
+        is_equal[rest] = abs(new.sse[rest] - old.sse[rest]) <= blur
+    return new.params, is_equal
+
+
+def _rounding(problem: Problem, curves: Curves, params: Floats) -> Floats:
+    """A bound on the rounding of each curve's value, from a few of its rows."""
+    equation, rows = problem.equation, np.linspace(0, curves.sizes - 1, _PROBED_ROWS).astype(int)
+    values = dict(zip(equation.parameters, params.T))
+    values |= zip(equation.variables, curves.variables_at(rows))
+    return (rounding_bound(equation.model, values) + np.zeros(rows.shape)).max(axis=0)
 
 
 @np.errstate(all="ignore")
