@@ -1,5 +1,6 @@
 """The process round the command: its arguments, its exit status, and Ctrl-C."""
 
+import errno
 import os
 import sys
 from typing import NoReturn
@@ -12,19 +13,32 @@ def _leave(status: int, message: str = "") -> NoReturn:
     os._exit(status)
 
 
+def _replace_closed_streams() -> None:
+    """Messages are then dropped, but printing a report fails, since its loss is an error."""
+    for name, mode in (("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, mode), "w", encoding="utf-8"))
+
+
 def main() -> NoReturn:
+    _replace_closed_streams()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         from symfit.cli.main import run
 
-        status = run(sys.argv[1:])
+        try:
+            status = run(sys.argv[1:])
+        except SystemExit:  # after --help
+            sys.stdout.flush()
+            raise
         sys.stdout.flush()
     except KeyboardInterrupt:
         _leave(130, "Interrupted.")
     except BrokenPipeError:
         _leave(141)
     except OSError as error:  # such as a full disk behind standard output
-        _leave(2, f"{error}.")
+        is_closed = error.errno == errno.EBADF
+        _leave(2, "Standard output is closed. Send it to a file." if is_closed else f"{error}.")
     sys.exit(status)
 
 

@@ -3,22 +3,53 @@
 from __future__ import annotations
 
 import os
+import signal
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from symfit.errors import SymfitError
 
+_drafts: set[Path] = set()  # being written now
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_drafts.clear)
+
+
+def _end_without_drafts(number: int, _: object) -> None:
+    for draft in list(_drafts):
+        draft.unlink(missing_ok=True)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
+@contextmanager
+def _removed_if_terminated(draft: Path) -> Iterator[None]:
+    """These signals end a process with no `finally`. A handler of the caller's own is kept."""
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    may_handle = threading.current_thread() is threading.main_thread()
+    taken = [each for each in endings if may_handle and signal.getsignal(each) is signal.SIG_DFL]
+    _drafts.add(draft)
+    for number in taken:
+        signal.signal(number, _end_without_drafts)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+        _drafts.discard(draft)
+
 
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """A path to write to, which becomes `target` if the block ends well."""
     draft = target.with_name(f".{os.urandom(6).hex()}{target.suffix}.part")
-    try:
-        yield draft
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with _removed_if_terminated(draft):
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def check_output(target: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:

@@ -126,17 +126,19 @@ def bound_table(
             if selector is not None:
                 claims[name] = selector
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    if (
-        weights is None
-        or isinstance(weights, str)
-        or (isinstance(weights, int) and inputs.data is not None)
-    ):
+    if weights is None or isinstance(weights, str):
         table = open_table(data, options)
     else:
-        table = ExtendedTable(
-            open_table(data, options), "weights" if inputs.sigma is None else "sigma", weights
-        )
+        keyword = "weights" if inputs.sigma is None else "sigma"
+        if inputs.data is not None and isinstance(weights, int | np.integer):
+            raise SymfitError(
+                f"With a table, {keyword}={weights} could be a number or a column. Write "
+                f'{keyword}={float(weights)} for a constant, or {keyword}="{weights}" for a column.'
+            )
+        table = ExtendedTable(open_table(data, options), keyword, weights)
         weights = len(table.columns)
+    if inputs.by is not None and not isinstance(inputs.by, str | int | np.integer):
+        raise SymfitError('by is the header or the position of one column, as in by="well".')
     text, variables = formula_of(model)
     wanted = (tuple(claims.items()), weights, inputs.by, parameters, variables)
     return Reading(table, _binding(text, table.columns, wanted), inputs.sigma is not None)

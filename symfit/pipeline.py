@@ -61,7 +61,7 @@ def fit(
 ) -> Result:
     """Fit a formula to a path, a mapping of arrays, a data frame, or the arrays `x` and `y`.
 
-    `sigma` (true standard deviations) and `weights` (relative) are a column or an array.
+    `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
     `skip`, `encoding`, `sheet` and `dates`.
     """
@@ -119,6 +119,8 @@ def fit_many(
     noise = _noise(inputs, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
     if data is None:
+        if by is not None:
+            raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")
         reading, arrays = curve_arrays(model, inputs, named)
         groups = array_groups(reading, arrays)
     elif by is None:

@@ -13,6 +13,7 @@ from symfit.inference import invert, profile, ranking
 from symfit.inference.fitted import Fitted, Interval
 from symfit.report import formulas, html, record, text
 from symfit.report.findings import Findings
+from symfit.report.targets import check_module_name
 
 Path = str | os.PathLike[str]
 
@@ -49,6 +50,7 @@ class Result(Fitted):
         return formulas.source(self)
 
     def emit(self, path: Path) -> None:
+        check_module_name(path)
         with output_path(path, self.labels.paths) as draft:
             draft.write_text(self.source, "utf-8")
 

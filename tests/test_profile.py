@@ -94,3 +94,27 @@ def test_robust_profiles_of_many_rows_approach_the_usual_intervals(loss, sigma):
     fit = symfit.fit(DECAY, x=x, y=y, robust=loss, sigma=sigma)
     for name, ends in fit.profile().items():
         assert_allclose(ends, fit.confidence_intervals()[name], atol=0.1 * fit.stderr[name])
+
+
+def least_error_of_hill(dose, y, slope):
+    """Over a fine grid of midpoints, out to where the curve is a power law, and then polished."""
+
+    def error(log_midpoint):
+        ratio = (dose / np.exp(log_midpoint)) ** slope
+        shape = ratio / (1 + ratio)
+        return np.linalg.lstsq(np.c_[shape / shape.max(), np.ones(len(y))], y)[1][0]
+
+    best = min(np.linspace(0, 60, 300), key=error)
+    return optimize.minimize_scalar(error, bounds=(best - 0.2, best + 0.2)).fun
+
+
+@pytest.mark.filterwarnings("ignore::symfit.FitWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_an_incomplete_dose_response_curve(seed):
+    dose = np.tile(np.append(0, 1e4 / 3.0 ** np.arange(10)), 3)
+    y = np.random.default_rng(seed).normal(40 + 60 / (1 + (dose / 6000) ** 0.9), 5)
+    fit = symfit.fit("lo+(hi-lo)/(1+(x/ic50)**h)", x=dose, y=y)
+    limit = fit.sse * (1 + stats.f.ppf(0.95, 1, fit.dof) / fit.dof)
+    for end in np.abs(fit.profile()["h"]):
+        error = least_error_of_hill(dose, y, min(end, 10))
+        assert error == pytest.approx(limit, rel=1e-4) if end < math.inf else error < limit

@@ -25,7 +25,7 @@ from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.report import many, record, text
-from symfit.report.targets import SUFFIXES, suffix_of
+from symfit.report.targets import SUFFIXES, check_module_name, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
 _CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
@@ -83,6 +83,8 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
         elif os.path.exists(targets[-1]) and targets[-1].suffix != ".py":
             # As in `symfit MODEL --emit data.csv`, where the module's name was forgotten.
             raise SymfitError(f"--emit would overwrite {target}. Give a name that ends in .py.")
+        else:
+            check_module_name(target)
     if len(set(targets)) < len(targets):
         raise SymfitError("Two outputs have the same name. Give each its own.")
 

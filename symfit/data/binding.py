@@ -131,7 +131,8 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
             remedy = f"Bind one of its variables, as in {_column_option('t', 'time')}."
             binder.fail(f"The formula has no variable {shown(name)!r}.", remedy)
     weights = None if claims.weights is None else binder.claim(claims.weights, taken)
-    by = None if claims.by is None else binder.claim(claims.by, taken)
+    # The column that names the groups may be a variable too, as a dose is.
+    by = None if claims.by is None else binder.claim(claims.by, taken - set(bound.values()))
     chosen = set(bound) | set(claims.variables or ())
 
     open_names = [name for name in claims.variables or names if name not in claims.parameters]
@@ -155,6 +156,12 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     if "e" in names and "e" not in open_names and not claims.variables:
         if "e" not in claims.parameters and not all(set(e.names) & set(bound) for e in exponents):
             _match_names(binder, ["e"], bound, any_case=False)
+    is_any_bound = bool(bound)
+    if by is not None and by not in bound.values():
+        unbound = [name for name in open_names if name not in bound]
+        if (name_of_by := _name_of_groups(binder, by, unbound)) is not None:
+            bound[name_of_by] = by
+            chosen.add(name_of_by)
 
     if not (bound or chosen or any(map(is_axis, names))) and len(names) > 1:
         remedy = f"Use x or a header in it, or bind a name with {_column_option('NAME', 'COLUMN')}."
@@ -165,7 +172,7 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         rest = binder.of_kind("number", "date")
         if len(rest) == 1 and response in taken:
             bound[x] = binder.take(rest[0])
-        elif not binder.left and not bound and not matches(x, {0: columns[response].name}):
+        elif not (binder.left or is_any_bound) and not matches(x, {0: columns[response].name}):
             bound[x] = ROW_NUMBER
     for name in open_names:
         if name not in bound and (is_axis(name) or name in chosen):
@@ -181,6 +188,19 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         _refuse_captured_parameter(binder, text, name, variables)
     equation = make_equation(text, variables, "e" in claims.parameters)
     return Binding(equation, tuple(bound[name] for name in variables), response, weights, by)
+
+
+def _name_of_groups(binder: _Binder, by: int, names: list[str]) -> str | None:
+    """The name by which the formula uses the column that names the groups, if it does."""
+    header = binder.columns[by].name
+    found = [name for name in names if matches(name, {by: header}, any_case=len(name) > 1)]
+    name = header if header in found else found[0] if found else None
+    if name is not None and binder.columns[by].kind == "text":
+        binder.fail(
+            f"{name} in the formula is the column that names the groups, which holds text.",
+            "If it is a parameter, rename it.",
+        )
+    return name
 
 
 def _names_text_column(binder: _Binder, x: str, response_name: str | None) -> bool:

@@ -9,8 +9,8 @@ import numpy as np
 
 from symfit.codegen.module import Settings, assemble
 from symfit.data.table import Floats
-from symfit.formula.parse import parse
 from symfit.formula.tree import Node, evaluate, number_node, substitute, unparse
+from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.fitted import Fitted
 
 # A formula draws the curve if it is within this share of its rise, or within its last digits.
@@ -52,29 +52,9 @@ def expanded(fit: Fitted) -> Node:
     return substitute(fit.equation.model, {n: _number(v, digits) for n, v in fit.params.items()})
 
 
-def _is_centred(fit: Fitted) -> bool:
-    return fit.problem.is_centred and not fit.solution.history and fit.status != "failed"
-
-
 def centred(fit: Fitted) -> Node | None:
     """The same polynomial round the middle of the data, where the expanded one cannot draw it."""
-    if not _is_centred(fit) or _digits_needed(fit):
-        return None
-    blueprint, curve = fit.problem.kernel.blueprint, fit.outcome.centred.tolist()
-    count, terms = len(blueprint.features), []
-    centres, scales, coefficients = curve[:count], curve[count : 2 * count], curve[2 * count :: 2]
-    features = [parse(text).model for text in blueprint.features]
-    shifted = [Node("add", (f, _number(-c))) if c else f for f, c in zip(features, centres)]
-    for powers, coefficient in reversed(list(zip(blueprint.monomials, coefficients))):
-        coefficient *= math.prod(map(pow, scales, powers))
-        factors = [
-            base if power == 1 else Node("pow", (base, number_node(str(power))))
-            for base, power in zip(shifted, powers)
-            if power
-        ]
-        if coefficient:
-            terms.append(Node("mul", (_number(coefficient), *factors)))
-    return substitute(Node("add", tuple(terms)), {}) if terms else number_node("0")
+    return centred_tree(fit) if is_centred(fit) and not _digits_needed(fit) else None
 
 
 def faithful(fit: Fitted) -> Node:
@@ -93,7 +73,7 @@ def source(fit: Fitted) -> str:
     limits = zip(params, zip(problem.lower.tolist(), problem.upper.tolist()))
     settings = Settings(
         fitted=params,
-        centred=fit.outcome.centred.tolist() if _is_centred(fit) else None,
+        centred=fit.outcome.centred.tolist() if is_centred(fit) else None,
         fixed={name: params[name] for name in (*fit.fixed, *shared)},
         bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
         origins=fit.origins,

@@ -12,13 +12,18 @@ from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany
 from symfit.report import text
 from symfit.report.findings import Findings
-from symfit.report.numbers import aligned, general, rounded
+from symfit.report.numbers import aligned, general, near_one, rounded
+
+# A value and its error are written with one power of ten, up to an error of this many times it.
+_SHARED_POWER = 1000
 
 
 def _with_error(value: float, error: float) -> str:
     if np.isnan(error):
-        return "" if np.isnan(value) else general(value, 4)
-    if error > 0 and (exponent := rounded(value, error).partition("e")[2]):
+        return "" if np.isnan(value) else general(value)
+    if 0 < error < _SHARED_POWER * abs(value) and (
+        exponent := rounded(value, error).partition("e")[2]
+    ):
         unit = 10.0 ** int(exponent)
         value, error = value / unit, error / unit
         return f"({rounded(value, error)} ± {rounded(error, error)})e{exponent}"
@@ -30,7 +35,7 @@ def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
     rows, r2 = [[shown(fits.by or "curve"), "rows", *names, "R²"]], fits.r2
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
-        quality = general(r2[i], 4) if fits.status[i] == "converged" else str(fits.status[i])
+        quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
         rows.append([shown(str(fits.groups[i])), str(fits.n[i]), *values, quality])
     return rows
 

@@ -14,7 +14,15 @@ from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.report import formulas
 from symfit.report.findings import Findings, place
-from symfit.report.numbers import aligned, general, interval, percent, rounded
+from symfit.report.numbers import (
+    aligned,
+    general,
+    interval,
+    lopsided_interval,
+    near_one,
+    percent,
+    rounded,
+)
 
 _STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 3
 
@@ -55,8 +63,10 @@ def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
     intervals = fit.confidence_intervals(findings.level)
     for name, value in fit.params.items():
         error = fit.stderr[name]
-        ranges = [intervals[name], *([findings.profile[name]] if findings.profile else [])]
-        cells = ["" if math.isnan(error) else interval(*ends, error) for ends in ranges]
+        cells = [interval(*intervals[name], error)]
+        if findings.profile:
+            cells.append(lopsided_interval(*findings.profile[name], value, error))
+        cells = [""] * len(cells) if math.isnan(error) else cells
         shown_value = general(value, 12) if name in remarks else rounded(value, error)
         rows.append([name, shown_value, remarks.get(name) or rounded(error, error), *cells])
     return rows
@@ -64,14 +74,13 @@ def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
 
 def figure_table(fit: Fitted) -> list[list[str]]:
     remark = " (weighted)" if fit.noise.column else ""
-    nines = int(-math.log10(max(1 - fit.r2, 1e-10))) if 0 < fit.r2 <= 1 else 0
     rows = [["Summed squared error", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
     if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
     else:
         rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
-    rows.append(["R²", general(round(fit.r2, 12), max(4, nines + 2))])
+    rows.append(["R²", near_one(fit.r2)])
     if fit.noise.loss:
         rows.append(
             ["Robust loss", f"{fit.noise.loss.name}, scale {general(fit.outcome.robust_scale, 4)}"]

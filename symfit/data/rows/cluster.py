@@ -81,7 +81,10 @@ class ClusterSource:
             return list(paths) if by is None else [paths]
         if by is None:
             return list(self.frame.to_delayed())
-        return list(self.frame.shuffle(on=self.table.columns[by].name).to_delayed())
+        # A frame's labels may be numbers, which the table knows by their text.
+        labels = {str(label): label for label in self.frame.columns}
+        header = self.table.columns[by].name
+        return list(self.frame.shuffle(on=[labels.get(header, header)]).to_delayed())
 
     def tasks(self, function: Callable[[Reading], Any], reading: Reading) -> list[Any]:
         """For each piece, a task that reads it and applies the function."""

@@ -32,7 +32,8 @@ class Preview(Wrapper):
     def __init__(self, frame: Any, options: ReadOptions) -> None:
         if not hasattr(getattr(frame, "_meta", None), "iloc"):
             raise SymfitError(
-                f"Cannot read a Dask {type(frame).__name__} as a table. Pass a Dask DataFrame."
+                f"Cannot read a Dask {type(frame).__name__} as a table. Pass a Dask DataFrame; "
+                "dask.dataframe.from_dask_array makes one of an array."
             )
         head, found = _survey(frame, options.day_first)
         orders = (evidence.day_first for evidence in found.values())
