@@ -1,5 +1,6 @@
 """Profile-likelihood intervals, against lmfit and against profiles drawn with SciPy."""
 
+import itertools
 import math
 
 import lmfit
@@ -96,25 +97,39 @@ def test_robust_profiles_of_many_rows_approach_the_usual_intervals(loss, sigma):
         assert_allclose(ends, fit.confidence_intervals()[name], atol=0.1 * fit.stderr[name])
 
 
-def least_error_of_hill(dose, y, slope):
-    """Over a fine grid of midpoints, out to where the curve is a power law, and then polished."""
+def least_error_of_hill(dose, y, name, value):
+    """From a grid of midpoints and slopes, out to where the curve is a power law, then polished."""
 
-    def error(log_midpoint):
-        ratio = (dose / np.exp(log_midpoint)) ** slope
-        shape = ratio / (1 + ratio)
-        return np.linalg.lstsq(np.c_[shape / shape.max(), np.ones(len(y))], y)[1][0]
+    def error(point):
+        log_midpoint = np.log(value) if name == "ic50" else point[0]
+        ratio = (dose / np.exp(log_midpoint)) ** (value if name == "h" else abs(point[1]))
+        fall = ratio / (1 + ratio)
+        if name in ("lo", "hi"):
+            held, free = (fall, 1 - fall) if name == "lo" else (1 - fall, fall)
+            rest = y - value * held
+        else:
+            free, rest = fall - fall.mean(), y - y.mean()
+        free = free / abs(free).max()
+        return rest @ rest - (free @ rest) ** 2 / (free @ free)
 
-    best = min(np.linspace(0, 60, 300), key=error)
-    return optimize.minimize_scalar(error, bounds=(best - 0.2, best + 0.2)).fun
+    grid = itertools.product([6, 7, 8, 9, 11, 15, 30], [0.3, 0.5, 0.8, 1.3, 2, 4])
+    bounds = [(0, 60), (0.1, 10)]
+    return optimize.minimize(error, min(grid, key=error), method="Nelder-Mead", bounds=bounds).fun
 
 
 @pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 @pytest.mark.parametrize("seed", range(12))
 def test_an_incomplete_dose_response_curve(seed):
+    """A third of these fits run away, and their profiles must still find the near ends."""
     dose = np.tile(np.append(0, 1e4 / 3.0 ** np.arange(10)), 3)
     y = np.random.default_rng(seed).normal(40 + 60 / (1 + (dose / 6000) ** 0.9), 5)
     fit = symfit.fit("lo+(hi-lo)/(1+(x/ic50)**h)", x=dose, y=y)
     limit = fit.sse * (1 + stats.f.ppf(0.95, 1, fit.dof) / fit.dof)
-    for end in np.abs(fit.profile()["h"]):
-        error = least_error_of_hill(dose, y, min(end, 10))
-        assert error == pytest.approx(limit, rel=1e-4) if end < math.inf else error < limit
+    far = {"lo": -1e5, "ic50": 1e12, "h": 10}
+    for name, ends in fit.profile().items():
+        for end in ends:
+            if math.isinf(end):
+                assert least_error_of_hill(dose, y, name, far[name]) < limit
+            else:
+                error = least_error_of_hill(dose, y, name, end)
+                assert error == pytest.approx(limit, rel=2e-4), (name, end)

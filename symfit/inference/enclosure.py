@@ -207,6 +207,14 @@ def _enclose(
     return _chained("power" if kind == "pow" else node.text, args, with_slope)
 
 
+@np.errstate(all="ignore")
+def rounding_of(model: Node, rows: Mapping[str, Any], constants: Mapping[str, float]) -> Any:
+    """How far rounding can move the model's value at each row."""
+    points = {name: Bounds(values, values) for name, values in rows.items()}
+    value, _ = _enclose(model, points, constants, with_slope=False)
+    return value.high - value.low
+
+
 class Curve(NamedTuple):
     """A formula of one variable, with values for its other names."""
 

@@ -17,6 +17,7 @@ from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
+from symfit.inference.blur import Blur
 from symfit.inference.fitted import Fitted, Interval
 from symfit.solve.passes import solve_rows
 from symfit.solve.problem import Problem
@@ -27,99 +28,135 @@ _EFFORT = Effort(1e-5, 300)
 _FURTHEST = 1e7  # standard errors, past which the interval is open
 # Until the end is bracketed, the distance grows by this factor at most, so each start stays near.
 _GROWTH = 3
+# A valley that bends is walked again in short strides, which do not step over a ridge.
+_SLOW_GROWTH = 1.4
 # Past this many times the distance for a linear model, the straight line may have strayed.
 _STRAYED = 2
 # An end is found when the rise is within this share of the goal; or, where the rise jumps, when the
-# bracket is within this share of the distance.
+# bracket is within this share of the end's scale.
 _NEAR_GOAL, _NARROW = 1e-6, 1e-9
-# Growing to the furthest and then halving to the narrowest takes under 50; the rest is for secants.
-_MOST_TRIES = 120
+# Enough to halve the way back from a value that ran away to 1e40.
+_MOST_TRIES = 200
 # If every end is within this share of a linear model's, the error is one bowl. A search costs as
 # much as a hundred walks, so only other fits are searched.
 _STRAIGHT = 0.1
-# The search is this share of the distance past the end, so that the valley just left is above the
+# The search is this share of the end's scale past it, so that the valley just left is above the
 # goal there. A walk in a new valley starts with a short stride, as its direction is not known.
-_BEYOND, _FIRST_STRIDE = 1e-5, 0.05
+_BEYOND, _FIRST_STRIDE = 1e-4, 0.05
 _MOST_VALLEYS = 12  # a wave has no end of them
+# An end is open if rounding made it, at so many times the best value; or if the fence did, so that
+# a wider one takes this share off the rise.
+_FAR, _RELIEF = 100, 0.01
 
 
 class _Walk:
-    """From the best fit to one end of parameter `j`. Distances are in its standard errors."""
+    """From the best fit to one end of parameter `j`.
+
+    A place is the parameter times `sign`, so it always rises. It is not counted from the best fit,
+    whose value may have run so far away that no digits would be left for the end.
+    """
 
     def __init__(
         self, best: Outcome, rows: Rows, problem: Problem, j: int, sign: float, goal: float
     ) -> None:
-        self.best, self.rows, self.j, self.goal = best, rows, j, goal
+        self.best, self.rows, self.j, self.sign, self.goal = best, rows, j, sign, goal
         self.held = problem.holding_one(j)
-        self.value, error = float(best.params[j]), float(best.stderr[j])
-        self.unit = sign * error
-        self.room = abs((problem.upper if sign > 0 else problem.lower)[j] - self.value) / error
-        along = sign * best.root.T @ (best.root[:, j] / error)  # how the others follow it at first
-        self.distance = self.follow(0.0, best.params, 0.0, along, min(goal, self.room))
+        self.origin, self.error = sign * float(best.params[j]), float(best.stderr[j])
+        self.bound = sign * float((problem.upper if sign > 0 else problem.lower)[j])
+        # How the others follow it at first.
+        self.along = sign * best.root.T @ (best.root[:, j] / self.error) / self.error
+        self.follow(best, self.along, self.origin + goal * self.error, _GROWTH)
 
     @property
     def end(self) -> float:
-        return self.value + self.unit * self.distance
+        return self.sign * self.place
 
     @property
     def is_straight(self) -> bool:
-        return abs(self.distance - self.goal) < _STRAIGHT * self.goal
+        return abs((self.place - self.origin) / self.error - self.goal) < _STRAIGHT * self.goal
+
+    def scale(self, place: float) -> float:
+        return min(place - self.origin, abs(place) or math.inf)
 
     def rise_of(self, found: Outcome) -> float:
         return math.sqrt(max((found.objective - self.best.objective) / self.best.variance, 0.0))
 
-    def follow(
-        self, inside: float, params: Floats, last_rise: float, along: Floats, distance: float
-    ) -> float:
-        """Where the valley through `params`, at the distance `inside`, rises to the goal."""
-        held, goal, room = self.held, self.goal, self.room
-        last, outside = inside, math.inf
+    def follow(self, first: Outcome, along: Floats, place: float, growth: float) -> None:
+        """Walk from a fit below the goal to where its valley rises to it, trying `place` first."""
+        held, goal, params = self.held, self.goal, first.params
+        departure = inside = last = self.sign * float(params[self.j])
+        outside, last_rise = math.inf, self.rise_of(first)
+        place = min(max(place, math.nextafter(inside, math.inf)), self.bound)
         for _ in range(_MOST_TRIES):
-            start = params + along * (distance - inside)
-            start[self.j] = self.value + self.unit * distance
+            start = params + along * (place - inside)
+            start[self.j] = self.sign * place
             found = solve_rows(held, self.rows, start, _EFFORT)
-            if not self.rise_of(found) < goal and distance > _STRAYED * goal:
+            distance = (place - self.origin) / self.error
+            may_have_strayed = growth == _SLOW_GROWTH or distance > _STRAYED * goal
+            if may_have_strayed and not self.rise_of(found) < goal:
                 start[:] = np.where(held.fixed, start, params)
                 again = solve_rows(held, self.rows, start, _EFFORT)
                 found = found if found.objective <= again.objective else again
             rise = self.rise_of(found)
-            if abs(rise - goal) < _NEAR_GOAL * goal or outside - inside < _NARROW * distance:
+            narrowest = max(_NARROW * self.scale(place), 2 * math.ulp(place))
+            if abs(rise - goal) < _NEAR_GOAL * goal or outside - inside <= narrowest:
                 break
             if rise < goal:
-                if distance >= room or distance > _FURTHEST:
-                    return float(room)
-                along = (found.params - params) / (distance - inside)
-                inside, params = distance, found.params
+                if place >= self.bound or distance > _FURTHEST:
+                    place = self.bound
+                    break
+                along = (found.params - params) / (place - inside)
+                inside, params = place, found.params
             else:
-                outside = distance
-            slope = (rise - last_rise) / (distance - last) if distance != last else math.nan
-            last, last_rise = distance, rise
-            secant = distance + (goal - rise) / slope if slope > 0 else math.nan
+                outside = place
+            slope = (rise - last_rise) / (place - last) if place != last else math.nan
+            last, last_rise = place, rise
+            secant = place + (goal - rise) / slope if slope > 0 else math.nan
             if outside == math.inf:
-                reach = _GROWTH * inside
-                distance = min(secant if inside < secant < reach else reach, room)
+                reach = departure + growth * (inside - departure)
+                place = min(secant if inside < secant < reach else reach, self.bound)
             else:
-                distance = secant if inside < secant < outside else (inside + outside) / 2
-        return distance
+                place = secant if inside < secant < outside else (inside + outside) / 2
+        self.place, self.params = place, found.params
 
-    def search(self, distance: float) -> Outcome | None:
-        """The best fit at this distance, found with no start."""
+    def search(self, place: float) -> Outcome | None:
+        """A fit below the goal at this place, found with no start."""
         start = self.held.start.copy()
-        start[self.j] = self.value + self.unit * distance
+        start[self.j] = self.sign * place
         try:
-            return fit_rows(replace(self.held, start=start), self.rows, start).outcome
+            found = fit_rows(replace(self.held, start=start), self.rows, start).outcome
         except SymfitError:  # the formula has no value there
             return None
+        return found if self.rise_of(found) < self.goal else None
 
-    def go_on_in_other_valleys(self) -> None:
-        """An end stands only if no fit at all lies below the goal just beyond it."""
-        for _ in range(_MOST_VALLEYS if self.held.is_shape.any() else 0):
-            beyond = self.distance * (1 + _BEYOND)
-            found = self.search(beyond) if beyond < self.room else None
-            if found is None or not (rise := self.rise_of(found)) < self.goal:
+    def is_end_artificial(self, blur: Blur, wider: Problem) -> bool:
+        if self.place > _FAR * abs(self.origin) and blur.spoils(self.params):
+            return True
+        is_at_fence = (self.params == self.held.lower) & (self.params > wider.lower)
+        is_at_fence |= (self.params == self.held.upper) & (self.params < wider.upper)
+        if not is_at_fence.any():
+            return False
+        freed = solve_rows(wider, self.rows, self.params, _EFFORT)
+        return self.rise_of(freed) < (1 - _RELIEF) * self.goal
+
+    def explore(self, blur: Blur) -> None:
+        """Walk with care. An end stands only if no fit lies below the goal just beyond it."""
+        if not self.held.is_shape.any():  # the others then have one minimum
+            return
+        self.held, wider = blur.fences(self.held)
+        first = self.origin + _FIRST_STRIDE * self.goal * self.error
+        self.follow(self.best, self.along, first, _SLOW_GROWTH)
+        for _ in range(_MOST_VALLEYS):
+            if self.place < self.bound and self.is_end_artificial(blur, wider):
+                self.place = self.bound
+            scale = self.scale(self.place)
+            beyond = self.place + _BEYOND * scale
+            found = self.search(beyond) if beyond < self.bound else None
+            if found is None or blur.spoils(found.params):
                 return
-            first = min(beyond * (1 + _FIRST_STRIDE), self.room)
-            self.distance = self.follow(beyond, found.params, rise, 0 * found.params, first)
+            self.follow(
+                found, np.zeros_like(found.params), beyond + _FIRST_STRIDE * scale, _SLOW_GROWTH
+            )
 
 
 def profile(fit: Fitted, level: float) -> dict[str, Interval]:
@@ -139,6 +176,8 @@ def profile(fit: Fitted, level: float) -> dict[str, Interval]:
     }
     walks = [walk for pair in pairs.values() for walk in pair]
     if not all(walk.is_straight for walk in walks):
-        for walk in walks:
-            walk.go_on_in_other_valleys()
+        with np.errstate(all="ignore"):
+            blur = Blur(fit, rows)
+            for walk in walks:
+                walk.explore(blur)
     return intervals | {name: Interval(low.end, high.end) for name, (low, high) in pairs.items()}

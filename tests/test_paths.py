@@ -1,0 +1,234 @@
+"""One answer on every path: drawn formulas and data, each fitted alone and in every other way.
+
+A new kind of model joins by one entry in KINDS, and a new path by one test of `case`.
+"""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import NamedTuple
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import symfit
+from symfit.codegen.module import import_source
+from symfit.data.formats import parquet, paths
+from symfit.data.rows.cluster import ClusterRows
+from symfit.data.rows.stores import StreamedRows
+from symfit.formula.parse import parse
+from symfit.formula.tree import evaluate
+
+SEED = 0
+CURVES, ROWS = 70, 80  # a batch of more than 64 curves borrows start values
+TRIED = 4  # curves that take each of the paths for one curve
+SPAN, NOISE = 10.0, 0.05
+# Fits agree to this share of a standard error, and their standard errors to this share.
+CLOSE = 2e-3
+
+pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
+
+
+class Parameter(NamedTuple):
+    """The range of its true values, and the powers of x and y in its unit."""
+
+    low: float
+    high: float
+    x: int = 0
+    y: int = 0
+
+
+class Term(NamedTuple):
+    formula: str
+    parameters: dict[str, Parameter]
+
+
+HEIGHT, PHASE = Parameter(1, 2, y=1), Parameter(-1, 1)
+LEVEL, SLOPE = Parameter(1, 2, y=1), Parameter(0.3, 1, x=-1, y=1)
+PLACE, RATE = Parameter(2, 8, x=1), Parameter(0.4, 1.5, x=-1)
+
+DECAY = Term("a*exp(-k*x)", {"a": HEIGHT, "k": RATE})
+SATURATION = Term("a*x/(K+x)", {"a": HEIGHT, "K": Parameter(0.5, 2, x=1)})
+STEP = Term("a/(1+exp(-k*(x-m)))", {"a": HEIGHT, "k": Parameter(2, 4, x=-1), "m": PLACE})
+WIDTH = Parameter(0.1, 0.25, x=1)
+GAUSSIAN = Term("a*exp(-(x-m)**2/(2*s**2))", {"a": HEIGHT, "m": PLACE, "s": WIDTH})
+LORENTZIAN = Term("a/(1+((x-m)/s)**2)", {"a": HEIGHT, "m": PLACE, "s": WIDTH})
+SINE = Term("a*sin(w*x+f)", {"a": HEIGHT, "w": Parameter(1, 12, x=-1), "f": PHASE})
+COSINE = Term("a*cos(w*x+f)", SINE.parameters)
+SLOW_WAVE = Term(SINE.formula, SINE.parameters | {"w": Parameter(1, 3, x=-1)})
+FAST_WAVE = Term(
+    "b*sin(v*x+g)", {"b": Parameter(0.2, 0.5, y=1), "v": Parameter(4, 12, x=-1), "g": PHASE}
+)
+SQUARE = Term("a*x**2", {"a": Parameter(0.1, 1, x=-2, y=1)})
+CUBE = Term("a*x**3+q*x**2", {"a": Parameter(0.1, 1, x=-3, y=1), "q": SQUARE.parameters["a"]})
+FLAT, TREND = Term("c", {"c": LEVEL}), Term("b*x+c", {"b": SLOPE, "c": LEVEL})
+
+
+def even_noise(rng, curve):
+    return {"y": rng.normal(curve, NOISE)}
+
+
+def loud_noise(rng, curve):
+    """Under it, the residuals of a wrong minimum show little pattern."""
+    return {"y": rng.normal(curve, 4 * NOISE)}
+
+
+def known_noise(rng, curve):
+    sigma = NOISE * rng.uniform(0.5, 2, ROWS)
+    return {"y": rng.normal(curve, sigma), "sigma": sigma}
+
+
+def outliers(rng, curve):
+    y = rng.normal(curve, NOISE)
+    y[rng.choice(ROWS, 3, replace=False)] += rng.uniform(1, 30, 3)
+    return {"y": y}
+
+
+class Kind(NamedTuple):
+    terms: list[list[Term]]  # a formula is the sum of one from each list
+    observe: Callable = even_noise  # the columns beside x, all in the unit of y
+    options: tuple[tuple[str, object], ...] = ()
+    is_emitted: bool = False  # a module takes seconds to compile, so few kinds try theirs
+
+
+KINDS = {
+    "polynomial": Kind([[SQUARE, CUBE], [TREND]]),
+    "monotone": Kind([[DECAY, SATURATION, STEP], [FLAT]]),
+    "peak on a slope": Kind([[GAUSSIAN, LORENTZIAN], [TREND]]),
+    "wave on a slope": Kind([[SINE, COSINE], [TREND]], loud_noise),
+    "two waves": Kind([[SLOW_WAVE], [FAST_WAVE]]),
+    "known errors": Kind([[GAUSSIAN, STEP], [FLAT]], known_noise, (("sigma", "sigma"),), True),
+    "robust": Kind([[DECAY, SATURATION], [FLAT]], outliers, (("robust", "huber"),), True),
+}
+
+
+class Case:
+    """One formula of a kind, and curves with unrelated true values."""
+
+    def __init__(self, name):
+        self.kind, rng = KINDS[name], np.random.default_rng([SEED, *name.encode()])
+        terms = [choices[rng.integers(len(choices))] for choices in self.kind.terms]
+        self.formula = "+".join(term.formula for term in terms)
+        self.parameters = {n: each for term in terms for n, each in term.parameters.items()}
+        self.options = dict(self.kind.options)
+        self.truths, self.tables = [], []
+        for _ in range(CURVES):
+            truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
+            x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
+            curve = evaluate(parse(self.formula).model, truth | {"x": x})
+            self.truths.append(truth)
+            self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, curve)))
+
+    def fit(self, data, **more):
+        return symfit.fit(self.formula, data, **self.options, **more)
+
+    def fit_many(self, data):
+        fits = symfit.fit_many(self.formula, data, by="curve", **self.options)
+        return dict(zip(fits.groups, fits))
+
+    @cached_property
+    def alone(self):
+        return list(map(self.fit, self.tables))
+
+    @cached_property
+    def together(self):
+        return pd.concat(table.assign(curve=i) for i, table in enumerate(self.tables))
+
+    def assert_as_alone(self, fits, x_unit=1.0, y_unit=1.0):
+        """`fits` maps the numbers of some curves to their results."""
+        units = {n: x_unit**each.x * y_unit**each.y for n, each in self.parameters.items()}
+        wrong = {i: fit for i, fit in fits.items() if not agree(fit, self.alone[i], units)}
+        shown = [f"{i}: {fit!r}, but alone {self.alone[i]!r}" for i, fit in wrong.items()]
+        assert fits and not wrong, f"{len(wrong)} of {len(fits)} differ\n" + "\n".join(shown[:3])
+
+
+def agree(found, expected, units):
+    return (found.status, found.n, found.dof) == (
+        expected.status,
+        expected.n,
+        expected.dof,
+    ) and all(
+        abs(found.params[name] / units[name] - expected.params[name]) <= CLOSE * error
+        and abs(found.stderr[name] / units[name] - error) <= CLOSE * error
+        for name, error in expected.stderr.items()
+    )
+
+
+drawn = cache(Case)
+
+
+@pytest.fixture(params=KINDS)
+def case(request):
+    return drawn(request.param)
+
+
+@pytest.fixture
+def dask_in_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def test_alone_each_curve_finds_its_true_values(case):
+    for fit, truth in zip(case.alone, case.truths):
+        assert fit.status == "converged"
+        assert all(abs(fit.params[n] - truth[n]) < 6 * fit.stderr[n] for n in truth), (fit, truth)
+
+
+def test_from_the_true_values(case):
+    case.assert_as_alone({i: case.fit(case.tables[i], start=case.truths[i]) for i in range(TRIED)})
+
+
+def test_in_a_batch(case):
+    case.assert_as_alone(case.fit_many(case.together))
+
+
+def test_in_a_batch_with_rows_and_curves_shuffled(case):
+    case.assert_as_alone(case.fit_many(case.together.sample(frac=1, random_state=SEED)))
+
+
+def test_with_rows_shuffled(case):
+    shuffled = (table.sample(frac=1, random_state=SEED) for table in case.tables[:TRIED])
+    case.assert_as_alone(dict(enumerate(map(case.fit, shuffled))))
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(3e-7, 7e9), (6e5, 2e-11)])
+def test_in_other_units(case, x_unit, y_unit):
+    rescaled = ((table * y_unit).assign(x=table.x * x_unit) for table in case.tables[:TRIED])
+    case.assert_as_alone(dict(enumerate(map(case.fit, rescaled))), x_unit, y_unit)
+
+
+def test_streamed(case, monkeypatch, tmp_path):
+    monkeypatch.setattr(parquet, "LARGE_BYTES", 0)
+    monkeypatch.setattr(parquet, "CHUNK_ROWS", ROWS // 3)
+    monkeypatch.setattr(paths, "HELD_BYTES", 0)
+    fits = {}
+    for i, table in enumerate(case.tables[:TRIED]):
+        table.to_parquet(tmp_path / f"{i}.parquet", index=False, row_group_size=ROWS // 3)
+        fits[i] = case.fit(tmp_path / f"{i}.parquet")
+        assert isinstance(fits[i].rows, StreamedRows)
+    case.assert_as_alone(fits)
+
+
+def test_on_dask(case, dask_in_this_thread):
+    fits = {i: case.fit(dd.from_pandas(case.tables[i], npartitions=3)) for i in range(TRIED)}
+    assert isinstance(fits[0].rows, ClusterRows)
+    case.assert_as_alone(fits)
+
+
+def test_in_a_batch_on_dask(case, dask_in_this_thread):
+    spread = dd.from_pandas(case.together.reset_index(drop=True), npartitions=3)
+    case.assert_as_alone(case.fit_many(spread))
+
+
+@pytest.mark.parametrize("case", [n for n, kind in KINDS.items() if kind.is_emitted], indirect=True)
+def test_through_the_emitted_module(case):
+    module = import_source(case.alone[0].source, "emitted_path")
+    x = case.tables[0].x.to_numpy()
+    assert_allclose(module.predict(x), case.alone[0].predict(x), rtol=1e-12)
+    for table, truth, fit in zip(case.tables, case.truths, case.alone):
+        weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
+        found = module.fit(table.x.to_numpy(), table.y.to_numpy(), start=truth, weights=weights)
+        assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)
