@@ -118,9 +118,12 @@ def least_error_of_hill(dose, y, name, value):
 
 
 @pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 14, 26])
 def test_an_incomplete_dose_response_curve(seed):
-    """A third of these fits run away, and their profiles must still find the near ends."""
+    """A third of these fits run away, and their profiles must still find the near ends.
+
+    The last two have a mirror image, with `lo` for `hi`, within one stride of `lo`.
+    """
     dose = np.tile(np.append(0, 1e4 / 3.0 ** np.arange(10)), 3)
     y = np.random.default_rng(seed).normal(40 + 60 / (1 + (dose / 6000) ** 0.9), 5)
     fit = symfit.fit("lo+(hi-lo)/(1+(x/ic50)**h)", x=dose, y=y)

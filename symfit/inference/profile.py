@@ -43,6 +43,8 @@ _STRAIGHT = 0.1
 # The search is this share of the end's scale past it, so that the valley just left is above the
 # goal there. A walk in a new valley starts with a short stride, as its direction is not known.
 _BEYOND, _FIRST_STRIDE = 1e-4, 0.05
+# Ridges are looked for at these shares of the scale before the end.
+_PROBES = np.array([0.8, 0.6, 0.4, 0.2, 0.1])
 _MOST_VALLEYS = 12  # a wave has no end of them
 # An end is open if rounding made it, at so many times the best value; or if the fence did, so that
 # a wider one takes this share off the rise.
@@ -81,11 +83,13 @@ class _Walk:
     def rise_of(self, found: Outcome) -> float:
         return math.sqrt(max((found.objective - self.best.objective) / self.best.variance, 0.0))
 
-    def follow(self, first: Outcome, along: Floats, place: float, growth: float) -> None:
+    def follow(
+        self, first: Outcome, along: Floats, place: float, growth: float, outside: float = math.inf
+    ) -> None:
         """Walk from a fit below the goal to where its valley rises to it, trying `place` first."""
         held, goal, params = self.held, self.goal, first.params
         departure = inside = last = self.sign * float(params[self.j])
-        outside, last_rise = math.inf, self.rise_of(first)
+        last_rise = self.rise_of(first)
         place = min(max(place, math.nextafter(inside, math.inf)), self.bound)
         for _ in range(_MOST_TRIES):
             start = params + along * (place - inside)
@@ -129,6 +133,18 @@ class _Walk:
             return None
         return found if self.rise_of(found) < self.goal else None
 
+    def ridge_before_end(self) -> float | None:
+        """A place above the goal that was stepped over, as into a mirror image of the fit."""
+        if math.isinf(self.place):
+            return None
+        start = self.params.copy()
+        for place in self.place - self.scale(self.place) * _PROBES:
+            start[self.j] = self.sign * place
+            found = solve_rows(self.held, self.rows, start, _EFFORT)
+            if not self.rise_of(found) < self.goal and self.search(place) is None:
+                return float(place)
+        return None
+
     def is_end_artificial(self, blur: Blur, wider: Problem) -> bool:
         if self.place > _FAR * abs(self.origin) and blur.spoils(self.params):
             return True
@@ -146,6 +162,8 @@ class _Walk:
         self.held, wider = blur.fences(self.held)
         first = self.origin + _FIRST_STRIDE * self.goal * self.error
         self.follow(self.best, self.along, first, _SLOW_GROWTH)
+        if (ridge := self.ridge_before_end()) is not None:
+            self.follow(self.best, self.along, (self.origin + ridge) / 2, _SLOW_GROWTH, ridge)
         for _ in range(_MOST_VALLEYS):
             if self.place < self.bound and self.is_end_artificial(blur, wider):
                 self.place = self.bound
