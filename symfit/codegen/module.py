@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from symfit.codegen.blueprint import Blueprint
 from symfit.codegen.cache import PACKAGE
+from symfit.codegen.wrapping import WIDTH
 from symfit.noise import EQUAL, Noise
 
 # The files of the solver, each after those that it needs while it loads.
@@ -22,8 +23,7 @@ _SOLVER = (
     *("products", "sample", "shape", "pairs", "machine", "rows"),
 )
 _IN_HEAD = {"math", "numpy as np", "njit"}
-_WIDTH = 100
-_RULE = "# " + "=" * (_WIDTH - 2)
+_RULE = "# " + "=" * (WIDTH - 2)
 _IMPORT = re.compile(r"^(?:from (\S+) )?import (\(.*?\)|[^\n]*)\n", re.MULTILINE | re.DOTALL)
 # What the generated functions use of the solver, where symfit compiles them by themselves.
 _LINKS = """
@@ -94,7 +94,7 @@ def _imports(texts: Iterable[str]) -> str:
     for module, names in sorted(found.items()):
         if not module.startswith(("symfit", "__future__")):
             rows = textwrap.wrap(
-                ", ".join(sorted(names - _IN_HEAD)), _WIDTH - len(f"from {module} import ")
+                ", ".join(sorted(names - _IN_HEAD)), WIDTH - len(f"from {module} import ")
             )
             lines += [f"from {module} import {row.rstrip(',')}" for row in rows]
     return "\n".join(lines)

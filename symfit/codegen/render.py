@@ -6,7 +6,6 @@ import builtins
 import itertools
 import keyword
 import re
-import textwrap
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
@@ -20,6 +19,7 @@ from sympy.core.parameters import distribute
 from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
 from symfit.codegen.printer import Printer
+from symfit.codegen.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
 from symfit.formula.basis import Basis, find_basis
 from symfit.formula.calculus import Calculus, differentiate
@@ -32,7 +32,6 @@ from symfit.formula.stable import in_public_functions
 from symfit.formula.symbolic import to_sympy
 from symfit.formula.tree import unparse
 
-_WIDTH = 100
 # A formula's long chain of operations leaves the processor waiting, unless it works on several
 # vectors at once. Each needs sums of its own, which pays only while those are few.
 _INTERLEAVE, _FEW_SUMS = 4, 15
@@ -66,39 +65,6 @@ class _Namer:
         name = unused_name([f"v{wanted}" if wanted.startswith("_") else wanted], self.taken)
         self.taken.add(name)
         return name
-
-
-def _wrap(line: str) -> str:
-    """Break a long statement after its commas, or before its signs."""
-    if len(line) <= _WIDTH:
-        return line
-    if zeros := re.fullmatch(r"( +)((?:\w+ = ){2,})0\.0", line):
-        rows = textwrap.wrap(zeros[2].replace(" =", "\0="), _WIDTH - len(zeros[1]) - 4)
-        return "\n".join(f"{zeros[1]}{row} 0.0" for row in rows).replace("\0", " ")
-    if call := re.fullmatch(r"( +)(keep_sums\(block.sums, \()(.*)\)\)", line):
-        rows = textwrap.wrap(call[3], _WIDTH - len(call[1]) - 4)
-        return (
-            f"{call[1]}{call[2]}\n"
-            + "".join(f"{call[1]}    {row}\n" for row in rows)
-            + f"{call[1]}))"
-        )
-    if not (parts := re.fullmatch(r"( +)(return |[^=#\"]+ = )([^#\"]+?)(  # .*)?", line)):
-        return line
-    indent, head, body, comment = parts.groups("")
-
-    def enclosed(text: str) -> str:
-        text = re.sub(r" ([-+]) ", " \\1\0", text)
-        lines = textwrap.wrap(
-            text, _WIDTH - len(indent) - 4, break_long_words=False, break_on_hyphens=False
-        )
-        return (
-            "(\n"
-            + "".join(f"{indent}    {each}\n" for each in lines).replace("\0", " ")
-            + f"{indent})"
-        )
-
-    head = f"{enclosed(head[:-3])} = " if len(head) > 60 else head
-    return indent + head + (enclosed(body) if len(body) > 30 else body) + comment
 
 
 @cache
@@ -206,21 +172,6 @@ def _shape(equation: Equation, calculus: Calculus, basis: Basis | None, is_squar
     )
 
 
-def _spelled_fields(shape: Shape) -> list[tuple[str, str]]:
-    """Each field that differs from its default, as Python."""
-    fields = []
-    for name, value in shape._asdict().items():
-        text = repr(value)
-        if len(text) > _WIDTH - 20:
-            rows = textwrap.wrap(
-                re.sub(r"\(.*?\)", lambda m: m[0].replace(" ", "\0"), text[1:-1]), 90
-            )
-            text = "[\n" + "".join(f"        {row}\n" for row in rows).replace("\0", " ") + "    ]"
-        if value or name not in Shape._field_defaults:
-            fields.append((name, text))
-    return fields
-
-
 def _name_sums(shape: Shape, lines: list[tuple[str, str]], fresh: _Namer) -> list[tuple[str, ...]]:
     """Each sum that `fold_rows` keeps, and its two factors; `lines` are labels and names."""
     places = list(dict.fromkeys(twin_places(shape)))
@@ -263,7 +214,11 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
             "basis": basis and _describe_basis(basis, code, fresh),
             "shared": _shared([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
             "likelihood": likelihood and _likelihood_code(likelihood, response, code),
-            "shape": _spelled_fields(shape),
+            "shape": [
+                as_argument(name, value)
+                for name, value in shape._asdict().items()
+                if value or name not in Shape._field_defaults
+            ],
         }
         text = Printer(calculus.parameters, calculus.variables)
         features = [text(feature, 1) for feature in basis.features] if basis else []
@@ -280,7 +235,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         _environment().get_template(f"{name}.py.jinja").render(context) for name in Parts._fields
     )
     return Blueprint(
-        parts=Parts(*("\n".join(map(_wrap, text.split("\n"))) for text in texts)),
+        parts=Parts(*("\n".join(map(wrapped, text.split("\n"))) for text in texts)),
         shape=shape,
         explanation=explanation,
         interleave=1 if basis or len(context["sums"]) > _FEW_SUMS else _INTERLEAVE,
