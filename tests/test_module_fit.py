@@ -85,8 +85,7 @@ def test_fit_gives_the_fitted_values(model, options, size):
     given = {"weights": weights, "sigma": weights**-0.5}
     fit = symfit.fit(model, x=x, y=y, **{k: given.get(k, v) for k, v in options.items()})
     module, weights = emitted(fit), weights if fit.noise.column else None
-    allowed = 3e-10 if fit.noise.loss else 1e-10  # reweighting closes in only linearly
-    assert_allclose(module.fit(x, y, weights=weights), values(fit), rtol=allowed)
+    assert_allclose(module.fit(x, y, weights=weights), values(fit), rtol=1e-10)
     start = FAR if model == DECAY else np.ones(4)
     assert_allclose(module.fit(x, y, start, weights), values(fit), rtol=1e-9)
 

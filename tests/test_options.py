@@ -118,7 +118,7 @@ def test_robust_errors_are_hubers():
     result = symfit.fit("m*x+b", x=X, y=y, robust="huber", robust_scale=0.1345)
     peer = sm.RLM(y, np.vander(X, 2)).fit(scale_est=lambda *_: 0.1, conv="coefs", tol=1e-13)
     assert values(result) == pytest.approx(peer.params, rel=1e-9)
-    assert errors(result) == pytest.approx(peer.bse, rel=0.02)  # less his small-sample factor
+    assert errors(result) == pytest.approx(peer.bse, rel=1e-9)
 
 
 @both_kinds

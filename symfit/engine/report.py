@@ -14,10 +14,12 @@ from symfit.engine.core.record import Floats, Pairs
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
     MUCH_LEFT,
+    calm_error,
     is_flat,
     response_squares,
     response_variation,
     squared_length,
+    surveyed_variation,
 )
 from symfit.engine.core.state import (
     CONVERGED,
@@ -38,6 +40,7 @@ from symfit.engine.core.sweep import copy
 from symfit.engine.tasks import (
     BRIEF,
     CANCELLING,
+    DROPPING,
     FLAT,
     IS_EXACT,
     PART,
@@ -92,8 +95,8 @@ def _write_figures(solver: Solver, report: Report) -> None:
     if solver.has_deviance:
         figures.sse = squared_length(solver, solver.best, solver.terms)
     if solver.goal.loss != SQUARES and not solver.effort.keeps_weights:
-        figures.objective = tallies.robust_loss
-    figures.sst, figures.lagged = response_variation(solver), tallies.lagged
+        figures.sse, figures.objective = tallies.squares, tallies.robust_loss
+    figures.sst, figures.lagged = surveyed_variation(solver), tallies.lagged
     figures.robust_scale = solver.request.bend
     figures.mean_slope = tallies.influence_slope / survey.rows
 
@@ -178,7 +181,7 @@ def _length(column: Floats, count: int) -> float:
 @inlined
 def _write_signs(solver: Solver, report: Report) -> None:
     figures = report.figures
-    sse, sst, lagged = figures.sse, figures.sst, figures.lagged
+    sse, sst, lagged = calm_error(solver, figures.sse), response_variation(solver), figures.lagged
     is_sound, is_vague, is_faint = figures.status == CONVERGED, False, False
     for j in range(solver.parameters):
         size, error = abs(report.params[j]), report.stderr[j]
@@ -187,11 +190,13 @@ def _write_signs(solver: Solver, report: Report) -> None:
         is_faint |= size < CLEAR_SIGNAL * error and solver.goal.is_signal[j] != 0
     is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
     is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
+    is_alike |= solver.best.tallies.runs > 0.0
     is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst
     is_plain = solver.is_centred or (is_close and figures.inflation < CANCELLING)
     figures.signs = (
         (SOUND if is_sound else 0)
         | (IS_EXACT if is_exact else 0)
+        | (DROPPING if solver.request.drops_far_rows else 0)
         | (FLAT if is_level else 0)
         | (PATTERNED if is_alike and not is_exact else 0)
         | (WEAK if is_level or is_faint else 0)

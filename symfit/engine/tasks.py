@@ -29,6 +29,7 @@ FLAT = 4  # the curve explains no more than its parameters would of pure noise
 PATTERNED = 8  # neighbouring residuals are alike, as they are under a wrong curve
 WEAK = 16  # flat, or with a peak or a wave that may be fitting only noise
 PLAIN = 32  # nothing here for the judge to look into
+DROPPING = 64  # a robust fit gave far rows no weight, since they dragged the curve onto themselves
 
 # A standard error of this many times its parameter leaves even the order of magnitude open.
 VAGUE = 10.0

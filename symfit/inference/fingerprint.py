@@ -45,13 +45,16 @@ def _has_same_survey(fit: Outcome, summary: Summary, level: float) -> bool:
     survey = summary.survey
     if (survey.rows, survey.unclean) != (fit.rows, 0):
         return False
+    bits = survey.extent ^ ((survey.extent >> 63) & np.iinfo(np.int64).max)  # undoes `ordered`
+    is_same_weight = abs(survey.weight - fit.weight) <= _SAME_SUM * fit.weight
+    if not (is_same_weight and np.array_equal(bits.view(np.float64), fit.extent)):
+        return False
+    if fit.sst == math.inf:  # from an overload in a robust fit
+        return not survey.response_squared < math.inf
     squares = fit.sst + fit.weight * ((level - fit.mean) ** 2 + (EPSILON * fit.mean) ** 2)
     shift = survey.response / fit.weight  # of the mean
-    bits = survey.extent ^ ((survey.extent >> 63) & np.iinfo(np.int64).max)  # undoes `ordered`
     return bool(
-        np.array_equal(bits.view(np.float64), fit.extent)
-        and abs(survey.weight - fit.weight) <= _SAME_SUM * fit.weight
-        and abs(shift) <= _SAME_SUM * math.sqrt(squares / fit.weight) + EPSILON * abs(fit.mean)
+        abs(shift) <= _SAME_SUM * math.sqrt(squares / fit.weight) + EPSILON * abs(fit.mean)
         and abs(survey.response_squared - shift * survey.response - fit.sst) <= _SAME_SUM * squares
     )
 
@@ -63,6 +66,8 @@ def _has_same_error(problem: Problem, fit: Outcome, summary: Summary) -> bool:
     else:
         size += fit.sst + np.nan_to_num(squares[:-1] * fit.params**2, posinf=0.0).sum()
     found, known = squares[-1], fit.sse
+    if known == math.inf:
+        return not found < math.inf
     rounding = _ROUGHNESS * EPSILON * math.sqrt(size)
     blur = _SAME_ERROR * known + rounding * (math.sqrt(known) + rounding)
     if problem.noise.likelihood and not problem.noise.loss:

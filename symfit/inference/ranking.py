@@ -43,9 +43,12 @@ def criteria(fit: Fitted) -> Criteria:
     """From the normal likelihood, less the weights' own constant. The noise counts as a parameter
     unless true standard deviations were given."""
     fit.refuse_if_joint("likelihood")
+    if fit.noise.loss:
+        raise SymfitError(
+            f"A robust fit has no likelihood, and so no AIC or BIC. Leave out {option('robust')}."
+        )
     n, count = fit.n, fit.n - fit.dof + (not fit.noise.is_known)
-    error = fit.sse if fit.noise.loss else float(fit.outcome.objective)
-    deviance = fit.noise.misfit(error, float(fit.outcome.sst), n)
+    deviance = fit.noise.misfit(float(fit.outcome.objective), float(fit.outcome.sst), n)
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))

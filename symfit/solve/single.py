@@ -11,6 +11,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
+from symfit.engine import tasks
 from symfit.engine.calls import Effort
 from symfit.engine.core import state
 from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
@@ -22,7 +23,12 @@ from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
 from symfit.solve.start.digits import wins_on_rounding
 from symfit.solve.start.hotspots import look_at_all_rows
-from symfit.solve.start.resistant import find_start, typical_residual
+from symfit.solve.start.resistant import (
+    find_start,
+    most_resistant,
+    needs_no_search,
+    without_outliers,
+)
 from symfit.solve.start.search import Found
 from symfit.solve.tidy import may_need_tidying, tidy
 from symfit.solve.verdict import Verdict, verdict_on
@@ -43,6 +49,10 @@ _PATTERN = (
     "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
     "term, or the noise may not be independent. "
     f"Check with {either(python='plot()', command='--plot')}."
+)
+_DROPPING = (
+    "The farthest outliers were given no weight. With it they drag the curve onto themselves: "
+    "this loss has no minimum near the other rows."
 )
 
 
@@ -84,12 +94,16 @@ def fit_rows(
         fit = solve_rows(problem, rows, problem.zero_start, effort, trace)
         if fit.status == state.NOT_FINITE:
             refuse_not_finite(problem, rows, problem.start)
+        if problem.noise.loss and not steps:
+            fit = _Fitter(problem, rows, start, steps, trace).past_bursts(fit, effort)
         solution = Solution(fit, verdict_on(problem, fit))
     else:
         solution = _Fitter(problem, rows, start, steps, trace).fit()
     if rows.chunk is None:
         check_enough_rows(problem, solution.outcome.rows)
     check_no_underflow(rows, solution.outcome.sse)
+    if problem.noise.loss and solution.outcome.has_signs(tasks.DROPPING, lacking=0):
+        return solution._replace(notes=(*solution.notes, _DROPPING))
     return solution
 
 
@@ -130,24 +144,36 @@ class _Fitter:
     def is_better(self, fit: Outcome, other: Outcome | None) -> bool:
         if other is None or other.status == state.NOT_FINITE:
             return True
+        if self.problem.noise.loss and not fit.has_failed:
+            return most_resistant(self.problem, [other, fit], self.sample, self.rows) == 1
         new, old = self.problem.merit(fit), self.problem.merit(other)
         if is_same(new, old, other.sst):
             return bool(fit.is_sound and not other.is_sound)
-        if self.problem.noise.loss:
-            new, old = (typical_residual(self.problem, each, self.sample) for each in (fit, other))
         return bool(new < old)
 
     def has_structure(self, fit: Outcome, least_correlation: float = 0.0) -> bool:
-        """Whether the residuals follow a pattern along one of the first few variables."""
-        for variable in range(min(len(self.sample.variables), _MOST_ORDERS)):
-            if variable or not self.is_whole:
-                sample = self.sample.in_order(variable) if variable else self.sample
-                fit = solve(self.problem.only_linear, sample, fit.params, ONE_STEP)
-            if fit.has_structure and fit.lagged > least_correlation * fit.sse:
+        """Whether the residuals follow a pattern along one of the first few variables.
+
+        A run of outliers is one, since it may be a peak that was missed; but never a strong one.
+        """
+        problem, rows, is_measured = self.problem, self.sample, self.is_whole
+        is_measured &= not problem.is_centred  # whose rows were solved as they came
+        if problem.noise.loss and least_correlation:
+            rows, is_measured = without_outliers(problem, fit.params, rows), False
+        for variable in range(min(len(rows.variables), _MOST_ORDERS)):
+            if variable or not is_measured:
+                measuring = problem.only_linear
+                if problem.noise.loss and not least_correlation:
+                    measuring = problem.at_bend(float(fit.robust_scale)).holding(problem.is_shape)
+                sample = rows.in_order(variable) if variable else rows
+                fit = solve(measuring, sample, fit.params, ONE_STEP)
+            is_strong = not least_correlation or fit.lagged > least_correlation * fit.sse
+            if fit.has_structure and is_strong:
                 return True
         return False
 
     def tidied(self, params: Floats, sample: Chunk) -> Floats:
+        sample = without_outliers(self.problem, params, sample)
         curves = Curves(sample, np.array([[0, sample.size]]))
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
@@ -181,7 +207,17 @@ class _Fitter:
         if self.steps and fit.status == state.STEP_LIMIT:
             return fit, True
         is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
+        if self.problem.noise.loss:
+            is_good = needs_no_search(self.problem, fit)
         return fit, bool(is_good) and not self.has_structure(fit)
+
+    def past_bursts(self, fit: Outcome, effort: Effort) -> Outcome:
+        """A robust linear fit starts from least squares, which a burst can have led astray."""
+        is_doubtful = not needs_no_search(self.problem, fit) or self.has_structure(fit)
+        if not is_doubtful or (found := self.search(self.sample)) is None:
+            return fit
+        other = solve_rows(self.problem, self.rows, found.fit.params, effort, self.trace)
+        return other if self.is_better(other, fit) else fit
 
     def fit(self) -> Solution:
         problem, has_start = self.problem, not math.isnan(sum(self.start.tolist()))
@@ -207,4 +243,5 @@ def _describe_rescue(given: Outcome) -> str:
     if given.status == state.NOT_FINITE:
         return "The model is not finite at the given start; the search found a better fit."
     ending = "at a local minimum" if given.is_sound else "with no minimum"
-    return f"The given start ended {ending} (error {given.sse:.6g}); the search found a better fit."
+    error = "" if given.robust_scale else f" (error {given.sse:.6g})"  # which outliers would fill
+    return f"The given start ended {ending}{error}; the search found a better fit."

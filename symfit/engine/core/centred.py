@@ -18,7 +18,12 @@ from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.machine import after, as_pairs
 from symfit.engine.core.pairs import pair
 from symfit.engine.core.record import Number, Pairs
-from symfit.engine.core.response import response_squares, response_variation, squared_length
+from symfit.engine.core.response import (
+    calm_error,
+    response_squares,
+    response_variation,
+    squared_length,
+)
 from symfit.engine.core.state import (
     ALWAYS,
     BLOCK,
@@ -95,7 +100,7 @@ def next_centred(solver: Solver) -> int:
         size, rows = solver.parameters + 1, solver.survey.rows
         squares = solver.best.gram[(solver.terms + 1) * (solver.terms + 1) - 1]
         gain = (squares - solver.step.matrix[size * size - 1]).high
-        enough = progress.tolerance * progress.tolerance * progress.objective / rows
+        enough = progress.tolerance * progress.tolerance * calm_error(solver, left) / rows
         rounding = _PAIR_ROUNDING * before + _UNSEEN_GAIN * response_squares(solver)
         if abs(gain) <= max(enough, rounding):
             return CONVERGED
@@ -262,7 +267,8 @@ _solve_centred_within_bounds = make_bounded(_solve_centred)
 def _hold(solver: Solver) -> None:
     for j in range(solver.parameters):
         solver.step.trial[j] = solver.current[j]
-        solver.step.state[j] = FIXED if solver.goal.is_held[j] else FREE
+        is_held = solver.goal.is_held[j] or solver.progress.keeps_start
+        solver.step.state[j] = FIXED if is_held else FREE
 
 
 @compiled

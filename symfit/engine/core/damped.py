@@ -20,6 +20,7 @@ from symfit.engine.core.pairs import fitting, rounded
 from symfit.engine.core.record import Floats, Number
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
+    calm_error,
     is_flat,
     response_squares,
     response_variation,
@@ -38,6 +39,7 @@ from symfit.engine.core.state import (
     PRECISE_DEPENDENCE,
     RUNNING,
     SKIPPED,
+    SQUARES,
     STALLED,
     STEP_LIMIT,
     SWEPT,
@@ -120,7 +122,7 @@ def _plan_step(solver: Solver) -> int:
     progress, step, last_gain = solver.progress, solver.step, solver.progress.gain
     gain, tolerance = propose(solver, solver.current, 0.0, False), progress.tolerance
     dof = max(solver.survey.rows - solver.parameters, 1.0)
-    variance = progress.objective / dof
+    variance = calm_error(solver, progress.objective) / dof
     allowed = min(tolerance / EPSILON, _MOST_INFLATION) if gain < variance else _MOST_INFLATION
     if step.inflation > allowed and tolerance < 1.0 and solver.request.care != IN_PAIRS:
         solver.request.care, progress.tries = IN_PAIRS, 1
@@ -188,9 +190,11 @@ def _after_failure(solver: Solver) -> int:
         progress.damping = max(progress.damping * progress.growth, least)
         progress.growth *= 2.0
         return _try_step(solver)
-    variance = progress.objective / max(solver.survey.rows - solver.parameters, 1.0)
-    is_far = progress.gain > _STALLED_GAIN * variance
-    if is_far and progress.objective > _STALLED_ERROR * _rounding_floor(solver):
+    error = calm_error(solver, progress.objective)
+    is_far = progress.gain > _STALLED_GAIN * error / max(
+        solver.survey.rows - solver.parameters, 1.0
+    )
+    if is_far and error > _STALLED_ERROR * _rounding_floor(solver):
         return STALLED
     if progress.roughness > _ROUGHEST:
         propose(solver, solver.current, 0.0, False)
@@ -240,6 +244,8 @@ def _objective(solver: Solver) -> float:
     """At the trial: infinity if it has none, and NaN if it must be measured in other units."""
     request, summary, units = solver.request, solver.summary, solver.request.units
     squares = squared_length(solver, summary, solver.terms)
+    if request.loss != SQUARES:  # whose weights keep the squares finite
+        squares = summary.tallies.robust_loss + 0.0 * summary.tallies.influence_squared
     if not squares < math.inf:
         return math.inf
     # A derivative can be a fine double whose square is not.
@@ -251,8 +257,8 @@ def _objective(solver: Solver) -> float:
             units[j] *= _UNIT_CHANGE if is_lost else 1.0 / _UNIT_CHANGE
             is_in_range = False
     if is_in_range:
-        objective = summary.tallies.deviance if solver.has_deviance else squares
-        objective = summary.tallies.robust_loss if request.stretch else objective
+        is_deviance = solver.has_deviance and request.loss == SQUARES
+        objective = summary.tallies.deviance if is_deviance else squares
         return objective if objective == objective else math.inf
     request.care = max(request.care, BY_LINES)
     solver.progress.rescales += 1
@@ -393,8 +399,8 @@ def keep_damped_lead(solver: Solver, status: int) -> bool:
 
     A sample can miss a narrow peak, and its fit then wanders off into the noise.
     """
-    step, rows, objective = solver.step, solver.survey.rows, solver.progress.objective
-    dof = rows - solver.parameters
+    step, rows = solver.step, solver.survey.rows
+    objective, dof = calm_error(solver, solver.progress.objective), rows - solver.parameters
     is_kept = status == CONVERGED and not is_flat(objective, response_variation(solver), rows, dof)
     for j in range(solver.parameters):
         is_kept &= step.pivot[j] != SKIPPED

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from symfit.engine.core.jit import inlined
-from symfit.engine.core.state import Solver, Summary
+from symfit.engine.core.state import SQUARES, Solver, Summary
 
 # A fit that leaves less than this share of the response's variation has found something.
 MUCH_LEFT = 0.25
@@ -22,17 +22,45 @@ def squared_length(solver: Solver, summary: Summary, line: int) -> float:
 
 
 @inlined
+def _about_mean(total: float, squares: float, weight: float) -> float:
+    return max(squares - total * (total / weight), 0.0) if squares < math.inf else squares
+
+
+@inlined
+def surveyed_variation(solver: Solver) -> float:
+    """The summed squares of the response about its mean, outliers and all."""
+    survey = solver.survey
+    return _about_mean(survey.response, survey.response_squared, survey.weight)
+
+
+@inlined
+def calm_error(solver: Solver, error: float) -> float:
+    """The error; or in a robust fit, that of the residuals with their outliers cut short."""
+    return error if solver.request.loss == SQUARES else solver.best.tallies.calm_squares
+
+
+@inlined
+def _calm_sums(solver: Solver) -> tuple[float, float]:
+    """The response less the level, and its squares. A robust fit has its curve stand in for it."""
+    if solver.request.loss == SQUARES:
+        return solver.survey.response, solver.survey.response_squared
+    tallies = solver.best.tallies
+    return tallies.curve, tallies.curve_squared + tallies.calm_squares
+
+
+@inlined
 def response_variation(solver: Solver) -> float:
     """The summed squares of the response about its mean."""
-    survey = solver.survey
-    return max(survey.response_squared - survey.response * survey.response / survey.weight, 0.0)
+    total, squares = _calm_sums(solver)
+    return _about_mean(total, squares, solver.survey.weight)
 
 
 @inlined
 def response_squares(solver: Solver) -> float:
     """The size of the response, against which rounding errors are judged."""
-    survey, level = solver.survey, solver.request.level
-    return abs(survey.response_squared + level * (2.0 * survey.response + level * survey.weight))
+    total, squares = _calm_sums(solver)
+    level = solver.request.level
+    return abs(squares + level * (2.0 * total + level * solver.survey.weight))
 
 
 @inlined

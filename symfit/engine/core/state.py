@@ -85,6 +85,8 @@ class Request(Record):
     loss: int  # which robust loss to tally
     bend: float  # the residual at which that loss bends
     noise: float  # a robust estimate of the residuals' standard deviation
+    fence: float  # unless 0: bring each response this near to the level, in units of its noise
+    drops_far_rows: bool  # they get no weight at all
     stretch: float  # unless 0: apply the robust weights, and stretch the residuals so much
     # The parameters; or the centres, the scales and the centred coefficients as pairs.
     point: Floats = room("float", "point")
@@ -109,12 +111,21 @@ class Tallies(Record):
 
     lagged: float  # each times the one before
     deviance: float
+    robust_rows: float  # all of them, also where the survey counts those that groups leave over
     robust_loss: float
     robust_weight: float
     influence_squared: float
     influence_slope: float
+    influence_slope_squared: float
     saturation: float  # the bounded sum that defines the robust noise
     saturation_slope: float
+    # What a robust fit is judged by, since one outlier can fill the survey and the squares.
+    calm_squares: float  # of the residuals, each cut to a few times the noise
+    curve: float  # the fitted values less the level
+    curve_squared: float
+    fenced: float  # rows
+    runs: float  # of three outliers in a row, on one side
+    squares: float  # of the residuals as they are
 
 
 SURVEY_SUMS, TALLY_SUMS = len(Survey.kinds) - 1, len(Tallies.kinds)
@@ -210,6 +221,11 @@ class Progress(Record):
     stage: int
     rounds: int
     change: float  # of the robust scale, in the last round
+    earlier_change: float
+    spread: float  # of the response, apart from outliers
+    least_calm: float  # the lowest `Tallies.calm_squares` so far
+    squares_at_least: float  # and the plain squares there
+    keeps_start: bool  # a linear model only draws the curve of its start
     ending: int
     only_measures: bool
     # Within a round.

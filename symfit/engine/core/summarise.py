@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from symfit.engine.core.jit import compiled, inlined, reducing
-from symfit.engine.core.losses import weigh_robustly
+from symfit.engine.core.losses import fence_in, scaled_difference, weigh_robustly
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
 from symfit.engine.core.products import add_exact_products, add_products, dot
 from symfit.engine.core.record import Floats
@@ -107,7 +107,11 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
     if _is_plain(request):
         fold_rows(block, request.point, length)
     else:
+        response = block.data[block.variables]
+        if request.fence:
+            block.data[block.variables] = fence_in(block, length, request)
         fill_lines(block, request.point, length)
+        block.data[block.variables] = response
     if not block.is_centred:
         for term in range(terms):
             line, unit = after(block.lines, term * BLOCK), request.units[term]
@@ -119,7 +123,7 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
         tallies.deviance += dot(deviances, block.data[block.variables + 1], length)
     if request.loss != SQUARES:
         weigh_robustly(block, count, request, tallies)
-    if request.wants_lagged:
+    elif request.wants_lagged:
         tallies.lagged += _lagged(after(block.lines, terms * BLOCK), count)
     if request.care == IN_PAIRS:
         add_exact_products(block, length, summary.gram)
@@ -191,19 +195,13 @@ def _total_response(block: Block, count: int, level: float, survey: Survey) -> N
     response, scales = block.data[block.variables], block.data[block.variables + 1]
     weights = sums = squares = 0.0
     for i in range(count):
-        deviation = _scaled_difference(response[i], level, scales[i])
+        deviation = scaled_difference(response[i], level, scales[i])
         weights += scales[i] * scales[i]
         sums += scales[i] * deviation
         squares += deviation * deviation
     survey.weight += weights
     survey.response += sums
     survey.response_squared += squares
-
-
-@inlined
-def _scaled_difference(value: float, level: float, scale: float) -> float:
-    """Apart from the loop, which would be free to multiply it out."""
-    return scale * (value - level)
 
 
 @compiled

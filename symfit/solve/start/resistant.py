@@ -1,28 +1,150 @@
-"""Find the start of a robust fit, which outliers must not choose."""
+"""Find the start of a robust fit, which outliers must not choose.
+
+A loss without bound can be lowest with a peak on the outliers. So candidates are ranked by one that
+has a bound, at a scale that ignores up to half of the rows, and the fit goes on from the winner.
+That is an MM-estimate (Yohai, 1987).
+"""
 
 from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
+from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
-from symfit.solve.passes import residuals, solve
+from symfit.formula.tree import evaluate
+from symfit.noise import LOSSES
+from symfit.solve.passes import point_of, solve
 from symfit.solve.problem import Problem
 from symfit.solve.start.search import PURSUE, Found, search
 
-# A spike is so many typical steps from the median of a window, which outvotes three in a row. The
-# typical step is this quantile of those between neighbours, which a few spikes hardly move.
-_SPIKE, _WINDOW, _TYPICAL_STEP = 5, 7, 0.6
+# A spike is so many typical steps from the median of a window, and an overload so many typical
+# distances from that of all rows. Typical is this quantile, which outliers hardly move.
+_SPIKE, _OVERLOAD, _TYPICAL = 5, 1e4, 0.6
+# The first window outvotes three rows side by side, and the second ten. The last is half of all
+# rows, of which so many give its median well enough.
+_SHORT_WINDOW, _LONG_WINDOW, _MOST_VOTES = 7, 21, 63
+# A burst that towers over the signal is all that deviates by this share of the most.
+_TOWERING = 1 / 3
+# So many of the longest runs of deviating rows are each tried as the signal, and as the burst.
+_RUNS = 2
+# The longest burst at either end that is looked for, as a share of the rows.
+_END = 0.25
+# The median size of normal noise, and where Tukey's bisquare is level at 95% efficiency.
+_MEDIAN_SIZE, _BISQUARE_REACH = 0.6745, 4.685
+# A residual below this share of its response is rounding, however exact the other rows are.
+_ROUNDING = 1e-9
+# With fewer rows than this times the square of its terms, a polynomial can follow an outlier at its
+# end and leave no pattern.
+_ROWS_A_SQUARE = 2
+# A misfit counts an outlier as 1. Two runs to one minimum agree to well within this.
+_SAME_MISFIT = 1e-3
 
 
-def _without_spikes(chunk: Chunk) -> Chunk:
-    """Drop rows far from the running median, since least squares would chase them."""
-    padded = np.pad(chunk.response, _WINDOW // 2, "reflect")
-    windows = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)
-    deviation = abs(chunk.response - np.median(windows, axis=1))
-    roughness = np.quantile(abs(np.diff(chunk.response, prepend=chunk.response[0])), _TYPICAL_STEP)
-    return chunk.take(deviation <= _SPIKE * roughness)
+def _residuals(problem: Problem, point: Floats, chunk: Chunk) -> Floats:
+    """Their sizes, as they enter the loss."""
+    sizes = abs(problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS)[0])
+    equation = problem.equation
+    response = evaluate(equation.response, {equation.response_name: chunk.response})
+    rounding = _ROUNDING * abs(response) / problem.plain.noise.deviation(chunk.weights, None)
+    return np.where(sizes < rounding, 0.0, np.where(np.isnan(sizes), np.inf, sizes))
+
+
+def _reach(problem: Problem, sizes: Floats) -> float:
+    """The residual from which a row is an outlier. Each parameter can hide one row's noise."""
+    middle = min((len(sizes) + problem.free_count) // 2, len(sizes) - 1)
+    typical = float(np.partition(sizes, middle)[middle])
+    return max(_BISQUARE_REACH / _MEDIAN_SIZE * typical, np.finfo(float).tiny)
+
+
+@np.errstate(all="ignore")
+def _misfits(problem: Problem, points: list[Floats], reach: float, chunk: Chunk) -> Floats:
+    used = (np.fmin(_residuals(problem, point, chunk) / reach, 1.0) ** 2 for point in points)
+    return np.array([(1 - (1 - each) ** 3).sum() for each in used])
+
+
+@np.errstate(all="ignore")
+def most_resistant(problem: Problem, fits: Sequence[Outcome], sample: Chunk, rows: Rows) -> int:
+    """Which fit is nearest to most rows. Of equals, the first that is sound."""
+    points = [point_of(problem, fit) for fit in fits]
+    reach = min(_reach(problem, _residuals(problem, point, sample)) for point in points)
+    misfits = sum(rows.map(partial(_misfits, problem, points, reach)), np.zeros(len(fits)))
+    best = np.flatnonzero(misfits <= misfits.min() + _SAME_MISFIT).tolist()
+    return int(next((i for i in best if fits[i].is_sound), best[0]))
+
+
+@np.errstate(all="ignore")
+def without_outliers(problem: Problem, point: Floats, chunk: Chunk) -> Chunk:
+    """The rows on which least squares can stand in for a robust loss, near this curve."""
+    if not problem.noise.loss:
+        return chunk
+    sizes = _residuals(problem, point, chunk)
+    return chunk.take(sizes <= _reach(problem, sizes))
+
+
+def _deviations(values: Floats, window: int) -> Floats:
+    """From the running median."""
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(values, window // 2, "reflect"), window
+    )
+    return abs(values - np.median(windows[:, :: window // _MOST_VOTES + 1], axis=1))
+
+
+def _longest_runs(mask: Any) -> Iterator[Any]:
+    """A mask for each."""
+    runs = np.cumsum(np.diff(mask, prepend=False) & mask) * mask
+    lengths = np.bincount(runs)[1:]
+    return (runs == 1 + run for run in np.argsort(-lengths, kind="stable")[:_RUNS])
+
+
+def _overloads(values: Floats) -> Any:
+    distances = abs(values - np.quantile(values, 0.5, method="lower"))
+    return distances > _OVERLOAD * np.quantile(distances, _TYPICAL, method="lower")
+
+
+def _bursts(values: Floats, is_spike: Any, limit: float) -> Iterator[Any]:
+    """Guesses at which rows are one. To a running median, a peak looks much like a burst."""
+    for window in sorted({_LONG_WINDOW, max(len(values) // 2 | 1, _LONG_WINDOW)}):
+        deviations = _deviations(values, window)
+        is_far = deviations > limit
+        yield is_far & (deviations > _TOWERING * deviations[~is_spike].max(initial=0.0))
+        yield is_far
+    for run in _longest_runs(is_far):
+        yield is_far & ~run
+        yield is_spike | run
+    place = np.arange(len(values))
+    for from_end in (place, place[::-1]):  # where no window has rows enough to outvote a burst
+        yield from_end < _END * len(values)
+
+
+def _suspects(values: Floats) -> Iterator[list[Any]]:
+    """Masks of rows that may be outliers: the likely ones, and then all that are worth a try."""
+    is_overload = _overloads(values)
+    rest = np.flatnonzero(~is_overload)
+    values = np.interp(np.arange(len(values)), rest, values[rest])
+    steps = abs(np.diff(values, prepend=values[0]))
+    limit = _SPIKE * np.quantile(steps, _TYPICAL)
+    is_spike = _deviations(values, _SHORT_WINDOW) > limit
+    yield [is_overload, is_overload | is_spike]
+    # Over a very quiet baseline, the overloads may be the signal.
+    none = np.zeros_like(is_spike)
+    yield [*(is_overload | each for each in _bursts(values, is_spike, limit)), none]
+
+
+def needs_no_search(problem: Problem, fits: Outcome) -> Any:
+    """Whether a search would be wasted on robust fits of rows in order."""
+    if not problem.is_centred:
+        # Beside a curve that reaches an overload, the other rows' residuals look like rounding.
+        return fits.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED | tasks.IS_EXACT)
+    has_enough = fits.rows >= _ROWS_A_SQUARE * problem.free_count**2
+    return fits.has_signs(0, lacking=tasks.PATTERNED) & has_enough
 
 
 @np.errstate(all="ignore")
@@ -30,17 +152,23 @@ def find_start(
     problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
 ) -> Found | None:
     """As `search`, under any noise."""
-    found = search(problem.plain, chunk, given, hints)
-    if found is None or not problem.noise.loss:
-        return found
-    calm = _without_spikes(chunk)
-    is_different = problem.free_count < calm.size < chunk.size
-    other = search(problem.plain, calm, given, hints) if is_different else None
-    fits = [solve(problem, chunk, each.fit.params, PURSUE) for each in (found, other) if each]
-    return Found(min(fits, key=lambda fit: typical_residual(problem, fit, chunk)))
-
-
-def typical_residual(problem: Problem, fit: Outcome, chunk: Chunk) -> float:
-    """What tells robust minima apart. Huber's loss itself is lowest on a spike through an outlier
-    that is large enough."""
-    return float(np.nan_to_num(np.median(abs(residuals(problem, fit, chunk))), nan=np.inf))
+    if not problem.noise.loss:
+        return search(problem.plain, chunk, given, hints)
+    # Of the losses, Cauchy's is the one that a far row cannot drag away from a good candidate.
+    refining = replace(problem, noise=replace(problem.noise, loss=LOSSES["cauchy"], bend=None))
+    fits: list[Outcome] = []
+    best, seen = None, set()
+    for masks in _suspects(chunk.response):
+        for is_suspect in masks:  # least squares would chase any outlier among its rows
+            is_enough = chunk.size - is_suspect.sum() > problem.free_count or not is_suspect.any()
+            if not is_enough or is_suspect.tobytes() in seen:
+                continue
+            seen.add(is_suspect.tobytes())
+            if found := search(problem.plain, chunk.take(~is_suspect), given, hints):
+                fit = solve(refining, chunk, found.fit.params, PURSUE)
+                fits += [] if fit.has_failed else [fit]
+        if fits:
+            best = fits[most_resistant(problem, fits, chunk, GivenRows(chunk))]
+            if needs_no_search(problem, best):
+                break
+    return None if best is None else Found(best)
