@@ -129,7 +129,7 @@ def fit_many(
         cluster, reading = _open(model, inputs, named, options)
         groups = ClusterGroups(cluster, reading) if cluster else table_groups(reading)
     equation = reading.binding.equation
-    problem = make_problem(equation, noise, fix, bounds, threads, may_centre=not shared)
+    problem = make_problem(equation, noise, fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
     starts = start_values_by_curve(problem, start)

@@ -100,12 +100,6 @@ def test_polynomials_and_their_bands_against_statsmodels(model, shared, origin):
     assert fits[2].residual_sd == pytest.approx(peer.scale**0.5, rel=1e-7)
 
 
-def test_a_polynomial_that_rounding_defeats_says_so():
-    frame = table().eval("x = 1.7e9 + 16 * x")
-    fits = symfit.fit_many(QUADRATIC, frame, by="g", shared="a")
-    assert "converged" not in fits.status and "shift it in the formula" in str(fits.warnings)
-
-
 @pytest.mark.parametrize("bounds", [{"k": (0, 0.85)}, {"c": (0.8, np.inf)}])
 def test_bounds_on_shared_and_own_parameters(bounds):
     fits = symfit.fit_many(DECAY, table(), by="g", shared="k", bounds=bounds)

@@ -33,6 +33,8 @@ _SHORTEST_PIECE, _LONG_PIECE, _FEW_PIECES, _MOST_PIECES = 2 * LONG_BLOCK, 16 * L
 _MOST_PIECE_FLOATS = 2**21  # 16 MB of summaries
 # Threads take curves in lots, of which each should get several, so that all end together.
 _LOTS, _LARGEST_LOT = 16, 64
+# Engines for other parameters that are kept, with their workspaces. One shared fit needs a few.
+_KEPT_SHAPES = 8
 
 
 class Data(Protocol):
@@ -138,6 +140,7 @@ class Engine:
         self.row_cost = (shape.terms + 3) ** 2
         self._step_rows = _ROWS_A_STEP * len(shape.is_linear)
         self._idle: list[_Workspace] = []  # which cost more to set up than a small fit
+        self._reshaped: dict[str, Engine] = {}
 
     @classmethod
     def in_python(cls, shape: Shape, entry: int, rows: Callable[..., Any]) -> Engine:
@@ -175,6 +178,16 @@ class Engine:
             name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in code.items()
         }
         return cls(shape, entry, places, code)
+
+    def reshaped(self, shape: Shape) -> Engine:
+        """For the same pass over the rows, with other parameters."""
+        if (engine := self._reshaped.get(key := repr(shape))) is None:
+            if len(self._reshaped) >= _KEPT_SHAPES:
+                self._reshaped.clear()
+            entry = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
+            generated = dict(zip(tasks.GENERATED, self.generated))
+            engine = self._reshaped[key] = Engine(shape, entry, generated, self._code)
+        return engine
 
     def goal(self) -> Goal:
         return allocate(Goal, self.sizes)

@@ -103,7 +103,7 @@ class Outcome:
     params, stderr, states = _vector("params"), _vector("stderr"), _vector("states")
     root, extent = _matrix("root"), _matrix("extent")
     centred, centred_root = _vector("centred"), _matrix("centred_root")
-    swept, tallies = _matrix("swept"), _vector("tallies")
+    swept, tallies, moves = _matrix("swept"), _vector("tallies"), _matrix("moves")
 
     is_sound, is_exact, is_flat = _sign(tasks.SOUND), _sign(tasks.IS_EXACT), _sign(tasks.FLAT)
     has_structure, is_weak, is_plain = _sign(tasks.PATTERNED), _sign(tasks.WEAK), _sign(tasks.PLAIN)

@@ -29,10 +29,12 @@ from symfit.engine.core.state import (
     FREE,
     IN_PAIRS,
     NOT_FINITE,
+    PRECISE_DEPENDENCE,
     SKIPPED,
     SQUARES,
     SWEPT,
     TALLY_SUMS,
+    UNSEEN,
     Solver,
 )
 from symfit.engine.core.summarise import ordered
@@ -217,13 +219,49 @@ def _write_details(solver: Solver, report: Report, is_part: bool) -> None:
             for term in range(terms):
                 entry = scale * _combine(solver, direction, term) if step.pivot[k] == SWEPT else 0.0
                 report.centred_root[k * terms + term] = entry
-    if is_part:  # the swept matrix, in the parameters' own units
+    if is_part and solver.is_centred:
+        _write_centred_part(solver, report)
+    elif is_part:  # the swept matrix, in the parameters' own units
         matrix, stride = as_floats(step.matrix), 2 if solver.request.care == IN_PAIRS else 1
         for j in range(count + 1):
             for k in range(count + 1):
                 place = j * (count + 1) + k
                 report.swept[place] = matrix[stride * place] * _unit(solver, j) * _unit(solver, k)
+    if is_part:
         copy(as_floats(solver.best.tallies), report.tallies, TALLY_SUMS)
+
+
+@compiled
+def _write_centred_part(solver: Solver, report: Report) -> None:
+    """Of the swept matrix, only what concerns held parameters is in their own units."""
+    step, count, terms = solver.step, solver.parameters, solver.terms
+    size, length = count + 1, terms + count
+    for place in range(size * size):
+        report.swept[place] = step.matrix[place].high
+    for k in range(count):
+        direction, scale = after(step.directions, k * size), 0.0
+        if step.pivot[k] == SWEPT:
+            scale = 1.0 / math.sqrt(direction[count].high)
+        elif step.pivot[k] == UNSEEN:
+            for j in range(count):
+                is_following = step.pivot[j] == SWEPT
+                direction[j] = 0.0 - step.matrix[k * size + j] if is_following else pair(0.0, 0.0)
+            direction[k] = scale = 1.0
+            if report.swept[k * size + k] <= PRECISE_DEPENDENCE * _squared_parts(solver, k):
+                for j in range(size):  # only rounding is left of its effect
+                    report.swept[k * size + j] = report.swept[j * size + k] = 0.0
+        for i in range(length):
+            report.moves[k * length + i] = scale * _combine(solver, direction, i) if scale else 0.0
+
+
+@inlined
+def _squared_parts(solver: Solver, k: int) -> float:
+    """The squared length over the rows that a vector would have if no monomials cancelled."""
+    terms, basis, squares = solver.terms, solver.basis, 0.0
+    for term in range(terms):
+        share = basis.vectors[k * (terms + solver.parameters) + term].high
+        squares += share * share * solver.best.gram[basis.twins[term * (terms + 2)]].high
+    return squares
 
 
 @inlined

@@ -72,6 +72,9 @@ class Report(Record):
     # PART adds what makes a group a part of a larger fit.
     swept: Floats = room("float", "size", "size")
     tallies: Floats = room("float", "tallies")
+    # How a linear model's monomials and then its parameters move: along a root of the inverse Gram
+    # matrix for each free parameter, and for each held one as the free ones follow it.
+    moves: Floats = room("float", "parameters", "vector")
 
 
 @record

@@ -15,7 +15,8 @@ from symfit.errors import SymfitError
 from symfit.solve.batch import judge_batch, solve_batch
 from symfit.solve.judge import Rulings
 from symfit.solve.problem import Problem
-from symfit.solve.shared import solve_shared
+from symfit.solve.shared.linear import solve_linear
+from symfit.solve.shared.nonlinear import solve_nonlinear
 from symfit.solve.verdict import Verdict
 
 
@@ -60,7 +61,9 @@ def fit_groups(
     joint = None
     if is_shared.any():
         by_part = [np.broadcast_to(s, (len(n), len(is_shared))) for s, n in zip(by_part, names)]
-        outcome, rulings, joint = solve_shared(problem, groups, is_shared, by_part, steps)
+        with np.errstate(all="ignore"):
+            solve = solve_linear if problem.is_centred else solve_nonlinear
+            outcome, rulings, joint = solve(problem, groups, is_shared, by_part, steps)
     else:
         outcomes, judged = zip(*groups.map(partial(_solve_part, problem, steps), by_part))
         outcome, rulings = stacked(outcomes), Rulings(*map(_joined, zip(*judged)))

@@ -65,12 +65,11 @@ def make_problem(
     fix: Mapping[str, Any] | None = None,
     bounds: Mapping[str, Any] | None = None,
     threads: Any = None,
-    may_centre: bool = True,
 ) -> Problem:
     limits = tuple((n, _bounds(n, pair)) for n, pair in bounds.items()) if bounds else ()
     held = tuple((n, number(v, f"The fixed value of {n}")) for n, v in fix.items()) if fix else ()
     threads = None if threads is None else min(whole_number(threads, "threads"), _MOST_THREADS)
-    return _problem(equation, noise, held, limits, threads, may_centre)
+    return _problem(equation, noise, held, limits, threads)
 
 
 @lru_cache(maxsize=256)
@@ -80,7 +79,6 @@ def _problem(
     held: tuple[tuple[str, float], ...],
     limits: tuple[tuple[str, tuple[float, float]], ...],
     threads: int | None,
-    may_centre: bool,
 ) -> Problem:
     """Remembered, since setting one up takes longer than a small fit."""
     count = len(equation.parameters)
@@ -95,7 +93,7 @@ def _problem(
         if not lower[j] <= value <= upper[j]:
             raise SymfitError(f"{name} is fixed outside its bounds. Change one or the other.")
     threads = threads or core_count()
-    return Problem(equation, noise, start, ~np.isnan(start), lower, upper, threads, may_centre)
+    return Problem(equation, noise, start, ~np.isnan(start), lower, upper, threads)
 
 
 def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from symfit.codegen.kernel import Kernel, kernel_of
 from symfit.data.table import Floats
 from symfit.engine.calls import Engine, Posed
+from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
 from symfit.formula.roles import Roles, roles_of
@@ -26,8 +27,9 @@ class Problem:
     lower: Floats
     upper: Floats
     threads: int = 1
-    may_centre: bool = True  # solve a linear model in centred monomials
+    may_centre: bool = True  # not as the least squares of a likelihood, whose outcomes it reads
     is_reduced: bool = False  # other parameters are solved inside it, so none is linear any more
+    shape: Shape | None = None  # where the parameters are other than the formula's own
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -39,7 +41,8 @@ class Problem:
 
     @property
     def engine(self) -> Engine:
-        return self.kernel.engine
+        engine = self.kernel.engine
+        return engine if self.shape is None else engine.reshaped(self.shape)
 
     @lazy
     def is_centred(self) -> bool:

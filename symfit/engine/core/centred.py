@@ -68,6 +68,8 @@ _PLAIN_LEFT, _PAIR_LEFT, _MOST_PAIR_INFLATION, _MOST_STEPS = 0.01, 1e-15, 1e13, 
 # Coefficients are cut to this many bits for a pass in doubles. Bits below the last of a response
 # would be dropped alike from every row, and so would not average out.
 _SHORT_BITS = 40.0
+# What a reweighted pass is for: a step, or a gradient that adds up with those of other groups.
+_STEPPING, _UNSTRETCHED = range(2)
 
 
 @inlined
@@ -102,8 +104,13 @@ def next_centred(solver: Solver) -> int:
         gain = (squares - solver.step.matrix[size * size - 1]).high
         enough = progress.tolerance * progress.tolerance * calm_error(solver, left) / rows
         rounding = _PAIR_ROUNDING * before + _UNSEEN_GAIN * response_squares(solver)
-        if abs(gain) <= max(enough, rounding):
+        if progress.purpose == _UNSTRETCHED:
             return CONVERGED
+        if abs(gain) <= max(enough, rounding):
+            if not solver.effort.keeps_weights:
+                return CONVERGED
+            progress.purpose, request.stretch = _UNSTRETCHED, 1.0
+            return RUNNING
         return RUNNING if progress.tries < max(progress.max_steps, _MOST_STEPS) else STEP_LIMIT
     if request.care != IN_PAIRS:
         if progress.objective > _PLAIN_LEFT * before:
@@ -164,7 +171,7 @@ def _list_vectors(solver: Solver, is_from_zero: bool) -> None:
     for j in range(last):
         vector, is_free = after(basis.vectors, j * length), step.state[j] == FREE
         for i in range(length):
-            vector[i] = expansion[j * terms + i] if is_free and i < terms else pair(0.0, 0.0)
+            vector[i] = expansion[j * terms + i] if i < terms else pair(0.0, 0.0)
         value = 0.0 if is_free and is_from_zero else step.trial[j]
         vector[terms + j], offset[terms + j] = 1.0, value
         if value != 0.0:
@@ -181,7 +188,7 @@ def _add_multiple(total: Pairs, factor: Number, vector: Pairs, count: int) -> No
 
 @compiled
 def _eliminate(solver: Solver) -> None:
-    """Combine the vectors until each has a monomial to itself (Gauss and Jordan)."""
+    """Combine the vectors until each free one has a monomial to itself (Gauss and Jordan)."""
     terms, last, vectors = solver.terms, solver.parameters, solver.basis.vectors
     length = terms + last
     for j in range(last):
@@ -189,7 +196,7 @@ def _eliminate(solver: Solver) -> None:
         for term in range(terms):
             if abs(vector[term].high) > abs(vector[pivot].high):
                 pivot = term
-        if vector[pivot].high == 0.0:
+        if vector[pivot].high == 0.0 or solver.step.state[j] != FREE:
             continue
         inverse = 1.0 / vector[pivot]
         for i in range(length):
@@ -343,6 +350,7 @@ def begin_centred(solver: Solver, table: Table, first: int, rows: int, block: Bl
 @inlined
 def restart_centred(solver: Solver) -> None:
     """A round begins at the current curve, which the request holds already."""
+    solver.progress.purpose = _STEPPING
 
 
 @compiled

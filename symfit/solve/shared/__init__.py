@@ -1,0 +1,1 @@
+"""Fit all groups together, with some parameters in common."""

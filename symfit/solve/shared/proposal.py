@@ -1,0 +1,110 @@
+"""Propose shared values: fit a few groups apart, and try on them all what each has found."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.rows.stores import GivenRows
+from symfit.data.table import Floats
+from symfit.engine.outcome import Outcome
+from symfit.errors import SymfitError
+from symfit.solve.batch import solve_batch
+from symfit.solve.passes import UncleanData
+from symfit.solve.problem import Problem
+from symfit.solve.shared.joint import held_at
+from symfit.solve.shared.witnesses import Witnesses, joined
+from symfit.solve.single import fit_rows
+
+# The candidates are these quantiles of the separate fits. The first few candidates are also tried
+# with like terms exchanged, until there are so many, since each costs a fit of those groups.
+_QUANTILES, _EXCHANGED, _ENOUGH_CANDIDATES = (0.5, 0.25, 0.75), 2, 12
+# A group's own fit is a candidate too, if it lies so many standard errors from all others.
+_DISTINCT_ERRORS = 4.0
+# Where trying a candidate takes searches, only so many groups put forward their own.
+_MOST_SEARCHED = 3
+# If less than this share of the groups fit soundly apart, they are also fitted as one curve.
+_MOSTLY_SOUND = 0.9
+# Past this inflation, doubles keep too little of what a shared parameter alone explains.
+MOST_INFLATION = 1e6
+
+
+class Proposal(NamedTuple):
+    values: Floats
+    needs_precision: bool
+
+
+def _dissenting(apart: Outcome, is_shared: Any, known: list[Floats]) -> list[Floats]:
+    """The fits that differ from the known values and from each other, the clearest first."""
+    apart = apart[~apart.has_failed]
+    apart = apart[np.lexsort((apart.sse / apart.sst, ~apart.is_sound, apart.is_weak))]
+    found = list(known)
+    for params, reach in zip(apart.params, _DISTINCT_ERRORS * np.nan_to_num(apart.stderr)):
+        if not any((abs(params - values) <= reach)[is_shared].all() for values in found):
+            found.append(params)
+    return found[len(known) :]
+
+
+def _consensus(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcome) -> list[Floats]:
+    """The given start, and what the groups suggest together."""
+    given = np.median(heard.starts, axis=0)
+    candidates = [] if np.isnan(given[is_shared]).any() else [given]
+    is_clear = apart.is_sound & ~apart.is_weak
+    if (voters := is_clear if is_clear.any() else apart.is_sound).any():
+        candidates += list(np.quantile(apart[voters].params, _QUANTILES, axis=0))
+    if apart.is_sound.mean() < _MOSTLY_SOUND:
+        try:
+            pooled = fit_rows(problem, GivenRows(heard.curves.chunk), problem.start)
+            candidates.append(pooled.outcome.params)
+        except (SymfitError, UncleanData):
+            candidates.append(np.ones(len(is_shared)))
+    return candidates
+
+
+def _exchanged(problem: Problem, candidates: list[Floats]) -> list[Floats]:
+    """Which of two like terms is the shared one is open."""
+    candidates, given = list(candidates), len(candidates)
+    for twins in problem.roles.twins:
+        order = np.arange(len(problem.fixed))
+        order[np.ravel(twins)] = np.roll(twins, 1, axis=0).ravel()
+        if len(candidates) < _ENOUGH_CANDIDATES:
+            candidates += [values[order] for values in candidates[:_EXCHANGED]]
+    return candidates[given:]
+
+
+def _at_one_scale(problem: Problem, apart: Outcome) -> Problem:
+    """Robust losses add up over groups, and compare, only at one scale."""
+    if not problem.noise.loss or problem.noise.bend:
+        return problem if problem.noise.loss else problem.plain
+    scales = apart.robust_scale[apart.is_sound & (apart.dof > 0) & ~apart.is_exact]
+    return problem.at_bend(float(np.median(scales))) if len(scales) else problem.plain
+
+
+def propose(
+    problem: Problem,
+    is_shared: Any,
+    heard: Witnesses,
+    standing: tuple[Floats, Witnesses] | None = None,
+) -> Proposal:
+    """`standing` has the values to beat, if any, and the groups that they came from."""
+    curves = heard.curves
+    apart = solve_batch(problem, curves, heard.starts, None)
+    known = [standing[0]] if standing else _consensus(problem, is_shared, heard, apart)
+    most = _MOST_SEARCHED if (problem.is_shape & ~is_shared).any() else None
+    dissenting = _dissenting(apart, is_shared, known)[:most]
+    exchanged = _exchanged(problem, dissenting if standing else known)
+    if standing:
+        heard = joined([standing[1], heard])
+        curves = heard.curves
+    scaled = _at_one_scale(problem, apart)
+
+    def misfit(values: Floats) -> tuple[int, float]:
+        starts = np.where(is_shared, values, heard.starts)
+        losses = solve_batch(held_at(scaled, is_shared, values), curves, starts, None).objective
+        return int(np.isnan(losses).sum()), float(np.nansum(losses))
+
+    candidates = known + dissenting + exchanged
+    best = min(candidates, key=misfit) if len(candidates) > 1 else candidates[0]
+    are_too_small = apart.is_sound.mean() < _MOSTLY_SOUND  # to be fitted apart
+    return Proposal(best, bool(are_too_small or (apart.inflation > MOST_INFLATION).any()))
