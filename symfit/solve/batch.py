@@ -33,6 +33,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
 from symfit.solve.start.donors import Donors
 from symfit.solve.start.lot import Lot
+from symfit.solve.start.resistant import all_without_outliers, needs_no_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
 
@@ -86,8 +87,10 @@ class _Batch:
     def is_settled_by_start(self, is_linear: bool) -> Any:
         problem, fits = self.problem, self.best
         if is_linear:
-            return np.ones(self.count, dtype=bool)
+            return needs_no_search(problem, fits) if problem.noise.loss else np.True_
         is_settled = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
+        if problem.noise.loss:
+            is_settled &= needs_no_search(problem, fits)
         is_settled &= (fits.steps > 0) & (not problem.has_thresholds)  # or it may be a saddle
         if len(problem.equation.variables) > 1:  # a lone fit looks for a pattern along each
             is_settled &= is_dominant(problem, self.curves, fits)
@@ -155,7 +158,8 @@ class _Batch:
         which = np.flatnonzero(are_untidy(problem, params, self.given))
         which = which[self.best.status[which] == state.CONVERGED]
         if len(which):
-            tidied = tidy(problem, self.some(which), params[which], self.starts[which])
+            curves = all_without_outliers(self.problem, params[which], self.some(which))
+            tidied = tidy(problem, curves, params[which], self.starts[which])
             is_moved = (tidied != params[which]).any(axis=1)
             moved = self.solve(which[is_moved], tidied[is_moved], self.effort, tasks.ESTIMATE)
             self.best[which[is_moved]] = moved

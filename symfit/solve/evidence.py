@@ -16,6 +16,7 @@ from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.resistant import needs_no_search
 from symfit.solve.start.scales import turns_too_fast
 from symfit.solve.tidy.order import signed_mask
 
@@ -30,6 +31,8 @@ def is_clear(problem: Problem, fits: Outcome) -> Any:
     is_sized = signed_mask(problem.plain)
     is_vague = (fits.stderr[:, is_sized] > abs(fits.params[:, is_sized])).any(axis=1)
     is_firm = fits.has_signs(tasks.SOUND, lacking=tasks.WEAK) & (fits.dof > 0)
+    if problem.noise.loss:
+        is_firm &= needs_no_search(problem, fits)
     return is_firm & ~is_vague & (fits.inflation < _FLAT_VALLEY)
 
 

@@ -30,7 +30,7 @@ from symfit.solve.start.resistant import (
     without_outliers,
 )
 from symfit.solve.start.search import Found
-from symfit.solve.tidy import may_need_tidying, tidy
+from symfit.solve.tidy import are_untidy, may_need_tidying, tidy
 from symfit.solve.verdict import Verdict, verdict_on
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
@@ -195,7 +195,20 @@ class _Fitter:
         fit = self.finish(start := self.tidied(found.fit.params, sample), is_trial)
         if wins_on_rounding(self.problem, sample, fit, found.fit):  # stay where there are digits
             return solve_rows(self.problem, self.all_rows, start, _effort(FINE, 0, False))
-        return fit
+        return self.tidied_in_place(fit, sample) if self.problem.roles.waves else fit
+
+    def tidied_in_place(self, fit: Outcome, sample: Chunk) -> Outcome:
+        """On timestamps the least step turns a phase round many times, so no step may follow."""
+        if not (fit.is_sound and are_untidy(self.problem.plain, fit.params[None], self.start)[0]):
+            return fit
+        if np.array_equal(params := self.tidied(fit.params, sample), fit.params):
+            return fit
+        problem = (
+            self.problem.at_bend(fit.robust_scale) if self.problem.noise.loss else self.problem
+        )
+        moved = solve_rows(problem, self.all_rows, params, _effort(FINE, 0, False))
+        moved.status, moved.signs, moved.steps = fit.status, fit.signs, fit.steps
+        return moved
 
     def from_start(self) -> tuple[Outcome, bool]:
         """The fit from a full set of start values, and whether that leaves no call for a search."""

@@ -12,6 +12,7 @@ from symfit.formula.tree import evaluate
 from symfit.lazy import lazy
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws import Drawer
+from symfit.solve.start.resistant import all_without_outliers
 from symfit.solve.tidy import tidy
 from symfit.solve.tidy.order import signed_mask
 
@@ -53,6 +54,7 @@ class Donors:
         if not len(which):
             return
         curves = self.curves._replace(spans=self.curves.spans[which])
+        curves = all_without_outliers(self.problem, params, curves)
         params, outlines = tidy(problem, curves, params, problem.start), self._outlines(which)
         places = params[:, sorted(roles.locations)].argsort(axis=1)
         keys = np.column_stack([params[:, signed_mask(problem)] < 0, places]).astype(np.int16)

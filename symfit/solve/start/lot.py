@@ -30,8 +30,8 @@ _RUNS, _SURVEY_RUNS = 6, 24
 # Scores are worked out for so many numbers' worth of outcomes at a time: 8 MB.
 _SCORED_FLOATS = 2**20
 # Another minimum may be the lowest for another curve if it misses this curve's by less than this
-# share of the response's variation.
-_RIVAL = 0.003
+# share of the response's variation, or by less than this factor.
+_RIVAL, _NEAR_RIVAL = 0.003, 1.5
 
 
 class Lot:
@@ -48,6 +48,10 @@ class Lot:
 
     def merit(self, fits: Outcome) -> Floats:
         return np.nan_to_num(self.problem.merit(fits), nan=np.inf)
+
+    def variation(self, fits: Outcome) -> Floats:
+        """Of the response. Outliers would fill that of a robust fit, so it counts as none."""
+        return np.zeros(len(fits)) if self.problem.noise.loss else np.nan_to_num(fits.sst)
 
     def solve(
         self,
@@ -111,7 +115,7 @@ class Lot:
         )
         merits = self.merit(fits).reshape(curves, count)
         least, old = merits.min(axis=1), self.merits[some]
-        limit = np.minimum(least, old) * self.margin + EXACT * np.nan_to_num(fits.sst[::count])
+        limit = np.minimum(least, old) * self.margin + EXACT * self.variation(fits[::count])
         agreeing = (merits <= limit[:, None]) & np.isfinite(merits)
         self.votes[some] = self.votes[some] * (old <= limit) + agreeing.sum(axis=1)
         winners = np.arange(curves) * count + merits.argmin(axis=1)
@@ -124,9 +128,11 @@ class Lot:
         which, least = self.which[some], self.merits[some, None]
         merits, variation = (
             self.merit(fits).reshape(len(which), -1),
-            fits.sst.reshape(len(which), -1),
+            self.variation(fits).reshape(len(which), -1),
         )
-        is_rival = (merits > least * self.margin) & (merits < least + _RIVAL * variation)
+        is_rival = (merits > least * self.margin) & (
+            merits < np.maximum(least + _RIVAL * variation, _NEAR_RIVAL * least)
+        )
         merits[~(is_rival & is_clear(self.problem, fits).reshape(merits.shape))] = np.inf
         has_rival, second = np.isfinite(merits).any(axis=1), merits.argmin(axis=1)
         params = fits.params[second + merits.shape[1] * np.arange(len(which))]

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.chunk import Chunk, Curves, concatenate
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.engine import tasks
@@ -87,6 +87,15 @@ def without_outliers(problem: Problem, point: Floats, chunk: Chunk) -> Chunk:
         return chunk
     sizes = _residuals(problem, point, chunk)
     return chunk.take(sizes <= _reach(problem, sizes))
+
+
+def all_without_outliers(problem: Problem, params: Floats, curves: Curves) -> Curves:
+    """The same for each curve of a nonlinear model."""
+    if not problem.noise.loss:
+        return curves
+    chunks = [without_outliers(problem, point, curves.one(i)) for i, point in enumerate(params)]
+    ends = np.cumsum([chunk.size for chunk in chunks])
+    return Curves(concatenate(chunks), np.column_stack([np.append(0, ends[:-1]), ends]))
 
 
 def _deviations(values: Floats, window: int) -> Floats:
