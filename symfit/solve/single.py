@@ -206,6 +206,9 @@ class _Fitter:
         problem = (
             self.problem.at_bend(fit.robust_scale) if self.problem.noise.loss else self.problem
         )
+        if not self.is_whole:  # the linear parameters were solved on the sample alone
+            linear = problem.holding(problem.is_shape)
+            params = solve_rows(linear, self.all_rows, params, self.effort).params
         moved = solve_rows(problem, self.all_rows, params, _effort(FINE, 0, False))
         moved.status, moved.signs, moved.steps = fit.status, fit.signs, fit.steps
         return moved

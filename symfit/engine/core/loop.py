@@ -8,8 +8,8 @@
 So the rows may be in memory, in a file or on a cluster. Large data are first fitted on a sample.
 A robust fit is a series of rounds, between which its scale settles (Huber, 1964).
 
-Outliers at the end of the data can drag a curve onto themselves, since a loss like Huber's then has
-no minimum near the other rows. Such a fit begins again, and gives far rows no weight.
+Outliers at the end of the data can drag a curve onto themselves, since a loss like Huber's then
+has no minimum near the other rows. Such a fit begins again, and gives far rows no weight.
 """
 
 from __future__ import annotations

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.chunk import Curves
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
@@ -16,6 +17,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.shared.joint import held_at
 from symfit.solve.shared.witnesses import Witnesses, joined
 from symfit.solve.single import fit_rows
+from symfit.solve.tidy import on_other_branches
 
 # The candidates are these quantiles of the separate fits. The first few candidates are also tried
 # with like terms exchanged, until there are so many, since each costs a fit of those groups.
@@ -73,6 +75,14 @@ def _exchanged(problem: Problem, candidates: list[Floats]) -> list[Floats]:
     return candidates[given:]
 
 
+def _branched(problem: Problem, is_shared: Any, curves: Curves, apart: Outcome) -> list[Floats]:
+    """Sets that draw one group's curve alike are no longer alike once a parameter is shared."""
+    sound = curves._replace(spans=curves.spans[apart.is_sound])
+    branches = on_other_branches(problem.plain, sound, apart.params[apart.is_sound], is_shared)
+    arrived = (params[np.isfinite(params).all(axis=1)] for params in branches)
+    return [np.median(params, axis=0) for params in arrived if len(params)]
+
+
 def _at_one_scale(problem: Problem, apart: Outcome) -> Problem:
     """Robust losses add up over groups, and compare, only at one scale."""
     if not problem.noise.loss or problem.noise.bend:
@@ -94,6 +104,7 @@ def propose(
     most = _MOST_SEARCHED if (problem.is_shape & ~is_shared).any() else None
     dissenting = _dissenting(apart, is_shared, known)[:most]
     exchanged = _exchanged(problem, dissenting if standing else known)
+    exchanged += _branched(problem, is_shared, curves, apart)
     if standing:
         heard = joined([standing[1], heard])
         curves = heard.curves

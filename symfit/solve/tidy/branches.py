@@ -112,6 +112,16 @@ def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Fl
     return params
 
 
+@np.errstate(all="ignore")
+def on_other_branches(problem: Problem, curves: Curves, params: Floats, of: Any) -> list[Floats]:
+    """The curves' parameters after each move that changes one `of` them; NaN where it fails."""
+    moves = [move for move in symmetries_of(problem).moves if move.is_changed[of].any()]
+    if not (moves and len(params)):
+        return []
+    tracing = Tracing.of(unweighted(problem), points_along(curves, point_count(problem)), params)
+    return [make_move(tracing, move, params, problem.start) for move in moves]
+
+
 def _points_of(extent: Floats, kept: Chunk | None) -> list[Floats]:
     """Along the kept rows, or else all over the extent, by equal steps and by equal ratios."""
     if kept is not None:
