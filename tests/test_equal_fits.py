@@ -53,6 +53,11 @@ def test_a_batch_takes_the_branch_that_each_curve_takes_alone(count, start, abso
         assert result.equivalent == [pytest.approx(swapped(result.params), rel=1e-7)]
 
 
+def test_the_order_of_factors_does_not_choose_the_branch():
+    result = symfit.fit("4*ka*(exp(-ke*x)-exp(-ka*x))/(V*(ka-ke))", x=TIME, y=oral(1)[0])
+    assert result.params == pytest.approx(symfit.fit(ORAL, x=TIME, y=oral(1)[0]).params, rel=1e-6)
+
+
 def test_the_other_set_is_named_everywhere():
     result, fits = symfit.fit(ORAL, x=TIME, y=oral(1)[0]), symfit.fit_many(ORAL, x=TIME, y=oral(3))
     assert result.to_dict()["equivalent"] == result.equivalent

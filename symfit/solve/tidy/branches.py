@@ -11,7 +11,7 @@ from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.moves import Move, explore, make_move, symmetries_of
-from symfit.solve.tidy.names import rising_pairs
+from symfit.solve.tidy.names import places_of, rising_pairs
 from symfit.solve.tidy.order import distance, signed_mask
 from symfit.solve.tidy.spelling import are_close, are_respelled
 from symfit.solve.tidy.tracing import Tracing, point_count, points_along, unweighted
@@ -55,9 +55,8 @@ def _objections(
     if move.is_changed[list(problem.roles.angles)].any():  # a wave's amplitude is positive too
         amplitudes = [j for j in changed if j in problem.roles.amplitudes]
         yield (np.sign(old[:, amplitudes]) - np.sign(new[:, amplitudes])).sum(axis=1)
-    # Last, values rise in the order of the terms, which is that of the names' last appearance.
-    names, model = problem.equation.parameters, problem.equation.model
-    last = {node.text: i for i, node in enumerate(model.walk()) if node.kind == "name"}
+    # Last, values rise in the order of the terms.
+    names, last = problem.equation.parameters, places_of(problem.equation.model)
     angles, is_shape = problem.roles.angles, problem.is_shape
     for j in sorted(
         changed, key=lambda j: (not is_shape[j], j not in traded, j in angles, last[names[j]])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from symfit.formula.tree import Node
+
 _OPPOSITES = (
     ("bottom", "top"),
     ("bot", "top"),
@@ -26,3 +28,14 @@ def rising_pairs(names: tuple[str, ...]) -> tuple[tuple[int, int], ...]:
         if low in name and name.replace(low, high) in place
     )
     return tuple(dict.fromkeys(pairs))
+
+
+def places_of(model: Node) -> dict[str, int]:
+    """Where each name last stands; in a function, if ever, since factors may come in any order."""
+    nodes = list(enumerate(model.walk()))
+    places = {node.text: i for i, node in nodes if node.kind == "name"}
+    for i, node in nodes:
+        if node.kind == "call":
+            for j, inner in enumerate(node.walk(), i + 1 - node.size):
+                places |= {inner.text: j} if inner.kind == "name" else {}
+    return places
