@@ -81,6 +81,26 @@ def test_a_shared_parameter_does_not_change_for_one_group():
     assert (fits[0].status, fits[0].equivalent) == ("converged", [])
 
 
+@pytest.mark.parametrize("name", ["ka", "ke"])
+def test_the_rate_that_groups_have_in_common_is_the_shared_one(name):
+    ka = np.array([[0.7], [1.5], [2.5], [6.0]])
+    y = noisy(4 * ka / (0.5 * (ka - 0.1)) * (np.exp(-0.1 * TIME) - np.exp(-ka * TIME)))
+    fits = symfit.fit_many(ORAL, x=TIME, y=y, shared=[name])
+    assert fits.params[name] == pytest.approx(0.1, rel=1e-2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("shared", "start"),
+    [("h", None), ("h,Top,Bottom", None), ("IC50", None), ("Bottom", {"Bottom": 0, "Top": 100})],
+)
+def test_names_and_starts_choose_the_branch_of_a_shared_fit(shared, start, seed):
+    rng, x = np.random.default_rng(seed), np.geomspace(0.01, 100, 12)
+    y = 5 + 90 / (1 + (rng.uniform(0.9, 1.1, (4, 1)) / x) ** 1.2) + rng.normal(0, 1, (4, 12))
+    fits = symfit.fit_many(HILL, x=x, y=y, shared=shared.split(","), start=start)
+    assert np.all(fits.params["Bottom"] < fits.params["Top"]) and np.all(fits.params["h"] > 0)
+
+
 def test_other_sets_need_no_borrowed_rows():
     x = np.linspace(0, 24, 400_000)
     y = noisy(8 * 1.5 / 1.4 * (np.exp(-0.1 * x) - np.exp(-1.5 * x)))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Curves
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
@@ -75,10 +74,13 @@ def _exchanged(problem: Problem, candidates: list[Floats]) -> list[Floats]:
     return candidates[given:]
 
 
-def _branched(problem: Problem, is_shared: Any, curves: Curves, apart: Outcome) -> list[Floats]:
+def _branched(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcome) -> list[Floats]:
     """Sets that draw one group's curve alike are no longer alike once a parameter is shared."""
-    sound = curves._replace(spans=curves.spans[apart.is_sound])
-    branches = on_other_branches(problem.plain, sound, apart.params[apart.is_sound], is_shared)
+    curves, is_sound = heard.curves, apart.is_sound
+    sound, is_started = curves._replace(spans=curves.spans[is_sound]), ~np.isnan(heard.starts[0])
+    branches = on_other_branches(
+        problem.plain, sound, apart.params[is_sound], is_shared, is_started
+    )
     arrived = (params[np.isfinite(params).all(axis=1)] for params in branches)
     return [np.median(params, axis=0) for params in arrived if len(params)]
 
@@ -104,7 +106,7 @@ def propose(
     most = _MOST_SEARCHED if (problem.is_shape & ~is_shared).any() else None
     dissenting = _dissenting(apart, is_shared, known)[:most]
     exchanged = _exchanged(problem, dissenting if standing else known)
-    exchanged += _branched(problem, is_shared, curves, apart)
+    exchanged += _branched(problem, is_shared, heard, apart)
     if standing:
         heard = joined([standing[1], heard])
         curves = heard.curves

@@ -111,10 +111,20 @@ def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Fl
     return params
 
 
+def _mixes(move: Move, is_shared: Any) -> bool:
+    """Whether the move makes a shared value from a group's own, which not all groups can."""
+    if not is_shared[move.sources[is_shared]].all():
+        return True
+    return bool(move.is_solved[is_shared].any() and move.is_changed[~is_shared].any())
+
+
 @np.errstate(all="ignore")
-def on_other_branches(problem: Problem, curves: Curves, params: Floats, of: Any) -> list[Floats]:
-    """The curves' parameters after each move that changes one `of` them; NaN where it fails."""
-    moves = [move for move in symmetries_of(problem).moves if move.is_changed[of].any()]
+def on_other_branches(
+    problem: Problem, curves: Curves, params: Floats, is_shared: Any, is_started: Any
+) -> list[Floats]:
+    """The curves' parameters after each move that sharing breaks; NaN where it fails."""
+    moves = [move for move in symmetries_of(problem).moves if _mixes(move, is_shared)]
+    moves = [move for move in moves if not move.is_changed[is_started].any()]  # starts choose
     if not (moves and len(params)):
         return []
     tracing = Tracing.of(unweighted(problem), points_along(curves, point_count(problem)), params)
