@@ -26,6 +26,7 @@ from benchmarks.harness import best_time, duration
 
 ROOT = Path(__file__).parent.parent
 _TURNS = 3
+_CACHED, _CACHED_RUNS = "command, cached", 9  # the only command that can be repeated
 _COMMANDS = {
     "empty cache: the cubic, then a first nonlinear formula": [
         ("m1*x**3+m2*x**2+m3*x+b", "tmall.csv"),
@@ -33,7 +34,7 @@ _COMMANDS = {
     ],
     "command, a new linear formula": [("a*x**2+b*x+c", "tmall.csv")],
     "command, a new nonlinear formula": [("a*x**b", "houses.csv")],
-    "command, cached": [("a*x**b", "houses.csv")],
+    _CACHED: [("a*x**b", "houses.csv")],
 }
 Job = tuple[str, Callable[..., Any]]  # its row of the table, and a fit that takes `threads`
 
@@ -69,11 +70,14 @@ def _time_jobs() -> None:
 def _time_commands(python: str, folder: str, settings: dict[str, str]) -> list[Any]:
     times = []
     for label, runs in _COMMANDS.items():
-        start = time.perf_counter()
-        for formula, name in runs:
-            words = [python, "-m", "symfit", formula, str(ROOT / "examples" / name)]
-            subprocess.run(words, cwd=folder, env=settings, check=True, capture_output=True)
-        times.append((label, time.perf_counter() - start, np.nan))
+        best = np.inf
+        for _ in range(_CACHED_RUNS if label == _CACHED else 1):
+            start = time.perf_counter()
+            for formula, name in runs:
+                words = [python, "-m", "symfit", formula, str(ROOT / "examples" / name)]
+                subprocess.run(words, cwd=folder, env=settings, check=True, capture_output=True)
+            best = min(best, time.perf_counter() - start)
+        times.append((label, best, np.nan))
     return times
 
 

@@ -1,6 +1,7 @@
 """The process round the command: its arguments, its exit status, and Ctrl-C."""
 
 import errno
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -24,8 +25,11 @@ def main() -> NoReturn:
     _replace_closed_streams()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
+        gc.disable()  # imports make many objects and no garbage
         from symfit.cli.main import run
 
+        gc.freeze()
+        gc.enable()
         try:
             status = run(sys.argv[1:])
         except SystemExit:  # after --help
@@ -39,6 +43,7 @@ def main() -> NoReturn:
     except OSError as error:  # such as a full disk behind standard output
         is_closed = error.errno == errno.EBADF
         _leave(2, "Standard output is closed. Send it to a file." if is_closed else f"{error}.")
+    gc.freeze()  # or Python combs every module for garbage as it leaves, which shows in a short run
     sys.exit(status)
 
 
