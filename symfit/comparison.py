@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.binding import ROW_NUMBER
 from symfit.data.rows.cluster import ClusterSource, is_on_cluster
 from symfit.data.rows.reading import Reading
+from symfit.data.selection.binding import ROW_NUMBER
+from symfit.data.selection.wrappers import CommonRows
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, ReadOptions
-from symfit.data.wrappers import CommonRows
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from symfit.data.binding import shown
+from symfit.data.selection.binding import shown
 from symfit.inference.many import FittedMany
 from symfit.report import html, many, record, text
 from symfit.result import Path, Result

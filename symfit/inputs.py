@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.binding import Binding, Claims, Selector, bind
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
+from symfit.data.selection.binding import Binding, Claims, Selector, bind
+from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats, ReadOptions
-from symfit.data.wrappers import ExtendedTable
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import normal_name, parse
@@ -126,20 +126,30 @@ def bound_table(
             if selector is not None:
                 claims[name] = selector
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    if weights is None or isinstance(weights, str):
-        table = open_table(data, options)
-    else:
+    text, variables = formula_of(model)
+
+    def suits(columns: tuple[Column, ...]) -> bool:
+        named = weights if isinstance(weights, str) else None
+        try:
+            _binding(
+                text, columns, (tuple(claims.items()), named, inputs.by, parameters, variables)
+            )
+        except SymfitError:
+            return False
+        return True
+
+    table = open_table(data, options).choose(suits)
+    if not (weights is None or isinstance(weights, str)):
         keyword = "weights" if inputs.sigma is None else "sigma"
         if inputs.data is not None and isinstance(weights, int | np.integer):
             raise SymfitError(
                 f"With a table, {keyword}={weights} could be a number or a column. Write "
                 f'{keyword}={float(weights)} for a constant, or {keyword}="{weights}" for a column.'
             )
-        table = ExtendedTable(open_table(data, options), keyword, weights)
+        table = ExtendedTable(table, keyword, weights)
         weights = len(table.columns)
     if inputs.by is not None and not isinstance(inputs.by, str | int | np.integer):
         raise SymfitError('by is the header or the position of one column, as in by="well".')
-    text, variables = formula_of(model)
     wanted = (tuple(claims.items()), weights, inputs.by, parameters, variables)
     return Reading(table, _binding(text, table.columns, wanted), inputs.sigma is not None)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.binding import Selector
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import array_groups, table_groups
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
+from symfit.data.selection.binding import Selector
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError, option
 from symfit.fits import Fits

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from table_helpers import labels, microseconds, open_text, spellings, values
 
-from symfit.data.formats.dates import to_microseconds
+from symfit.data.cells.dates import to_microseconds
 from symfit.errors import SymfitError, spelled, spelling_for_command
 
 CLEAN = {"x": [1, 2, 3], "y": [-0.5, 760, 1500.25]}

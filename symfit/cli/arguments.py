@@ -74,6 +74,11 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("encoding", "NAME", "such as utf-8, cp1252 or gbk"),
         ("sheet", "NAME", "the sheet of a workbook"),
         ("dates", "dmy|mdy", "whether the day or the month comes first"),
+        ("times", "hm|ms", "whether 1:30 is hours and minutes, or minutes and seconds"),
+        ("time-unit", "UNIT", "of dates and elapsed times: s, min, h or d (default)"),
+        ("missing", "+BLQ,ND", "more texts that mean a missing value"),
+        ("table", "N|all", "one of a file's tables, or all of them joined"),
+        ("transpose", None, "the table lies sideways"),
     ],
 }
 
@@ -145,11 +150,12 @@ def _bounds(name: str, text: str) -> tuple[str | None, str | None]:
 
 
 def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    options = {
-        name: getattr(arguments, name) for name in ("sep", "decimal", "encoding", "sheet", "dates")
-    }
-    skip = arguments.skip
-    return options | {"skip": int(skip) if skip and skip.isdecimal() else skip}
+    as_typed = ("sep", "decimal", "encoding", "sheet", "dates", "times", "time_unit", "transpose")
+    options = {name: getattr(arguments, name) for name in as_typed}
+    for name in ("skip", "table"):
+        count = getattr(arguments, name)
+        options[name] = int(count) if count and count.isdecimal() else count
+    return options | {"missing": tuple(listed(arguments.missing))}
 
 
 def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:

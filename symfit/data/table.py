@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -35,12 +35,21 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     dates: str | None = None  # "dmy" or "mdy"
+    table: int | str | None = None  # from 1, or "all"
+    transpose: bool = False
+    missing: tuple[str, ...] = ()
+    time_unit: str | None = None  # "s", "min", "h" or "d"
+    times: str | None = None  # "hm" or "ms"
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise SymfitError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
             raise SymfitError(f"{option('dates')} must be dmy or mdy, not {self.dates!r}.")
+        if self.time_unit not in (None, "s", "min", "h", "d"):
+            raise SymfitError(f"{option('time_unit')} is s, min, h or d, not {self.time_unit!r}.")
+        if self.times not in (None, "hm", "ms"):
+            raise SymfitError(f"{option('times')} must be hm or ms, not {self.times!r}.")
         if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
             raise SymfitError(f"{option('skip')} must be a number of lines, not {self.skip!r}.")
 
@@ -88,6 +97,10 @@ class Table(ABC):
     @abstractmethod
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
+
+    def choose(self, suits: Callable[[tuple[Column, ...]], bool]) -> Table:
+        """Where a file can be read as several tables, the one whose columns suit the request."""
+        return self
 
     def is_callers(self, column: int, values: Floats) -> bool:
         """Whether these values, from `numbers` or computed from it, are the caller's memory."""

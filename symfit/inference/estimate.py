@@ -5,9 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from symfit.data.binding import ROW_NUMBER, Binding
 from symfit.data.rows.reading import Origins, Reading
 from symfit.data.rows.stores import Rows
+from symfit.data.selection.binding import ROW_NUMBER, Binding
 from symfit.data.table import Column
 from symfit.engine.core.state import FEW_ROWS
 from symfit.solve.problem import Problem

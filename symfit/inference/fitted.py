@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.binding import ROW_NUMBER
-from symfit.data.formats.dates import to_microseconds
+from symfit.data.cells.dates import to_microseconds
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.rows.stores import Rows
+from symfit.data.selection.binding import ROW_NUMBER
 from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symfit.data.binding import shown
+from symfit.data.selection.binding import shown
 from symfit.errors import either, spelled
 from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.binding import shown
 from symfit.data.rows.stores import GivenRows, Rows
+from symfit.data.selection.binding import shown
 from symfit.data.table import Floats
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symfit.data.binding import shown
+from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted

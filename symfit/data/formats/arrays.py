@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.data.formats.cells import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
-from symfit.data.formats.dates import find_day_first, spell, to_microseconds
+from symfit.data.cells.dates import find_day_first, spell, to_microseconds
+from symfit.data.cells.values import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
 from symfit.data.table import COPIED_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
 

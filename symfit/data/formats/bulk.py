@@ -12,9 +12,9 @@ from collections.abc import Mapping
 import pyarrow as pa
 from pyarrow import csv
 
-from symfit.data.formats.cells import MISSING
-from symfit.data.formats.dialect import SPACES, WIDE_SPACES
-from symfit.data.formats.heading import Layout
+from symfit.data.cells.values import MISSING
+from symfit.data.layout.dialect import SPACES, WIDE_SPACES
+from symfit.data.layout.heading import Layout
 from symfit.data.table import Kind
 
 _NO_MARK = "\x1e"  # until the decimal mark is known, only whole numbers pass

@@ -12,10 +12,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from symfit.data.cells.dates import find_day_first, needs_order
+from symfit.data.cells.values import BadCell, quote
 from symfit.data.formats.arrays import column_cells, column_floats, column_kind
 from symfit.data.formats.arrow import kind_of_type
-from symfit.data.formats.cells import BadCell, quote
-from symfit.data.formats.dates import find_day_first, needs_order
 from symfit.data.formats.file import File
 from symfit.data.formats.prefetch import prefetch
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table

@@ -9,11 +9,11 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from symfit.data.formats.cells import has_either_mark, kind_of
-from symfit.data.formats.dates import spell
+from symfit.data.cells.dates import spell
+from symfit.data.cells.values import has_either_mark, kind_of
 from symfit.data.formats.file import File
-from symfit.data.formats.heading import is_value
 from symfit.data.formats.text import TextTable
+from symfit.data.layout.heading import is_value
 from symfit.data.table import ReadOptions, Table
 from symfit.errors import SymfitError, option
 

@@ -9,9 +9,9 @@ from contextlib import closing
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from symfit.data.formats import cells as cell_values
-from symfit.data.formats import content
-from symfit.data.formats.cells import (
+from symfit.data.cells import values as cell_values
+from symfit.data.cells.dates import find_day_first, needs_order
+from symfit.data.cells.values import (
     MISSING,
     BadCell,
     find_decimal,
@@ -19,8 +19,9 @@ from symfit.data.formats.cells import (
     kind_of,
     quote,
 )
-from symfit.data.formats.dates import find_day_first, needs_order
-from symfit.data.formats.dialect import (
+from symfit.data.formats import content
+from symfit.data.formats.file import File
+from symfit.data.layout.dialect import (
     PADDING,
     SPACES,
     WIDE_SPACES,
@@ -28,9 +29,8 @@ from symfit.data.formats.dialect import (
     find_dialect,
     split_rows,
 )
-from symfit.data.formats.file import File
-from symfit.data.formats.footer import footer_start
-from symfit.data.formats.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
+from symfit.data.layout.footer import footer_start
+from symfit.data.layout.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError, option
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.binding import Binding
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
 from symfit.data.rows.pieces import Held, Pieces
 from symfit.data.rows.preview import Preview
 from symfit.data.rows.reading import Origins, Reading, in_days
 from symfit.data.rows.stores import NO_ROWS, Answer, GivenRows, Rows
+from symfit.data.selection.binding import Binding
+from symfit.data.selection.wrappers import CommonRows
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
-from symfit.data.wrappers import CommonRows
 from symfit.errors import SymfitError, either
 
 _CONNECT_SECONDS = 3

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from symfit.data.cells.dates import find_day_first, needs_order, spell
+from symfit.data.cells.values import MISSING
 from symfit.data.formats.arrays import named_columns
-from symfit.data.formats.cells import MISSING
-from symfit.data.formats.dates import find_day_first, needs_order, spell
+from symfit.data.selection.wrappers import Wrapper
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, Kind, ReadOptions
-from symfit.data.wrappers import Wrapper
 from symfit.errors import SymfitError
 
 _HEAD_ROWS = 1000  # kept here, so that a message about one of them can give its row number

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.binding import ROW_NUMBER, Binding
 from symfit.data.rows.chunk import Chunk
+from symfit.data.selection.binding import ROW_NUMBER, Binding
 from symfit.data.table import COPIED_BYTES, Floats, Table
 from symfit.errors import SymfitError
 

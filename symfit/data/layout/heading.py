@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import NamedTuple
 
-from symfit.data.formats.cells import kind_of, usual_kind
+from symfit.data.cells.values import kind_of, usual_kind
 from symfit.data.table import Kind
 from symfit.errors import option
 

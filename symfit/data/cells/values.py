@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from symfit.data.formats.dates import is_date, parse_date, why_not_a_date
+from symfit.data.cells.dates import is_date, parse_date, why_not_a_date
 from symfit.data.table import Floats, Kind
 from symfit.errors import option
 

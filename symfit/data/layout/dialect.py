@@ -7,8 +7,8 @@ import io
 import re
 from collections.abc import Iterator
 
-from symfit.data.formats.cells import kind_of, quote
-from symfit.data.formats.heading import Layout, Row, find_layout, is_value
+from symfit.data.cells.values import kind_of, quote
+from symfit.data.layout.heading import Layout, Row, find_layout, is_value
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError, either, option
 

@@ -6,8 +6,8 @@ import math
 import re
 from collections.abc import Sequence
 
-from symfit.data.formats.cells import kind_of, parse_number
-from symfit.data.formats.heading import ALMOST_A_NUMBER, RULE, Row, holds_value, is_value, misfits
+from symfit.data.cells.values import kind_of, parse_number
+from symfit.data.layout.heading import ALMOST_A_NUMBER, RULE, Row, holds_value, is_value, misfits
 from symfit.data.table import Kind
 
 _TOTAL = (

@@ -1,0 +1,1 @@
+"""Find the table among the lines of a file."""
