@@ -24,6 +24,8 @@ def either(*, python: str, command: str) -> str:
 def option(name: str, value: object = None) -> str:
     """An option by its keyword, with a value to give it if there is one."""
     flag = "--" + name.replace("_", "-")
+    if value is True:
+        return either(python=f"{name}=True", command=flag)
     if value is None:
         return either(python=f"{name}=", command=flag)
     return either(python=f"{name}={value!r}", command=f"{flag} {value}")

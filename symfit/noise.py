@@ -47,6 +47,7 @@ class Noise:
     likelihood: Likelihood | None = None  # where the noise depends on the fitted value
     loss: Loss | None = None
     bend: float | None = None  # of that loss; None to take it from the residuals
+    is_pooled: bool = False  # several responses have one level between them
 
     @property
     def plain(self) -> Noise:
@@ -106,7 +107,9 @@ WEIGHTS = Noise(
 )
 
 
-def choose_noise(sigma: Any, weights: Any, robust: str | None, bend: float | None) -> Noise:
+def choose_noise(
+    sigma: Any, weights: Any, robust: str | None, bend: float | None, pooled: bool = False
+) -> Noise:
     if sigma is not None and weights is not None:
         raise SymfitError(f"Give {option('sigma')} or {option('weights')}, not both.")
     noise = SIGMA if sigma is not None else EQUAL if weights is None else WEIGHTS
@@ -116,10 +119,14 @@ def choose_noise(sigma: Any, weights: Any, robust: str | None, bend: float | Non
         raise SymfitError(
             f"{option('robust_scale')} must be positive, and needs {option('robust')}."
         )
-    return _robust(noise, LOSSES[robust], bend) if robust else noise
+    if not isinstance(pooled, bool | np.bool_):
+        raise SymfitError(f"{option('pooled')} is True or False, not {pooled!r}.")
+    if robust or pooled:
+        return _varied(noise, LOSSES[robust] if robust else None, bend, bool(pooled))
+    return noise
 
 
 @lru_cache(maxsize=64)
-def _robust(noise: Noise, loss: Loss, bend: float | None) -> Noise:
+def _varied(noise: Noise, loss: Loss | None, bend: float | None, is_pooled: bool) -> Noise:
     """One object for each meaning, so that it is a cheap key."""
-    return replace(noise, loss=loss, bend=bend)
+    return replace(noise, loss=loss, bend=bend, is_pooled=is_pooled)

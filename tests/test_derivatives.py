@@ -51,8 +51,11 @@ def random_term(random_, form, leaves, depth):
     return form
 
 
+OF_REALS = FUNCTIONS.keys() - {"real", "imag"}
+
+
 def test_the_random_formulas_use_every_function():
-    assert all(any(form.startswith(f"{name}(") for form in FORMS) for name in FUNCTIONS)
+    assert all(any(form.startswith(f"{name}(") for form in FORMS) for name in OF_REALS)
 
 
 @pytest.mark.parametrize("seed", range(3))

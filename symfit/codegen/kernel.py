@@ -65,9 +65,10 @@ def _code_name(kind: str, *causes: object) -> str:
 
 
 def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: bool) -> str:
-    places = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
-    ours = cache.fingerprint(*places, cache.TEMPLATES), cache.version("sympy")
-    model = str(equation), equation.variables, likelihood, centred
+    folders = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
+    ours = cache.fingerprint(*folders, cache.TEMPLATES), cache.version("sympy")
+    places = [response.place for response in equation.responses]
+    model = str(equation), equation.variables, places, likelihood, centred
     return f"model_{cache.name_for(model, ours)}.json"
 
 
@@ -166,7 +167,7 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 
 def source_of(equation: Equation) -> str:
-    return assemble(blueprint_of(equation), Settings())
+    return assemble(blueprint_of(equation), Settings(levels=len(equation.responses)))
 
 
 @lru_cache(maxsize=KEPT_MODELS)

@@ -20,7 +20,7 @@ from symfit.noise import EQUAL, Noise
 # The files of the solver, each after those that it needs while it loads.
 _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
-    *("products", "sample", "shape", "pairs", "machine", "rows"),
+    *("parts", "products", "sample", "shape", "pairs", "machine", "rows"),
 )
 _IN_HEAD = {"math", "numpy as np", "njit"}
 _RULE = "# " + "=" * (WIDTH - 2)
@@ -42,6 +42,7 @@ class Settings(NamedTuple):
     bounds: Mapping[str, tuple[float, float]] = {}
     origins: Mapping[str, str] = {}
     noise: Noise = EQUAL
+    levels: int = 1  # of noise, that the fit estimates
 
 
 def _number(value: float) -> str:
@@ -75,6 +76,7 @@ def _settings(settings: Settings, is_centred: bool) -> str:
         "# A robust loss, its bend in standard deviations, and its bend if that was given.",
         f"LOSS = {loss}",
         f"IS_WEIGHTED = {noise.column is not None}",
+        f"LEVELS = {settings.levels}  # of noise to estimate: one in all, or one for each response",
         "# For a variable that held dates: the moment from which it counts days.",
         _block("ORIGINS = {", origins, "}"),
     ]

@@ -10,10 +10,11 @@ from sympy import Expr, Symbol
 
 from symfit.errors import SymfitError
 from symfit.formula.functions import FUNCTIONS
-from symfit.formula.symbolic import Call, Condition, Literal
+from symfit.formula.symbolic import Call, Condition, Literal, Named
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 _DATA, _NUMBER, _FITTED = range(3)
+_LAST = 999  # a rank beyond that of any parameter
 
 
 class Printer:
@@ -27,7 +28,9 @@ class Printer:
     ) -> None:
         self.rank = {symbol: place for place, symbol in enumerate(parameters)}
         self.data = {symbol: place for place, symbol in enumerate(variables)}
-        self.names = names
+        self.given = {*parameters, *variables}
+        self.names = None if names is None else dict(names)
+        self.labels: Mapping[str, str] = {}  # other names for some definitions, in text
         self.functions: set[str] = set()  # those that the printed code calls
         # Derivatives repeat large parts of the model many times over.
         self._spell = cache(self._spell)  # type: ignore[method-assign]
@@ -38,7 +41,17 @@ class Printer:
         binding = min(binding, _PRODUCT) if text[0] == "-" else binding
         return f"({text})" if binding < least else text
 
+    def declare(self, symbol: Symbol, name: str, value: Expr) -> None:
+        """A variable of the code, which takes the place in a sum that its value would."""
+        assert self.names is not None
+        self.names[symbol] = name
+        self.rank[symbol] = min(
+            (self.rank.get(s, _LAST) for s in value.free_symbols), default=_LAST
+        )
+
     def _spell(self, part: Expr) -> tuple[str, int]:
+        if isinstance(part, Named):
+            return self.labels.get(part.label, part.label), _ATOM
         if part.is_Add:
             return self._sum(part), _SUM
         if (

@@ -18,7 +18,9 @@ from sympy.core.parameters import distribute
 
 from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
+from symfit.codegen.explanation import explain
 from symfit.codegen.printer import Printer
+from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
 from symfit.formula.basis import Basis, find_basis
@@ -29,8 +31,7 @@ from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.roles import roles_of
 from symfit.formula.stable import in_public_functions
-from symfit.formula.symbolic import to_sympy
-from symfit.formula.tree import unparse
+from symfit.formula.symbolic import Named, to_sympy
 
 # A formula's long chain of operations leaves the processor waiting, unless it works on several
 # vectors at once. Each needs sums of its own, which pays only while those are few.
@@ -44,7 +45,7 @@ _OWN_NAMES = """
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
     misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
-    exprel exprel_slope
+    exprel exprel_slope PARTS curves
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -57,8 +58,8 @@ _RESERVED = {
 class _Namer:
     """Hands out identifiers that collide with nothing."""
 
-    def __init__(self) -> None:
-        self.taken = set(_RESERVED)
+    def __init__(self, taken: Iterable[str] = _RESERVED) -> None:
+        self.taken = set(taken)
 
     def __call__(self, wanted: str) -> str:
         # Names that start with an underscore belong to the module's own helpers.
@@ -94,47 +95,20 @@ def _pieces(wanted: Iterable[str], found: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def explain(equation: Equation, calculus: Calculus, likelihood: Likelihood | None) -> str:
-    text, residual = Printer(calculus.parameters, calculus.variables), calculus.residual
-    total = unused_name(("S", "SSE"), equation.model.names + equation.response.names)
-    lines = [
-        f"{residual} = {unparse(equation.response)} - ({unparse(equation.model)})",
-        f"{total} = sum({residual}**2)",
-    ]
-    divisor = ""
-    if likelihood:
-        lines[1:] = [f"fit = {unparse(equation.model)}", f"{total} = sum({likelihood.deviance})"]
-        divisor = f"/({likelihood.variance})"
-    width = max(len(name) for name in equation.parameters)
-    text.rank[residual] = -1  # first in each product
-    for name, slope in zip(equation.parameters, calculus.slopes):
-        lines.append(f"d{total}/d{name:<{width}} = sum({text(slope)}{divisor})")
-    return "\n".join(lines)
+def _function(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, Any]:
+    """The statements of a function, and the code of what it returns."""
+    steps = Steps(code, fresh)
+    results = steps.results(expressions) if expressions[1:] else [steps.result(expressions[0])]
+    return {"steps": steps.statements, "results": results}
 
 
-def _shared(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str, Any]:
-    """The expressions as code, after the statements that compute what they have in common."""
-    steps, results = sympy.cse(
-        expressions, (sympy.Dummy() for _ in itertools.count()), order="none"
-    )
-    # A name for -x, 1/x or x**2 hides the formula, and the compiler shares these by itself.
-    trivial: dict[Expr, Expr] = {}
-    statements: list[tuple[str, str]] = []
-    names = dict(code.names or {})
-    code.names = names
-    for symbol, value in steps:
-        value = value.xreplace(trivial)
-        is_reciprocal = value.is_Pow and value.base.is_Atom and value.exp == -1
-        is_monomial = value.is_Pow and value.base in code.data and value.exp > 0
-        if (-value).is_Atom or is_reciprocal or is_monomial:
-            trivial[symbol] = value
-        else:
-            names[symbol] = fresh(f"t{len(statements) + 1}")
-            code.rank[symbol] = min(
-                (code.rank.get(s, 999) for s in value.free_symbols), default=999
-            )
-            statements.append((names[symbol], code(value)))
-    return {"steps": statements, "results": [code.as_float(r.xreplace(trivial)) for r in results]}
+def _describe_responses(equation: Equation) -> list[dict[str, Any]]:
+    """Each one's name, its first part, and if it is complex the sign of its second."""
+    owners, found = [part.response for part in equation.parts], []
+    for place, response in enumerate(equation.responses):
+        sign = ("-" if response.is_negated else "+") if response.curve.is_complex else ""
+        found.append({"name": response.name, "first": owners.index(place), "sign": sign})
+    return found
 
 
 def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any]:
@@ -155,12 +129,15 @@ def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any
 def _shape(equation: Equation, calculus: Calculus, basis: Basis | None, is_squares: bool) -> Shape:
     signals = roles_of(equation, calculus.is_linear).signals
     shape = Shape(
-        variables=len(equation.variables),
+        variables=len(equation.columns),
         is_linear=[is_linear and is_squares for is_linear in calculus.is_linear],
         is_signal=[j in signals for j in range(len(equation.parameters))],
         is_transformed=equation.is_transformed,
         has_deviance=not is_squares,
     )
+    if equation.selector is not None:
+        levels = [part.response for part in equation.parts]
+        shape = shape._replace(part_column=len(equation.variables), level_of=levels)
     if basis is None:
         return shape
     entries = [
@@ -183,7 +160,7 @@ def _name_sums(shape: Shape, lines: list[tuple[str, str]], fresh: _Namer) -> lis
 
 def _likelihood_code(likelihood: Likelihood, y: Symbol, code: Printer) -> dict[str, str]:
     names = {"y": y, "fit": sympy.Dummy()}
-    code.names = {**(code.names or {}), names["fit"]: "value"}
+    code.declare(names["fit"], "value", names["fit"])
     formulas = likelihood._asdict().items()
     return {name: code.as_float(to_sympy(parse(text).model, names)) for name, text in formulas}
 
@@ -199,7 +176,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
     ]
     with distribute(False):
         explanation = explain(equation, calculus, likelihood)
-        basis = find_basis(calculus) if centred and not likelihood else None
+        basis = find_basis(calculus) if centred and not (likelihood or equation.selector) else None
         shape = _shape(equation, calculus, basis, likelihood is None)
         context: dict[str, Any] = {
             "equation": equation,
@@ -207,12 +184,15 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
             "kind": "centred" if basis else "damped",
             "variables": [names[symbol] for symbol in calculus.variables],
             "y": names[response],
+            "responses": _describe_responses(equation),
+            "selector": equation.selector and names[Symbol(equation.selector)],
             "transform": code(calculus.response) if equation.is_transformed else None,
             "parameters": parameters,
             "thresholds": list(itertools.compress(equation.parameters, calculus.is_threshold)),
-            "model": code.as_float(calculus.safe_model) + _STABLE * calculus.has_stable_form,
+            "model": _function([calculus.safe_model], code, _Namer(fresh.taken)),
+            "remark": _STABLE if calculus.has_stable_form else "",
             "basis": basis and _describe_basis(basis, code, fresh),
-            "shared": _shared([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
+            "shared": _function([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
             "likelihood": likelihood and _likelihood_code(likelihood, response, code),
             "shape": [
                 as_argument(name, value)
@@ -222,7 +202,10 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         }
         text = Printer(calculus.parameters, calculus.variables)
         features = [text(feature, 1) for feature in basis.features] if basis else []
-        stable = text(in_public_functions(calculus.safe_model)) if calculus.has_stable_form else ""
+        stable = ""
+        if calculus.has_stable_form:
+            unnamed = calculus.safe_model.replace(Named, lambda value, _: value)
+            stable = text(in_public_functions(unnamed))
     if basis:
         lines = [(name, name) for name in context["basis"]["names"]]
     else:

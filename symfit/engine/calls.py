@@ -190,7 +190,9 @@ class Engine:
         return engine
 
     def goal(self) -> Goal:
-        return allocate(Goal, self.sizes)
+        goal = allocate(Goal, self.sizes)
+        goal.level_of[:], goal.factors[:] = self.shape.level_of, 1.0
+        return goal
 
     def request(self, memory: Floats = None) -> Request:
         return allocate(Request, self.sizes, memory)
@@ -309,11 +311,17 @@ class Engine:
         return merged
 
     def draw(
-        self, posed: Posed, data: Data, point: Floats, what: int, root: Floats | None = None
+        self,
+        posed: Posed,
+        data: Data,
+        point: Floats,
+        what: int,
+        root: Floats | None = None,
+        factors: Any = 1.0,
     ) -> Floats:
         """The curve's values, those and their errors, or the residuals as they enter the loss.
 
-        `point` is as in a `Request`, and `root` is that of the terms' covariance.
+        `point` and `factors` are as in a `Request`, and `root` is that of the terms' covariance.
         """
         rows = len(data.response)
         output = np.empty((2, rows) if what == tasks.VALUES_AND_ERRORS else (1, rows))
@@ -321,6 +329,8 @@ class Engine:
             return output
         space, task, helpers = self._prepare(tasks.DRAW, posed.threads, rows // _PASSES)
         space.worker.solver.request.point[:] = point
+        if what == tasks.RESIDUALS:
+            space.worker.solver.request.factors[:] = factors
         task.point_at(data, posed.weighting if what == tasks.RESIDUALS else state.UNWEIGHTED)
         record = task.record
         record.output_place, record.detail, record.piece_rows = address(output), what, _LONG_PIECE

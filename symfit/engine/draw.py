@@ -6,6 +6,7 @@ import math
 
 from symfit.engine.core.jit import compiled
 from symfit.engine.core.machine import after, as_floats, use_widest_vectors
+from symfit.engine.core.parts import apply_factors
 from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
@@ -22,6 +23,8 @@ def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> N
         count, output = min(BLOCK, rows - done), after(as_floats(task.output_place), first + done)
         load_block(task.table, first, done, count, 1, block)
         sign = 1.0
+        if block.parts and task.detail == RESIDUALS:
+            apply_factors(block, padded(count), solver.request)
         if task.detail != RESIDUALS:  # the curve is what a response of zero lacks
             block.data[block.variables], sign = worker.zeros, -1.0
         fill_lines(block, solver.request.point, padded(count))

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.engine import tasks
 from symfit.engine.core.record import Floats, Room
-from symfit.engine.core.state import EXACT, NOT_FINITE
+from symfit.engine.core.state import EXACT, NOT_FINITE, SQUARES_LEFT
 
 # Two runs to one minimum agree to well within this share of the error; two minima seldom do.
 _SAME_ERROR = 1e-7
@@ -101,12 +101,28 @@ class Outcome:
     robust_scale, mean_slope = _figure("robust_scale"), _figure("mean_slope")
 
     params, stderr, states = _vector("params"), _vector("stderr"), _vector("states")
+    factors, parts = _vector("factors"), _matrix("parts")
     root, extent = _matrix("root"), _matrix("extent")
     centred, centred_root = _vector("centred"), _matrix("centred_root")
     swept, tallies, moves = _matrix("swept"), _vector("tallies"), _matrix("moves")
 
     is_sound, is_exact, is_flat = _sign(tasks.SOUND), _sign(tasks.IS_EXACT), _sign(tasks.FLAT)
     has_structure, is_weak, is_plain = _sign(tasks.PATTERNED), _sign(tasks.WEAK), _sign(tasks.PLAIN)
+
+    def by_part(self, total: int) -> Floats:
+        """One of each part's sums of squares, in its response's own units."""
+        return self.parts[..., total] / self.factors**2
+
+    @property
+    def plain_sse(self) -> Any:
+        """As `sse`, without the factors that even out the responses' noise."""
+        if not self.factors.shape[-1]:
+            return self.sse
+        with np.errstate(all="ignore"):
+            weighted = self.parts[..., SQUARES_LEFT].sum(axis=-1)
+            # The parts were summed before the last short step.
+            kept = np.where(weighted > 0, self.sse / weighted, 1.0)
+            return kept * self.by_part(SQUARES_LEFT).sum(axis=-1)
 
     @property
     def sign_bits(self) -> Any:

@@ -10,6 +10,7 @@ from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import robust_variance
 from symfit.engine.core.machine import after, as_floats, as_integers
 from symfit.engine.core.pairs import pair
+from symfit.engine.core.parts import variation_of
 from symfit.engine.core.record import Floats, Pairs
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
@@ -29,9 +30,12 @@ from symfit.engine.core.state import (
     FREE,
     IN_PAIRS,
     NOT_FINITE,
+    PART_SUMS,
     PRECISE_DEPENDENCE,
     SKIPPED,
     SQUARES,
+    SUM,
+    SUM_SQUARED,
     SWEPT,
     TALLY_SUMS,
     UNSEEN,
@@ -75,6 +79,11 @@ def write_outcome(solver: Solver, report: Report, output: Floats, width: int, de
         return
     _write_figures(solver, report)
     copy(solver.current, report.params, count)
+    copy(solver.request.factors, report.factors, solver.parts)
+    copy(solver.best.parts, report.parts, solver.parts * PART_SUMS)
+    for part in range(solver.parts):
+        sums = after(report.parts, part * PART_SUMS)
+        sums[SUM_SQUARED], sums[SUM] = variation_of(sums), 0.0
     if status != CONVERGED or solver.goal.loss != SQUARES:  # otherwise the last sweep still stands
         if solver.is_centred:
             solve_centred(solver)

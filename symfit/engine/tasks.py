@@ -64,6 +64,8 @@ class Report(Record):
     params: Floats = room("float", "parameters")
     stderr: Floats = room("float", "parameters")
     states: Floats = room("float", "parameters")
+    factors: Floats = room("float", "parts")
+    parts: Floats = room("float", "parts", "part_sums")  # with each response about its own mean
     # ESTIMATE adds what predicts with intervals.
     root: Floats = room("float", "parameters", "parameters")  # the covariance is root.T @ root
     extent: Floats = room("float", "variables", "ends")

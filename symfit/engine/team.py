@@ -15,6 +15,7 @@ from symfit.engine.core.record import Integers
 from symfit.engine.core.sample import take_sample
 from symfit.engine.core.state import (
     CONVERGED,
+    PART_SUMS,
     RUNNING,
     SURVEY_SUMS,
     TALLY_SUMS,
@@ -227,6 +228,8 @@ def _merge(solver: Solver, part: Summary, total: Summary) -> None:
         as_floats(total.survey)[i] += as_floats(part.survey)[i]
     for i in range(TALLY_SUMS):
         as_floats(total.tallies)[i] += as_floats(part.tallies)[i]
+    for i in range(solver.parts * PART_SUMS):
+        total.parts[i] += part.parts[i]
     extent, other = total.survey.extent, part.survey.extent
     for v in range(0, 2 * solver.variables, 2):
         extent[v], extent[v + 1] = min(extent[v], other[v]), max(extent[v + 1], other[v + 1])

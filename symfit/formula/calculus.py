@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import sympy
@@ -11,8 +11,21 @@ from sympy.core.parameters import distribute
 
 from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
+from symfit.formula.responses import Response, parts_of, selected
 from symfit.formula.stable import exprel, without_cancellation
-from symfit.formula.symbolic import CALLS, Call, Choice, Condition, to_standard, to_sympy
+from symfit.formula.symbolic import (
+    CALLS,
+    IMAGINARY,
+    Call,
+    Choice,
+    ComplexPart,
+    Condition,
+    Literal,
+    Named,
+    to_standard,
+    to_sympy,
+)
+from symfit.formula.tree import Node
 
 
 class finite(Call):
@@ -25,34 +38,53 @@ class finite(Call):
 @dataclass(frozen=True)
 class Calculus:
     parameters: tuple[Symbol, ...]
-    variables: tuple[Symbol, ...]
+    variables: tuple[Symbol, ...]  # with several parts, the last one numbers them
     response: Expr
     model: Expr
     derivatives: tuple[Expr, ...]  # of the model
     residual: Symbol  # stands for response - model
     slopes: tuple[Expr, ...]  # of one row's squared residual
-    safe_model: Expr  # the model and its derivatives as they should be computed
+    # The model and its derivatives as they should be computed, and with definitions by name.
+    safe_model: Expr
     safe_derivatives: tuple[Expr, ...]
     is_linear: tuple[bool, ...]  # the largest set found in which the model is jointly linear
     is_threshold: tuple[bool, ...]  # appears only in conditions, so has no derivative
     has_stable_form: bool  # the safe model has a part rewritten that would cancel
 
 
+def symbols_of(equation: Equation) -> dict[str, Symbol]:
+    names = (*equation.parameters, *equation.columns, equation.response_name)
+    return {name: Symbol(name) for name in names}
+
+
+def _labelled(equation: Equation) -> Node:
+    """The model, with each of several curves under its response's name."""
+    if equation.selector is None:
+        return equation.model
+    responses = [
+        Response(left, replace(curve, label=left.text or curve.label or "Z"), place)
+        for left, curve, place in equation.responses
+    ]
+    return selected(equation.selector, [part.curve for part in parts_of(responses)])
+
+
 @lru_cache(maxsize=32)
 def differentiate(equation: Equation) -> Calculus:
-    names = {name: Symbol(name) for name in (*equation.model.names, equation.response_name)}
+    names = symbols_of(equation)
     parameters = tuple(names[name] for name in equation.parameters)
-    variables = tuple(names[name] for name in equation.variables)
-    residual = Symbol(unused_name(("r", "res", "residual"), names))
+    variables = tuple(names[name] for name in equation.columns)
+    residual = Symbol(unused_name(("r", "res", "residual"), equation.names))
     with distribute(False):
         model = to_sympy(equation.model, names)
-        derivatives = _derivatives(model, parameters)
+        derivatives = derivatives_of(model, parameters)
         slopes = tuple(sympy.diff(residual**2, residual) * -slope for slope in derivatives)
         switched = {s for call in model.atoms(Condition) for s in call.free_symbols}
         is_linear = _linear_set(parameters, derivatives, switched)
-        bounded = model.replace(lambda part: part.is_Mul, _without_overflow)
-        safe_model = without_cancellation(bounded)
-        safe = derivatives if safe_model == model else _derivatives(safe_model, parameters)
+        safe_model = bounded = to_sympy(_labelled(equation), names, keeps_labels=True)
+        if not model.has(IMAGINARY):
+            bounded = bounded.replace(lambda part: part.is_Mul, _without_overflow)
+            safe_model = without_cancellation(bounded)
+        safe = derivatives if safe_model == model else derivatives_of(safe_model, parameters)
         if _can_flatten_out(safe_model, set(variables)):
             shared = safe_model.atoms(Add)
             safe = tuple(d if exact else _guard(d, shared) for d, exact in zip(safe, is_linear))
@@ -92,7 +124,15 @@ def summed_error(calculus: Calculus) -> tuple[Expr, dict[str, Expr]]:
     return summed(calculus.residual**2), slopes
 
 
-def _derivatives(model: Expr, parameters: tuple[Symbol, ...]) -> tuple[Expr, ...]:
+def derivatives_of(model: Expr, parameters: tuple[Symbol, ...]) -> tuple[Expr, ...]:
+    """Term by term, so that no term is differentiated for a parameter that it lacks."""
+    if isinstance(model, Named):
+        return derivatives_of(model.args[0], parameters)
+    if isinstance(model, ComplexPart):
+        return tuple(map(model.of, derivatives_of(model.args[0], parameters)))
+    if isinstance(model, CALLS["where"]):
+        sides = (derivatives_of(side, parameters) for side in model.args[1:])
+        return tuple(model.func(model.args[0], *pair) for pair in zip(*sides))
     terms = [(term, term.free_symbols) for term in Add.make_args(model)]
     return tuple(Add(*(term.diff(p) for term, used in terms if p in used)) for p in parameters)
 
@@ -131,6 +171,8 @@ def _can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
     """Whether a derivative can fail to be finite where the model's value is."""
 
     def is_unbounded(part: Expr) -> bool:
+        if all(isinstance(symbol, Literal) for symbol in part.free_symbols):
+            return False
         if isinstance(part, Call) and not isinstance(part, Condition):
             return isinstance(part, exprel) or FUNCTIONS[part.spelling].is_unbounded
         return bool(part.is_Pow and part.exp.is_negative and part.free_symbols & variables)

@@ -8,39 +8,84 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from symfit.errors import SymfitError, either
-from symfit.formula.parse import Formula, parse
-from symfit.formula.tree import Node, unparse
+from symfit.errors import SymfitError, either, option
+from symfit.formula.parse import Formula, Statement, parse
+from symfit.formula.responses import (
+    Part,
+    Response,
+    check_definitions,
+    default_responses,
+    parts_of,
+    selected,
+)
+from symfit.formula.tree import Node, evaluate, substitute, unparse
+from symfit.lazy import lazy
 
 MAX_PARAMETERS, MAX_VARIABLES = 200, 200
+# The pass works out every response at each observation, so its cost grows as their square.
+MAX_RESPONSES = 64
 # Each parameter's derivative is about as large as the terms that hold it. This bounds their sum.
 _MAX_DERIVATIVE_NODES = 60_000
 
 
 @dataclass(frozen=True, eq=False)
 class Equation:
-    """response = model. There is one object for each meaning, so it is a cheap key."""
+    """response = model, for one observation. There is one object for each meaning: a cheap key."""
 
     text: str
-    response: Node
-    model: Node
+    statements: tuple[Statement, ...]  # a response has its left side, even if none was typed
+    responses: tuple[Response, ...]
+    parts: tuple[Part, ...]
     variables: tuple[str, ...]
     parameters: tuple[str, ...]
+    selector: str | None  # with several parts, the column that numbers them
+    response_name: str  # the column of observations
+    response: Node
+    model: Node
     uses_euler: bool
 
-    @property
-    def response_name(self) -> str:
-        return self.response.names[0]
+    @lazy
+    def columns(self) -> tuple[str, ...]:
+        """The names that `model` takes from the rows, as `Chunk.variables` holds them."""
+        return self.variables if self.selector is None else (*self.variables, self.selector)
 
-    @property
+    @lazy
+    def names(self) -> frozenset[str]:
+        """All that mean something, and which a new name must avoid."""
+        defined = (name for left, *_ in self.statements if left for name in left.names)
+        return frozenset((*self.parameters, *self.columns, self.response_name, *defined))
+
+    @lazy
     def is_transformed(self) -> bool:
         return self.response.kind != "name"
 
+    @lazy
+    def curves(self) -> tuple[Node, ...]:
+        return tuple(response.curve for response in self.responses)
+
+    @lazy
+    def derived(self) -> dict[str, Node]:
+        """The definitions that hold no variable, written out."""
+        places = {response.place for response in self.responses}
+        return {
+            str(statement.name): statement.value
+            for place, statement in enumerate(self.statements)
+            if place not in places and not set(statement.value.names) & set(self.variables)
+        }
+
+    def observed(self, columns: Sequence[Any], response: Any) -> Any:
+        """The left side for some rows: the observations, on the scale on which they are fitted."""
+        values = dict(zip(self.columns, columns)) | {self.response_name: response}
+        return evaluate(self.response, values)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return make_equation, (self.text, self.variables, "e" in self.parameters)
+        places = tuple(response.place for response in self.responses)
+        return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
-        return f"{unparse(self.response)} = {unparse(self.model)}"
+        return "; ".join(
+            f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
+        )
 
 
 def is_axis(name: str) -> bool:
@@ -49,8 +94,9 @@ def is_axis(name: str) -> bool:
 
 
 def default_variables(formula: Formula) -> tuple[str, ...]:
-    names = formula.model.names
-    return tuple(name for name in names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name))
+    return tuple(
+        name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name)
+    )
 
 
 def unused_name(choices: Sequence[str], taken: Container[str]) -> str:
@@ -69,9 +115,11 @@ def no_variable(names: Sequence[str]) -> str:
     return "The formula has no variable."
 
 
-def exponents_of_e(model: Node) -> list[Node]:
+def exponents_of_e(formula: Formula) -> list[Node]:
     """What `e` is raised to, if every use of it is the base of a power; otherwise nothing."""
-    nodes = list(model.walk())
+    if "e" not in formula.names:
+        return []
+    nodes = [node for statement in formula.statements for node in statement.value.walk()]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
     return powers if len(powers) == nodes.count(Node("name", text="e")) else []
 
@@ -79,21 +127,11 @@ def exponents_of_e(model: Node) -> list[Node]:
 def _with_exp(node: Node) -> Node:
     args = tuple(_with_exp(child) for child in node.args)
     if node.kind == "pow" and args[0] == Node("name", text="e"):
-        return Node("call", args[1:], "exp")
-    return Node(node.kind, args, node.text)
+        return Node("call", args[1:], "exp", node.label)
+    return Node(node.kind, args, node.text, node.label)
 
 
-@lru_cache(maxsize=256)
-def make_equation(text: str, variables: tuple[str, ...], e_is_parameter: bool = False) -> Equation:
-    formula = parse(text)
-    model = formula.model
-    for name in variables:
-        if name not in model.names:
-            raise SymfitError(f"The variable {name!r} is not in the formula. Check its spelling.")
-    exponents = [] if e_is_parameter or "e" in variables else exponents_of_e(model)
-    uses_euler = bool(exponents) and all(set(e.names) & set(variables) for e in exponents)
-    model = _with_exp(model) if uses_euler else model
-    parameters = tuple(name for name in model.names if name not in variables)
+def _check_names(variables: tuple[str, ...], parameters: tuple[str, ...]) -> None:
     for name in filter(is_axis, parameters):
         raise SymfitError(f"{name} is never a parameter. List it as a variable, or rename it.")
     if not parameters:
@@ -108,11 +146,66 @@ def make_equation(text: str, variables: tuple[str, ...], e_is_parameter: bool = 
         raise SymfitError(
             f"A formula may have {MAX_PARAMETERS} parameters and {MAX_VARIABLES} variables at most."
         )
-    work = sum(term.size * len(set(term.names) - set(variables)) for term in model.terms)
-    if work > _MAX_DERIVATIVE_NODES:
+
+
+def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> None:
+    if len(responses) > MAX_RESPONSES:
+        raise SymfitError(
+            f"A model may have {MAX_RESPONSES} responses at most. If they follow one formula, "
+            f"fit them as groups, with {option('by', 'column')} and {option('shared')}."
+        )
+    terms = (term for response in responses for term in response.curve.terms)
+    if sum(t.size * len(set(t.names) - set(variables)) for t in terms) > _MAX_DERIVATIVE_NODES:
         raise SymfitError(
             "The formula's derivatives would be too large. Write it as a sum of smaller terms."
         )
-    unused = unused_name(("y", "z", "response"), model.names)
-    response = formula.response or Node("name", text=unused)
-    return Equation(formula.text, response, model, variables, parameters, uses_euler)
+
+
+def make_equation(
+    text: str,
+    variables: tuple[str, ...],
+    e_is_parameter: bool = False,
+    responses: tuple[int, ...] | None = None,
+) -> Equation:
+    """`responses` holds the places of those statements, where a table has told them."""
+    places = responses or default_responses(parse(text), variables)
+    return _equation(text, variables, e_is_parameter, places)
+
+
+@lru_cache(maxsize=256)
+def _equation(
+    text: str, variables: tuple[str, ...], e_is_parameter: bool, places: tuple[int, ...]
+) -> Equation:
+    formula = parse(text)
+    for name in variables:
+        if name not in formula.names:
+            raise SymfitError(f"The variable {name!r} is not in the formula. Check its spelling.")
+    used = {name for place in places for name in formula.statements[place].value.names}
+    exponents = [] if e_is_parameter or "e" in variables else exponents_of_e(formula)
+    uses_euler = bool(exponents) and all(set(e.names) & set(variables) for e in exponents)
+    check_definitions(formula, places, variables, used)
+
+    taken = {*formula.names, *(n for s in formula.statements if s.left for n in s.left.names)}
+    unnamed = Node("name", text=unused_name(("y", "z", "response"), taken))
+    written = _with_exp if uses_euler else lambda node: node
+    statements = tuple(
+        Statement(left or unnamed, written(right), written(value), start)
+        for left, right, value, start in formula.statements
+    )
+    responses = tuple(
+        Response(statements[i].left or unnamed, statements[i].value, i) for i in places
+    )
+    known = {*variables, *(["e"] if uses_euler else [])}
+    parameters = tuple(name for name in formula.names if name not in known)
+    _check_names(variables, parameters)
+    _check_size(responses, variables)
+
+    parts = parts_of(responses)
+    selector, name, left, model = None, parts[0].name, parts[0].left, parts[0].curve
+    if len(parts) > 1:
+        selector, name = unused_name(["part"], taken), unused_name(["observed"], taken)
+        observed = Node("name", text=name)
+        left = selected(selector, [substitute(p.left, {p.name: observed}) for p in parts])
+        model = selected(selector, [part.curve for part in parts])
+    described = formula.text, statements, responses, parts, variables, parameters
+    return Equation(*described, selector, name, left, model, uses_euler)

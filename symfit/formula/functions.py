@@ -50,6 +50,9 @@ FUNCTIONS = {
     "power": Function(
         np.power, "power", ("v*power(u, v)/u", "power(u, v)*log(u)"), "plain", is_unbounded=True
     ),
+    # Parameters are real, so the derivative of a part is that part of the derivative.
+    "real": Function(np.real, "real", ("1",), "plain"),
+    "imag": Function(np.imag, "imag", ("1",), "plain"),
     # These choose between their arguments, and their derivatives choose in the same way.
     "min": Function(np.minimum, "minimum", ("", ""), "plain"),
     "max": Function(np.maximum, "maximum", ("", ""), "plain"),

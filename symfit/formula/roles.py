@@ -55,7 +55,7 @@ def _summands(node: Node, variables: set[str]) -> Iterator[Node]:
 
 @lru_cache(maxsize=256)
 def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
-    variables, model = set(equation.variables), equation.model
+    variables, model = set(equation.variables), Node("curves", equation.curves)
     place = {name: j for j, name in enumerate(equation.parameters)}
     shapes = {name for name, j in place.items() if not is_linear[j]}
     nodes = list(model.walk())
@@ -65,7 +65,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
 
     # Terms that share a shape parameter, as a*cos(w*x) and b*sin(w*x) do, are one component.
     merged: list[list[Node]] = []
-    for term in _summands(model, variables):
+    for term in (term for curve in equation.curves for term in _summands(curve, variables)):
         if own := set(term.names) & shapes:
             joined = [terms for terms in merged if any(own & set(t.names) for t in terms)]
             merged = [terms for terms in merged if terms not in joined] + [sum(joined, []) + [term]]
@@ -138,7 +138,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
 
 
 def _drops_sign(node: Node) -> bool:
-    if node.kind == "pow" and node.args[1].kind == "number":
+    if node.kind == "pow" and node.args[1].kind == "number" and not node.is_complex:
         return float(node.args[1].text) % 2 == 0
     return node.kind == "call" and node.text == "abs"
 

@@ -16,13 +16,35 @@ import sympy
 from sympy import Expr
 
 from symfit.errors import SymfitError
+from symfit.formula.expression import MAX_EXPONENT
 from symfit.formula.functions import CONDITIONS, FUNCTIONS
-from symfit.formula.parse import MAX_EXPONENT, parse
+from symfit.formula.parse import parse
 from symfit.formula.tree import Node, evaluate
 
 
 class Literal(sympy.Symbol):
     """A number as it was typed."""
+
+
+class Imaginary(Literal):
+    """The imaginary unit, which SymPy must not multiply out."""
+
+
+IMAGINARY = Imaginary("1j")
+
+
+class Named(sympy.Function):
+    """A definition's value and then its name, by which it is printed."""
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return self.args[0].diff(symbol)
+
+    def _eval_evalf(self, precision: int) -> None:
+        return None
+
+    @property
+    def label(self) -> str:
+        return self.args[1].name
 
 
 class Call(sympy.Function):
@@ -43,6 +65,29 @@ class Condition(Call):
         return sympy.S.Zero
 
 
+class ComplexPart(Call):
+    """real or imag."""
+
+    @classmethod
+    def of(cls, value: Expr) -> Expr:
+        """Not `eval`, which would take a name for a common complex part to be real."""
+        if value.has(IMAGINARY):
+            return cls(value)
+        return value if cls.__name__ == "real" else sympy.S.Zero
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return self.of(self.args[0].diff(symbol))
+
+
+class ComplexTanh(Call):
+    """The real rule keeps its digits through abs, which has no complex derivative."""
+
+    spelling = "tanh"
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return 1 - self**2
+
+
 class Choice(Call):
     """where, min or max. Only the chosen branch counts, even if the other one is NaN."""
 
@@ -61,6 +106,8 @@ class Choice(Call):
 
 
 def _base(name: str) -> type:
+    if name in ("real", "imag"):
+        return ComplexPart
     return Condition if name in CONDITIONS else Call if FUNCTIONS[name].derivatives[0] else Choice
 
 
@@ -68,6 +115,8 @@ CALLS: dict[str, Any] = {name: type(name, (_base(name),), {}) for name in [*FUNC
 
 
 def _number(text: str) -> Expr:
+    if text.endswith("j"):
+        return _number(text[:-1]) * IMAGINARY
     value = Fraction(text)
     is_simple = value.denominator in (1, 2, 4) and abs(value) < 1e15 and "e" not in text.lower()
     return sympy.Rational(value.numerator, value.denominator) if is_simple else Literal(text)
@@ -84,16 +133,24 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     return result
 
 
-def to_sympy(node: Node, names: Mapping[str, Expr]) -> Expr:
+def to_sympy(node: Node, names: Mapping[str, Expr], keeps_labels: bool = False) -> Expr:
+    value = _unlabelled(node, names, keeps_labels)
+    return Named(value, Literal(node.label)) if keeps_labels and node.label else value
+
+
+def _unlabelled(node: Node, names: Mapping[str, Expr], keeps_labels: bool) -> Expr:
     if node.kind == "name":
         return names[node.text]
     if node.kind == "number":
         return _number(node.text)
     if node.kind == "pi":
         return sympy.pi
-    if node.kind == "pow" and not node.names and not 1e-15 < abs(evaluate(node, {})) < 1e15:
+    is_real_number = not (node.names or node.is_complex)
+    if node.kind == "pow" and is_real_number and not 1e-15 < abs(evaluate(node, {})) < 1e15:
         return Literal(repr(float(evaluate(node, {}))))
-    args = [to_sympy(child, names) for child in node.args]
+    args = [to_sympy(child, names, keeps_labels) for child in node.args]
+    if node.text == "tanh" and node.is_complex:
+        return ComplexTanh(*args)
     builders: dict[str, Callable[..., Expr]] = {
         "add": sympy.Add,
         "mul": sympy.Mul,
@@ -123,6 +180,8 @@ _REWRITTEN: dict[str, Callable[..., Expr]] = {
 }
 _RENAMED: dict[str, Callable[..., Expr]] = {
     "abs": sympy.Abs,
+    "real": sympy.re,
+    "imag": sympy.im,
     "power": sympy.Pow,
     "min": sympy.Min,
     "max": sympy.Max,
@@ -139,6 +198,10 @@ _RENAMED: dict[str, Callable[..., Expr]] = {
 
 def to_standard(expression: Expr, digits: int = 15) -> Expr:
     """The same expression in SymPy's own functions and floats, for users to work with."""
+    if expression == IMAGINARY:
+        return sympy.I
+    if isinstance(expression, Named):
+        return to_standard(expression.args[0], digits)
     if isinstance(expression, Literal):
         return sympy.Float(expression.name, max(digits, len(expression.name)))
     if not expression.args or isinstance(expression, sympy.Indexed):

@@ -14,14 +14,19 @@ from symfit.formula.functions import CONDITIONS, FUNCTIONS
 
 @dataclass(frozen=True)
 class Node:
-    """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition)."""
+    """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition).
+
+    A statement as typed may also hold a shape, which stands for a formula of its arguments.
+    """
 
     kind: str
     args: tuple[Node, ...] = ()
     text: str = ""  # the number as typed, the name, the function or the comparison
+    label: str = field(default="", compare=False)  # the definition or the peak that this is
     names: tuple[str, ...] = field(init=False, compare=False)  # in order of first appearance
     size: int = field(init=False, compare=False)  # how many nodes, itself included
     height: int = field(init=False, compare=False)
+    is_complex: bool = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
         inner = [name for child in self.args for name in child.names]
@@ -29,6 +34,10 @@ class Node:
         object.__setattr__(self, "names", names)
         object.__setattr__(self, "size", 1 + sum(child.size for child in self.args))
         object.__setattr__(self, "height", 1 + max((c.height for c in self.args), default=0))
+        is_complex = self.kind == "number" and self.text.endswith("j")
+        is_complex |= any(child.is_complex for child in self.args)
+        is_part = self.kind == "call" and self.text in ("real", "imag")
+        object.__setattr__(self, "is_complex", is_complex and not is_part)
 
     def walk(self) -> Iterator[Node]:
         """Every node, children before their parent."""
@@ -54,7 +63,7 @@ def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     if kind == "name":
         return values[node.text]
     if kind == "number":
-        return np.float64(node.text)
+        return np.complex128(node.text) if node.is_complex else np.float64(node.text)
     if kind == "pi":
         return np.float64(math.pi)
     first, *others = (evaluate(child, values) for child in node.args)
@@ -120,6 +129,6 @@ def unparse(node: Node, names: Mapping[str, str] | None = None) -> str:
         return f"{part(args[0], 4)}**{part(args[1], 4)}"
     if kind == "test":
         return f"{part(args[0], 1)} {node.text} {part(args[1], 1)}"
-    if kind == "call":
+    if kind in ("call", "shape"):
         return f"{node.text}({', '.join(unparse(child, names) for child in args)})"
     return names.get(node.text, node.text) if names and kind == "name" else node.text

@@ -9,7 +9,6 @@ import numpy as np
 
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.formula.tree import evaluate
 from symfit.inference.enclosure import rounding_of
 from symfit.inference.fitted import Fitted
 from symfit.solve.problem import Problem
@@ -25,8 +24,8 @@ _INNER = 0.1
 class Blur:
     def __init__(self, fit: Fitted, rows: Rows) -> None:
         self._equation, self._best, sample = fit.equation, fit.outcome.params, rows.sample(_ROWS)
-        self._data = dict(zip(fit.equation.variables, sample.variables))
-        response = evaluate(fit.equation.response, {fit.equation.response_name: sample.response})
+        self._data = dict(zip(fit.equation.columns, sample.variables))
+        response = fit.equation.observed(sample.variables, sample.response)
         misses = np.mean(abs(response - fit.curve(list(sample.variables))[0]))
         self._at_best = self._at(self._best)
         self._allowed = max(_BLURRED * misses, _GROWN * self._at_best)

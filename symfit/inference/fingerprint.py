@@ -7,10 +7,9 @@ import math
 import numpy as np
 
 from symfit.data.rows.stores import Rows
-from symfit.engine.core.state import BY_LINES, EPSILON, Summary
+from symfit.engine.core.state import BY_LINES, EPSILON, ROWS, SUM_SQUARED, Summary
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
-from symfit.formula.tree import evaluate
 from symfit.solve.passes import point_of, summarise
 from symfit.solve.problem import Problem
 
@@ -29,10 +28,12 @@ def check_unchanged(problem: Problem, fit: Outcome, rows: Rows) -> None:
         engine, request = problem.engine, problem.engine.request()
         request.point[:], request.units[:], request.care = point_of(problem, fit), 1.0, BY_LINES
         request.is_survey, request.level = True, fit.mean
-        first = {problem.equation.response_name: rows.head().response[:1]}
+        first = rows.head().take(slice(1))
+        if problem.equation.selector:
+            request.factors[:] = fit.factors
         summary = engine.summary(summarise(problem, rows, request.memory))
         with np.errstate(all="ignore"):
-            level = evaluate(problem.equation.response, first)[0]
+            level = problem.equation.observed(first.variables, first.response)[0]
             if _has_same_survey(fit, summary, level) and _has_same_error(problem, fit, summary):
                 return
     raise SymfitError(
@@ -49,6 +50,8 @@ def _has_same_survey(fit: Outcome, summary: Summary, level: float) -> bool:
     is_same_weight = abs(survey.weight - fit.weight) <= _SAME_SUM * fit.weight
     if not (is_same_weight and np.array_equal(bits.view(np.float64), fit.extent)):
         return False
+    if len(summary.parts):  # whose variation is about each part's own mean; the error will tell
+        return bool(np.array_equal(summary.parts[:, ROWS], fit.parts[:, ROWS]))
     if fit.sst == math.inf:  # from an overload in a robust fit
         return not survey.response_squared < math.inf
     squares = fit.sst + fit.weight * ((level - fit.mean) ** 2 + (EPSILON * fit.mean) ** 2)
@@ -64,7 +67,11 @@ def _has_same_error(problem: Problem, fit: Outcome, summary: Summary) -> bool:
     if problem.is_centred:  # the constant term comes off first, or in pairs
         size = fit.sst + EPSILON * size
     else:
-        size += fit.sst + np.nan_to_num(squares[:-1] * fit.params**2, posinf=0.0).sum()
+        size += (
+            summary.parts[:, SUM_SQUARED].sum()
+            + fit.sst
+            + np.nan_to_num(squares[:-1] * fit.params**2, posinf=0.0).sum()
+        )
     found, known = squares[-1], fit.sse
     if known == math.inf:
         return not found < math.inf

@@ -182,7 +182,7 @@ def profile(fit: Fitted, level: float) -> dict[str, Interval]:
     fit.refuse_if_joint("profile intervals")
     goal, problem, rows = fit.quantile(level), fit.problem, fit.rows
     if fit.noise.loss:
-        problem = problem.at_bend(float(fit.outcome.robust_scale))
+        problem = problem.at_scales_of(fit.outcome)
         # The loss is flatter than the squares by its mean slope, so its rise counts for more.
         goal *= math.sqrt(fit.outcome.mean_slope)
     errors, values = fit.stderr, fit.params

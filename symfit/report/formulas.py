@@ -78,5 +78,6 @@ def source(fit: Fitted) -> str:
         bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
         origins=fit.origins,
         noise=noise,
+        levels=problem.levels,
     )
     return assemble(problem.kernel.blueprint, settings)

@@ -59,7 +59,7 @@ def _may_be_alias(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     equation, rows = problem.equation, np.outer([0, 1], curves.sizes - 1)
     values = dict(zip(equation.parameters, fits.params.T))
     for name, (first, last) in zip(equation.variables, curves.variables_at(rows)):
-        values[name] = np.array([first, first + (last - first) / rows[1]])
+        values[name] = np.array([first, first + (last - first) / (rows[1] // len(equation.parts))])
     return turns_too_fast(problem.roles.waves, values)
 
 

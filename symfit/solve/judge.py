@@ -242,7 +242,7 @@ class _Trial:
         problem, fit, refit = self.problem, self.fits[i], self.refit_for(i)
         held, allowed = problem.holding_one(j), fit.objective * (1 + _FREE_MOVE / fit.dof)
         if problem.noise.loss:  # which one outlier can fill, and which compares only at one scale
-            held = held.at_bend(float(fit.robust_scale))
+            held = held.at_scales_of(fit)
             allowed = fit.objective + _FREE_MOVE * fit.variance
         for sign in (1, -1):
             start = fit.params.copy()

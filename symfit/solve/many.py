@@ -10,11 +10,14 @@ import numpy as np
 
 from symfit.data.rows.groups import Groups, Part
 from symfit.data.table import Floats
+from symfit.engine import tasks
+from symfit.engine.core import state
 from symfit.engine.outcome import Outcome, stacked
 from symfit.errors import SymfitError
 from symfit.solve.batch import judge_batch, solve_batch
 from symfit.solve.judge import Rulings
 from symfit.solve.problem import Problem
+from symfit.solve.refusal import too_few_observations
 from symfit.solve.shared.linear import solve_linear
 from symfit.solve.shared.nonlinear import solve_nonlinear
 from symfit.solve.verdict import Verdict
@@ -42,6 +45,9 @@ def _solve_part(
     problem: Problem, steps: int | None, part: Part, starts: Floats
 ) -> tuple[Outcome, Rulings]:
     fits = solve_batch(problem, part.curves, starts, steps)
+    if problem.levels > 1:
+        is_short = too_few_observations(problem, fits.parts[..., state.ROWS]).any(axis=1)
+        fits[is_short] = Outcome.failed((), fits.columns, tasks.ESTIMATE)
     return fits, judge_batch(problem, part.curves, fits, bool(steps))
 
 

@@ -93,7 +93,13 @@ def _problem(
         if not lower[j] <= value <= upper[j]:
             raise SymfitError(f"{name} is fixed outside its bounds. Change one or the other.")
     threads = threads or core_count()
-    return Problem(equation, noise, start, ~np.isnan(start), lower, upper, threads)
+    problem = Problem(equation, noise, start, ~np.isnan(start), lower, upper, threads)
+    if problem.levels > 1 and noise.bend:
+        raise SymfitError(
+            f"One {option('robust_scale')} cannot suit responses that each have their own noise "
+            f"level. Leave it out, or add {option('pooled', True)}."
+        )
+    return problem
 
 
 def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:

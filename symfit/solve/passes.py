@@ -85,9 +85,11 @@ def point_of(problem: Problem, outcome: Outcome) -> Floats:
 
 
 def residuals(problem: Problem, outcome: Outcome, chunk: Chunk) -> Floats:
-    """Scaled by the weights, as they enter the loss."""
+    """Scaled by the weights and by the responses' noise levels, as they enter the loss."""
     point = point_of(problem, outcome)
-    return problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS)[0]
+    return problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS, None, outcome.factors)[
+        0
+    ]
 
 
 def curve_at(

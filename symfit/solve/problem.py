@@ -30,6 +30,9 @@ class Problem:
     may_centre: bool = True  # not as the least squares of a likelihood, whose outcomes it reads
     is_reduced: bool = False  # other parameters are solved inside it, so none is linear any more
     shape: Shape | None = None  # where the parameters are other than the formula's own
+    factors: Floats | None = (
+        None  # that even out the responses' noise, where they are given or begun from
+    )
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -54,9 +57,18 @@ class Problem:
         goal.is_held[:], goal.is_linear[:] = self.fixed | self.is_threshold, self.is_linear
         goal.is_signal[:], goal.is_variance_known = self.engine.shape.is_signal, noise.is_known
         goal.lower[:], goal.upper[:], goal.is_rounded = self.lower, self.upper, self.is_reduced
+        goal.levels = self.levels
+        if self.factors is not None:
+            goal.factors[:] = self.factors
         if noise.loss:
             goal.loss, goal.tuning, goal.bend = noise.loss.code, noise.loss.tuning, noise.bend or 0
         return Posed(goal, noise.weighting, self.threads)
+
+    @lazy
+    def levels(self) -> int:
+        """How many noise levels the fit estimates: one in all, or one for each response."""
+        is_given = self.noise.is_known or (self.factors is not None and not self.is_reduced)
+        return 1 if is_given or self.noise.is_pooled else len(self.equation.responses)
 
     @lazy
     def is_linear(self) -> Any:
@@ -103,6 +115,14 @@ class Problem:
     def at_bend(self, bend: float) -> Problem:
         """With the robust loss's scale given."""
         return replace(self, noise=replace(self.noise, bend=bend))
+
+    def at_factors(self, factors: Floats) -> Problem:
+        """With the ratios of the responses' noise levels given."""
+        return self if self.levels == 1 else replace(self, factors=factors.copy())
+
+    def at_scales_of(self, fit: Outcome) -> Problem:
+        """For a robust loss, which compares between fits only so."""
+        return self.at_bend(float(fit.robust_scale)).at_factors(fit.factors)
 
     @property
     def without_loss(self) -> Problem:

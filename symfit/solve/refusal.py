@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -29,13 +29,35 @@ def check_enough_rows(problem: Problem, rows: float) -> None:
         )
 
 
+def too_few_observations(problem: Problem, rows: Floats, copies: Any = 1) -> Any:
+    """A mask of the responses that their parameters can fit exactly, which leaves no noise to see.
+
+    `rows` counts each part's observations, and `copies` each parameter's values.
+    """
+    equation = problem.equation
+    owners = np.array([part.response for part in equation.parts])
+    counts = rows @ (owners[:, None] == np.arange(problem.levels))
+    uses = np.array([np.isin(equation.parameters, curve.names) for curve in equation.curves])
+    return (counts > 0) & (counts <= uses @ (~problem.fixed * copies))
+
+
+def check_enough_observations(problem: Problem, rows: Floats, copies: Any = 1) -> None:
+    if problem.levels > 1 and (is_short := too_few_observations(problem, rows, copies)).any():
+        name = problem.equation.responses[is_short.argmax()].name
+        raise SymfitError(
+            f"{name} has no more observations than parameters, so it cannot show its noise level. "
+            f"Give all responses one level with {option('pooled', True)}, "
+            f"or give their errors with {option('sigma')}."
+        )
+
+
 def check_no_underflow(rows: Rows, sse: float) -> None:
     if sse < _SUSPECT_ERROR and 0 < abs(rows.head().response).max() < _SMALLEST_RESPONSE:
         raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
 
 
 def _values(equation: Equation, params: Floats, chunk: Chunk) -> dict[str, Floats]:
-    names = (*equation.variables, equation.response_name)
+    names = (*equation.columns, equation.response_name)
     return dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
 
 
@@ -60,8 +82,10 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
         found = rows.map(partial(_first_bad_row, equation, side, params))
         if (row := next(filter(None, found), None)) is None:
             continue
+        if equation.selector and side is equation.model:
+            side = equation.parts[int(row.variables[len(equation.variables)][0])].curve
         term = _culprit(side, _values(equation, params, row))
-        names = (*equation.variables, equation.response_name)
+        names = (*equation.columns, equation.response_name)
         column = next((i for i, name in enumerate(names) if name in term.names), 0)
         place = rows.place_of(row, column)
         remedy = "Remove that row, or change the formula."

@@ -160,11 +160,11 @@ class _Fitter:
         is_measured &= not problem.is_centred  # whose rows were solved as they came
         if problem.noise.loss and least_correlation:
             rows, is_measured = without_outliers(problem, fit.params, rows), False
-        for variable in range(min(len(rows.variables), _MOST_ORDERS)):
+        for variable in range(min(len(problem.equation.variables), _MOST_ORDERS)):
             if variable or not is_measured:
                 measuring = problem.only_linear
                 if problem.noise.loss and not least_correlation:
-                    measuring = problem.at_bend(float(fit.robust_scale)).holding(problem.is_shape)
+                    measuring = problem.at_scales_of(fit).holding(problem.is_shape)
                 sample = rows.in_order(variable) if variable else rows
                 fit = solve(measuring, sample, fit.params, ONE_STEP)
             is_strong = not least_correlation or fit.lagged > least_correlation * fit.sse
@@ -183,7 +183,7 @@ class _Fitter:
         if (found := self.search(self.sample)) is None:
             return None
         fit = self.finish_found(found, self.sample, is_trial=True)
-        if self.is_whole or not self.sample.variables:
+        if self.is_whole or not self.problem.equation.variables:
             return found._replace(fit=fit)
         found, self.sample = look_at_all_rows(self, found, fit)
         return found
@@ -203,9 +203,7 @@ class _Fitter:
             return fit
         if np.array_equal(params := self.tidied(fit.params, sample), fit.params):
             return fit
-        problem = (
-            self.problem.at_bend(fit.robust_scale) if self.problem.noise.loss else self.problem
-        )
+        problem = self.problem.at_scales_of(fit) if self.problem.noise.loss else self.problem
         if not self.is_whole:  # the linear parameters were solved on the sample alone
             linear = problem.holding(problem.is_shape)
             params = solve_rows(linear, self.all_rows, params, self.effort).params

@@ -216,6 +216,7 @@ BOUNDS = {}
 # A robust loss, its bend in standard deviations, and its bend if that was given.
 LOSS = None
 IS_WEIGHTED = False
+LEVELS = 1  # of noise to estimate: one in all, or one for each response
 # For a variable that held dates: the moment from which it counts days.
 ORIGINS = {}
 # The fitted curve again, as `exact_row` takes it.

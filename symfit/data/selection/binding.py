@@ -136,7 +136,7 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     chosen = set(bound) | set(claims.variables or ())
 
     open_names = [name for name in claims.variables or names if name not in claims.parameters]
-    exponents = exponents_of_e(formula.model)
+    exponents = exponents_of_e(formula)
     if exponents and all(exponent.names for exponent in exponents) and "e" not in chosen:
         open_names = [name for name in open_names if name != "e"]
 

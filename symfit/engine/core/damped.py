@@ -387,7 +387,8 @@ def begin_damped(solver: Solver, table: Table, first: int, rows: int, block: Blo
 def restart_damped(solver: Solver) -> None:
     """Begin a round at the current point."""
     progress = solver.progress
-    progress.damping = 0.0 if progress.was_led else solver.effort.damping
+    if progress.rounds <= 2 or solver.goal.levels < 2:  # new levels leave the fit near its minimum
+        progress.damping = 0.0 if progress.was_led else solver.effort.damping
     progress.gain, progress.roughness = math.nan, _ROUGHNESS
     copy(solver.current, solver.step.trial, solver.parameters)
     _ask(solver, _MEASURE)

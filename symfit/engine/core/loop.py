@@ -6,7 +6,8 @@
         advance(solver)
 
 So the rows may be in memory, in a file or on a cluster. Large data are first fitted on a sample.
-A robust fit is a series of rounds, between which its scale settles (Huber, 1964).
+A robust fit is a series of rounds, between which its scale settles (Huber, 1964). So is a fit of
+several responses, which each have a noise level.
 
 Outliers at the end of the data can drag a curve onto themselves, since a loss like Huber's then
 has no minimum near the other rows. Such a fit begins again, and gives far rows no weight.
@@ -19,6 +20,7 @@ import math
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import noise_correction, step_stretch
 from symfit.engine.core.machine import after, as_floats
+from symfit.engine.core.parts import level_parts
 from symfit.engine.core.record import Floats
 from symfit.engine.core.response import response_squares
 from symfit.engine.core.state import (
@@ -53,6 +55,9 @@ _EARLIER_CHANGE = 0.05
 _NEAR = 0.01
 # Enough for a scale to cross all of float64, and then to settle.
 _MOST_SCALINGS, _MOST_ROUNDS = 100, 300
+# Noise levels have settled once they change by less than this share, which moves the fit by as many
+# standard errors; or by less than the second, if that is no less than the time before.
+_SETTLED_LEVELS, _JITTER = 1e-9, 1e-6
 # The noise is at least this share of the response, its rounding, and its square is a float.
 _LEAST_NOISE_SHARE, _LEAST_NOISE = 1e-13, 1e-140
 # So many rows give the response's level, their median, and its spread: the distance within which
@@ -86,7 +91,9 @@ def begin(solver: Solver, table: Table, first: int, rows: int, block: Block, of_
     solver.request.drops_far_rows = False
     progress.status = RUNNING if rows else NOT_FINITE
     if rows:
-        if goal.loss == SQUARES:
+        if solver.parts:
+            _find_centres_and_spread(solver, table, first, rows, block)
+        elif goal.loss == SQUARES:
             load_block(table, first, 0, 1, 1, block)
             solver.request.level = block.data[block.variables][0]
         else:
@@ -116,6 +123,29 @@ def _find_level_and_spread(
     solver.request.level, solver.progress.spread = level, max(spread, _LEAST_NOISE)
 
 
+@compiled
+def _find_centres_and_spread(
+    solver: Solver, table: Table, first: int, rows: int, block: Block
+) -> None:
+    """Parts may differ in size by any factor, so no level suits them all."""
+    request, count, values = solver.request, min(rows, BLOCK), block.lines
+    load_block(table, first, 0, count, 1, block)
+    response, parts = block.data[block.variables], block.data[block.part_column]
+    request.level, solver.progress.spread = 0.0, _LEAST_NOISE
+    copy(solver.goal.factors, request.factors, solver.parts)
+    for part in range(solver.parts):
+        found, scale = 0, 0.0
+        for i in range(count):
+            if parts[i] == part:
+                _insert(values, found, response[i])
+                found, scale = found + 1, block.data[block.variables + 1][i]
+                if found == (1 if solver.goal.loss == SQUARES else _TYPICAL_ROWS):
+                    break
+        request.centres[part] = values[found // 2] if found else 0.0
+        size = scale * request.factors[part] * abs(request.centres[part])
+        solver.progress.spread = max(solver.progress.spread, size)
+
+
 @inlined
 def _insert(ordered_values: Floats, count: int, value: float) -> None:
     while count > 0 and value < ordered_values[count - 1]:
@@ -141,8 +171,11 @@ def advance(solver: Solver) -> None:
     if progress.stage == _REWEIGHTED and solver.best.tallies.calm_squares < progress.least_calm:
         tallies = solver.best.tallies
         progress.least_calm, progress.squares_at_least = tallies.calm_squares, tallies.squares
-    if status != RUNNING and status != NOT_FINITE and solver.goal.loss != SQUARES:
-        status = _next_round(solver, status)
+    if status != RUNNING and status != NOT_FINITE:
+        if solver.goal.loss != SQUARES:
+            status = _next_round(solver, status)
+        elif solver.goal.levels > 1:
+            status = _next_levels(solver, status)
     # A row that the sample lacks may have no value at the sample's fit.
     if status != RUNNING and (progress.is_leading or (progress.was_led and status == NOT_FINITE)):
         status = _go_on_to_all_rows(solver, status)
@@ -160,7 +193,9 @@ def _start_over(solver: Solver) -> None:
         return
     request.loss, request.stretch, request.bend, progress.change = SQUARES, 0.0, 0.0, 0.0
     request.fence = 0.0 if solver.goal.loss == SQUARES else _CLOSE_FENCE * progress.spread
-    if solver.goal.loss == SQUARES or solver.is_centred:
+    if solver.goal.loss == SQUARES and solver.goal.levels > 1:
+        _begin_round(solver, _SCALING)
+    elif solver.goal.loss == SQUARES or solver.is_centred:
         _begin_round(solver, _PLAIN)
     else:
         _begin_scaling(solver, progress.spread)
@@ -272,6 +307,25 @@ def _next_round(solver: Solver, status: int) -> int:
 
 
 @compiled
+def _next_levels(solver: Solver, status: int) -> int:
+    """After a round of least squares on several responses."""
+    progress, request = solver.progress, solver.request
+    if status == STEP_LIMIT:
+        return status
+    was_measuring, before = progress.stage == _SCALING, progress.change
+    copy(request.factors, solver.step.factors, solver.parts)
+    progress.change = level_parts(solver, 1.0)[1]
+    # Where the residuals are near their own rounding, the levels never come to rest.
+    is_jitter = before <= progress.change < _JITTER
+    is_settled = max(before, progress.change) <= max(_tolerance(solver), _SETTLED_LEVELS)
+    if not was_measuring and (is_settled or is_jitter or progress.rounds >= _MOST_ROUNDS):
+        copy(solver.step.factors, request.factors, solver.parts)  # those of the last summary
+        return status
+    request.is_survey = True
+    return _begin_round(solver, _PLAIN)
+
+
+@compiled
 def _rescale(solver: Solver) -> None:
     """Move the robust scale towards what the residuals ask for, and the fence with it."""
     request, rows = solver.request, solver.survey.rows
@@ -279,9 +333,15 @@ def _rescale(solver: Solver) -> None:
     for j in range(solver.parameters):
         dof -= 0.0 if solver.goal.is_held[j] else 1.0
     least = max(_LEAST_NOISE_SHARE * math.sqrt(response_squares(solver) / rows), _LEAST_NOISE)
+    tallies, dof, moved = solver.best.tallies, max(dof, 1.0), 0.0
+    if solver.goal.levels > 1:
+        request.noise, moved = level_parts(solver, dof / rows)
+        request.is_survey = True
+    elif not solver.goal.bend:
+        correction = noise_correction(tallies.saturation, tallies.saturation_slope, dof)
+        request.noise = max(old * correction, least)
     if not solver.goal.bend:
-        request.noise = max(old * noise_correction(solver.best.tallies, max(dof, 1.0)), least)
         request.bend = solver.goal.tuning * request.noise
     request.fence = _fence_for(solver, math.sqrt(solver.best.tallies.curve_squared))
     solver.progress.earlier_change = solver.progress.change
-    solver.progress.change = abs(request.noise / old - 1.0)
+    solver.progress.change = max(abs(request.noise / old - 1.0), moved)

@@ -85,10 +85,10 @@ def _tally_calmly(block: Block, count: int, request: Request, tallies: Tallies) 
 
 
 @inlined
-def _count_runs(calm: Floats, count: int, reach: float) -> int:
-    runs = 0
-    for i in range(count - 2):
-        runs += (abs(calm[i]) == reach) & (calm[i + 1] == calm[i]) & (calm[i + 2] == calm[i])
+def _count_runs(calm: Floats, count: int, lag: int, reach: float) -> int:
+    runs, second, third = 0, after(calm, lag), after(calm, 2 * lag)
+    for i in range(count - 2 * lag):
+        runs += (abs(calm[i]) == reach) & (second[i] == calm[i]) & (third[i] == calm[i])
     return runs
 
 
@@ -113,10 +113,18 @@ def _robust_loss(loss: int, z: float) -> tuple[float, float, float]:
 
 
 @weighing
+def saturation(residual: float, noise: float) -> tuple[float, float]:
+    """Tukey's bisquare, which levels off at 1, and its slope in the residual's logarithm."""
+    share = residual / (_BISQUARE_REACH * noise)
+    used = share * share if share * share < 1.0 else 1.0
+    return used * (3.0 - used * (3.0 - used)), 6.0 * used * (1.0 - used) * (1.0 - used)
+
+
+@weighing
 def _tally_losses(loss: int, block: Block, count: int, request: Request, tallies: Tallies) -> None:
     """Leave the root of each row's weight in the block's spare line."""
     residuals, roots = after(block.lines, block.terms * BLOCK), spare_line(block)
-    bend, reach = request.bend, _BISQUARE_REACH * request.noise
+    bend, noise = request.bend, request.noise
     most, beyond = (_FAR_SQUARE, 0.0) if request.drops_far_rows else (_MOST_SQUARE, 1.0)
     losses = weights = influences = slopes = slope_squares = saturations = saturation_slopes = 0.0
     for i in range(count):
@@ -130,10 +138,9 @@ def _tally_losses(loss: int, block: Block, count: int, request: Request, tallies
         influences += (residual * weight) * (residual * weight)
         slopes += slope
         slope_squares += slope * slope
-        used = (residual / reach) * (residual / reach)
-        used = used if used < 1.0 else 1.0
-        saturations += used * (3.0 - used * (3.0 - used))
-        saturation_slopes += 6.0 * used * (1.0 - used) * (1.0 - used)
+        saturated, saturated_slope = saturation(residual, noise)
+        saturations += saturated
+        saturation_slopes += saturated_slope
         roots[i] = math.sqrt(weight)
     tallies.robust_rows += count
     tallies.robust_loss += losses * bend * bend
@@ -155,8 +162,9 @@ def weigh_robustly(block: Block, count: int, request: Request, tallies: Tallies)
     _tally_calmly(block, count, request, tallies)
     roots = spare_line(block)
     if request.wants_lagged:
-        tallies.lagged += dot(roots, after(roots, 1), count - 1)
-        tallies.runs += _count_runs(roots, count, _CALM_REACH * request.noise)
+        lag = max(block.parts, 1)
+        tallies.lagged += dot(roots, after(roots, lag), count - lag)
+        tallies.runs += _count_runs(roots, count, lag, _CALM_REACH * request.noise)
     if request.loss == SOFT_L1:
         _tally_losses(SOFT_L1, block, count, request, tallies)
     elif request.loss == HUBER:
@@ -184,17 +192,17 @@ def step_stretch(tallies: Tallies) -> float:
 
 
 @inlined
-def noise_correction(tallies: Tallies, dof: float) -> float:
+def noise_correction(saturated: float, slope: float, dof: float) -> float:
     """The factor that moves the noise estimate towards its M-estimate.
 
     That estimate is the scale at which the bisquare of the residuals averages one half. Like the
     median deviation it ignores up to half of the rows; unlike it, it is a sum, so chunks merge.
     """
-    if tallies.saturation == 0.0:
+    if saturated == 0.0:
         return 1.0 / _MOST_CORRECTION
     # Newton's step in logarithms. Where most rows are saturated the slope is too small to trust.
-    elasticity = max(tallies.saturation_slope / tallies.saturation, 0.5)
-    correction = (2.0 * tallies.saturation / dof) ** (1.0 / elasticity)
+    elasticity = max(slope / saturated, 0.5)
+    correction = (2.0 * saturated / dof) ** (1.0 / elasticity)
     return min(max(correction, 1.0 / _MOST_CORRECTION), _MOST_CORRECTION)
 
 

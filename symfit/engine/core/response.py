@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 
 from symfit.engine.core.jit import inlined
-from symfit.engine.core.state import SQUARES, Solver, Summary
+from symfit.engine.core.machine import after
+from symfit.engine.core.parts import variation_of
+from symfit.engine.core.state import PART_SUMS, SQUARES, Solver, Summary
 
 # A fit that leaves less than this share of the response's variation has found something.
 MUCH_LEFT = 0.25
@@ -28,8 +30,12 @@ def _about_mean(total: float, squares: float, weight: float) -> float:
 
 @inlined
 def surveyed_variation(solver: Solver) -> float:
-    """The summed squares of the response about its mean, outliers and all."""
-    survey = solver.survey
+    """The summed squares of the response about its mean, or its part's; outliers and all."""
+    survey, within = solver.survey, 0.0
+    for part in range(solver.parts):
+        within += variation_of(after(solver.best.parts, part * PART_SUMS))
+    if solver.parts:
+        return within
     return _about_mean(survey.response, survey.response_squared, survey.weight)
 
 
@@ -51,6 +57,8 @@ def _calm_sums(solver: Solver) -> tuple[float, float]:
 @inlined
 def response_variation(solver: Solver) -> float:
     """The summed squares of the response about its mean."""
+    if solver.request.loss == SQUARES:
+        return surveyed_variation(solver)
     total, squares = _calm_sums(solver)
     return _about_mean(total, squares, solver.survey.weight)
 

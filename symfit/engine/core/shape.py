@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symfit.engine.core.state import BLOCK, LONG_BLOCK, Block, Solver
+from symfit.engine.core.state import BLOCK, LONG_BLOCK, PART_SUMS, Block, Solver
 
 # A processor has 16 or 32 vector registers. With more sums than this, lines are quicker.
 _MOST_FOLDED_SUMS = 36
@@ -26,6 +26,8 @@ class Shape(NamedTuple):
     is_signal: Sequence[bool]
     is_transformed: bool = False
     has_deviance: bool = False
+    part_column: int = 0  # with several parts: the variable that numbers them
+    level_of: Sequence[int] = ()  # and the response that each belongs to
     origins: Sequence[float] = ()  # what the formula itself subtracts from each feature
     centring: Sequence[int] = ()
     recipes: Sequence[Sequence[int]] = ()  # each monomial as a product of two before it
@@ -70,7 +72,9 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "entries": len(shape.entries),
         "vector": terms + count if monomials else 0,
         "columns": shape.variables + 2,
-        "data": shape.variables + 4,
+        "data": shape.variables + 5,
+        "parts": len(shape.level_of),
+        "part_sums": PART_SUMS,
         "lines": 2 * terms + 4,
         "sums": _MOST_FOLDED_SUMS + 1,
         "block": BLOCK,
@@ -85,6 +89,9 @@ def fill_in(shape: Shape, solver: Solver, block: Block) -> None:
     products = list(dict.fromkeys(twins))
     solver.parameters = solver.step.parameters = len(shape.is_linear)
     solver.variables = block.variables = shape.variables
+    solver.parts = block.parts = len(shape.level_of)
+    block.part_column, solver.goal.level_of[:] = shape.part_column, shape.level_of
+    solver.goal.factors[:] = 1.0
     solver.terms = block.terms = shape.terms
     solver.is_centred = block.is_centred = bool(shape.recipes)
     solver.has_deviance = block.has_deviance = shape.has_deviance

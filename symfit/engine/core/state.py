@@ -23,6 +23,8 @@ SQUARES, SOFT_L1, HUBER, CAUCHY = range(4)
 LOSS_CODES = {"soft_l1": SOFT_L1, "huber": HUBER, "cauchy": CAUCHY}
 # How carefully a pass sums: in registers; from lines, which can be rescaled; or to 30 digits.
 FOLDED, BY_LINES, IN_PAIRS = range(3)
+# What a pass sums for each part. SUM and SUM_SQUARED are of the response, less the part's centre.
+ROWS, WEIGHT, SUM, SUM_SQUARED, SQUARES_LEFT, SATURATION, SATURATION_SLOPE, PART_SUMS = range(8)
 # When a feature of a linear model is measured from the middle of the data.
 NEVER, IF_FAR, ALWAYS = range(3)
 
@@ -55,6 +57,8 @@ class Block(Record):
     """Some rows, few enough to stay in the processor's cache, and room to work on them."""
 
     variables: int
+    parts: int  # responses, or halves of complex ones; 0 where there is only the one
+    part_column: int  # the variable that numbers them
     terms: int  # lines before the residual's: derivatives, or centred monomials
     is_centred: bool
     is_transformed: bool
@@ -65,6 +69,7 @@ class Block(Record):
     product_count: int
     products: Integers = room("int", "products")  # each sum's place in the Gram matrix
     # Each variable; the response and the rows' scale, as fitted; those two as the table has them.
+    # The last of the copies is the scale times its part's factor.
     data: Floats = room("pointer", "data")
     copies: Floats = room("aligned", "data", "long_block")
     # Each term and the residual; the low halves of those; the deviance; the robust weights.
@@ -91,6 +96,8 @@ class Request(Record):
     # The parameters; or the centres, the scales and the centred coefficients as pairs.
     point: Floats = room("float", "point")
     units: Floats = room("float", "parameters")  # in which each derivative is measured
+    factors: Floats = room("float", "parts")  # that bring each part's noise to one level
+    centres: Floats = room("float", "parts")  # a typical response of each
 
 
 @record
@@ -137,6 +144,7 @@ class Summary(Record):
 
     survey: Survey = inner(Survey)
     tallies: Tallies = inner(Tallies)
+    parts: Floats = room("float", "parts", "part_sums")
     gram: Pairs = room("pair", "gram", "gram")  # of the terms and the residual; the upper half
 
 
@@ -149,6 +157,9 @@ class Goal(Record):
     tuning: float  # that bend in standard deviations
     is_variance_known: bool
     is_rounded: bool  # its summaries come from Python, in doubles even where pairs are asked for
+    levels: int  # of noise to estimate. With only one, the factors stay as they are given
+    level_of: Integers = room("int", "parts")
+    factors: Floats = room("float", "parts")
     is_held: Integers = room("int", "parameters")
     is_linear: Integers = room("int", "parameters")
     is_signal: Integers = room("int", "parameters")  # the amplitude of a peak or a wave
@@ -181,6 +192,7 @@ class Step(Record):
     units: Floats = room("float", "parameters")
     curvature: Floats = room("float", "parameters")
     inverse: Floats = room("float", "parameters")  # the diagonal of the inverse Gram matrix
+    factors: Floats = room("float", "parts")  # while others are tried
     diagonal: Floats = room("float", "size")
     state: Integers = room("int", "parameters")
     pivot: Integers = room("int", "size")
@@ -217,10 +229,10 @@ class Progress(Record):
     is_leading: bool  # the passes are over a sample
     was_led: bool
     all_rows: float  # that the sample stands for
-    # A robust fit is several rounds, each a minimisation or a single pass.
+    # A fit that estimates a scale is several rounds, each a minimisation or a single pass.
     stage: int
     rounds: int
-    change: float  # of the robust scale, in the last round
+    change: float  # of the scales, in the last round
     earlier_change: float
     spread: float  # of the response, apart from outliers
     least_calm: float  # the lowest `Tallies.calm_squares` so far
@@ -246,6 +258,7 @@ class Progress(Record):
 class Solver(Record):
     parameters: int
     variables: int
+    parts: int
     terms: int
     is_centred: bool
     has_deviance: bool

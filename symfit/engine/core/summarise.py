@@ -7,6 +7,7 @@ import math
 from symfit.engine.core.jit import compiled, inlined, reducing
 from symfit.engine.core.losses import fence_in, scaled_difference, weigh_robustly
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
+from symfit.engine.core.parts import apply_factors, tally_parts
 from symfit.engine.core.products import add_exact_products, add_products, dot
 from symfit.engine.core.record import Floats
 from symfit.engine.core.state import (
@@ -16,6 +17,7 @@ from symfit.engine.core.state import (
     IN_PAIRS,
     LONG_BLOCK,
     PADDING,
+    PART_SUMS,
     SQUARES,
     SURVEY_SUMS,
     TALLY_SUMS,
@@ -37,6 +39,8 @@ def summarise(
 ) -> None:
     """Fold `rows` rows, from row `first` on, into the summary."""
     clear_summary(summary, block.variables, block.terms + 1)
+    for i in range(block.parts * PART_SUMS):
+        summary.parts[i] = 0.0
     is_folded = block.can_fold and _is_plain(request)
     # A linear model waits only for memory, which stops streaming during a long block's survey.
     length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0
@@ -45,6 +49,8 @@ def summarise(
         if not (block.is_loaded and count == rows):
             load_block(table, first, done, count, 1, block)
             block.is_loaded = count == rows
+        if block.parts:
+            apply_factors(block, padded(count), request)
         if is_folded:
             _add_folded(block, count, request, summary)
         else:
@@ -79,8 +85,10 @@ def clear_summary(summary: Summary, variables: int, size: int) -> None:
 
 
 @inlined
-def _lagged(residuals: Floats, count: int) -> float:
-    """Each residual times the next, which is large under a wrong curve."""
+def _lagged(residuals: Floats, count: int, parts: int) -> float:
+    """Each residual times the next of its part, which is large under a wrong curve."""
+    if parts:
+        return dot(residuals, after(residuals, parts), count - parts)
     beyond, residuals[padded(count)] = residuals[padded(count)], 0.0
     total = dot(residuals, after(residuals, 1), padded(count))
     residuals[padded(count)] = beyond
@@ -92,7 +100,9 @@ def _add_folded(block: Block, count: int, request: Request, summary: Summary) ->
     fold_rows(block, request.point, padded(count))
     sums, products, highs = block.sums, block.products, as_floats(summary.gram)
     if request.wants_lagged:
-        summary.tallies.lagged += _lagged(block.lines, count)
+        summary.tallies.lagged += _lagged(block.lines, count, block.parts)
+    if block.parts:
+        tally_parts(block, block.lines, padded(count), request, summary.parts)
     if block.has_deviance:
         summary.tallies.deviance += sums[block.product_count]
     for product in range(block.product_count):
@@ -121,10 +131,12 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
     if block.has_deviance:
         deviances = after(block.lines, (2 * terms + 2) * BLOCK)
         tallies.deviance += dot(deviances, block.data[block.variables + 1], length)
+    if block.parts:
+        tally_parts(block, after(block.lines, terms * BLOCK), length, request, summary.parts)
     if request.loss != SQUARES:
         weigh_robustly(block, count, request, tallies)
     elif request.wants_lagged:
-        tallies.lagged += _lagged(after(block.lines, terms * BLOCK), count)
+        tallies.lagged += _lagged(after(block.lines, terms * BLOCK), count, block.parts)
     if request.care == IN_PAIRS:
         add_exact_products(block, length, summary.gram)
     else:

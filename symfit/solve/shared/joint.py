@@ -24,6 +24,7 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.solve.judge import Rulings, Trouble, judge
 from symfit.solve.problem import Problem
+from symfit.solve.refusal import check_enough_observations
 from symfit.solve.verdict import Verdict, worded
 
 # Each group starts from its last fit, so it needs less damping than a start that is unknown.
@@ -47,13 +48,18 @@ def inner(problem: Problem, is_shared: Any, values: Floats, bend: float) -> Prob
     return held_at(problem.at_bend(bend) if bend else problem.without_loss, is_shared, values)
 
 
+def inner_at(problem: Problem, is_shared: Any, values: Floats, fit: Outcome) -> Problem:
+    """At the scales of a joint fit: its bend, and its noise level for each response."""
+    return inner(problem.at_factors(fit.factors), is_shared, values, fit.robust_scale)
+
+
 def _summary_of(outer: Problem, request: Request, total: Outcome) -> Floats:
     """The memory of a summary for the shared parameters, from the sum of the groups' outcomes."""
     summary, gram = outer.engine.summary(), total.swept
     gram[-1, -1] = total.sse
     is_used, units = np.append(~outer.fixed, True), np.append(request.units, 1.0)
     summary.gram[..., 0] = np.where(np.outer(is_used, is_used), gram * np.outer(units, units), 0.0)
-    summary.tallies.memory[:] = total.tallies
+    summary.tallies.memory[:], summary.parts[:] = total.tallies, total.parts
     if outer.noise.likelihood:
         summary.tallies.deviance = total.objective
     # The groups' own parameters have used up some rows.
@@ -94,6 +100,8 @@ def finished(
     """`fits` have their joint roots. Each gets the shared parameters' trouble, or else its own."""
     if shared.dof < 0:
         raise SymfitError("There are fewer usable rows than parameters. Share more of them.")
+    copies = np.where(is_shared, 1, (~fits.has_failed).sum())
+    check_enough_observations(problem, shared.parts[:, state.ROWS], copies)
     errors = np.sqrt(np.einsum("gij,gij->gj", fits.root, fits.root))
     if (shared.states == state.DEPENDENT).any():  # then so is whatever follows it
         errors[fits.states == state.FREE] = np.nan
@@ -107,7 +115,7 @@ def finished(
         each.mark(tasks.FLAT, False)
     outer = problem.holding(~is_shared)
     ruling = judge(outer, shared[None], None, is_cut_short).of(0)
-    rulings = judge(inner(problem, is_shared, shared.params, shared.robust_scale), fits)
+    rulings = judge(inner_at(problem, is_shared, shared.params, shared), fits)
     if ruling.trouble == Trouble.NONE:
         return JointFit(fits.copy(tasks.ESTIMATE), rulings, Verdict())
     rulings.trouble[is_fitted], rulings.culprits[is_fitted] = ruling.trouble, ruling.culprits

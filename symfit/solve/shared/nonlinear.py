@@ -33,6 +33,7 @@ _MOST_APPEALS = 2
 _MOST_RETRIES = 4
 # The largest bump in noise explains fewer variances than this: it is six standard errors high.
 _CLEAR_GAIN = 36.0
+_NOTHING_SEEN: tuple[tuple[float, ...], float] = ((), np.inf)
 
 
 class _Minimum(NamedTuple):
@@ -41,11 +42,16 @@ class _Minimum(NamedTuple):
     own: list[Floats]  # their parameters, by part
 
 
-def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float]:
-    """Each group's own parameters, searched if need be, or NaN if it fails; and their loss."""
+def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float, Floats]:
+    """Each group's own parameters, searched if need be, or NaN if it fails; their loss; and the
+    squares that each part of the response is left with."""
     starts = np.where(problem.fixed, problem.start, starts)
     fits = solve_batch(problem, part.curves, starts, None)
-    return fits.params.copy(), float(np.nansum(fits.objective))
+    return (
+        fits.params.copy(),
+        float(np.nansum(fits.objective)),
+        np.nansum(fits.by_part(state.SQUARES_LEFT), axis=0),
+    )
 
 
 def _refit(
@@ -122,19 +128,21 @@ class _Descent:
         self.problem, self.groups, self.is_shared = problem, groups, is_shared
         self.outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
         self.own: list[Floats] = []  # by part, each group's parameters
-        self.least = (0.0, np.inf)  # the robust scale, and the lowest loss seen at it
+        self.least = _NOTHING_SEEN  # the scales, and the lowest loss seen at them
         self.needs_precision = needs_precision
 
     def total_for(self, request: Request) -> Outcome:
         precise = self.needs_precision or request.care == state.IN_PAIRS
-        inner = joint.inner(self.problem, self.is_shared, request.point, request.bend)
+        problem = self.problem.at_factors(request.factors)
+        inner = joint.inner(problem, self.is_shared, request.point, request.bend)
         reduce = partial(_reduce, inner, bool(request.stretch), precise)
         params, sums = zip(*self.groups.map(reduce, self.own))
         total = Outcome(np.sum(sums, axis=0), self.problem.engine.columns)
         loss = total.sse if self.problem.noise.loss else total.objective
-        is_lower = request.bend != self.least[0] or loss <= self.least[1]
+        scales = (request.bend, *request.factors.tolist())
+        is_lower = scales != self.least[0] or loss <= self.least[1]
         if is_lower and np.isfinite(total.swept).all():
-            self.own, self.least = list(params), (request.bend, loss)
+            self.own, self.least = list(params), (scales, loss)
         return total
 
     def without_runaways(self, fit: Outcome, sample: Chunk, effort: Effort) -> Outcome:
@@ -146,11 +154,11 @@ class _Descent:
         problem, starts = self.problem, self.own
         aside = [np.zeros(len(part), dtype=bool) for part in starts]
         for _ in range(_MOST_RETRIES):
-            inner = joint.inner(problem, self.is_shared, fit.params, fit.robust_scale)
+            inner = joint.inner_at(problem, self.is_shared, fit.params, fit)
             found = self.groups.map(partial(_find_runaways, inner, self.needs_precision), self.own)
             if not any(mask.any() for mask in found):
                 break
-            kept, self.least = self.own, (0.0, np.inf)
+            kept, self.least = self.own, _NOTHING_SEEN
             self.own = [np.where(mask[:, None], np.nan, own) for mask, own in zip(found, kept)]
             again = joint.solve_outer(self.outer, sample, fit.params, effort, self.total_for)
             if again.has_failed:  # no group is left
@@ -159,7 +167,7 @@ class _Descent:
             fit, aside = again, [old | new for old, new in zip(aside, found)]
             if fit.status == state.CONVERGED:
                 break
-        inner = joint.inner(problem, self.is_shared, fit.params, fit.robust_scale)
+        inner = joint.inner_at(problem, self.is_shared, fit.params, fit)
         others = self.groups.map(partial(_fit_chosen, inner), list(zip(starts, aside)))
         self.own = [own.copy() for own in self.own]
         for own, mask, fits in zip(self.own, aside, others):
@@ -173,10 +181,15 @@ class _Descent:
         problem, groups, is_shared, outer = self.problem, self.groups, self.is_shared, self.outer
         self.own, fit = starts, None
         for _ in range(_MOST_ROUNDS):
-            apart = groups.map(partial(_fit_apart, held_at(problem, is_shared, values)), self.own)
-            if fit and not sum(loss for _, loss in apart) < fit.objective * (1 - _ROUND_GAIN):
+            held = held_at(problem.at_factors(fit.factors) if fit else problem, is_shared, values)
+            apart = groups.map(partial(_fit_apart, held), self.own)
+            own, losses, squares = zip(*apart)
+            if fit and not sum(losses) < fit.objective * (1 - _ROUND_GAIN):
                 break
-            self.own, self.least = [params for params, _ in apart], (0.0, np.inf)
+            self.own, self.least = list(own), _NOTHING_SEEN
+            if problem.levels > 1:  # to begin with, or the columns' units would steer the groups
+                sizes = np.sqrt(sum(squares))
+                outer = self.outer = replace(outer, factors=1 / np.where(sizes > 0, sizes, 1.0))
             effort = Effort(COARSE, steps or OUTER_STEPS)
             fit = joint.solve_outer(outer, sample, values, effort, self.total_for)
             if fit.has_failed:
@@ -188,7 +201,7 @@ class _Descent:
             if problem.noise.loss or not has_own_shapes:
                 break
         assert fit is not None
-        inner = joint.inner(problem, is_shared, values, fit.robust_scale)
+        inner = joint.inner_at(problem, is_shared, values, fit)
         refit = partial(_refit, inner, False, self.needs_precision)
         return _Minimum(fit, stacked(groups.map(refit, self.own)), self.own)
 
@@ -197,8 +210,8 @@ class _Descent:
         if found.fits.has_failed.sum() != other.fits.has_failed.sum():
             return bool(found.fits.has_failed.sum() < other.fits.has_failed.sum())
         fits = found.fits
-        if bend := other.shared.robust_scale:  # robust losses compare only at one scale
-            inner = joint.inner(self.problem, self.is_shared, found.shared.params, bend)
+        if other.shared.robust_scale:  # robust losses compare only at one scale
+            inner = joint.inner_at(self.problem, self.is_shared, found.shared.params, other.shared)
             fits = stacked(self.groups.map(partial(_refit, inner, False, False), found.own))
         return bool(np.nansum(fits.objective) < np.nansum(other.fits.objective) * (1 - _ROUND_GAIN))
 

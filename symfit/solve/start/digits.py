@@ -41,11 +41,15 @@ def real_error(problem: Problem, chunk: Chunk, fits: Outcome) -> Floats:
     model = _parsed(problem.kernel.blueprint.stable_form) or equation.model
     params = fits.params.T[..., None] if len(fits) > 1 else fits.params[0]  # numbers are quicker
     values = dict(zip(equation.parameters, params))
-    bounds = rounding_bound(model, values | dict(zip(equation.variables, chunk.variables)))
+    bounds = rounding_bound(model, values | dict(zip(equation.columns, chunk.variables)))
     squares = np.broadcast_to(bounds * bounds, (len(fits), chunk.size))
     if chunk.weights is not None:
         is_sigma = problem.noise.weighting == state.BY_SIGMA
         squares = squares * (chunk.weights**-2.0 if is_sigma else chunk.weights)
+    if equation.selector:
+        squares = (
+            squares * fits.factors[:, chunk.variables[len(equation.variables)].astype(int)] ** 2
+        )
     return (np.sqrt(fits.sse) + np.sqrt(squares.mean(axis=1) * fits.rows)) ** 2
 
 

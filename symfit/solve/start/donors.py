@@ -8,11 +8,10 @@ import numpy as np
 
 from symfit.data.rows.chunk import Curves, Indices
 from symfit.data.table import Floats
-from symfit.formula.tree import evaluate
 from symfit.lazy import lazy
 from symfit.solve.problem import Problem
-from symfit.solve.start.draws import Drawer
 from symfit.solve.start.resistant import all_without_outliers
+from symfit.solve.start.responses import Drawers
 from symfit.solve.tidy import tidy
 from symfit.solve.tidy.order import signed_mask
 
@@ -94,9 +93,9 @@ class Donors:
         """Starts that between them cover what the formula can draw on such data."""
         problem, chunk = self.problem.plain, self.curves.one(self.example)
         equation, linear = problem.equation, set(problem.names(problem.is_linear))
-        response = evaluate(equation.response, {equation.response_name: chunk.response})
+        response = equation.observed(chunk.variables, chunk.response)
         known = dict(zip(problem.names(problem.fixed), problem.start[problem.fixed]))
-        drawer = Drawer(equation, chunk, response, linear)
+        drawer = Drawers(equation, chunk, response, linear)
         drawn = drawer.draw(_BANK_DRAWS, known, np.ones(chunk.size), {})
         return drawn[np.isfinite(drawn).all(axis=1)]
 
@@ -106,8 +105,17 @@ class Donors:
         sizes = lasts - firsts
         sizes = sizes[:1] if (sizes == sizes[0]).all() else sizes
         places = (2 * np.arange(self.points) + 1) * sizes[:, None] // (2 * self.points)
+        if (parts := len(self.problem.equation.parts)) > 1:
+            # One part after the other, where no cell is empty; otherwise only a poorer likeness.
+            places += np.arange(self.points) % parts - places % parts
+            places = np.minimum(places, sizes[:, None] - 1)
         values = response.take(firsts[:, None] + places)
-        if self.problem.noise.loss:  # a running median, which a lone outlier does not move
+        for own in (values[:, part::parts] for part in range(parts) if parts > 1):
+            own -= own.mean(axis=1, keepdims=True)
+            own /= abs(own).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
+        if (
+            self.problem.noise.loss and parts == 1
+        ):  # a running median, which a lone outlier does not move
             before, middle, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
             middle[:] = np.clip(middle, np.minimum(before, after), np.maximum(before, after))
         values -= values.mean(axis=1, keepdims=True)

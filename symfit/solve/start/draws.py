@@ -14,9 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
 from symfit.solve.start.scales import typical_sizes
@@ -78,17 +76,16 @@ class Goal(NamedTuple):
 
 class Drawer:
     def __init__(
-        self, equation: Equation, chunk: Chunk, response: Floats, linear: set[str]
+        self, model: Node, data: dict[str, Floats], response: Floats, linear: set[str], rng: Any
     ) -> None:
-        self.equation, self.response = equation, response
-        self.data = dict(zip(equation.variables, chunk.variables))
+        self.model, self.data, self.response = model, data, response
         self.orders = {name: values.argsort(kind="stable") for name, values in self.data.items()}
         self.ranks = {name: order.argsort() for name, order in self.orders.items()}
-        self.rng, self.linear = np.random.default_rng(1), linear
+        self.rng, self.linear = rng, linear
 
     @cached_property
     def typical(self) -> dict[str, float]:
-        return typical_sizes(self.equation, self.data, self.response)
+        return typical_sizes(self.model, self.data, self.response)
 
     def draw(
         self,
@@ -96,17 +93,14 @@ class Drawer:
         known: Mapping[str, Any],
         emphasis: Floats,
         frequencies: Mapping[str, Floats],
-    ) -> Floats:
-        """`count` sets of parameters. Features are placed at rows in proportion to `emphasis`."""
+    ) -> dict[str, Any]:
+        """The known values, and `count` values for each of the model's other parameters."""
         self.frequencies = frequencies  # by variable, the likeliest first
         self.count, self.values, self.cumulative = count, dict(known), np.cumsum(emphasis)
-        rows = self.pick_rows(self.equation.model)
+        rows = self.pick_rows(self.model)
         goal = Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)
-        self.shape(self.equation.model, rows, goal)
-        drawn = np.empty((count, len(self.equation.parameters)))
-        for j, name in enumerate(self.equation.parameters):
-            drawn[:, j] = self.values[name]
-        return drawn
+        self.shape(self.model, rows, goal)
+        return self.values
 
     def chance(self, share: float = 0.5) -> Any:
         return self.rng.random(self.count) < share

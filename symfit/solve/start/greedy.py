@@ -43,9 +43,8 @@ def one_at_a_time(
             return []
         # Only the new term is drawn, at unit amplitude, and compared with the residuals.
         values = dict(zip(names, np.where(problem.is_linear, 1.0, candidates).T[..., None]))
-        shapes = evaluate(
-            terms[tuple(members)], values | dict(zip(problem.equation.variables, chunk.variables))
-        )
+        values |= zip(problem.equation.columns, chunk.variables)
+        shapes = evaluate(terms[tuple(members)], values)
         shapes = shapes - shapes.mean(axis=-1, keepdims=True)
         scores = sign * (shapes @ signal) / np.linalg.norm(shapes, axis=-1)
         is_waiting[members] = False

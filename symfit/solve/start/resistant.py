@@ -19,10 +19,10 @@ from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
-from symfit.formula.tree import evaluate
 from symfit.noise import LOSSES
 from symfit.solve.passes import point_of, solve
 from symfit.solve.problem import Problem
+from symfit.solve.start.responses import rows_by_part
 from symfit.solve.start.search import PURSUE, Found, search
 
 # A spike is so many typical steps from the median of a window, and an overload so many typical
@@ -52,20 +52,30 @@ def _residuals(problem: Problem, point: Floats, chunk: Chunk) -> Floats:
     """Their sizes, as they enter the loss."""
     sizes = abs(problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS)[0])
     equation = problem.equation
-    response = evaluate(equation.response, {equation.response_name: chunk.response})
+    response = equation.observed(chunk.variables, chunk.response)
     rounding = _ROUNDING * abs(response) / problem.plain.noise.deviation(chunk.weights, None)
     return np.where(sizes < rounding, 0.0, np.where(np.isnan(sizes), np.inf, sizes))
 
 
-def _reach(problem: Problem, sizes: Floats) -> float:
-    """The residual from which a row is an outlier. Each parameter can hide one row's noise."""
-    middle = min((len(sizes) + problem.free_count) // 2, len(sizes) - 1)
-    typical = float(np.partition(sizes, middle)[middle])
-    return max(_BISQUARE_REACH / _MEDIAN_SIZE * typical, np.finfo(float).tiny)
+def _reaches(problem: Problem, sizes: Floats, chunk: Chunk) -> Floats:
+    """By part, the residual from which a row is an outlier. Each parameter can hide one's noise."""
+    reaches = np.full(len(problem.equation.parts), np.inf)
+    for part, rows in enumerate(rows_by_part(problem.equation, chunk)):
+        if count := len(own := sizes[rows]):
+            middle = min((count + problem.free_count * count // len(sizes)) // 2, count - 1)
+            reaches[part] = _BISQUARE_REACH / _MEDIAN_SIZE * np.partition(own, middle)[middle]
+    return np.maximum(reaches, np.finfo(float).tiny)
+
+
+def _by_row(problem: Problem, reaches: Floats, chunk: Chunk) -> Any:
+    if problem.equation.selector is None:
+        return reaches[0]
+    return reaches[chunk.variables[len(problem.equation.variables)].astype(int)]
 
 
 @np.errstate(all="ignore")
-def _misfits(problem: Problem, points: list[Floats], reach: float, chunk: Chunk) -> Floats:
+def _misfits(problem: Problem, points: list[Floats], reaches: Floats, chunk: Chunk) -> Floats:
+    reach = _by_row(problem, reaches, chunk)
     used = (np.fmin(_residuals(problem, point, chunk) / reach, 1.0) ** 2 for point in points)
     return np.array([(1 - (1 - each) ** 3).sum() for each in used])
 
@@ -74,8 +84,10 @@ def _misfits(problem: Problem, points: list[Floats], reach: float, chunk: Chunk)
 def most_resistant(problem: Problem, fits: Sequence[Outcome], sample: Chunk, rows: Rows) -> int:
     """Which fit is nearest to most rows. Of equals, the first that is sound."""
     points = [point_of(problem, fit) for fit in fits]
-    reach = min(_reach(problem, _residuals(problem, point, sample)) for point in points)
-    misfits = sum(rows.map(partial(_misfits, problem, points, reach)), np.zeros(len(fits)))
+    each = [_reaches(problem, _residuals(problem, point, sample), sample) for point in points]
+    misfits = sum(
+        rows.map(partial(_misfits, problem, points, np.min(each, axis=0))), np.zeros(len(fits))
+    )
     best = np.flatnonzero(misfits <= misfits.min() + _SAME_MISFIT).tolist()
     return int(next((i for i in best if fits[i].is_sound), best[0]))
 
@@ -86,7 +98,7 @@ def without_outliers(problem: Problem, point: Floats, chunk: Chunk) -> Chunk:
     if not problem.noise.loss:
         return chunk
     sizes = _residuals(problem, point, chunk)
-    return chunk.take(sizes <= _reach(problem, sizes))
+    return chunk.take(sizes <= _by_row(problem, _reaches(problem, sizes, chunk), chunk))
 
 
 def all_without_outliers(problem: Problem, params: Floats, curves: Curves) -> Curves:
@@ -147,6 +159,17 @@ def _suspects(values: Floats) -> Iterator[list[Any]]:
     yield [*(is_overload | each for each in _bursts(values, is_spike, limit)), none]
 
 
+def _suspects_of_parts(problem: Problem, chunk: Chunk) -> Iterator[list[Any]]:
+    """A row is compared only with those of its own part."""
+    parts = [rows for rows in rows_by_part(problem.equation, chunk) if len(chunk.response[rows])]
+    for stage in zip(*(_suspects(chunk.response[rows]) for rows in parts)):
+        masks = np.zeros((max(map(len, stage)), chunk.size), dtype=bool)
+        for rows, own in zip(parts, stage):
+            for i, mask in enumerate(masks):
+                mask[rows] = own[min(i, len(own) - 1)]
+        yield list(masks)
+
+
 def needs_no_search(problem: Problem, fits: Outcome) -> Any:
     """Whether a search would be wasted on robust fits of rows in order."""
     if not problem.is_centred:
@@ -167,7 +190,7 @@ def find_start(
     refining = replace(problem, noise=replace(problem.noise, loss=LOSSES["cauchy"], bend=None))
     fits: list[Outcome] = []
     best, seen = None, set()
-    for masks in _suspects(chunk.response):
+    for masks in _suspects_of_parts(problem, chunk):
         for is_suspect in masks:  # least squares would chase any outlier among its rows
             is_enough = chunk.size - is_suspect.sum() > problem.free_count or not is_suspect.any()
             if not is_enough or is_suspect.tobytes() in seen:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
 
@@ -32,14 +31,13 @@ _OVERSAMPLING, _MOST_BITS = 5, 22
 _NYQUIST = 1.000001 * np.pi
 
 
-def typical_sizes(
-    equation: Equation, data: dict[str, Floats], response: Floats
-) -> dict[str, float]:
+def typical_sizes(model: Node, data: dict[str, Floats], response: Floats) -> dict[str, float]:
     """Dimensional analysis: sizes at which terms of a sum are alike and arguments are near 1.
 
     A node's size is linear in the logarithms of the parameters, so this is least squares.
     """
-    count = len(equation.parameters)
+    parameters = [name for name in model.names if name not in data]
+    count = len(parameters)
     unit = np.eye(count + 1)  # the last entry is the known part
     conditions: list[Floats] = []
 
@@ -51,7 +49,7 @@ def typical_sizes(
         if not set(node.names) - set(data):
             return known(np.atleast_1d(evaluate(node, data)))
         if node.kind == "name":
-            return unit[equation.parameters.index(node.text)]
+            return unit[parameters.index(node.text)]
         sizes = [size(child) for child in node.args]
         if node.kind in ("mul", "neg", "inv"):
             return np.sum(sizes, axis=0) * (-1 if node.kind == "inv" else 1)
@@ -67,10 +65,10 @@ def typical_sizes(
         conditions.extend(other - alike[0] for other in alike[1:])
         return alike[0] * {"sqrt": 1 / 2, "cbrt": 1 / 3}.get(node.text, 1)
 
-    conditions.append(size(equation.model) - known(response))
+    conditions.append(size(model) - known(response))
     matrix = np.array(conditions)
     logarithms = np.linalg.lstsq(matrix[:, :count], -matrix[:, count])[0]
-    return dict(zip(equation.parameters, np.exp(logarithms)))
+    return dict(zip(parameters, np.exp(logarithms)))
 
 
 def grid_spacing(x: Floats) -> float | None:

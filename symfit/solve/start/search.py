@@ -18,13 +18,12 @@ from symfit.engine.calls import Effort
 from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
-from symfit.formula.tree import evaluate
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.digits import is_flattered, real_error
-from symfit.solve.start.draws import Drawer
 from symfit.solve.start.greedy import one_at_a_time
 from symfit.solve.start.ratios import cross_multiplied
+from symfit.solve.start.responses import Drawers, signal_of
 from symfit.solve.start.scales import grid_spacing, strong_frequencies, turns_too_fast
 
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
@@ -88,16 +87,16 @@ class _Search:
         equation = problem.equation
         self.problem, self.chunk, self.roles = problem, chunk, problem.roles
         self.names, self.given, self.hints = equation.parameters, given, hints
-        self.response = evaluate(equation.response, {equation.response_name: chunk.response})
-        self.drawer = Drawer(equation, chunk, self.response, set(problem.names(problem.is_linear)))
-        self.rng, self.data = self.drawer.rng, self.drawer.data
+        self.response = equation.observed(chunk.variables, chunk.response)
+        self.drawer = Drawers(equation, chunk, self.response, set(problem.names(problem.is_linear)))
+        self.rng, self.data = self.drawer.rng, dict(zip(equation.columns, chunk.variables))
         self.minima: Outcome | None = None  # the lowest few that differ, in order
         self.is_rounded = False  # whether rounding has been seen to matter to a leader's error
         self.agreeing, self.builds, self.spent = 0, 0, 0.0
         size = len(self.names)
         self.cost = (chunk.size + _ROWS_A_PARAMETER * size) * (size + _EXTRA_LINES) ** 2
         self.runs = int(np.clip(_RUNS_COST / self.cost, _FEWEST_RUNS, _MOST_RUNS))
-        self.signal = self.response - np.median(self.response)
+        self.signal = signal_of(equation, chunk, self.response)
         self.waving = [v for v in self.data if any(v in wave.names for wave in self.roles.waves)]
         self.spacings = {v: step for v in self.waving if (step := grid_spacing(self.data[v]))}
         self.spectrum = self.frequencies(self.signal)
@@ -235,7 +234,10 @@ class _Search:
 
     def built_up(self) -> list[Floats]:
         """For many like terms; as peaks or as dips, whichever the data lean to first."""
-        if max(map(len, self.roles.twins), default=0) < _MANY_TWINS:
+        if (
+            max(map(len, self.roles.twins), default=0) < _MANY_TWINS
+            or self.problem.equation.selector
+        ):
             return []
         turn = _BUILD_SIGNS[self.builds % len(_BUILD_SIGNS)]
         self.builds += 1

@@ -21,6 +21,7 @@ from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch, 
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
 from symfit.solve.tidy.spelling import are_misspelled, respelled
+from symfit.solve.tidy.tracing import EXACTLY
 
 __all__ = ["are_untidy", "equivalents", "may_need_tidying", "on_other_branches", "tidy"]
 # Enough rows that a wave is steep at one of them. Rounding errors then move a sum of squares by
@@ -33,10 +34,11 @@ def _redraw(
 ) -> tuple[Floats, Any]:
     """The moved parameters with the linear ones solved again, and whether they fit as well."""
     chunk, spans, problem = curves.chunk, curves.spans[which], problem.only_linear
-    old = solve_each(problem, chunk, params, ONE_STEP, spans=spans)
-    new = solve_each(problem, chunk, moved, ONE_STEP, spans=spans)
+    effort = ONE_STEP if problem.levels == 1 else EXACTLY  # noise levels take rounds to settle
+    old = solve_each(problem, chunk, params, effort, spans=spans)
+    new = solve_each(problem, chunk, moved, effort, spans=spans)
     # Where the amplitudes had to change, the error just predicted has cancelled: measure it.
-    new = solve_each(problem, chunk, new.params, ONE_STEP, spans=spans)
+    new = solve_each(problem, chunk, new.params, effort, spans=spans)
     is_equal = is_same(old.sse, new.sse, old.sst)
     if problem.roles.waves and len(rest := np.flatnonzero(~is_equal)):
         # On timestamps an angle has few decimals left, and each way to write it rounds otherwise.
@@ -51,7 +53,7 @@ def _rounding(problem: Problem, curves: Curves, params: Floats) -> Floats:
     """A bound on the rounding of each curve's value, from a few of its rows."""
     equation, rows = problem.equation, np.linspace(0, curves.sizes - 1, _PROBED_ROWS).astype(int)
     values = dict(zip(equation.parameters, params.T))
-    values |= zip(equation.variables, curves.variables_at(rows))
+    values |= zip(equation.columns, curves.variables_at(rows))
     return (rounding_bound(equation.model, values) + np.zeros(rows.shape)).max(axis=0)
 
 

@@ -101,7 +101,10 @@ def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Fl
             for first in range(0, len(hopeful), _SLAB):
                 some = hopeful[first : first + _SLAB]
                 rows = curves._replace(spans=curves.spans[some])
-                points, old = points_along(rows, point_count(problem)), params[some]
+                points, old = (
+                    points_along(problem.equation, rows, point_count(problem)),
+                    params[some],
+                )
                 tracing = Tracing.of(unweighted(problem), points, old)
                 new = make_move(tracing, move, old, given[some])
                 is_better = _objection(problem, move, old, new, given[some]) < 0
@@ -127,16 +130,18 @@ def on_other_branches(
     moves = [move for move in moves if not move.is_changed[is_started].any()]  # starts choose
     if not (moves and len(params)):
         return []
-    tracing = Tracing.of(unweighted(problem), points_along(curves, point_count(problem)), params)
+    points = points_along(problem.equation, curves, point_count(problem))
+    tracing = Tracing.of(unweighted(problem), points, params)
     return [make_move(tracing, move, params, problem.start) for move in moves]
 
 
-def _points_of(extent: Floats, kept: Chunk | None) -> list[Floats]:
+def _points_of(problem: Problem, extent: Floats, kept: Chunk | None) -> list[Floats]:
     """Along the kept rows, or else all over the extent, by equal steps and by equal ratios."""
     if kept is not None:
-        return points_along(Curves(kept.in_order(), np.array([[0, kept.size]])), _LISTING_POINTS)
+        curves = Curves(kept.in_order(), np.array([[0, kept.size]]))
+        return points_along(problem.equation, curves, _LISTING_POINTS)
     rng, points = np.random.default_rng(0), []
-    for low, high in extent:
+    for low, high in extent[: len(problem.equation.variables)]:
         even, by_ratio = rng.random((2, 1, _LISTING_POINTS // 2))
         spread = low * (high / low) ** by_ratio if low > 0 else low + (high - low) * by_ratio**3
         points.append(np.hstack([low + (high - low) * even, spread]))
@@ -154,9 +159,9 @@ def _is_mirrored(problem: Problem, params: Floats, other: Floats) -> bool:
 def equivalents(problem: Problem, params: Floats, extent: Floats, kept: Chunk | None) -> Floats:
     """A row for each other set that differs by more than signs, phases and like terms' order."""
     _, moves, is_probed = symmetries_of(problem)
-    if is_probed and not moves:
+    if (is_probed and not moves) or not problem.equation.variables:
         return np.empty((0, len(params)))
-    tracing = Tracing.of(unweighted(problem), _points_of(extent, kept), params[None])
+    tracing = Tracing.of(unweighted(problem), _points_of(problem, extent, kept), params[None])
     found = [tracing.respelled(params[None], problem.start)[0]]
     for known in found:  # which grows
         if is_probed:

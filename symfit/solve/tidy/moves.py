@@ -17,11 +17,10 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.noise import choose_noise
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.order import signed_mask
 from symfit.solve.tidy.spelling import Flip, are_close, are_respelled, proposed_flips
-from symfit.solve.tidy.tracing import EXACTLY, Tracing, point_count
+from symfit.solve.tidy.tracing import EXACTLY, Tracing, noise_of_tracings, point_count
 
 # Arbitrary values lie near 1, where functions bend. The clearest draw is used, unless even that is
 # so ill-conditioned that different values might pass for one curve.
@@ -172,7 +171,7 @@ def _symmetries(
     equation: Equation, may_centre: bool, fixed: tuple[bool, ...], special: tuple[float | None, ...]
 ) -> Symmetries:
     count, limit = len(fixed), np.full(len(fixed), np.inf)
-    noise, start = choose_noise(None, None, None, None), np.array(special, dtype=float)
+    noise, start = noise_of_tracings(equation), np.array(special, dtype=float)
     problem = Problem(equation, noise, start, np.array(fixed), -limit, limit, 1, may_centre)
     if count > _MOST_PARAMETERS:
         return Symmetries(tuple(proposed_flips(problem)))

@@ -12,8 +12,8 @@ from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.formula.tree import evaluate
-from symfit.noise import choose_noise
+from symfit.formula.tree import Node, evaluate
+from symfit.noise import Noise, choose_noise
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.spelling import are_respelled, proposed_flips, respelled
@@ -29,33 +29,38 @@ _NEWTON_STEPS, _NUDGE = 6, 1e-7
 
 
 def unweighted(problem: Problem) -> Problem:
-    return replace(problem.plain, noise=choose_noise(None, None, None, None))
+    return replace(problem.plain, noise=noise_of_tracings(problem.equation), factors=None)
+
+
+def noise_of_tracings(equation: Equation) -> Noise:
+    """Several responses are weighted by their ranges, so that their units have no say."""
+    return choose_noise(None, equation.selector, None, None, pooled=equation.selector is not None)
 
 
 def point_count(problem: Problem) -> int:
-    return _POINTS + _POINTS_A_PARAMETER * len(problem.fixed)
+    return _POINTS * len(problem.equation.parts) + _POINTS_A_PARAMETER * len(problem.fixed)
 
 
-def points_along(curves: Curves, count: int) -> list[Floats]:
+def points_along(equation: Equation, curves: Curves, count: int) -> list[Floats]:
     """By variable, a row of points for each curve. Every other one lies between two of its rows,
     since a wave's alias meets it on all of those."""
     jitter = np.random.default_rng(0).random(count)
     places = (np.arange(count) + jitter) / count * (curves.sizes[:, None] - 1)
     rows = places.astype(np.int64)
     shares, points = (places - rows) * (np.arange(count) % 2), []
-    for column in curves.chunk.variables:
+    for column in curves.chunk.variables[: len(equation.variables)]:
         at = rows + curves.spans[:, :1] * (len(column) == curves.chunk.size)
         points.append(column[at] + shares * (column.take(at + (shares > 0)) - column[at]))
     return points
 
 
-def _responses(equation: Equation, values: Floats) -> Floats:
+def _responses(side: Node, values: Floats) -> Floats:
     """What the left side turns into these values, or NaN: the engine applies that side itself."""
-    if not equation.is_transformed:
+    if side.kind == "name":
         return values
 
     def left(response: Floats) -> Floats:
-        return evaluate(equation.response, {equation.response_name: response})
+        return evaluate(side, {side.names[0]: response})
 
     below_one = 1 - np.geomspace(1e-12, 0.5, 200)
     grid = np.concatenate([np.geomspace(1e-60, 1e60, 4000), below_one, 100 * below_one])
@@ -75,7 +80,7 @@ def _responses(equation: Equation, values: Floats) -> Floats:
 
 def _draw(equation: Equation, points: list[Floats], params: Floats) -> Floats:
     values = dict(zip(equation.parameters, params.T[:, :, None]))
-    return evaluate(equation.model, values | dict(zip(equation.variables, points)))
+    return evaluate(equation.model, values | dict(zip(equation.columns, points)))
 
 
 class Tracing(NamedTuple):
@@ -85,27 +90,46 @@ class Tracing(NamedTuple):
     points: list[Floats]
     values: Floats
     responses: Floats
+    allowed: Floats  # how far another curve may be from each value, and still be the same
 
     @classmethod
     def of(cls, problem: Problem, points: list[Floats], params: Floats) -> Tracing:
-        values = _draw(problem.equation, points, params)
-        responses = _responses(problem.equation, values)
+        """`points` holds the variables. The parts take turns, two points each."""
+        equation, shape = problem.equation, points[0].shape
+        parts = np.arange(shape[1]) // 2 % len(equation.parts)
+        if equation.selector:
+            points = [*points, np.broadcast_to(parts.astype(float), shape)]
+        values = _draw(equation, points, params)
+        responses, allowed = np.empty((2, *values.shape))
+        for place, part in enumerate(equation.parts):
+            own = values[:, parts == place]
+            responses[:, parts == place] = found = _responses(part.left, own)
+            high, low = (
+                pick.reduce(np.where(np.isfinite(found), own, np.nan), axis=1, keepdims=True)
+                for pick in (np.fmax, np.fmin)
+            )
+            reach = _SAME_CURVE * (high - low) + _ROUNDING * np.maximum(high, -low)
+            allowed[:, parts == place] = reach
         # A point at which there is no curve gives way to one at which there is.
         is_finite = np.isfinite(responses)
         stand_ins = is_finite.argmax(axis=1)[:, None]
-        *points, values, responses = (
+        *points, values, responses, allowed = (
             np.where(is_finite, each, np.take_along_axis(each, stand_ins, axis=1))
-            for each in (*points, values, responses)
+            for each in (*points, values, responses, allowed)
         )
-        return cls(problem, points, values, responses)
+        return cls(problem, points, values, responses, allowed)
 
     def take(self, curves: Any) -> Tracing:
         points = [each[curves] for each in self.points]
-        return Tracing(self.problem, points, self.values[curves], self.responses[curves])
+        arrays = self.values, self.responses, self.allowed
+        return Tracing(self.problem, points, *(each[curves] for each in arrays))
 
     def solve(self, is_free: Any, starts: Floats, effort: Effort) -> Outcome:
         count, size = self.values.shape
         chunk = Chunk(tuple(each.ravel() for each in self.points), self.responses.ravel())
+        if self.problem.noise.column:
+            ranges = np.where(self.allowed > 0, self.allowed / _SAME_CURVE, 1.0)
+            chunk = chunk._replace(weights=ranges.ravel() ** -2.0)
         spans = size * (np.arange(count)[:, None] + np.array([0, 1]))
         return solve_each(self.problem.holding(~is_free), chunk, starts, effort, spans=spans)
 
@@ -119,9 +143,9 @@ class Tracing(NamedTuple):
         return starts
 
     def is_drawn_by(self, params: Floats) -> Any:
-        problem, values = self.problem, self.values
-        gaps = abs(_draw(problem.equation, self.points, params) - values).max(axis=1)
-        is_same = gaps <= _SAME_CURVE * np.ptp(values, axis=1) + _ROUNDING * abs(values).max(axis=1)
+        problem = self.problem
+        gaps = abs(_draw(problem.equation, self.points, params) - self.values)
+        is_same = (gaps <= self.allowed).all(axis=1)
         return is_same & ((problem.lower <= params) & (params <= problem.upper)).all(axis=1)
 
     def respelled(self, params: Floats, given: Floats) -> Floats:
