@@ -72,7 +72,7 @@ class Steps:
         common, rest = sympy.cse(
             expressions, (sympy.Dummy() for _ in itertools.count()), order="none"
         )
-        # A name for -x, 1/x, x**2 or x < 1 hides the formula, and the compiler shares these by itself.
+        # A name for -x, 1/x, x**2 or x < 1 hides the formula, and the compiler shares those anyway.
         trivial: dict[Expr, Expr] = {}
         everything = (*(value for _, value in common), *rest)
         labels = {part.args[0]: part for whole in everything for part in whole.atoms(Named)}
