@@ -11,6 +11,12 @@ from pathlib import Path
 
 from symfit.errors import SymfitError
 
+PACKAGE = Path(__file__).parent
+# Inside the package once installed, and beside it in a checkout.
+TEMPLATES = next(
+    path for path in (PACKAGE / "templates", PACKAGE.parent / "templates") if path.is_dir()
+)
+
 _drafts: set[Path] = set()  # being written now
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_drafts.clear)

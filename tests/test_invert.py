@@ -21,6 +21,8 @@ def roots(formula, value, low, high):
 
 
 def call(name):
+    if name == "voigt_profile":
+        return "voigt_profile(x - 1, 2 - x/3, x/5) + voigt_profile(x, 0, 2)"
     arguments = {1: "x/3", 2: "x - 1, 2 - x/3", 3: "(x > 1) & (x <= 2) | (x < -3), x**3, 1/x"}
     return f"{name}({arguments[len(FUNCTIONS[name].derivatives)]})"
 

@@ -12,13 +12,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from symfit.files import PACKAGE as PACKAGE
+from symfit.files import TEMPLATES as TEMPLATES
 from symfit.files import atomic_path
 
-PACKAGE = Path(__file__).parent.parent
-# Inside the package once installed, and beside it in a checkout.
-TEMPLATES = next(
-    path for path in (PACKAGE / "templates", PACKAGE.parent / "templates") if path.is_dir()
-)
 _SEAL = b"\n# sha256: "
 _VERSION_FILES = {"numba": "_version.py", "sympy": "release.py"}
 

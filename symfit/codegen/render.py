@@ -44,7 +44,8 @@ _OWN_NAMES = """
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
     misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
-    exprel exprel_slope
+    exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
+    erfcx_slope
 """
 _RESERVED = {
     *_OWN_NAMES.split(),

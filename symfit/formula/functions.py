@@ -6,11 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.formula.pieces import on_arrays
+
+ARGUMENTS = "uvw"  # what a derivative's formula calls them
+
 
 class Function(NamedTuple):
     evaluate: Callable[..., Any]  # on NumPy arrays
     code: str  # its name in generated code: from `math`, or a file of templates/math
-    derivatives: tuple[str, ...]  # a formula for each argument, u then v
+    derivatives: tuple[str, ...]  # for each argument a formula, or a name from SLOPES
     # How its argument is sized when start values are drawn: it changes character near 1 ("bend"),
     # repeats ("wave"), or has no natural size ("plain").
     shape: str = "bend"
@@ -50,11 +54,21 @@ FUNCTIONS = {
     "power": Function(
         np.power, "power", ("v*power(u, v)/u", "power(u, v)*log(u)"), "plain", is_unbounded=True
     ),
+    "voigt_profile": Function(
+        on_arrays("voigt_profile"),
+        "voigt_profile",
+        ("voigt_slope_u", "voigt_slope_g", "voigt_slope_l"),
+        "plain",
+    ),
     # These choose between their arguments, and their derivatives choose in the same way.
     "min": Function(np.minimum, "minimum", ("", ""), "plain"),
     "max": Function(np.maximum, "maximum", ("", ""), "plain"),
     "where": Function(np.where, "where", ("", "", ""), "plain"),
 }
+
+# Derivatives that no formula gives, or none that keeps its digits. Each is a file of templates/math
+# and takes the arguments of its function. A formula cannot call them.
+SLOPES = {name: on_arrays(name) for name in ("voigt_slope_u", "voigt_slope_g", "voigt_slope_l")}
 
 SPELLINGS = {
     "ln": "log",

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from symfit.formula.functions import FUNCTIONS
+from symfit.formula.functions import ARGUMENTS, FUNCTIONS, SLOPES
 from symfit.formula.parse import parse
 from symfit.formula.tree import Node, evaluate
 
 _UNIT = 2.0**-53  # the most that one operation loses, as a share of its result
 
 
-@cache
-def _slopes(name: str) -> list[Node]:
-    return [parse(rule).model for rule in FUNCTIONS[name].derivatives]
+def _slope(rule: str, args: Sequence[Any]) -> Any:
+    if rule in SLOPES:
+        return SLOPES[rule](*args)
+    return evaluate(parse(rule).model, dict(zip(ARGUMENTS, args)))
 
 
 def _finite(error: Any) -> Any:
@@ -31,9 +31,9 @@ def _call(name: str, parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     if not FUNCTIONS[name].derivatives[0]:  # it chooses one of its last two arguments
         return value, np.where(value == args[-1], errors[-1], errors[-2])
     total = _UNIT * abs(value)
-    for slope, error in zip(_slopes(name), errors):
+    for rule, error in zip(FUNCTIONS[name].derivatives, errors):
         if np.ndim(error) or error:
-            total = total + _finite(abs(evaluate(slope, dict(zip("uv", args)))) * error)
+            total = total + _finite(abs(_slope(rule, args)) * error)
     return value, total
 
 

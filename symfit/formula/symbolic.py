@@ -10,13 +10,14 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy
 from sympy import Expr
 
 from symfit.errors import SymfitError
-from symfit.formula.functions import CONDITIONS, FUNCTIONS
+from symfit.formula.functions import ARGUMENTS, CONDITIONS, FUNCTIONS, SLOPES
 from symfit.formula.parse import MAX_EXPONENT, parse
 from symfit.formula.tree import Node, evaluate
 
@@ -31,8 +32,10 @@ class Call(sympy.Function):
         return type(self).__name__
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        rule = parse(FUNCTIONS[self.spelling].derivatives[argindex - 1]).model
-        return to_sympy(rule, dict(zip("uv", self.args)))
+        rule = FUNCTIONS[self.spelling].derivatives[argindex - 1]
+        if rule in SLOPES:
+            return CALLS[rule](*self.args)
+        return to_sympy(parse(rule).model, dict(zip(ARGUMENTS, self.args)))
 
     def _eval_evalf(self, precision: int) -> None:
         return None
@@ -65,6 +68,7 @@ def _base(name: str) -> type:
 
 
 CALLS: dict[str, Any] = {name: type(name, (_base(name),), {}) for name in [*FUNCTIONS, *CONDITIONS]}
+CALLS |= {name: type(name, (Call,), {}) for name in SLOPES}
 
 
 def _number(text: str) -> Expr:
@@ -111,6 +115,21 @@ def _held(function: Callable[..., Expr], *args: Any) -> Expr:
     return function(*args, evaluate=False)
 
 
+def _voigt(u: Expr, fwhm_g: Expr, fwhm_l: Expr, slope: str = "") -> Expr:
+    """The real part of Faddeeva's function w(z) = exp(-z**2)*erfc(-i*z), or one of its slopes."""
+    s = _held(sympy.Abs, fwhm_g) / (2 * sympy.sqrt(sympy.log(2)))
+    z = (u + sympy.I * _held(sympy.Abs, fwhm_l) / 2) / s
+    w = _held(sympy.exp, -(z**2)) * _held(sympy.erfc, -sympy.I * z)
+    rise = 2 * sympy.I / sympy.sqrt(sympy.pi) - 2 * z * w
+    forms = {
+        "": w,
+        "u": rise / s,
+        "g": -(w + z * rise) / fwhm_g,
+        "l": sympy.I * rise * _held(sympy.sign, fwhm_l) / (2 * s),
+    }
+    return _held(sympy.re, forms[slope]) / (s * sympy.sqrt(sympy.pi))
+
+
 # Functions that SymPy lacks, in terms of those that it has.
 _REWRITTEN: dict[str, Callable[..., Expr]] = {
     "expm1": lambda u: _held(sympy.exp, u) - 1,
@@ -119,6 +138,8 @@ _REWRITTEN: dict[str, Callable[..., Expr]] = {
     "log2": lambda u: _held(sympy.log, u) / sympy.log(2),
     "cbrt": lambda u: _held(sympy.sign, u) * sympy.cbrt(_held(sympy.Abs, u)),
     "sqrt": sympy.sqrt,
+    "voigt_profile": _voigt,
+    **{f"voigt_slope_{slope}": partial(_voigt, slope=slope) for slope in "ugl"},
     "where": lambda condition, a, b: _held(sympy.Piecewise, (a, condition), (b, True)),
 }
 _RENAMED: dict[str, Callable[..., Expr]] = {

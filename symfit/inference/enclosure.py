@@ -7,17 +7,19 @@ defined. The slope has no bounds where the curve may jump, run off or end.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.formula.functions import FUNCTIONS
+from symfit.formula.functions import ARGUMENTS, FUNCTIONS, SLOPES
 from symfit.formula.parse import parse
 from symfit.formula.tree import Node, evaluate
 
 _ROUNDING = 2 * np.finfo(float).eps  # of one operation; library functions miss by up to this
 _LARGEST = np.finfo(float).max
+_SPECIAL_ROUNDING = 1e-14  # the NumPy forms of templates/math miss by up to this
+_FLAT_TOP = 1e-9  # within this share of its width, a peak is a parabola to the last digit
 
 
 class Bounds(NamedTuple):
@@ -105,9 +107,56 @@ def _power(base: Bounds, exponent: Bounds) -> tuple[Bounds, Any]:
     return _spanning(*(np.power(u, v) for u in bases for v in exponent)), base.low <= 0
 
 
-def _call(name: str, a: Bounds, b: Bounds = _ZERO) -> tuple[Bounds, Any]:
+def _loosened(a: Bounds) -> Bounds:
+    return _product(a, Bounds(1 - _SPECIAL_ROUNDING, 1 + _SPECIAL_ROUNDING))
+
+
+def _voigt_fall(u: Any, fwhm_g: Any, fwhm_l: Any) -> Any:
+    """-V'(u)/u, which is positive and falls with |u|, as V does."""
+    u = np.maximum(u, _FLAT_TOP * (fwhm_g + fwhm_l))
+    return -SLOPES["voigt_slope_u"](u, fwhm_g, fwhm_l) / u
+
+
+def _voigt_mixture(function: Callable[..., Any], degree: int, u: Bounds, *widths: Bounds) -> Bounds:
+    """A Voigt line is a mixture of Gaussians, and none widens by more than the widths do.
+
+    `function` is such a mixture of exp(-(u/sigma)**2/2)/sigma**degree.
+    """
+    near, far = _absolute(_spanning(*u))
+    narrow, wide = zip(*map(_absolute, widths))
+    growth = reduce(np.maximum, (np.where(a == b, 1.0, b / a) for a, b in zip(narrow, wide)))
+    least, most = function(far, *narrow), function(near, *wide)
+    low = np.where(growth == np.inf, 0.0, least / growth**degree)
+    return _loosened(Bounds(low, np.where(growth == np.inf, np.inf, most * growth**degree)))
+
+
+def _voigt(u: Bounds, *widths: Bounds) -> Bounds:
+    return _voigt_mixture(FUNCTIONS["voigt_profile"].evaluate, 1, u, *widths)
+
+
+def _voigt_slope_u(u: Bounds, *widths: Bounds) -> Bounds:
+    return _product(_negative(u), _voigt_mixture(_voigt_fall, 3, u, *widths))
+
+
+def _voigt_slope_width(which: int, u: Bounds, *widths: Bounds) -> Bounds:
+    """Each width times its slope lies between -V and -u V'."""
+    rise = _product(_negative(u), _voigt_slope_u(u, *widths))
+    scaled = Bounds(-_voigt(u, *widths).high, rise.high)
+    return _product(scaled, _power(widths[which], Bounds(-1.0, -1.0))[0])
+
+
+_SLOPE_BOUNDS: dict[str, Callable[..., Bounds]] = {
+    "voigt_slope_u": _voigt_slope_u,
+    "voigt_slope_g": partial(_voigt_slope_width, 0),
+    "voigt_slope_l": partial(_voigt_slope_width, 1),
+}
+
+
+def _call(name: str, a: Bounds, b: Bounds = _ZERO, c: Bounds = _ZERO) -> tuple[Bounds, Any]:
     """A function's bounds, and whether it may break off or jump within them."""
     function = FUNCTIONS[name].evaluate
+    if name == "voigt_profile":
+        return _voigt(a, b, c), b.holds(0) & c.holds(0)
     if domain := _MONOTONE.get(name):
         return _monotone(function, a, domain), (a.low < domain.low) | (a.high > domain.high)
     if name in _CRESTS:
@@ -162,13 +211,15 @@ def _chained(name: str, args: Sequence[Enclosure], with_slope: bool) -> Enclosur
     value, is_broken = _call(name, *values)
     if not with_slope:
         return Enclosure(value, _ZERO)
-    slope, inner = _ZERO, dict(zip("uv", values))
+    slope, inner = _ZERO, dict(zip(ARGUMENTS, values))
     for arg, derivative in zip(args, FUNCTIONS[name].derivatives):
         if arg.slope is _ZERO:
             continue
         if name == "power" and args[1].slope is _ZERO:  # v*u**v/u has no bounds round zero
             lower = Bounds(values[1].low - 1, values[1].high - 1)
             outer = _product(values[1], _power(values[0], lower)[0])
+        elif derivative in SLOPES:
+            outer = _SLOPE_BOUNDS[derivative](*values)
         else:
             outer = _enclose(parse(derivative).model, inner, {}, with_slope=False).value
         slope = _sum(slope, _product(outer, arg.slope))

@@ -1,0 +1,73 @@
+"""The files of templates/math, run on NumPy arrays.
+
+They hold no branch, so they need only NumPy in the place of their elementary parts. That way a
+function that NumPy lacks is written once, for generated code and for the interpreter.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from symfit.files import TEMPLATES
+
+# A piece makes hundreds of temporary arrays. At this length they stay in the processor's cache.
+_BLOCK = 4096
+
+
+def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * x + coefficient
+    return total
+
+
+# By the name under which a piece is called, which is that of its file but for an underscore.
+_ELEMENTARY: dict[str, Callable[..., Any]] = {
+    "exp": np.exp,
+    "log": np.log,
+    "log1p": np.log1p,
+    "_fabs": np.abs,
+    "_fma": lambda a, b, c: a * b + c,
+    "_polynomial": _polynomial,
+    "_round": np.rint,
+    "_select": np.where,
+    "_sin_cos": lambda x: (np.sin(x), np.cos(x)),
+}
+
+
+@cache
+def _definitions(name: str) -> dict[str, Any]:
+    """All that a piece and those it needs define."""
+    path = TEMPLATES / "math" / f"{name}.py.jinja"
+    needs, source = path.read_text("utf-8").split("\n", 1)
+    library = SimpleNamespace(**vars(math) | {"copysign": np.copysign, "sqrt": np.sqrt})
+    found = {"np": np, "math": library, "exact": lambda function: function, **_ELEMENTARY}
+    for need in re.findall(r"\w+", needs)[1:]:
+        if need not in found and f"_{need}" not in found:
+            found |= _definitions(need)
+    exec(compile(f"\n{source}", path, "exec"), found)
+    return found
+
+
+def on_arrays(name: str) -> Callable[..., Any]:
+    """A piece's function, which broadcasts as NumPy's own do. It is read at its first call."""
+
+    @np.errstate(all="ignore")  # both sides of each choice are computed
+    def evaluate(*args: Any) -> Any:
+        function = _definitions(name)[name]
+        arrays = [np.asarray(arg, dtype=float) for arg in args]
+        rows = np.broadcast(*arrays)
+        if rows.size <= _BLOCK:
+            return function(*arrays)[()]
+        flat = [np.broadcast_to(array, rows.shape).ravel() for array in arrays]
+        blocks = ([array[at : at + _BLOCK] for array in flat] for at in range(0, rows.size, _BLOCK))
+        return np.concatenate([function(*block) for block in blocks]).reshape(rows.shape)
+
+    return evaluate
