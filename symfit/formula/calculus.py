@@ -48,7 +48,7 @@ def differentiate(equation: Equation) -> Calculus:
         model = to_sympy(equation.model, names)
         derivatives = _derivatives(model, parameters)
         slopes = tuple(sympy.diff(residual**2, residual) * -slope for slope in derivatives)
-        switched = {s for call in model.atoms(Condition) for s in call.free_symbols}
+        switched = {s for call in model.atoms(Condition, CALLS["sign"]) for s in call.free_symbols}
         is_linear = _linear_set(parameters, derivatives, switched)
         bounded = model.replace(lambda part: part.is_Mul, _without_overflow)
         safe_model = without_cancellation(bounded)

@@ -119,10 +119,8 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         tuple(tuple(place[name] for name in members) for members in group)
         for group in like_terms(model, set(place), shapes)
     ] + [group for group in twins if private.issuperset(group)]
-    kinked = ("abs", "min", "max")
-    corners = {
-        n for node in nodes if node.kind == "test" or node.text in kinked for n in node.names
-    }
+    kinks = [call for call in calls if call.text in ("abs", "sign", "min", "max")]
+    corners = {n for node in nodes if node.kind == "test" or node in kinks for n in node.names}
     return Roles(
         components=tuple(components),
         terms=tuple(sums),

@@ -264,6 +264,13 @@ class Drawer:
         if node.text in ("&", "|", "where"):
             for child in node.args:
                 self.shape(child, self.pick_rows(child), None if child.kind == "test" else goal)
+        elif node.text == "voigt_profile":  # the widths span the way from the anchor to the probe
+            rows = self.pick_rows(first)
+            self.shape(first, rows, None)
+            distance = self.value(first, rows)
+            for width in node.args[1:]:
+                size = (distance[PROBE] - distance[ANCHOR]) * self.factors(_BEND)
+                self.shape(width, rows, Goal(abs(size), any_sign=False))
         elif len(node.args) == 2:  # a comparison or a corner, which should fall within the data
             difference = Node("add", (first, Node("neg", (last,))))
             self.shape_sum(difference, self.pick_rows(node), None)

@@ -65,7 +65,8 @@ def typical_sizes(
             return 0 * sizes[0]
         alike = sizes[1:] if node.text == "where" else sizes
         conditions.extend(other - alike[0] for other in alike[1:])
-        return alike[0] * {"sqrt": 1 / 2, "cbrt": 1 / 3}.get(node.text, 1)
+        degrees = {"sqrt": 1 / 2, "cbrt": 1 / 3, "sign": 0, "voigt_profile": -1}
+        return alike[0] * degrees.get(node.text, 1)
 
     conditions.append(size(equation.model) - known(response))
     matrix = np.array(conditions)
