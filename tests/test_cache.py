@@ -116,12 +116,16 @@ def test_every_function_runs_from_the_cache_without_numba(tmp_path):
     x = np.linspace(0.1, 0.9, 40)
     u = 0.8 * x
     known = {"abs": np.abs, "erf": special.erf, "erfc": special.erfc}
+    known |= {"erfcx": special.erfcx, "gamma": special.gamma, "lgamma": special.gammaln}
+    known |= {"sinc": lambda u: np.sin(u) / u, "lambertw": lambda u: special.lambertw(u).real}
     terms = {
         f"{name}(k*x)": (known.get(name) or getattr(np, name))(u)
         for name, function in FUNCTIONS.items()
-        if len(function.derivatives) == 1
+        if len(function.derivatives) == 1 and name != "acosh"
     }
     terms |= {
+        "acosh(1 + k*x)": np.arccosh(1 + u),
+        "voigt_profile(x, 0, k)": special.voigt_profile(x, 0, 0.4),
         "atan2(k*x, 2)": np.arctan2(u, 2),
         "x**k + (k*x)**7": x**0.8 + u**7,
         "min(k*x, 0.4) + 2*max(k*x, 0.3)": np.minimum(u, 0.4) + 2 * np.maximum(u, 0.3),

@@ -6,6 +6,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy
+from test_voigt import exact_voigt
 
 import symfit
 from symfit.formula.functions import FUNCTIONS
@@ -16,6 +17,9 @@ EXACT = {name: getattr(mpmath, name) for name in FUNCTIONS if hasattr(mpmath, na
     "max": max,
     "log2": lambda u: mpmath.log(u, 2),
     "cbrt": lambda u: mpmath.sign(u) * mpmath.cbrt(abs(u)),
+    "erfcx": lambda u: mpmath.exp(u**2) * mpmath.erfc(u),
+    "lgamma": lambda u: mpmath.loggamma(u).real,
+    "voigt_profile": lambda *args: exact_voigt(*args)[0],
     "where": lambda condition, a, b: a if condition else b,
 }
 # Each function with its argument brought into its domain, and the operators.
@@ -24,6 +28,9 @@ FORMS = [
     *(f"{name}(atan(U))" for name in ["exp", "expm1", "sinh", "cosh", "cbrt"]),
     *(f"{name}(0.3 + (U)**2)" for name in ["log", "log2", "log10", "log1p", "sqrt"]),
     *(f"{name}(0.9*sin(U))" for name in ["tan", "asin", "acos"]),
+    *(f"{name}(U)" for name in ["sign", "sinc", "asinh"]),
+    *(f"{name}(1.5 + 3*sin(U)**2)" for name in ["acosh", "gamma", "lgamma", "lambertw"]),
+    *["atanh(0.9*sin(U))", "erfcx(2*sin(U))", "voigt_profile(U, V, 0.5*sin(U))"],
     *(f"{name}(U, V)" for name in ["min", "max", "atan2"]),
     *["power(1.5 + cos(U), sin(V))", "where(U < 0.4, V, U)", "(U)**3", "2**sin(U)"],
     *["(U + V)", "(U - V)", "(U*V)", "(U/(1.1 + (V)**2))", "(-U)", "(1 + (U)**2)**-1.5"],
@@ -110,6 +117,8 @@ def test_numbers_are_kept_as_typed():
         "a*x**2 + b",
         "a*sin(-b - x) + exp(0.3*(x - a))",
         "where(where(x < 1, a, b) > x, a*x, max(b*x, 0.1))",
+        "voigt_profile(x - a, b, -a) + sinc(a*x) + erfcx(b*x) + sign(x - 1)*lambertw(a*x)",
+        "gamma(a*x) + lgamma(b - x) + asinh(a*x) + acosh(b + x) + atanh(a/3)",
         "cbrt(a - x) + log10(b*x) + expm1(a)*abs(x - b)",
     ],
 )
@@ -122,7 +131,7 @@ def test_loss_and_gradient_are_ordinary_sympy_sums(text):
         data = {sympy.Symbol(name): value for name, value in p.items()}
         (row, *_), (x_, y_) = expression.limits[0], sympy.symbols("x y", cls=sympy.IndexedBase)
         at_rows = [data | {x_[row]: x[i], y_[row]: y[i]} for i in range(2)]
-        return sum(float(expression.function.subs(values)) for values in at_rows)
+        return sum(complex(expression.function.subs(values)) for values in at_rows)
 
     assert total(model.loss) == pytest.approx(residuals @ residuals, rel=1e-12)
     slopes = [total(model.gradient[name]) for name in p]

@@ -24,12 +24,25 @@ def call(name):
     if name == "voigt_profile":
         return "voigt_profile(x - 1, 2 - x/3, x/5) + voigt_profile(x, 0, 2)"
     arguments = {1: "x/3", 2: "x - 1, 2 - x/3", 3: "(x > 1) & (x <= 2) | (x < -3), x**3, 1/x"}
+    if name == "acosh":
+        return "acosh(x)"
     return f"{name}({arguments[len(FUNCTIONS[name].derivatives)]})"
 
 
 @pytest.mark.parametrize(
     "formula",
-    [*map(call, FUNCTIONS), "x**-2 - x**3", "(x-1)**-3", "x**0.3", "2**x", "-x*sin(9*x)/(1+x*x)"],
+    [
+        *map(call, FUNCTIONS),
+        "sinc(3*x)",
+        "gamma(-abs(x))",
+        "lgamma(x)",
+        "erfcx(x + 6)",
+        "x**-2 - x**3",
+        "(x-1)**-3",
+        "x**0.3",
+        "2**x",
+        "-x*sin(9*x)/(1+x*x)",
+    ],
 )
 @np.errstate(all="ignore")
 def test_bounds_hold_the_curve_and_its_slopes(formula):

@@ -20,6 +20,7 @@ import symfit
 from symfit.formula.functions import FUNCTIONS as FORMULA_FUNCTIONS
 
 PIECES = Path(__file__).parents[1] / "templates" / "math"
+OTHER_FILES = "test_special_functions.py", "test_voigt.py"
 HEADER = """\
 import math
 
@@ -210,7 +211,7 @@ def test_a_wide_angle_leaves_the_rows_beside_it_alone(name):
     "call",
     [
         *(
-            f"{name}({', '.join('xb'[: len(function.derivatives)])})"
+            f"{name}({', '.join('xbc'[: len(function.derivatives)])})"
             for name, function in FORMULA_FUNCTIONS.items()
             if (PIECES / f"{function.code}.py.jinja").exists() and name != "where"
         ),
@@ -254,6 +255,8 @@ EXPONENTIAL = r"= fcmp olt <.* -1\.0+e\+03"
 @pytest.mark.parametrize(
     ("formula", "pattern"),
     [
+        ("a*voigt_profile(x - 1, g, l)", r"call .* @voigt_line_[248]\("),
+        ("a*tan(w*x + f)", r"call .* @mend_if_wide_[248]\("),
         ("a*sin(w*x + f)", r"call .* @mend_if_wide_[248]\("),
         ("a*x**b", "= fdiv <"),
         ("a*erf((x - m)/s)", EXPONENTIAL),
@@ -283,6 +286,7 @@ def test_a_function_shares_its_work_with_its_derivative(formula, pattern):
 )
 def test_without_avx512_and_without_fma(processor, tests):
     settings = os.environ | {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
-    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", f"({tests}) and not avx512"]
+    files = [__file__, *(Path(__file__).with_name(name) for name in OTHER_FILES)]
+    command = [sys.executable, "-m", "pytest", "-q", *files, "-k", f"({tests}) and not avx512"]
     run = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

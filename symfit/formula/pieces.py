@@ -33,6 +33,7 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,
     "log1p": np.log1p,
+    "power": np.power,
     "_fabs": np.abs,
     "_fma": lambda a, b, c: a * b + c,
     "_polynomial": _polynomial,
@@ -56,18 +57,21 @@ def _definitions(name: str) -> dict[str, Any]:
     return found
 
 
-def on_arrays(name: str) -> Callable[..., Any]:
-    """A piece's function, which broadcasts as NumPy's own do. It is read at its first call."""
+def on_arrays(piece: str, name: str = "", part: int | None = None) -> Callable[..., Any]:
+    """A piece's function, or one part of its result, which broadcasts as NumPy's own do."""
+
+    def run(*arrays: Any) -> Any:
+        result = _definitions(piece)[name or piece](*arrays)
+        return result if part is None else result[part]
 
     @np.errstate(all="ignore")  # both sides of each choice are computed
     def evaluate(*args: Any) -> Any:
-        function = _definitions(name)[name]
         arrays = [np.asarray(arg, dtype=float) for arg in args]
         rows = np.broadcast(*arrays)
         if rows.size <= _BLOCK:
-            return function(*arrays)[()]
+            return run(*arrays)[()]
         flat = [np.broadcast_to(array, rows.shape).ravel() for array in arrays]
         blocks = ([array[at : at + _BLOCK] for array in flat] for at in range(0, rows.size, _BLOCK))
-        return np.concatenate([function(*block) for block in blocks]).reshape(rows.shape)
+        return np.concatenate([run(*block) for block in blocks]).reshape(rows.shape)
 
     return evaluate

@@ -115,11 +115,20 @@ def _held(function: Callable[..., Expr], *args: Any) -> Expr:
     return function(*args, evaluate=False)
 
 
+def _sinc_slope(u: Expr) -> Expr:
+    slope = (_held(sympy.cos, u) - _held(sympy.sinc, u)) / u
+    return _held(sympy.Piecewise, (slope, _held(sympy.Ne, u, 0)), (0, True))
+
+
+def _erfcx(u: Expr) -> Expr:
+    return _held(sympy.exp, u**2) * _held(sympy.erfc, u)
+
+
 def _voigt(u: Expr, fwhm_g: Expr, fwhm_l: Expr, slope: str = "") -> Expr:
-    """The real part of Faddeeva's function w(z) = exp(-z**2)*erfc(-i*z), or one of its slopes."""
+    """The real part of Faddeeva's function w(z) = erfcx(-i*z), or one of its slopes."""
     s = _held(sympy.Abs, fwhm_g) / (2 * sympy.sqrt(sympy.log(2)))
     z = (u + sympy.I * _held(sympy.Abs, fwhm_l) / 2) / s
-    w = _held(sympy.exp, -(z**2)) * _held(sympy.erfc, -sympy.I * z)
+    w = _erfcx(-sympy.I * z)
     rise = 2 * sympy.I / sympy.sqrt(sympy.pi) - 2 * z * w
     forms = {
         "": w,
@@ -138,12 +147,19 @@ _REWRITTEN: dict[str, Callable[..., Expr]] = {
     "log2": lambda u: _held(sympy.log, u) / sympy.log(2),
     "cbrt": lambda u: _held(sympy.sign, u) * sympy.cbrt(_held(sympy.Abs, u)),
     "sqrt": sympy.sqrt,
+    "sinc_slope": _sinc_slope,
+    "erfcx": _erfcx,
+    "erfcx_slope": lambda u: 2 * u * _erfcx(u) - 2 / sympy.sqrt(sympy.pi),
+    "gamma_slope": lambda u: _held(sympy.gamma, u) * _held(sympy.polygamma, 0, u),
+    "lgamma": lambda u: _held(sympy.re, _held(sympy.loggamma, u)),
+    "digamma": lambda u: _held(sympy.polygamma, 0, u),
     "voigt_profile": _voigt,
     **{f"voigt_slope_{slope}": partial(_voigt, slope=slope) for slope in "ugl"},
     "where": lambda condition, a, b: _held(sympy.Piecewise, (a, condition), (b, True)),
 }
 _RENAMED: dict[str, Callable[..., Expr]] = {
     "abs": sympy.Abs,
+    "lambertw": sympy.LambertW,
     "power": sympy.Pow,
     "min": sympy.Min,
     "max": sympy.Max,
