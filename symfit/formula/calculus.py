@@ -78,7 +78,7 @@ def differentiate(equation: Equation) -> Calculus:
         model = to_sympy(equation.model, names)
         derivatives = derivatives_of(model, parameters)
         slopes = tuple(sympy.diff(residual**2, residual) * -slope for slope in derivatives)
-        switched = {s for call in model.atoms(Condition) for s in call.free_symbols}
+        switched = {s for call in model.atoms(Condition, CALLS["sign"]) for s in call.free_symbols}
         is_linear = _linear_set(parameters, derivatives, switched)
         safe_model = bounded = to_sympy(_labelled(equation), names, keeps_labels=True)
         if not model.has(IMAGINARY):
