@@ -10,15 +10,22 @@ from typing import Any
 import numpy as np
 
 from symfit.data.rows.cluster import ClusterSource, is_on_cluster
-from symfit.data.rows.reading import Reading
-from symfit.data.selection.binding import ROW_NUMBER
-from symfit.data.selection.wrappers import CommonRows
+from symfit.data.rows.reading import Reading, Selection, reading_of
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.sources import open_table
-from symfit.data.table import Floats, ReadOptions
+from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
-from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
+from symfit.inputs import (
+    Inputs,
+    Request,
+    formula_of,
+    parameter_names,
+    read_options,
+    request_of,
+    selection_of,
+)
 from symfit.model import Model
 from symfit.pipeline import fit
 from symfit.report import html, record, text
@@ -26,7 +33,7 @@ from symfit.report.numbers import aligned, general
 from symfit.result import Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
-_PLACES = ("x", "y", "columns", "sigma", "weights")
+_PLACES = ("x", "y", "columns", "sigma", "weights", "where")
 _FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 
@@ -119,17 +126,36 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
         data = ClusterSource(data, file_options)
     source = data.table if isinstance(data, ClusterSource) else data
     table = None if source is None else open_table(source, file_options)
-    readings = [
-        bound_table(model, Inputs(table, *map(own.get, _PLACES)), named, file_options)
+    asked = [
+        request_of(model, Inputs(table, *map(own.get, _PLACES)), named)
         for model, own in zip(formulas, each)
     ]
+    requests = [request for _, request in asked]
     if table is None:
-        response = _response_on_common_rows(readings)
-        each = [own | {"y": response} for own in each]
+        readings = [
+            reading_of(*request.bind(open_table(arrays, file_options)), request.is_sigma)
+            for arrays, request in asked
+        ]
+        common: dict[str, Any] = {"y": _response_on_common_rows(readings)}
     else:
-        used = sorted({c for reading in readings for c in reading.binding.variables} - {ROW_NUMBER})
-        data = data.requiring(used) if isinstance(data, ClusterSource) else CommonRows(table, used)
-    return Comparison([fit(model, data, **own) for model, own in zip(formulas, each)])
+        table = table.choose(lambda columns: _all_suit(requests, columns))
+        data = data if isinstance(data, ClusterSource) else table
+        common = {"where": _common_rows(requests, table)}
+    return Comparison([fit(model, data, **own | common) for model, own in zip(formulas, each)])
+
+
+def _all_suit(requests: Sequence[Request], columns: tuple[Column, ...]) -> bool:
+    """The condition may use the names of any one formula."""
+    is_bound = all(request._replace(condition=None).suits(columns) for request in requests)
+    return is_bound and any(request.suits(columns) for request in requests)
+
+
+def _common_rows(requests: Sequence[Request], table: Table) -> Selection:
+    """Those that meet the condition, and have no gap in any formula's variable."""
+    extended, bindings = zip(*(request.bind(table) for request in requests))
+    used = {column for binding in bindings for column in binding.variables} - {ROW_NUMBER}
+    selection = selection_of(requests[0].condition, list(bindings), table, extended[0])
+    return selection._replace(required=tuple(sorted(used)))
 
 
 def _response_on_common_rows(readings: Sequence[Reading]) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from symfit.data.selection.binding import shown
+from symfit.data.selection.labels import label_parts
 from symfit.inference.many import FittedMany
 from symfit.report import html, many, record, text
 from symfit.result import Path, Result
@@ -29,16 +29,18 @@ class Fits(FittedMany):
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
+        is_listed = isinstance(self.by, tuple)
         groups = [
-            {"group": str(label)} | self[i].to_dict(**asked)
+            {"group": label_parts(label) if is_listed else str(label)} | self[i].to_dict(**asked)
             for i, label in enumerate(self.unedited().groups)
         ]
         head = {
             "format": record.FORMAT,
-            "by": self.by,
+            "by": record.plain(self.by),
             "shared": self.shared,
             "warnings": self.warnings,
             "dropped": self.total_dropped,
+            "left_out": self.left_out,
         }
         return head | {"sse": record.plain(self.total_sse), "groups": groups}
 
@@ -65,7 +67,7 @@ class Fits(FittedMany):
         sentences = text.equivalents(self[curve])
         if not sentences:
             return []
-        label = f"{shown(fits.by or 'curve')} {shown(str(fits.groups[curve]))}"
+        label = fits.title(curve)
         return [f"The formula has more than one solution. For {label}, as an example:", *sentences]
 
     def __str__(self) -> str:

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.cells.values import kind_of
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import CurveArrays
-from symfit.data.rows.reading import Reading
-from symfit.data.selection.binding import Binding, Claims, Selector, bind
+from symfit.data.rows.reading import EVERY_ROW, Reading, Selection, reading_of
+from symfit.data.selection.binding import Binding, bind
+from symfit.data.selection.claims import HEADER_WORD, Claims, Selectors
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.sources import open_table
-from symfit.data.table import Column, Floats, ReadOptions
+from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import normal_name, parse
 from symfit.model import Model, refuse_formula_type
+
+if TYPE_CHECKING:
+    from symfit.data.selection.criteria import Vocabulary
 
 _DEFAULT_OPTIONS = ReadOptions()
 _SELECTORS = (str, int)
@@ -31,10 +36,11 @@ class Inputs(NamedTuple):
     data: Any = None
     x: Any = None
     y: Any = None
-    columns: Mapping[str, Selector] | None = None
+    columns: Mapping[str, Any] | None = None
     sigma: Any = None
     weights: Any = None
-    by: Selector | None = None
+    where: Any = None
+    by: Any = None
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -89,12 +95,12 @@ def _variable_arrays(names: tuple[str, ...], x: Any, y: Any) -> dict[str, Any]:
     return dict(zip(names, x))
 
 
-def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selector]]:
+def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selectors]]:
     if inputs.y is None or isinstance(inputs.y, _SELECTORS):
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
     names, response = _array_names(*formula_of(model))
     arrays = _variable_arrays(names, inputs.x, inputs.y)
-    claims: dict[str, Selector] = {}
+    claims: dict[str, Selectors] = {}
     for name in names:
         if name in arrays:
             claims[name] = name
@@ -104,63 +110,158 @@ def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], di
     return arrays, claims
 
 
-def _selectors(columns: Any) -> dict[str, Selector]:
-    if hasattr(columns, "items"):
-        chosen = {n: int(c) if isinstance(c, np.integer) else c for n, c in columns.items()}
-        if all(isinstance(n, str) and isinstance(c, _SELECTORS) for n, c in chosen.items()):
-            return chosen
-    raise SymfitError('columns maps names to headers or positions, as in columns={"x": "Time"}.')
+def _selector(given: Any) -> Selectors | None:
+    """A header or a position, or a list of them; None if it is anything else."""
+    if isinstance(given, str):
+        return given
+    if isinstance(given, int | np.integer):
+        return int(given)
+    if not hasattr(given, "__len__") or isinstance(given, Mapping | set):
+        return None
+    if not (len(given) and all(isinstance(each, str | int | np.integer) for each in given)):
+        return None
+    return tuple(str(each) if isinstance(each, str) else int(each) for each in given)
+
+
+def _column_claims(inputs: Inputs) -> dict[str, Selectors]:
+    claims: dict[str, Any] = {}
+    if inputs.columns is not None:
+        is_mapping = hasattr(inputs.columns, "items")
+        claims = {n: _selector(c) for n, c in inputs.columns.items()} if is_mapping else {"": None}
+        if not all(isinstance(name, str) and c is not None for name, c in claims.items()):
+            raise SymfitError(
+                'columns maps names to headers or positions, as in columns={"x": "Time"}.'
+            )
+    for name, given in (("x", inputs.x), ("y", inputs.y)) if inputs.data is not None else ():
+        if given is not None:
+            # Whole numbers in an array, or in a list as x, are more likely data than positions.
+            is_data = getattr(getattr(given, "dtype", None), "kind", "O") in "iu" and given.ndim
+            claims[name] = selector = None if is_data else _selector(given)
+            if selector is None or (name == "x" and isinstance(selector, tuple)):
+                raise SymfitError("Pass a table or arrays, not both: write x=… and y=… for arrays.")
+    return claims
+
+
+def _weight_claim(inputs: Inputs) -> tuple[Selectors | None, Any]:
+    """The headers that weigh the rows, or else the numbers that do."""
+    weights = inputs.weights if inputs.sigma is None else inputs.sigma
+    if weights is None or isinstance(weights, str):
+        return weights, None
+    if inputs.data is not None:
+        if isinstance(weights, int | np.integer):
+            keyword = "weights" if inputs.sigma is None else "sigma"
+            raise SymfitError(
+                f"With a table, {keyword}={weights} could be a number or a column. Write "
+                f'{keyword}={float(weights)} for a constant, or {keyword}="{weights}" for a column.'
+            )
+        if isinstance(weights, list | tuple) and {*map(type, weights)} == {str}:
+            if "number" not in map(kind_of, weights):
+                return tuple(weights), None
+    return None, weights
+
+
+def _condition_text(where: Any) -> str | None:
+    """Several conditions must all hold."""
+    texts = [where] if isinstance(where, str) else [] if where is None else where
+    if not (isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts)):
+        raise SymfitError('where is a condition in text, as in where="30 < x < 38".')
+    if texts:
+        from symfit.data.selection.condition import parse_condition
+
+        for text in texts:
+            parse_condition(text)
+    return " and ".join(f"({text})" for text in texts) if texts[1:] else texts[0] if texts else None
+
+
+class Request(NamedTuple):
+    """All that is asked of a table's columns."""
+
+    formula: str
+    claims: Claims
+    weights: Any  # numbers, which become one more column
+    is_sigma: bool
+    condition: str | None
+
+    def suits(self, columns: tuple[Column, ...]) -> bool:
+        try:
+            binding = _binding(self.formula, columns, self.claims)
+            if self.condition:
+                from symfit.data.selection.criteria import columns_named
+
+                columns_named(self.condition, vocabulary([binding], columns))
+        except SymfitError:
+            return False
+        return True
+
+    def bind(self, table: Table) -> tuple[Table, Binding]:
+        """The table to read, and its binding."""
+        claims = self.claims
+        if self.weights is not None:
+            table = ExtendedTable(table, "sigma" if self.is_sigma else "weights", self.weights)
+            claims = claims._replace(weights=len(table.columns))
+        return table, _binding(self.formula, table.columns, claims)
+
+
+def request_of(
+    model: str | Model, inputs: Inputs, parameters: tuple[str, ...]
+) -> tuple[Any, Request]:
+    """The data, with arrays gathered into a mapping, and what is asked of them."""
+    data, columns = inputs.data, _column_claims(inputs)
+    if data is None:
+        data, implied = _from_arrays(model, inputs)
+        columns = implied | columns
+    by = () if inputs.by is None else _selector(inputs.by)
+    if by is None:
+        raise SymfitError('by is a header or a position, or a list of them, as in by="well".')
+    (text, variables), (headers, numbers) = formula_of(model), _weight_claim(inputs)
+    claims = Claims(tuple(columns.items()), headers, by, parameters, variables)
+    condition = None if inputs.where is None else _condition_text(inputs.where)
+    return data, Request(text, claims, numbers, inputs.sigma is not None, condition)
+
+
+def vocabulary(bindings: list[Binding], columns: tuple[Column, ...]) -> Vocabulary:
+    """What the names in a condition can mean. The first formula has the first word."""
+    from symfit.data.selection.criteria import Vocabulary
+
+    bound: dict[str, int] = {}
+    spare: dict[str, int] = {}
+    for binding in reversed(bindings):
+        bound[binding.equation.response_name] = spare["y"] = binding.response
+        bound |= zip(binding.equation.variables, binding.variables)
+        spare |= {"x": binding.variables[0]} if len(binding.variables) == 1 else {}
+        spare |= {HEADER_WORD: binding.stack.label_column} if binding.stack else {}
+    return Vocabulary(bound, columns, spare)
+
+
+def selection_of(
+    text: str | None, bindings: list[Binding], given: Table, extended: Table
+) -> Selection:
+    if text is None:
+        return EVERY_ROW
+    from symfit.data.selection.criteria import bind_condition
+
+    return Selection(bind_condition(text, vocabulary(bindings, given.columns), extended))
 
 
 def bound_table(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> Reading:
-    data, claims = inputs.data, {} if inputs.columns is None else _selectors(inputs.columns)
-    if data is None:
-        data, implied = _from_arrays(model, inputs)
-        claims = implied | claims
-    else:
-        for name, selector in (("x", inputs.x), ("y", inputs.y)):
-            if selector is not None and not isinstance(selector, _SELECTORS):
-                raise SymfitError("Pass a table or arrays, not both: write x=… and y=… for arrays.")
-            if selector is not None:
-                claims[name] = selector
-    weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    text, variables = formula_of(model)
-
-    def suits(columns: tuple[Column, ...]) -> bool:
-        named = weights if isinstance(weights, str) else None
-        try:
-            _binding(
-                text, columns, (tuple(claims.items()), named, inputs.by, parameters, variables)
-            )
-        except SymfitError:
-            return False
-        return True
-
-    table = open_table(data, options).choose(suits)
-    if not (weights is None or isinstance(weights, str)):
-        keyword = "weights" if inputs.sigma is None else "sigma"
-        if inputs.data is not None and isinstance(weights, int | np.integer):
-            raise SymfitError(
-                f"With a table, {keyword}={weights} could be a number or a column. Write "
-                f'{keyword}={float(weights)} for a constant, or {keyword}="{weights}" for a column.'
-            )
-        table = ExtendedTable(table, keyword, weights)
-        weights = len(table.columns)
-    if inputs.by is not None and not isinstance(inputs.by, str | int | np.integer):
-        raise SymfitError('by is the header or the position of one column, as in by="well".')
-    wanted = (tuple(claims.items()), weights, inputs.by, parameters, variables)
-    return Reading(table, _binding(text, table.columns, wanted), inputs.sigma is not None)
+    """`inputs.where` may be a `Selection` that several formulas have in common."""
+    selection = inputs.where if isinstance(inputs.where, Selection) else None
+    data, request = request_of(
+        model, inputs._replace(where=None) if selection else inputs, parameters
+    )
+    given = open_table(data, options).choose(request.suits)
+    table, binding = request.bind(given)
+    selection = selection or selection_of(request.condition, [binding], given, table)
+    return reading_of(table, binding, request.is_sigma, selection)
 
 
-@lru_cache(maxsize=256)
-def _binding(text: str, columns: tuple[Column, ...], claims: tuple[Any, ...]) -> Binding:
-    return bind(text, columns, Claims(*claims))
+_binding = lru_cache(maxsize=256)(bind)
 
 
 def curve_arrays(
-    model: str | Model, inputs: Inputs, parameters: tuple[str, ...]
+    model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> tuple[Reading, CurveArrays]:
     """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
     lent: list[Floats] = []
@@ -192,11 +293,29 @@ def curve_arrays(
     first = {name: np.atleast_2d(values)[0] for name, values in arrays.items()}
     sample = None if weights is None else np.atleast_2d(weights)[0]
     weighing = {"weights" if inputs.sigma is None else "sigma": sample}
-    reading = bound_table(
-        model, Inputs(None, first, response[0], **weighing), parameters, _DEFAULT_OPTIONS
-    )
+    one = Inputs(None, first, response[0], where=inputs.where, **weighing)
+    reading = bound_table(model, one, parameters, options)
     variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
-    return reading, CurveArrays(Chunk(variables, response, weights), lent)
+    kept = _kept_points(reading, arrays, response, options)
+    return reading, CurveArrays(Chunk(variables, response, weights), lent, kept)
+
+
+def _kept_points(
+    reading: Reading, arrays: dict[str, Any], response: Floats, options: ReadOptions
+) -> Any:
+    """A mask like one curve, if the condition says the same of all; or else like the response."""
+    if reading.filtered is None:
+        return None
+    from symfit.data.selection.filtering import Filtered
+
+    condition, names = reading.filtered.condition, [c.name for c in reading.source.columns]
+    tested = {names[column] for column in (*condition.numbers.values(), *condition.text_columns)}
+    shape = np.broadcast_shapes(*(arrays.get(name, response).shape for name in tested))
+    flat = {
+        name: np.broadcast_to(arrays.get(name, response) if name in tested else 0.0, shape).ravel()
+        for name in names
+    }
+    return np.concatenate([*Filtered(open_table(flat, options), condition).masks()]).reshape(shape)
 
 
 def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
-from symfit.data.rows.groups import array_groups, table_groups
+from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
+from symfit.data.rows.spilled import SpilledGroups
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
-from symfit.data.selection.binding import Selector
+from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError, option
 from symfit.fits import Fits
@@ -44,7 +45,8 @@ def fit(
     *,
     x: Any = None,
     y: Any = None,
-    columns: Mapping[str, Selector] | None = None,
+    columns: Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
     start: Values = None,
     fix: Values = None,
     bounds: Values = None,
@@ -61,13 +63,15 @@ def fit(
 ) -> Result:
     """Fit a formula to a path, a mapping of arrays, a data frame, or the arrays `x` and `y`.
 
+    With a table, `y` may name several columns, which are stacked as replicates: a list, a span
+    "A1:H12" or a pattern "Rep*". `where` keeps the rows that meet a condition: "30 < x < 38".
     `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
     `skip`, `encoding`, `sheet` and `dates`.
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")
-    inputs, options = Inputs(data, x, y, columns, sigma, weights), read_options(file_options)
+    inputs, options = Inputs(data, x, y, columns, sigma, weights, where), read_options(file_options)
     noise = _noise(inputs, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
@@ -90,9 +94,10 @@ def fit_many(
     *,
     x: Any = None,
     y: Any = None,
-    by: Selector | None = None,
+    by: Any = None,
     shared: Sequence[str] | str = (),
-    columns: Mapping[str, Selector] | None = None,
+    columns: Mapping[str, Any] | None = None,
+    where: str | Sequence[str] | None = None,
     start: Values = None,
     fix: Values = None,
     bounds: Values = None,
@@ -106,6 +111,7 @@ def fit_many(
 ) -> Fits:
     """Fit each row of the array `y`, or each group of a table; otherwise as `fit`.
 
+    `by` is a header, a list of them, or "column" to fit each column of `y` by itself.
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
     """
@@ -115,19 +121,20 @@ def fit_many(
         if isinstance(shared, str)
         else list(shared or ())
     )
-    inputs, options = Inputs(data, x, y, columns, sigma, weights, by), read_options(file_options)
+    inputs = Inputs(data, x, y, columns, sigma, weights, where, by)
+    options = read_options(file_options)
     noise = _noise(inputs, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
     if data is None:
         if by is not None:
             raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")
-        reading, arrays = curve_arrays(model, inputs, named)
+        reading, arrays = curve_arrays(model, inputs, named, options)
         groups = array_groups(reading, arrays)
     elif by is None:
         raise SymfitError(f"Name the column that tells the curves apart, with {option('by')}.")
     else:
         cluster, reading = _open(model, inputs, named, options)
-        groups = ClusterGroups(cluster, reading) if cluster else table_groups(reading)
+        groups = _groups(reading, cluster)
     equation = reading.binding.equation
     problem = make_problem(equation, noise, fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
@@ -148,7 +155,7 @@ def _open(
         return None, bound_table(model, inputs, parameters, options)
     cluster = data if isinstance(data, ClusterSource) else ClusterSource(data, options)
     reading = bound_table(model, inputs._replace(data=cluster.table), parameters, options)
-    if reading.table is not cluster.table or min(reading.columns) < 0:
+    if isinstance(reading.source, ExtendedTable) or min(reading.columns) < 0:
         raise SymfitError("With Dask, x and the weights must be columns of the table.")
     return cluster, reading
 
@@ -157,6 +164,12 @@ def _rows(reading: Reading, cluster: ClusterSource | None) -> Rows:
     if cluster:
         return ClusterRows(cluster, reading)
     return StreamedRows(reading) if reading.table.large else MemoryRows(reading)
+
+
+def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
+    if cluster:
+        return ClusterGroups(cluster, reading)
+    return SpilledGroups(reading) if reading.table.large else table_groups(reading)
 
 
 def _noise(inputs: Inputs, robust: str | None, robust_scale: Any) -> Noise:

@@ -19,6 +19,7 @@ examples:
   symfit "rate = Vm*conc/(K+conc)" assay.xlsx --plot assay.png
   symfit "a*exp(-k*x)+c" decay.csv --sigma error --bounds k=0: --json
   symfit "a*exp(-k*t)" runs.csv --col t=time --by run --shared k
+  symfit "K/(1+exp(-r*(x-m)))" plate.csv --x Time --y A1:H12 --by column
   symfit "m*x+b" --explain --emit line.py
 """
 _ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input"
@@ -27,10 +28,11 @@ _ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input
 _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "columns (by header, or by position from 1)": [
         ("x", "COL", "the column of x"),
-        ("y", "COL", "the column to fit"),
+        ("y", "+COL", "the column to fit; or replicates: A,B or A1:H12 or 'Rep*'"),
         ("col", "+NAME=COL", "the column of any variable"),
         ("sigma", "COL", "true standard deviations; errors are not rescaled"),
         ("weights", "COL", "relative weights on the squares"),
+        ("where", "+CONDITION", """keep rows: "30 < x < 38 and well != 'blank'\""""),
     ],
     "parameters and loss": [
         ("start", "+a=1,b=2", "start values, some or all"),
@@ -56,7 +58,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("variables", "t,p", "the variables, where there is no data"),
     ],
     "many curves and large data": [
-        ("by", "COL", "fit each group of rows"),
+        ("by", "+COL,COL", "fit each group of rows; or each of --y: --by column"),
         ("shared", "+a,b", "parameters that all groups have in common"),
         ("threads", "N", "default: all cores"),
         ("scheduler", "ADDRESS", "fit on a Dask cluster"),
@@ -160,10 +162,14 @@ def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `fit`, `fit_many` and `compare` all take."""
-    axes = [f"{name}={column}" for name in ("x", "y") if (column := getattr(arguments, name))]
-    columns = assignments([*arguments.col, *axes], "--col", "t=Time")
+    columns: dict[str, Any] = assignments(arguments.col, "--col", "t=Time")
+    for name in ("x", "y"):
+        if given := getattr(arguments, name):
+            if name in columns:
+                raise SymfitError(f"{name} is given twice, by --col and by --{name}. Give it once.")
+            columns[name] = given
     bounds = assignments(listed(arguments.bounds), "--bounds", "a=0:10,b=0:")
-    passed_on = ("sigma", "weights", "robust", "robust_scale", "steps", "threads")
+    passed_on = ("sigma", "weights", "where", "robust", "robust_scale", "steps", "threads")
     return {name: getattr(arguments, name) for name in passed_on} | {
         "columns": columns,
         "start": assignments(listed(arguments.start), "--start", "a=1,b=2"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from symfit.cli.arguments import assignments, listed
 from symfit.data.rows.reading import MICROSECONDS_A_DAY
-from symfit.data.selection.binding import matches
+from symfit.data.selection.headers import matches
 from symfit.data.sources import open_table
 from symfit.data.table import Floats
 from symfit.errors import SymfitError

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable
 
-from symfit.data.selection.binding import shown
+from symfit.data.selection.headers import shown
 from symfit.report.text import wrapped
 
 _STYLES = {

@@ -23,15 +23,29 @@ class Labels(NamedTuple):
     paths: tuple[Path, ...]  # which no output may overwrite
     origins: Origins
     day_first: dict[int, bool | None]  # by variable, for those that held dates
+    left_out: int  # rows of the table that do not meet the condition
 
     def header(self, column: int) -> str:
         return "row number" if column == ROW_NUMBER else self.columns[column].name
 
 
-def labels_of(reading: Reading, origins: Origins) -> Labels:
+def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
+    notes, stack, condition = [], reading.binding.stack, reading.selection.condition
+    if stack and stack.label_column not in reading.binding.by:
+        notes.append(f"Stacked {len(stack.labels):,} columns as replicates, a row for each cell.")
+    if condition:
+        rows = f"{left_out:,} row{'' if left_out == 1 else 's'}"
+        notes.append(f"Left out {rows} by the condition {' '.join(condition.text.split())}.")
+    return tuple(notes)
+
+
+def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     table, binding = reading.table, reading.binding
     orders = {v: table.day_first(binding.variables[v]) for v in origins} if origins else {}
-    return Labels(table.columns, binding, table.notes, table.paths, origins, orders)
+    notes = table.notes
+    if table is not reading.source:
+        notes += _selection_notes(reading, left_out)
+    return Labels(table.columns, binding, notes, table.paths, origins, orders, left_out)
 
 
 class Estimate(NamedTuple):
@@ -49,4 +63,5 @@ def estimate_of(problem: Problem, rows: Rows, solution: Solution) -> Estimate:
     if problem.noise.is_given_by_row and (rows.is_borrowed or rows.chunk is None):
         # A new measurement is as noisy as the rows near it, which may be out of reach by then.
         solution = solution._replace(sample=rows.sample(FEW_ROWS).copy())
-    return Estimate(problem, solution, labels_of(rows.reading, rows.origins), rows.dropped)
+    labels = labels_of(rows.reading, rows.origins, rows.left_out)
+    return Estimate(problem, solution, labels, rows.dropped)

@@ -122,6 +122,11 @@ class Fitted:
         return _count(self.outcome.rows)
 
     @property
+    def left_out(self) -> int:
+        """How many rows of the whole table do not meet the condition."""
+        return self.labels.left_out
+
+    @property
     def dof(self) -> int:
         return _count(self.outcome.dof)
 

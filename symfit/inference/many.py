@@ -12,6 +12,8 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.groups import Groups, thinned
 from symfit.data.rows.stores import Rows
+from symfit.data.selection.headers import shown
+from symfit.data.selection.labels import label_parts
 from symfit.data.table import COPIED_BYTES, Floats
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import SymfitError, spelled
@@ -45,7 +47,7 @@ class FittedMany:
 
     def __init__(self, problem: Problem, groups: Groups, solutions: Solutions) -> None:
         self.problem, self.equation, self.noise = problem, problem.equation, problem.noise
-        self.labels = labels_of(groups.reading, groups.origins)
+        self.labels = labels_of(groups.reading, groups.origins, groups.left_out)
         self.outcome, self.shared = solutions.outcome, problem.names(solutions.is_shared)
         self._groups, self._solutions = groups, solutions
         needs_samples = self.noise.is_given_by_row and groups.is_borrowed
@@ -113,10 +115,28 @@ class FittedMany:
             return np.where(self.outcome.sst > 0, 1 - self.outcome.sse / self.outcome.sst, np.nan)
 
     @property
-    def by(self) -> str | None:
-        """The header of the column that names the groups."""
-        column = self.labels.binding.by
-        return None if column is None else self.labels.header(column)
+    def left_out(self) -> int:
+        """How many rows do not meet the condition."""
+        return self.labels.left_out
+
+    @property
+    def by(self) -> str | tuple[str, ...] | None:
+        """The header of the column that names the groups; a tuple if several do."""
+        headers = tuple(map(self.labels.header, self.labels.binding.by))
+        return headers if headers[1:] else headers[0] if headers else None
+
+    @property
+    def group_headers(self) -> list[str]:
+        """One for each column of labels in a table of the curves."""
+        return list(map(self.labels.header, self.labels.binding.by)) or ["curve"]
+
+    def group_cells(self, curve: int) -> list[str]:
+        """A curve's label as it is shown under those headers."""
+        return list(map(shown, label_parts(self._solutions.labels[curve])))
+
+    def title(self, curve: int) -> str:
+        pairs = zip(map(shown, self.group_headers), self.group_cells(curve))
+        return ", ".join(map(" ".join, pairs))
 
     @property
     def warnings(self) -> list[str]:
@@ -132,7 +152,7 @@ class FittedMany:
         warnings = [spelled(warning) for warning in joint.warnings] if joint else []
         for trouble, curves in found.items():
             if len(curves):
-                names = ", ".join(str(labels[i]) for i in curves[:_MOST_NAMED])
+                names = ", ".join("/".join(label_parts(labels[i])) for i in curves[:_MOST_NAMED])
                 names += ", …" if len(curves) > _MOST_NAMED else ""
                 warnings.append(f"{len(curves):,} of {len(self):,} curves {trouble}: {names}.")
         return warnings

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 from symfit.data.formats.arrow import from_floats, from_strings
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.cluster import ClusterRows
-from symfit.data.rows.reading import MICROSECONDS_A_DAY, in_days
+from symfit.data.rows.reading import MICROSECONDS_A_DAY, Reading, in_days
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
@@ -40,17 +41,15 @@ Block = tuple[list[pa.Array], Chunk]  # some rows as they are written, and as th
 
 
 def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
-    """Every row of the table, with its fitted value, residual and intervals."""
+    """Every row that meets the condition, with its fitted value, residual and intervals."""
     rows, level = fit.rows, checked_level(level)
-    table = rows.reading.table
+    table, written = rows.reading.table, _written(fit, rows.reading)
     # One group's table holds the other groups too, and a Dask frame's is only a sample.
     if isinstance(rows, GivenRows) or (isinstance(rows, ClusterRows) and not table.paths):
-        weights = rows.reading.binding.weights
-        headers = [*fit.variables.values(), fit.response]
-        headers += [] if weights is None else [table.columns[weights].name]
+        headers = [written.get(c, fit.labels.header(c)) for c in rows.reading.columns]
         blocks = partial(_fitted_blocks, rows)
     else:
-        headers, blocks = [column.name for column in table.columns], partial(_table_blocks, rows)
+        headers, blocks = list(written.values()), partial(_table_blocks, rows, list(written))
     names = _distinct([*headers, *_ADDED])
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -58,7 +57,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
             yield pa.RecordBatch.from_arrays([*cells, *_added(fit, chunk, level)], names)
 
     def schemas() -> Iterator[pa.Schema]:
-        for batch in table.batches(range(len(headers))):
+        for batch in table.batches(list(written)):
             types = [*batch.schema.types, *[pa.float64()] * len(_ADDED)]
             yield pa.schema(zip(names, types))
 
@@ -67,21 +66,39 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
     _write(path, table.paths, batches(), schemas if may_widen else tuple)
 
 
+def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
+    """The header of each column to write. A wide table is written as it was stacked."""
+    headers = dict(enumerate(column.name for column in reading.table.columns))
+    if stack := reading.binding.stack:
+        names = fit.equation.response_name, "sigma" if reading.is_sigma else "weights"
+        for place, pile in enumerate(stack.piles):
+            headers[stack.column_of(place)] = names[place]
+            for column in pile:
+                del headers[column]
+    return headers
+
+
 def curve_table(fits: FittedMany) -> pa.Table:
     """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
     estimates = [values[name] for name in fits.params for values in (fits.params, fits.stderr)]
-    others = [fits.by or "curve", "sse", "r2", "n", "status"]
-    others += [f"{name}_stderr" for name in fits.params]
-    group, sse, r2, n, status, *errors = _distinct([*fits.params, *others])[len(fits.params) :]
+    count, by = len(fits.params), fits.group_headers
+    others = ["sse", "r2", "n", "status", *(f"{name}_stderr" for name in fits.params)]
+    names = _distinct([*fits.params, *by, *others])[count:]
+    by, (sse, r2, n, status, *errors) = names[: len(by)], names[len(by) :]
     return pa.table(
         [
-            pa.array(fits.groups),
+            *map(_labels, zip(*fits.groups) if by[1:] else [fits.groups]),
             *map(_numbers, [*estimates, fits.sse, fits.r2]),
-            pa.array(fits.n, pa.int64()),
-            pa.array(fits.status, pa.string()),
+            from_floats(fits.n.astype(np.float64), as_integers=True),
+            from_strings(fits.status.tolist()),
         ],
-        [group, *itertools.chain(*zip(fits.params, errors)), sse, r2, n, status],
+        [*by, *itertools.chain(*zip(fits.params, errors)), sse, r2, n, status],
     )
+
+
+def _labels(labels: Sequence[Any]) -> pa.Array:
+    """`pyarrow.array` would import pandas, which takes longer than fitting a plate."""
+    return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
 
 
 def write_curves(fits: FittedMany, path: Target) -> None:
@@ -91,8 +108,9 @@ def write_curves(fits: FittedMany, path: Target) -> None:
 def _distinct(names: Sequence[str]) -> list[str]:
     """The first to use a name keeps it; the others get _2, _3 and so on."""
     wanted, given = set(names), dict[str, None]()
+    counters = {name: itertools.count(2) for name in wanted}
     for name in names:
-        others = (f"{name}_{count}" for count in itertools.count(2))
+        others = (f"{name}_{count}" for count in counters[name])
         if name in given:
             name = next(other for other in others if other not in wanted and other not in given)
         given[name] = None
@@ -123,14 +141,14 @@ def _check_table_is_as_fitted(rows: Rows) -> None:
         )
 
 
-def _table_blocks(rows: Rows) -> Iterator[Block]:
+def _table_blocks(rows: Rows, columns: Sequence[int]) -> Iterator[Block]:
     """The table's batches, each with the numbers of its rows, which come in other chunks."""
     reading = rows.reading
     if reading.table.borrows_arrays:
         _check_table_is_as_fitted(rows)
     chunks = (in_days(chunk, rows.origins) for _, chunk in reading.raw())
     waiting = next(chunks)
-    for batch in reading.table.batches(range(len(reading.table.columns))):
+    for batch in reading.table.batches(columns):
         for stretch in slices(batch.num_rows):
             piece = batch[stretch]
             while waiting.size < piece.num_rows:

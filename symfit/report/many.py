@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from symfit.data.selection.binding import shown
+from symfit.data.selection.headers import shown
 from symfit.errors import either, spelled
 from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany
@@ -32,11 +32,11 @@ def _with_error(value: float, error: float) -> str:
 
 def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
     names = [name for name in fits.params if name not in fits.shared]
-    rows, r2 = [[shown(fits.by or "curve"), "rows", *names, "R²"]], fits.r2
+    rows, r2 = [[*map(shown, fits.group_headers), "rows", *names, "R²"]], fits.r2
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
         quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
-        rows.append([shown(str(fits.groups[i])), str(fits.n[i]), *values, quality])
+        rows.append([*fits.group_cells(i), str(fits.n[i]), *values, quality])
     return rows
 
 
@@ -63,7 +63,7 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
         *(line for note in notes for line in text.wrapped(shown(note), "Note    ")),
     ]
     shared = ["Shared by all groups", *(f"  {line}" for line in aligned(shared_table(fits), "<"))]
-    table = aligned(group_table(fits, most), "<>")
+    table = aligned(group_table(fits, most), "<" * len(fits.group_headers) + ">")
     if most and len(fits) > most:
         writer = spelled(either(python="write()", command="--output"))
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
@@ -82,9 +82,9 @@ def answers(fits: FittedMany, asked: Sequence[tuple[Fitted, Findings]]) -> str:
     ):
         if is_asked:
             tables = [make_rows(*pair) for pair in asked]
-            rows = [[shown(fits.by or "curve"), *tables[0][0]]]
+            rows = [[*map(shown, fits.group_headers), *tables[0][0]]]
             rows += [
-                [shown(str(g)), *row] for g, table in zip(fits.groups, tables) for row in table[1:]
+                [*fits.group_cells(i), *row] for i, table in enumerate(tables) for row in table[1:]
             ]
             sections.append([title, *(f"  {line}" for line in aligned(rows, "<"))])
     return text.joined(sections)

@@ -62,6 +62,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "residual_sd": fit.residual_sd,
         "n": fit.n,
         "dropped": fit.dropped,
+        "left_out": fit.left_out,
         "dof": fit.dof,
         "steps": fit.steps,
         "predictions": _predictions(fit, findings),

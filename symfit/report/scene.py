@@ -107,7 +107,7 @@ def multiples_of(fits: FittedMany, level: float, most: int) -> Multiples:
     if len({scene.is_diagonal for scene in drawn}) == 1:
         x, y = _common([scene.x for scene in drawn]), _common([scene.y for scene in drawn])
         scenes = [scene._replace(x=x or scene.x, y=y or scene.y) for scene in scenes]
-    labels = [shown(f"{fits.by or 'curve'} {fits.groups[i]}") for i in range(len(curves))]
+    labels = [fits.title(i) for i in range(len(curves))]
     count = f"{len(fits):,} curve{'s' * (len(fits) != 1)}"
     return Multiples(labels, scenes, f"The first {most} of {count}" if len(fits) > most else count)
 

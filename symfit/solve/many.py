@@ -67,5 +67,5 @@ def fit_groups(
     else:
         outcomes, judged = zip(*groups.map(partial(_solve_part, problem, steps), by_part))
         outcome, rulings = stacked(outcomes), Rulings(*map(_joined, zip(*judged)))
-    described = labels, _joined(sizes), _joined(dropped), sum(unlabelled), firsts
+    described = labels, _joined(sizes), _joined(dropped), sum(unlabelled) + groups.stray, firsts
     return Solutions(*described, outcome, rulings, is_shared, joint)

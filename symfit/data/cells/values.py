@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from symfit.data.cells.dates import is_date, parse_date, why_not_a_date
+from symfit.data.cells.spoilt import SPOILT, is_forgiving
 from symfit.data.table import Floats, Kind
 from symfit.errors import option
 
@@ -91,6 +92,8 @@ def has_either_mark(text: str) -> bool:
 
 def read_numbers(cells: Sequence[str], decimal: str | None) -> Floats:
     numbers = [np.nan if cell in MISSING else parse_number(cell, decimal) for cell in cells]
+    if None in numbers and is_forgiving():
+        numbers = [SPOILT if number is None else number for number in numbers]
     if None in numbers:
         row = numbers.index(None)
         if kind_of(cells[row]) == "number":
@@ -105,6 +108,8 @@ def read_numbers(cells: Sequence[str], decimal: str | None) -> Floats:
 
 def read_dates(cells: Sequence[str], day_first: bool | None) -> Floats:
     times = [np.nan if cell in MISSING else parse_date(cell, day_first) for cell in cells]
+    if None in times and is_forgiving():
+        times = [SPOILT if time is None else time for time in times]
     if None in times:
         row = times.index(None)
         raise BadCell(row, why_not_a_date(cells[row], day_first))

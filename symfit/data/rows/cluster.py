@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -13,10 +12,10 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
 from symfit.data.rows.pieces import Held, Pieces
 from symfit.data.rows.preview import Preview
-from symfit.data.rows.reading import Origins, Reading, in_days
-from symfit.data.rows.stores import NO_ROWS, Answer, GivenRows, Rows
+from symfit.data.rows.reading import Origins, Reading, Selection, in_days, reading_of
+from symfit.data.rows.stores import Answer, GivenRows, Rows
 from symfit.data.selection.binding import Binding
-from symfit.data.selection.wrappers import CommonRows
+from symfit.data.selection.wrappers import Rearranged
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError, either
@@ -54,7 +53,6 @@ class ClusterSource:
     """A Dask DataFrame, or files that the workers open for themselves."""
 
     def __init__(self, source: Any, options: ReadOptions) -> None:
-        self._required: Sequence[int] = ()
         self.frame = source if hasattr(source, "to_delayed") else None
         if self.frame is None:
             self.table: Table = open_table(source, options)
@@ -68,33 +66,45 @@ class ClusterSource:
         orders = map(self.table.day_first, range(len(self.table.columns)))
         self.options = options.with_common_order(orders)
 
-    def requiring(self, columns: Sequence[int]) -> ClusterSource:
-        """The same without the rows that have a gap in any of these columns."""
-        source = copy.copy(self)
-        source._required = columns
-        return source
-
-    def pieces(self, by: int | None = None) -> list[Any]:
-        """What each task opens. With `by`, no group is in two pieces."""
+    def _pieces(self, reading: Reading) -> list[tuple[Any, Binding]]:
+        """What each task opens, and how it is bound. No group is in two pieces."""
+        binding = reading.binding
         if self.frame is None:
             paths = [str(path.resolve()) for path in self.table.paths]
-            return list(paths) if by is None else [paths]
-        if by is None:
-            return list(self.frame.to_delayed())
+            return [(piece, binding) for piece in ([paths] if binding.by else paths)]
         # A frame's labels may be numbers, which the table knows by their text.
         labels = {str(label): label for label in self.frame.columns}
-        header = self.table.columns[by].name
-        return list(self.frame.shuffle(on=[labels.get(header, header)]).to_delayed())
+        own = [labels.get(column.name, column.name) for column in reading.source.columns]
+        keys = [own[column] for column in binding.by if column < len(own)]
+        if binding.by and not keys:
+            return self._pieces_by_header(reading, own)
+        frame = self.frame.shuffle(on=keys) if keys else self.frame
+        return [(piece, binding) for piece in frame.to_delayed()]
+
+    def _pieces_by_header(self, reading: Reading, own: list[Any]) -> list[tuple[Any, Binding]]:
+        """Each has all the rows of some of the stacked columns."""
+        frame: Any = self.frame
+        stack, condition, pieces = reading.binding.stack, reading.selection.condition, []
+        assert stack is not None
+        tested = {*condition.numbers.values(), *condition.text_columns} if condition else set()
+        names, step = stack.names, -(-len(stack.names) // frame.npartitions)
+        for first in range(0, len(names), step):
+            some = stack.only(names[first : first + step])
+            unused = set().union(*stack.piles).difference(tested, *some.piles)
+            narrow = frame.drop(columns=[own[column] for column in sorted(unused)])
+            (piece,) = narrow.repartition(npartitions=1).to_delayed()
+            pieces.append((piece, reading.binding._replace(stack=some)))
+        return pieces
 
     def tasks(self, function: Callable[[Reading], Any], reading: Reading) -> list[Any]:
-        """For each piece, a task that reads it and applies the function."""
+        """For each piece, a task that gives the function's answer, and the rows left out."""
         import dask
 
-        how = (self.options, self.table.columns, self._required, reading.binding, reading.is_sigma)
+        how = (self.options, reading.source.columns, reading.selection, reading.is_sigma)
         tasks = []
-        for index, piece in enumerate(self.pieces(reading.binding.by)):
+        for index, (piece, binding) in enumerate(self._pieces(reading)):
             label = "" if self.frame is None else f"Partition {index}: "
-            read = partial(_read, function, label, *how)
+            read = partial(_read, function, label, *how, binding)
             tasks.append(dask.delayed(read, name="symfit-read", pure=False)(piece))
         return tasks
 
@@ -107,29 +117,22 @@ def _read(
     function: Callable[[Reading], Any],
     label: str,
     options: ReadOptions,
-    columns: Sequence[Column],
-    required: Sequence[int],
-    binding: Binding,
+    columns: tuple[Column, ...],
+    selection: Selection,
     is_sigma: bool,
+    binding: Binding,
     piece: Any,
 ) -> Held:
     names = [column.name for column in columns]
     # An empty partition may lack the columns too.
     table = open_table(piece if len(piece) else dict.fromkeys(names, ()), options)
-    own = [column.name for column in table.columns]
-    if own != names:  # files of one table may order their columns differently
-
-        def moved(column: Any) -> Any:
-            return column if column is None or column < 0 else own.index(names[column])
-
-        variables = tuple(map(moved, binding.variables))
-        binding = Binding(binding.equation, variables, *map(moved, binding[2:]))
-        required = list(map(moved, required))
-    table = CommonRows(table, required) if required else table
-    reading = Reading(table, binding, is_sigma)
+    table = table.choose(lambda own: {column.name for column in own} == set(names))
+    if [column.name for column in table.columns] != names:  # files may order them differently
+        table = Rearranged(table, columns)
+    reading = reading_of(table, binding, is_sigma, selection)
     try:
         _check_dates(reading, {column.name for column in columns if column.kind == "date"})
-        return Held(function(reading))
+        return Held((function(reading), reading.left_out))
     except SymfitError as error:  # its row number counts from the start of the piece
         raise SymfitError(f"{label}{error.message}") from None
 
@@ -138,7 +141,7 @@ def _check_dates(reading: Reading, dated: set[str]) -> None:
     """Dates and numbers both arrive as floats, so a piece that has the other would pass unseen."""
     table = reading.table
     for column in reading.columns:
-        name, kind, _ = table.columns[column]
+        name, kind = table.columns[column][:2]
         if kind == ("number" if name in dated else "date"):
             if any(not np.isnan(values).all() for (values,) in table.numbers([column])):
                 raise SymfitError(
@@ -152,13 +155,16 @@ def _cleaned(reading: Reading) -> list[tuple[Chunk, int]]:
 
 
 def _on_chunks(
-    function: Callable[[Chunk], Any], origins: Origins, chunks: list[tuple[Chunk, int]]
-) -> list[Any]:
-    return [(function(in_days(c, origins)) if c.size else None, lost, c.size) for c, lost in chunks]
+    function: Callable[[Chunk], Any], origins: Origins, piece: tuple[list[tuple[Chunk, int]], int]
+) -> tuple[list[Any], int]:
+    chunks, left_out = piece
+    answers = [(function(in_days(c, origins)) if c.size else None, n, c.size) for c, n in chunks]
+    return answers, left_out
 
 
 class ClusterRows(Rows):
     is_borrowed = True  # Dask computes a lost piece anew, from a source that may have changed
+    left_out = 0  # complete after the first pass
 
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
         tasks = source.tasks(_cleaned, reading)
@@ -168,10 +174,11 @@ class ClusterRows(Rows):
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         on_piece = partial(_on_chunks, function, self.origins)
         by_piece = self._pieces.apply((index, on_piece) for index in range(self._count))
-        answers = [entry for piece in by_piece for entry in piece]
+        answers = [entry for piece, _ in by_piece for entry in piece]
+        self.left_out = sum(left_out for _, left_out in by_piece)
         self.dropped = sum(lost for _, lost, _ in answers)
         if not any(size for *_, size in answers):
-            raise SymfitError(NO_ROWS)
+            raise self.reading.no_rows(self.left_out, self.dropped)
         return (answer for answer, _, size in answers if size)
 
     def head(self) -> Chunk:
@@ -179,13 +186,20 @@ class ClusterRows(Rows):
 
 
 def _on_part(
-    function: Callable[..., Any], origins: Origins, extra: tuple[Any, ...], part: Part
+    function: Callable[..., Any], origins: Origins, extra: tuple[Any, ...], piece: tuple[Part, int]
 ) -> Any:
-    return function(counted_in_days(origins, part), *extra)
+    return function(counted_in_days(origins, piece[0]), *extra)
 
 
-def _count_curves_and_rows(part: Part) -> tuple[int, int]:
-    return len(part.labels), part.curves.chunk.size
+def _itself(part: Part) -> Part:
+    return part
+
+
+def _counts(piece: tuple[Part, int]) -> tuple[int, int, int, int]:
+    """Of curves, of their rows, of the rows dropped, and of those left out."""
+    part, left_out = piece
+    dropped = int(part.dropped.sum()) + part.unlabelled
+    return len(part.labels), part.curves.chunk.size, dropped, left_out
 
 
 class ClusterGroups(Groups):
@@ -193,10 +207,12 @@ class ClusterGroups(Groups):
         self.reading, self.origins, self.is_borrowed = reading, {}, True
         tasks = source.tasks(split_table, reading)
         self._pieces = Pieces(tasks)
-        counts = self._pieces.apply((i, _count_curves_and_rows) for i in range(len(tasks)))
-        if not any(rows for _, rows in counts):
-            raise SymfitError(NO_ROWS)
-        self._filled = [piece for piece, (curves, _) in enumerate(counts) if curves]
+        counts = self._pieces.apply((i, _counts) for i in range(len(tasks)))
+        _, rows, dropped, self.left_out = map(sum, zip(*counts))
+        if not rows:
+            raise reading.no_rows(self.left_out, dropped)
+        self._filled = [i for i, (curves, *_) in enumerate(counts) if curves]
+        self.stray = sum(dropped for curves, _, dropped, _ in counts if not curves)
         found = self.map(partial(earliest, reading.dated)) if reading.dated else []
         self.origins = {v: min(origins[v] for origins in found) for v in reading.dated}
         self._fetched: tuple[int, Part] | None = None
@@ -217,7 +233,7 @@ class ClusterGroups(Groups):
 
     def fetch(self, index: int) -> Part:
         if self._fetched is None or self._fetched[0] != index:
-            fetch = partial(counted_in_days, self.origins)
+            fetch = partial(_on_part, _itself, self.origins, ())
             (part,) = self._pieces.apply([(self._filled[index], fetch)])
             self._fetched = index, part
         return self._fetched[1]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
 from symfit.data.rows.reading import Origins, Reading, in_days
-from symfit.data.rows.stores import NO_ROWS, GivenRows, Rows
+from symfit.data.rows.stores import GivenRows, Rows
+from symfit.data.selection.feed import Feed
+from symfit.data.selection.labels import Coded, Numbering, coded
 from symfit.data.table import Floats
-from symfit.errors import SymfitError
 
 
 class Part(NamedTuple):
@@ -28,16 +29,20 @@ class CurveArrays(NamedTuple):
 
     chunk: Chunk
     lent: Sequence[Floats]  # those that are the caller's memory, too large to copy
+    kept: Any = None  # with a condition, a mask like one of the arrays
 
 
 class Groups:
-    """Curves in this process. `cluster.ClusterGroups` spreads them over workers."""
+    """Curves in memory. `SpilledGroups` keeps them on disk, and `ClusterGroups` on workers."""
+
+    stray = 0  # rows without a label that are in no part
 
     def __init__(
-        self, reading: Reading, part: Part, origins: Origins, is_borrowed: bool = False
+        self, reading: Reading, part: Part, origins: Origins, is_borrowed: bool, left_out: int
     ) -> None:
         self.reading, self.origins, self._part = reading, origins, part
         self.is_borrowed = is_borrowed  # whether the rows can change behind our back
+        self.left_out = left_out  # rows that do not meet the condition
 
     def map(self, function: Callable[..., Any], each: Sequence[Any] | None = None) -> list[Any]:
         """Apply a function to each part, and to that part's entry of `each`."""
@@ -55,7 +60,7 @@ class Groups:
         return Chunk(variables, np.full(len(weights), np.nan), weights)
 
 
-def _spans(counts: Indices) -> Indices:
+def spans_of(counts: Indices) -> Indices:
     ends = np.cumsum(counts)
     return np.column_stack([ends - counts, ends])
 
@@ -64,54 +69,90 @@ def thinned(size: int, part: Part) -> Curves:
     """A copy of at most `size` evenly spaced rows of each curve."""
     (chunk, given), sizes = part.curves, part.curves.sizes
     counts = np.minimum(sizes, size)
-    spans, curve = _spans(counts), np.repeat(np.arange(len(counts)), counts)
+    spans, curve = spans_of(counts), np.repeat(np.arange(len(counts)), counts)
     places = (np.arange(len(curve)) - spans[curve, 0]) * (sizes - 1)[curve]
     places //= np.maximum(counts - 1, 1)[curve]
     rows = given[curve, 0] + places
     return Curves(chunk.each(lambda c: c[rows if len(c) == chunk.size else places]), spans)
 
 
-def _label_codes(reading: Reading) -> tuple[Indices, list[Any]]:
-    """Each row's group, numbered in order of first appearance, and -1 where it has none."""
-    import pyarrow as pa
+class Labelling:
+    """One pass over a table's usable rows, with the number of each one's group."""
 
-    assert reading.binding.by is not None
-    arrays = [batch.column(0) for batch in reading.table.batches([reading.binding.by])]
-    kinds = {array.type for array in arrays if array.null_count < len(array)} or {pa.string()}
-    is_numeric = all(pa.types.is_integer(k) or pa.types.is_floating(k) for k in kinds)
-    kind = kinds.pop() if len(kinds) == 1 else pa.float64() if is_numeric else pa.string()
-    encoded = pa.concat_arrays([array.cast(kind) for array in arrays]).dictionary_encode()
-    codes = np.from_dlpack(encoded.indices.fill_null(-1)).astype(np.int64)
-    labels = encoded.dictionary.to_pylist()
-    if not pa.types.is_floating(kind):
-        return codes, labels
-    for gap in [i for i, label in enumerate(labels) if label != label]:
-        codes = np.where(codes == gap, -1, codes - (codes > gap))
-        del labels[gap]
-    return codes, [int(label) if label.is_integer() else label for label in labels]
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._numbering = reading, Numbering()
+        self._counts = np.zeros((2, 0), dtype=np.int64)  # by group: rows kept, and rows dropped
+        self.unlabelled = 0
+
+    @property
+    def labels(self) -> list[Any]:
+        return self._numbering.labels
+
+    @property
+    def sizes(self) -> Indices:
+        return self._counts[0, : len(self._numbering)]
+
+    @property
+    def dropped(self) -> Indices:
+        return self._counts[1, : len(self._numbering)]
+
+    @property
+    def lost(self) -> int:
+        return int(self.dropped.sum()) + self.unlabelled
+
+    def rows(self) -> Iterator[tuple[Chunk, Indices]]:
+        for first, chunk, codes in self._labelled():
+            usable, is_labelled = self._reading.usable(first, chunk), codes >= 0
+            keep = is_labelled if usable is None else usable & is_labelled
+            if (short := len(self._numbering) - self._counts.shape[1]) > 0:
+                self._counts = np.pad(self._counts, [(0, 0), (0, short + self._counts.shape[1])])
+            if not keep.all():
+                self.unlabelled += int((~is_labelled).sum())
+                np.add.at(self._counts[1], codes[is_labelled & ~keep], 1)
+                chunk, codes = chunk.take(keep), codes[keep]
+            np.add.at(self._counts[0], codes, 1)
+            if chunk.size:
+                yield chunk, codes
+
+    def _labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
+        reading, first = self._reading, 0
+        table, by, stack = reading.table, reading.binding.by, reading.binding.stack
+        if stack and by == (stack.label_column,):  # these labels come with the numbers
+            for *arrays, places in table.numbers([*reading.columns, *by]):
+                codes = self._numbering.of([Coded(places.astype(np.int64), stack.names)])
+                yield first, reading.chunk_of(arrays), codes
+                first += len(codes)
+            return
+        batches = (batch for batch in table.batches(by) if batch.num_rows)
+        feed = Feed(self._numbering.of(list(map(coded, batch.columns))) for batch in batches)
+        yield from ((row, c, feed.take(c.size)) for row, c in reading.raw() if c.size)
+
+
+def in_order(chunk: Chunk, codes: Indices) -> Chunk:
+    """By group, and within each by the first column. Rows that tie stay as they came."""
+
+    def is_in_order(values: Floats, codes: Indices) -> bool:
+        is_lower = codes[1:] < codes[:-1]
+        return not (is_lower | ((codes[1:] == codes[:-1]) & (values[1:] < values[:-1]))).any()
+
+    x = chunk.columns[0]
+    if is_in_order(x, codes):
+        return chunk
+    if (x[1:] >= x[:-1]).all():  # as in a wide table; small integers sort in linear time
+        return chunk.take(codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable"))
+    return chunk.take(np.lexsort((x, codes)))
 
 
 def split_table(reading: Reading) -> Part:
     """With dates still in microseconds."""
-    chunks = [chunk for _, chunk in reading.raw()]
-    if not any(chunk.size for chunk in chunks):
-        nothing = np.empty(0)
-        empty = Chunk((nothing,) * len(reading.binding.variables), nothing)
-        return Part(
-            Curves(empty, np.empty((0, 2), dtype=np.int64)), [], np.empty(0, dtype=np.int64)
-        )
-    chunk = concatenate(chunks)
-    (codes, labels), keep = _label_codes(reading), reading.usable(0, chunk)
-    is_labelled = codes >= 0
-    keep = is_labelled if keep is None else keep & is_labelled
-    dropped = np.bincount(codes[is_labelled & ~keep], minlength=len(labels))
-    if not keep.all():
-        chunk, codes = chunk.take(keep), codes[keep]
-    x, steps = chunk.columns[0], np.diff(codes)
-    if (steps < 0).any() or ((steps == 0) & (x[1:] < x[:-1])).any():
-        chunk = chunk.take(np.lexsort((x, codes)))
-    spans = _spans(np.bincount(codes, minlength=len(labels)))
-    return Part(Curves(chunk, spans), labels, dropped, int((~is_labelled).sum()))
+    labelling = Labelling(reading)
+    if found := list(labelling.rows()):
+        chunks, codes = zip(*found)
+        chunk = in_order(concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0])
+    else:
+        chunk = reading.chunk_of([np.empty(0)] * len(reading.columns))
+    curves = Curves(chunk, spans_of(labelling.sizes))
+    return Part(curves, labelling.labels, labelling.dropped, labelling.unlabelled)
 
 
 def earliest(dated: list[int], part: Part) -> Origins:
@@ -125,16 +166,28 @@ def counted_in_days(origins: Origins, part: Part) -> Part:
 def table_groups(reading: Reading) -> Groups:
     part = split_table(reading)
     if not part.curves.chunk.size:
-        raise SymfitError(NO_ROWS)
+        raise reading.no_rows(reading.left_out, part.dropped.sum() + part.unlabelled)
     origins = earliest(reading.dated, part)
     chunk, is_borrowed = reading.kept(in_days(part.curves.chunk, origins))
     part = part._replace(curves=part.curves._replace(chunk=chunk))
-    return Groups(reading, part, origins, is_borrowed)
+    return Groups(reading, part, origins, is_borrowed, reading.left_out)
+
+
+def _selected(reading: Reading, arrays: Chunk, kept: Any) -> tuple[Chunk, Indices]:
+    """Without the points that a condition leaves out, or with gaps for them; and how many gaps."""
+    count = len(arrays.response)
+    if kept is not None and not kept.any():
+        raise reading.no_rows(arrays.response.size, 0)
+    if kept is None or kept.ndim == 1:
+        arrays = arrays if kept is None else arrays.each(lambda column: column[..., kept])
+        return arrays, np.zeros(count, dtype=np.int64)
+    return arrays.each(lambda column: np.where(kept, column, np.nan)), (~kept).sum(axis=1)
 
 
 def array_groups(reading: Reading, given: CurveArrays) -> Groups:
-    arrays = given.chunk
+    arrays, blanked = _selected(reading, given.chunk, given.kept)
     count, length = arrays.response.shape
+    left_out = given.chunk.response.size - count * length + int(blanked.sum())
     origins = {v: float(np.nanmin(arrays.variables[v])) for v in reading.dated}
     arrays = in_days(arrays, origins)
     if arrays.variables and not (np.diff(arrays.variables[0]) >= 0).all():
@@ -157,7 +210,8 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
         if arrays.weights is not None and not reading.is_sigma:
             keep &= arrays.weights != 0
         arrays, counts = arrays.take(keep), keep.sum(axis=1)
-    part = Part(Curves(arrays.each(np.ravel), _spans(counts)), range(count), length - counts)
+    curves = Curves(arrays.each(np.ravel), spans_of(counts))
+    part = Part(curves, range(count), length - counts - blanked)
     columns = part.curves.chunk.columns
     is_borrowed = any(np.may_share_memory(own, lent) for own in columns for lent in given.lent)
-    return Groups(reading, part, origins, is_borrowed)
+    return Groups(reading, part, origins, is_borrowed, left_out)

@@ -3,23 +3,77 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
-from symfit.data.selection.binding import ROW_NUMBER, Binding
+from symfit.data.selection.binding import Binding
+from symfit.data.selection.headers import shown
+from symfit.data.selection.melting import Melted
+from symfit.data.selection.wrappers import ROW_NUMBER, CommonRows, Numbered
 from symfit.data.table import COPIED_BYTES, Floats, Table
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, option
+
+if TYPE_CHECKING:
+    from symfit.data.selection.criteria import Condition
+    from symfit.data.selection.filtering import Filtered
 
 MICROSECONDS_A_DAY = 86_400e6
 Origins = dict[int, float]  # by variable: the earliest date, in microseconds since 1970
 
 
+class Selection(NamedTuple):
+    """Which of a table's rows count."""
+
+    condition: Condition | None = None
+    required: tuple[int, ...] = ()  # columns beside the bound ones in which a gap drops a row
+
+
+EVERY_ROW = Selection()
+
+
+def reading_of(
+    source: Table, binding: Binding, is_sigma: bool, selection: Selection = EVERY_ROW
+) -> Reading:
+    """Number the rows, stack them, and leave some out, in that order."""
+    table, stack, filtered = source, binding.stack, None
+    if ROW_NUMBER in binding.variables:
+        table = Numbered(table, stack.piles[0][0] if stack else binding.response)
+    if stack:
+        table = Melted(table, stack)
+    if selection.condition:
+        from symfit.data.selection.filtering import Filtered
+
+        table = filtered = Filtered(table, selection.condition)
+    if selection.required:
+        table = CommonRows(table, selection.required)
+    return Reading(table, binding, is_sigma, source, selection, filtered)
+
+
 class Reading(NamedTuple):
-    table: Table
+    table: Table  # as it is fitted
     binding: Binding
     is_sigma: bool
+    source: Table  # as it was given
+    selection: Selection
+    filtered: Filtered | None
+
+    @property
+    def left_out(self) -> int:
+        """How many rows do not meet the condition."""
+        return self.filtered.left_out if self.filtered else 0
+
+    def no_rows(self, left_out: int, dropped: int) -> SymfitError:
+        if self.selection.condition and left_out and not dropped:
+            return SymfitError(
+                f'No row meets {option("where")} "{shown(self.selection.condition.text)}": all '
+                f"{left_out:,} are left out. Check its ranges, and the spelling of its texts."
+            )
+        rows = f"row that meets {option('where')}" if left_out else "row"
+        return SymfitError(
+            f"No {rows} has a number in every column that the fit uses. Check the columns' binding."
+        )
 
     @property
     def columns(self) -> list[int]:
@@ -37,14 +91,16 @@ class Reading(NamedTuple):
                 dated.append(variable)
         return dated
 
+    def chunk_of(self, arrays: list[Floats]) -> Chunk:
+        """From an array for each of `columns`."""
+        count = len(self.binding.variables)
+        return Chunk(tuple(arrays[:count]), *arrays[count:])
+
     def raw(self) -> Iterator[tuple[int, Chunk]]:
         """Each chunk as it is in the table, with the index of its first row."""
-        wanted, first, count = self.columns, 0, len(self.binding.variables)
-        is_numbered = wanted[0] == ROW_NUMBER
-        for arrays in self.table.numbers(wanted[is_numbered:]):
-            if is_numbered:
-                arrays = [np.arange(first + 1.0, first + 1.0 + len(arrays[0])), *arrays]
-            yield first, Chunk(tuple(arrays[:count]), *arrays[count:])
+        first = 0
+        for arrays in self.table.numbers(self.columns):
+            yield first, self.chunk_of(arrays)
             first += len(arrays[0])
 
     def usable(self, first: int, chunk: Chunk) -> Any:
@@ -82,8 +138,7 @@ class Reading(NamedTuple):
         if not any(lent) or 8 * chunk.size * len(lent) > COPIED_BYTES:
             return chunk, any(lent)
         columns = [v.copy() if is_lent else v for v, is_lent in zip(chunk.columns, lent)]
-        count = len(chunk.variables)
-        return Chunk(tuple(columns[:count]), *columns[count:]), False
+        return self.chunk_of(columns), False
 
     def place_of(self, row: Chunk, origins: Origins, column: int) -> str:
         """Where the table has this row, for a message about one of `Chunk.columns`."""

@@ -6,7 +6,7 @@ import itertools
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,7 +18,6 @@ from symfit.errors import SymfitError
 from symfit.progress import status_line
 
 Answer = TypeVar("Answer")
-NO_ROWS = "No row has a number in every column that the fit uses. Check the columns' binding."
 
 # So many borrowed rows are remembered. They show a new order, which changes no sum.
 _WITNESSES = 32
@@ -34,6 +33,18 @@ def _extent(chunk: Chunk) -> list[tuple[float, float]]:
 
 def _share(chunk: Chunk) -> tuple[int, Chunk]:
     return chunk.size, chunk.spread(max(chunk.size // 128, 4096)).copy()
+
+
+@contextmanager
+def temporary_file(room: str) -> Iterator[None]:
+    """Round the use of a spool."""
+    try:
+        yield
+    except OSError as error:
+        raise SymfitError(
+            f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
+            f"Set TMPDIR to a folder with room for {room}."
+        ) from None
 
 
 class Rows(ABC):
@@ -54,6 +65,11 @@ class Rows(ABC):
     @abstractmethod
     def head(self) -> Chunk:
         """Some rows, without a pass over all of them."""
+
+    @property
+    def left_out(self) -> int:
+        """How many rows do not meet the condition."""
+        return self.reading.left_out
 
     def sample(self, size: int) -> Chunk:
         """At most `size` rows from all over the data."""
@@ -108,7 +124,7 @@ class MemoryRows(Rows):
             parts = list(reading.cleaned())
             chunks, self.dropped = [chunk for chunk, _ in parts], sum(lost for _, lost in parts)
         if not chunks or not len((whole := concatenate(chunks)).response):
-            raise SymfitError(NO_ROWS)
+            raise reading.no_rows(reading.left_out, self.dropped)
         self.chunk = whole
         if is_dated:
             self._count_days()
@@ -180,13 +196,8 @@ class StreamedRows(Rows):
                 show(done / len(self._sizes) if self._spool else self.reading.table.progress)
 
     def _chunks(self) -> Iterator[Chunk]:
-        try:
+        with temporary_file("8 bytes a number"):
             yield from self._replay(self._spool) if self._spool else self._read()
-        except OSError as error:
-            raise SymfitError(
-                f"Cannot keep the parsed rows in a temporary file: {error.strerror}. "
-                "Set TMPDIR to a folder with room for 8 bytes a number."
-            ) from None
 
     def _read(self) -> Iterator[Chunk]:
         spool = Spool() if self.reading.table.slow_to_read else None
@@ -201,7 +212,7 @@ class StreamedRows(Rows):
                             spool.write(np.ascontiguousarray(column))
                     yield chunk
         if not sizes:
-            raise SymfitError(NO_ROWS)
+            raise self.reading.no_rows(self.reading.left_out, dropped)
         self._sizes, self.dropped, self._spool = sizes, dropped, spool
 
     def _replay(self, spool: Spool) -> Iterator[Chunk]:

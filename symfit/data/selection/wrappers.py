@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symfit.data.sources import open_table
-from symfit.data.table import Floats, Table
+from symfit.data.table import Column, Floats, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+ROW_NUMBER = -1  # stands for a column: x where the table has only the response
 
 
 class Wrapper(Table):
@@ -57,6 +59,56 @@ class CommonRows(Wrapper):
             for _ in others:
                 first = np.where(np.isnan(arrays.pop()), np.nan, first)
             yield [first, *arrays]
+
+
+class Numbered(Wrapper):
+    """`numbers` also gives `ROW_NUMBER`, from 1."""
+
+    def __init__(self, table: Table, any_column: int) -> None:
+        super().__init__(table)
+        self._any_column = any_column  # to count the rows by, if no other is read
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        own, first = [column for column in wanted if column != ROW_NUMBER], 1.0
+        for arrays in self._table.numbers(own or [self._any_column]):
+            last = first + len(arrays[0])
+            found = dict(zip(own, arrays)) | {ROW_NUMBER: np.arange(first, last)}
+            yield [found[column] for column in wanted]
+            first = last
+
+
+class Rearranged(Wrapper):
+    """One piece of a table, with its columns where the whole has them. It may lack unused ones."""
+
+    def __init__(self, table: Table, columns: tuple[Column, ...]) -> None:
+        super().__init__(table)
+        own = {column.name: place for place, column in enumerate(table.columns)}
+        self._places = [own.get(column.name, -1) for column in columns]
+        self.columns = tuple(
+            column if place < 0 else table.columns[place]
+            for column, place in zip(columns, self._places)
+        )
+
+    def _own(self, column: int) -> int:
+        if self._places[column] < 0:
+            name = self.columns[column].name
+            raise SymfitError(f"There is no column {name!r}. Give every part the same headers.")
+        return self._places[column]
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        return self._table.numbers(list(map(self._own, wanted)))
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        return self._table.batches(list(map(self._own, wanted)))
+
+    def locate(self, row: int, column: int) -> str:
+        return self._table.locate(row, self._own(column))
+
+    def is_callers(self, column: int, values: Floats) -> bool:
+        return self._table.is_callers(self._own(column), values)
+
+    def day_first(self, column: int) -> bool | None:
+        return self._table.day_first(self._own(column))
 
 
 class ExtendedTable(Wrapper):
