@@ -128,7 +128,8 @@ def _column_claims(inputs: Inputs) -> dict[str, Selectors]:
     if inputs.columns is not None:
         is_mapping = hasattr(inputs.columns, "items")
         claims = {n: _selector(c) for n, c in inputs.columns.items()} if is_mapping else {"": None}
-        if not all(isinstance(name, str) and c is not None for name, c in claims.items()):
+        is_wrong = None in claims.values() or isinstance(claims.get("x"), tuple)
+        if is_wrong or not all(isinstance(name, str) for name in claims):
             raise SymfitError(
                 'columns maps names to headers or positions, as in columns={"x": "Time"}.'
             )
