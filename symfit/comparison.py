@@ -97,7 +97,8 @@ class Comparison:
 def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
     """Each formula takes the starts, bounds and columns that name something in it."""
     formula = parse(formula_of(model)[0])
-    names = {*formula.model.names, *(formula.response.names if formula.response else ()), "y"}
+    lefts = (statement.left for statement in formula.statements if statement.left)
+    names = {*formula.names, *(name for left in lefts for name in left.names), "y"}
     return options | {
         key: {name: value for name, value in options[key].items() if normal_name(name) in names}
         for key in (*_BY_PARAMETER, "columns")
@@ -118,7 +119,7 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
     if len(formulas) < len(models):
         raise SymfitError("Compare formulas or results, not a mixture.")
     named = parameter_names(*(options.get(key) for key in _BY_PARAMETER))
-    for name in set(named).difference(*(parse(formula_of(m)[0]).model.names for m in formulas)):
+    for name in set(named).difference(*(parse(formula_of(m)[0]).names for m in formulas)):
         raise SymfitError(f"None of the formulas has the parameter {name!r}.")
     each = [_options_for(model, options) for model in formulas]
     file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})

@@ -9,17 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from symfit.data.cells.values import kind_of
-from symfit.data.rows.chunk import Chunk
-from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import EVERY_ROW, Reading, Selection, reading_of
 from symfit.data.selection.binding import Binding, bind
 from symfit.data.selection.claims import HEADER_WORD, Claims, Selectors
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.sources import open_table
-from symfit.data.table import Column, Floats, ReadOptions, Table
+from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
-from symfit.formula.parse import normal_name, parse
+from symfit.formula.parse import complex_columns, normal_name, parse
+from symfit.formula.responses import Response
 from symfit.model import Model, refuse_formula_type
 
 if TYPE_CHECKING:
@@ -70,7 +69,7 @@ def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=256)
-def _array_names(text: str, given: tuple[str, ...] | None) -> tuple[tuple[str, ...], str]:
+def array_names(text: str, given: tuple[str, ...] | None) -> tuple[tuple[str, ...], str]:
     """What to call the arrays that come as `x`, in their order, and the one that comes as `y`."""
     formula = parse(text)
     names = given or tuple(sorted(default_variables(formula), key=lambda name: (len(name), name)))
@@ -78,7 +77,7 @@ def _array_names(text: str, given: tuple[str, ...] | None) -> tuple[tuple[str, .
     return names, response
 
 
-def _variable_arrays(names: tuple[str, ...], x: Any, y: Any) -> dict[str, Any]:
+def variable_arrays(names: tuple[str, ...], x: Any, y: Any) -> dict[str, Any]:
     """Several variables come as a mapping, as a sequence of arrays, or as a matrix's columns."""
     if x is None:
         return {}
@@ -95,15 +94,31 @@ def _variable_arrays(names: tuple[str, ...], x: Any, y: Any) -> dict[str, Any]:
     return dict(zip(names, x))
 
 
+def response_arrays(model: str | Model, y: Any) -> dict[str, Any] | None:
+    """By column, where `y` holds several: as a mapping, or as the complex side of re + 1j*im."""
+    if hasattr(y, "items") and np.ndim(y) != 1:
+        return {str(name): values for name, values in y.items()}
+    left = parse(formula_of(model)[0]).response
+    if left is None or not left.is_complex:
+        return None
+    if not np.iscomplexobj(y):
+        raise SymfitError("The formula is complex. Pass a complex array as y, or a mapping.")
+    y = np.asanyarray(y)
+    halves = y.real, -y.imag if Response(left, left, 0).is_negated else y.imag
+    return dict(zip(complex_columns(left) or (), halves))
+
+
 def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selectors]]:
     if inputs.y is None or isinstance(inputs.y, _SELECTORS):
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
-    names, response = _array_names(*formula_of(model))
-    arrays = _variable_arrays(names, inputs.x, inputs.y)
+    names, response = array_names(*formula_of(model))
+    arrays = variable_arrays(names, inputs.x, inputs.y)
     claims: dict[str, Selectors] = {}
     for name in names:
         if name in arrays:
             claims[name] = name
+    if (responses := response_arrays(model, inputs.y)) is not None:
+        return arrays | responses, claims
     arrays[response] = inputs.y
     if response != "z":
         claims[response] = response
@@ -144,20 +159,26 @@ def _column_claims(inputs: Inputs) -> dict[str, Selectors]:
 
 
 def _weight_claim(inputs: Inputs) -> tuple[Selectors | None, Any]:
-    """The headers that weigh the rows, or else the numbers that do."""
+    """The headers that weigh the rows, and the numbers that do; each may go by response."""
     weights = inputs.weights if inputs.sigma is None else inputs.sigma
     if weights is None or isinstance(weights, str):
         return weights, None
+    by_name = weights if isinstance(weights, Mapping) else {}
     if inputs.data is not None:
-        if isinstance(weights, int | np.integer):
-            keyword = "weights" if inputs.sigma is None else "sigma"
-            raise SymfitError(
-                f"With a table, {keyword}={weights} could be a number or a column. Write "
-                f'{keyword}={float(weights)} for a constant, or {keyword}="{weights}" for a column.'
-            )
+        for given in (weights, *by_name.values()):
+            if isinstance(given, int | np.integer):
+                keyword = "weights" if inputs.sigma is None else "sigma"
+                raise SymfitError(
+                    f"With a table, {keyword}={given} could be a number or a column. Write "
+                    f'{keyword}={float(given)} for a constant, or {keyword}="{given}" for a column.'
+                )
         if isinstance(weights, list | tuple) and {*map(type, weights)} == {str}:
             if "number" not in map(kind_of, weights):
                 return tuple(weights), None
+    if by_name:
+        headers = tuple(f"{n}={given}" for n, given in by_name.items() if isinstance(given, str))
+        numbers = {n: given for n, given in by_name.items() if not isinstance(given, str)}
+        return headers or None, numbers or None
     return None, weights
 
 
@@ -179,13 +200,14 @@ class Request(NamedTuple):
 
     formula: str
     claims: Claims
-    weights: Any  # numbers, which become one more column
+    weights: Any  # numbers, which become one more column; or a mapping of them, by response
     is_sigma: bool
     condition: str | None
 
     def suits(self, columns: tuple[Column, ...]) -> bool:
         try:
-            binding = _binding(self.formula, columns, self.claims)
+            claims = self.claims if self.weights is None else self.claims._replace(weights=None)
+            binding = _binding(self.formula, columns, claims)
             if self.condition:
                 from symfit.data.selection.criteria import columns_named
 
@@ -196,9 +218,15 @@ class Request(NamedTuple):
 
     def bind(self, table: Table) -> tuple[Table, Binding]:
         """The table to read, and its binding."""
-        claims = self.claims
-        if self.weights is not None:
-            table = ExtendedTable(table, "sigma" if self.is_sigma else "weights", self.weights)
+        claims, keyword = self.claims, "sigma" if self.is_sigma else "weights"
+        if isinstance(self.weights, dict):
+            named = list(claims.weights) if isinstance(claims.weights, tuple) else []
+            for name, numbers in self.weights.items():
+                table = ExtendedTable(table, f"{keyword} of {name}", numbers)
+                named.append(f"{name}={keyword} of {name}")
+            claims = claims._replace(weights=tuple(named))
+        elif self.weights is not None:
+            table = ExtendedTable(table, keyword, self.weights)
             claims = claims._replace(weights=len(table.columns))
         return table, _binding(self.formula, table.columns, claims)
 
@@ -215,7 +243,9 @@ def request_of(
     if by is None:
         raise SymfitError('by is a header or a position, or a list of them, as in by="well".')
     (text, variables), (headers, numbers) = formula_of(model), _weight_claim(inputs)
-    claims = Claims(tuple(columns.items()), headers, by, parameters, variables)
+    claims = Claims(
+        tuple(columns.items()), headers, by, parameters, variables, inputs.sigma is not None
+    )
     condition = None if inputs.where is None else _condition_text(inputs.where)
     return data, Request(text, claims, numbers, inputs.sigma is not None, condition)
 
@@ -259,76 +289,3 @@ def bound_table(
 
 
 _binding = lru_cache(maxsize=256)(bind)
-
-
-def curve_arrays(
-    model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
-) -> tuple[Reading, CurveArrays]:
-    """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
-    lent: list[Floats] = []
-
-    def as_floats(name: str, values: Any) -> Floats:
-        floats, is_lent = _as_floats(name, values)
-        if is_lent:
-            lent.append(floats)
-        return floats
-
-    response = as_floats("y", inputs.y)
-    if response.ndim != 2 or not response.size:
-        raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
-    x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
-    weights = inputs.weights if inputs.sigma is None else inputs.sigma
-    names, _ = _array_names(*formula_of(model))
-    arrays = {
-        n: np.asanyarray(values) for n, values in _variable_arrays(names, x, response).items()
-    }
-    if weights is not None:
-        weights = as_floats("sigma" if inputs.weights is None else "weights", weights)
-        weights = np.full(response.shape[1], weights) if weights.ndim == 0 else weights
-    for name, values in [*arrays.items(), ("The weights", weights)]:
-        if values is not None and values.shape not in (response.shape, response.shape[1:]):
-            raise SymfitError(
-                f"{name} has the shape {values.shape}, but y has {response.shape}. "
-                "Give one value for each point of a curve, or for each entry of y."
-            )
-    first = {name: np.atleast_2d(values)[0] for name, values in arrays.items()}
-    sample = None if weights is None else np.atleast_2d(weights)[0]
-    weighing = {"weights" if inputs.sigma is None else "sigma": sample}
-    one = Inputs(None, first, response[0], where=inputs.where, **weighing)
-    reading = bound_table(model, one, parameters, options)
-    variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
-    kept = _kept_points(reading, arrays, response, options)
-    return reading, CurveArrays(Chunk(variables, response, weights), lent, kept)
-
-
-def _kept_points(
-    reading: Reading, arrays: dict[str, Any], response: Floats, options: ReadOptions
-) -> Any:
-    """A mask like one curve, if the condition says the same of all; or else like the response."""
-    if reading.filtered is None:
-        return None
-    from symfit.data.selection.filtering import Filtered
-
-    condition, names = reading.filtered.condition, [c.name for c in reading.source.columns]
-    tested = {names[column] for column in (*condition.numbers.values(), *condition.text_columns)}
-    shape = np.broadcast_shapes(*(arrays.get(name, response).shape for name in tested))
-    flat = {
-        name: np.broadcast_to(arrays.get(name, response) if name in tested else 0.0, shape).ravel()
-        for name in names
-    }
-    return np.concatenate([*Filtered(open_table(flat, options), condition).masks()]).reshape(shape)
-
-
-def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
-    """The numbers, and whether they are still the caller's memory.
-
-    Through a table, so that gaps, dates, text and size mean what they do in any other fit.
-    """
-    try:
-        array = np.asanyarray(values)
-    except ValueError:
-        raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
-    table = open_table({name: (flat := array.ravel())})
-    (floats,) = next(table.numbers([0]))
-    is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
-    return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

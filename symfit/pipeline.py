@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from symfit.curve_arrays import curve_arrays
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -15,10 +16,11 @@ from symfit.data.rows.spilled import SpilledGroups
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
+from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, option
 from symfit.fits import Fits
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, curve_arrays, parameter_names, read_options
+from symfit.inputs import Inputs, bound_table, parameter_names, read_options
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise
 from symfit.result import Result
@@ -34,6 +36,7 @@ from symfit.solve.options import (
 )
 from symfit.solve.passes import Trace, UncleanData
 from symfit.solve.problem import Problem
+from symfit.solve.refusal import check_enough_observations
 from symfit.solve.single import Solution, fit_rows
 
 Values = Mapping[str, Any] | None
@@ -52,6 +55,7 @@ def fit(
     bounds: Values = None,
     sigma: Any = None,
     weights: Any = None,
+    pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
     method: str = "lm",
@@ -66,13 +70,15 @@ def fit(
     With a table, `y` may name several columns, which are stacked as replicates: a list, a span
     "A1:H12" or a pattern "Rep*". `where` keeps the rows that meet a condition: "30 < x < 38".
     `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
+    With several responses, `y`, `sigma` and `weights` may be mappings by name, and each response
+    has its own noise level unless they are `pooled`.
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
     `skip`, `encoding`, `sheet` and `dates`.
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")
     inputs, options = Inputs(data, x, y, columns, sigma, weights, where), read_options(file_options)
-    noise = _noise(inputs, robust, robust_scale)
+    noise = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
     problem = make_problem(reading.binding.equation, noise, fix, bounds, threads)
@@ -82,6 +88,8 @@ def fit(
         solution = descend(problem, rows, values, rate, steps, trace)
     else:
         rows, solution = _solve(problem, reading, cluster, values, steps, trace)
+    if problem.levels > 1:
+        check_enough_observations(problem, solution.outcome.parts[:, ROWS])
     result = Result(estimate_of(problem, rows, solution), rows)
     if solution.verdict.warnings:
         _warn(result.warnings)
@@ -103,6 +111,7 @@ def fit_many(
     bounds: Values = None,
     sigma: Any = None,
     weights: Any = None,
+    pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
     steps: int | None = None,
@@ -123,7 +132,7 @@ def fit_many(
     )
     inputs = Inputs(data, x, y, columns, sigma, weights, where, by)
     options = read_options(file_options)
-    noise = _noise(inputs, robust, robust_scale)
+    noise = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
     if data is None:
         if by is not None:
@@ -172,9 +181,9 @@ def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
     return SpilledGroups(reading) if reading.table.large else table_groups(reading)
 
 
-def _noise(inputs: Inputs, robust: str | None, robust_scale: Any) -> Noise:
+def _noise(inputs: Inputs, pooled: bool, robust: str | None, robust_scale: Any) -> Noise:
     bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
-    return choose_noise(inputs.sigma, inputs.weights, robust, bend)
+    return choose_noise(inputs.sigma, inputs.weights, robust, bend, pooled)
 
 
 def _learning_rate(method: str, learning_rate: Any) -> float | None:

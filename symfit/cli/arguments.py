@@ -30,14 +30,15 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("x", "COL", "the column of x"),
         ("y", "+COL", "the column to fit; or replicates: A,B or A1:H12 or 'Rep*'"),
         ("col", "+NAME=COL", "the column of any variable"),
-        ("sigma", "COL", "true standard deviations; errors are not rescaled"),
-        ("weights", "COL", "relative weights on the squares"),
+        ("sigma", "+COL", "true standard deviations; by response, as A=COL"),
+        ("weights", "+COL", "relative weights on the squares; also as A=COL"),
         ("where", "+CONDITION", """keep rows: "30 < x < 38 and well != 'blank'\""""),
     ],
     "parameters and loss": [
         ("start", "+a=1,b=2", "start values, some or all"),
         ("fix", "+a=1", "hold parameters"),
         ("bounds", "+a=0:10,b=0:", "keep parameters within limits"),
+        ("pooled", None, "one noise level for all responses"),
         ("robust", "LOSS", f"resist outliers: {', '.join(LOSSES)}"),
         ("robust-scale", "S", "where the loss bends (default: from the residuals)"),
     ],
@@ -160,6 +161,10 @@ def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return options | {"missing": tuple(listed(arguments.missing))}
 
 
+def _one_or_more(texts: list[str]) -> str | list[str] | None:
+    return texts if texts[1:] else texts[0] if texts else None
+
+
 def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """What `fit`, `fit_many` and `compare` all take."""
     columns: dict[str, Any] = assignments(arguments.col, "--col", "t=Time")
@@ -169,8 +174,10 @@ def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
                 raise SymfitError(f"{name} is given twice, by --col and by --{name}. Give it once.")
             columns[name] = given
     bounds = assignments(listed(arguments.bounds), "--bounds", "a=0:10,b=0:")
-    passed_on = ("sigma", "weights", "where", "robust", "robust_scale", "steps", "threads")
+    passed_on = ("where", "pooled", "robust", "robust_scale", "steps", "threads")
     return {name: getattr(arguments, name) for name in passed_on} | {
+        "sigma": _one_or_more(arguments.sigma),
+        "weights": _one_or_more(arguments.weights),
         "columns": columns,
         "start": assignments(listed(arguments.start), "--start", "a=1,b=2"),
         "fix": assignments(listed(arguments.fix), "--fix", "a=1"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -97,6 +98,24 @@ class Table(ABC):
     @abstractmethod
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
+
+    def complex_numbers(self, column: int) -> Iterator[NDArray[np.complex128]]:
+        """Yield chunks of a column whose cells are such as `1.5-2j`, with NaN for an empty one."""
+        first = 0
+        for batch in self.batches([column]):
+            cells = batch.column(0).to_pylist()
+            values = np.full(len(cells), complex(np.nan, np.nan))
+            for row, cell in enumerate(cells):
+                if text := str("" if cell is None else cell).replace(" ", ""):
+                    try:
+                        values[row] = complex(re.sub(r"[iI](?=\)?$)", "j", text))
+                    except ValueError:
+                        raise SymfitError(
+                            f"{self.locate(first + row, column)} is not a complex number. "
+                            "Write it as in 1.5-2j, or blank it."
+                        ) from None
+            yield values
+            first += len(cells)
 
     def choose(self, suits: Callable[[tuple[Column, ...]], bool]) -> Table:
         """Where a file can be read as several tables, the one whose columns suit the request."""

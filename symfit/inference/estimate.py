@@ -31,7 +31,7 @@ class Labels(NamedTuple):
 
 def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
     notes, stack, condition = [], reading.binding.stack, reading.selection.condition
-    if stack and stack.label_column not in reading.binding.by:
+    if stack and stack.label_column not in (*reading.binding.by, *reading.binding.extras):
         notes.append(f"Stacked {len(stack.labels):,} columns as replicates, a row for each cell.")
     if condition:
         rows = f"{left_out:,} row{'' if left_out == 1 else 's'}"
@@ -42,7 +42,7 @@ def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
 def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     table, binding = reading.table, reading.binding
     orders = {v: table.day_first(binding.variables[v]) for v in origins} if origins else {}
-    notes = table.notes
+    notes, left_out = table.notes, left_out // len(binding.equation.parts)
     if table is not reading.source:
         notes += _selection_notes(reading, left_out)
     return Labels(table.columns, binding, notes, table.paths, origins, orders, left_out)

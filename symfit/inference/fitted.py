@@ -111,7 +111,7 @@ class Fitted:
 
     @property
     def sse(self) -> float:
-        return float(self.outcome.sse)
+        return float(self.outcome.plain_sse)
 
     @property
     def warnings(self) -> list[str]:
@@ -137,7 +137,7 @@ class Fitted:
     @property
     def r2(self) -> float:
         """The share of the response's variation about its mean that the fit explains."""
-        return 1 - self.sse / float(self.outcome.sst) if self.outcome.sst > 0 else math.nan
+        return float(1 - self.outcome.sse / self.outcome.sst) if self.outcome.sst > 0 else math.nan
 
     @property
     def residual_sd(self) -> float:

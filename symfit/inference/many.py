@@ -93,7 +93,7 @@ class FittedMany:
 
     @lazy
     def sse(self) -> Floats:
-        return self.outcome.sse.copy()
+        return self.outcome.plain_sse.copy()
 
     @lazy
     def dof(self) -> Floats:
@@ -102,7 +102,7 @@ class FittedMany:
     @lazy
     def total_sse(self) -> float:
         """Over the curves that could be fitted."""
-        return float(np.nansum(self.outcome.sse))
+        return float(np.nansum(self.outcome.plain_sse))
 
     @property
     def total_dropped(self) -> int:

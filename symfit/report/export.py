@@ -71,10 +71,9 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     headers = dict(enumerate(column.name for column in reading.table.columns))
     if stack := reading.binding.stack:
         names = fit.equation.response_name, "sigma" if reading.is_sigma else "weights"
-        for place, pile in enumerate(stack.piles):
-            headers[stack.column_of(place)] = names[place]
-            for column in pile:
-                del headers[column]
+        headers |= {stack.column_of(place): names[place] for place in range(len(stack.piles))}
+        for column in stack.own_columns:
+            del headers[column]
     return headers
 
 

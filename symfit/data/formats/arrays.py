@@ -71,6 +71,13 @@ class ArrayTable(Table):
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         yield list(map(self._floats, wanted))
 
+    def complex_numbers(self, column: int) -> Iterator[Any]:
+        values = self._arrays[column]
+        if isinstance(values, np.ndarray) and values.dtype.kind == "c":
+            gap = complex(np.nan, np.nan)
+            return iter([np.where(np.isnan(values), gap, np.ma.filled(values, gap))])
+        return super().complex_numbers(column)
+
     def _floats(self, column: int) -> Floats:
         values = self._arrays[column]
         if type(values) is np.ndarray and values.dtype is _FLOAT64:

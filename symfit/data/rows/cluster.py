@@ -90,7 +90,7 @@ class ClusterSource:
         names, step = stack.names, -(-len(stack.names) // frame.npartitions)
         for first in range(0, len(names), step):
             some = stack.only(names[first : first + step])
-            unused = set().union(*stack.piles).difference(tested, *some.piles)
+            unused = stack.own_columns - tested - some.own_columns
             narrow = frame.drop(columns=[own[column] for column in sorted(unused)])
             (piece,) = narrow.repartition(npartitions=1).to_delayed()
             pieces.append((piece, reading.binding._replace(stack=some)))

@@ -39,7 +39,7 @@ def reading_of(
     """Number the rows, stack them, and leave some out, in that order."""
     table, stack, filtered = source, binding.stack, None
     if ROW_NUMBER in binding.variables:
-        table = Numbered(table, stack.piles[0][0] if stack else binding.response)
+        table = Numbered(table, stack.first_column if stack else binding.response)
     if stack:
         table = Melted(table, stack)
     if selection.condition:
@@ -80,7 +80,7 @@ class Reading(NamedTuple):
         """In the order of `Chunk.columns`."""
         binding = self.binding
         weights = [] if binding.weights is None else [binding.weights]
-        return [*binding.variables, binding.response, *weights]
+        return [*binding.inputs, binding.response, *weights]
 
     @property
     def dated(self) -> list[int]:
@@ -93,7 +93,7 @@ class Reading(NamedTuple):
 
     def chunk_of(self, arrays: list[Floats]) -> Chunk:
         """From an array for each of `columns`."""
-        count = len(self.binding.variables)
+        count = len(self.binding.inputs)
         return Chunk(tuple(arrays[:count]), *arrays[count:])
 
     def raw(self) -> Iterator[tuple[int, Chunk]]:

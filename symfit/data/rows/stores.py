@@ -216,7 +216,7 @@ class StreamedRows(Rows):
         self._sizes, self.dropped, self._spool = sizes, dropped, spool
 
     def _replay(self, spool: Spool) -> Iterator[Chunk]:
-        count, position = len(self.reading.binding.variables), 0
+        count, position = len(self.reading.binding.inputs), 0
         for size in self._sizes:
             columns = np.empty((len(self.reading.columns), size))
             position += spool.read_into(columns, position)

@@ -15,6 +15,7 @@ from symfit.data.selection.claims import (
 )
 from symfit.data.selection.headers import merged_under, shown
 from symfit.data.selection.melting import Stack
+from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.errors import SymfitError, either, option
@@ -42,12 +43,19 @@ class Binding(NamedTuple):
     weights: int | None
     by: tuple[int, ...]
     stack: Stack | None = None
+    extras: tuple[int, ...] = ()  # what else the pass reads beside the variables: the parts
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        """The columns of `Chunk.variables`."""
+        return self.variables + self.extras
 
 
 def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     """The options have the first word, then the headers; the rest is guessed, if it is plain."""
     binder = _Binder(text, columns, claims)
     binder.follow_options()
+    binder.match_statements()
     binder.pair_two_columns()
     binder.match_headers()
     binder.match_groups()
@@ -62,13 +70,15 @@ class _Binder:
     def __init__(self, text: str, columns: tuple[Column, ...], claims: Claims) -> None:
         self.text, self.claims, self.pool = text, claims, Pool(columns)
         self.formula = formula = parse(text)
-        self.names = formula.model.names
+        self.names, self.stated = formula.names, Responses(formula, self.pool)
+        self.places: tuple[int, ...] = ()  # the statements that are responses
         self.response_name = formula.response.names[0] if formula.response else None
         self.x = next((name for name in ("x", "X") if name in self.names), None)
 
         self.bound: dict[str, int] = {}  # by variable
         self.responses: list[int] = []  # several are stacked
         self.weights: list[int] = []  # one, or one for each of those
+        self.named_weights: dict[str, int | float] | None = None  # or those, by response
         self.by: tuple[int, ...] = ()
         self.chosen: set[str] = set()  # names that an option makes variables
         self.open_names: list[str] = []  # those that may be variables
@@ -84,6 +94,8 @@ class _Binder:
                 )
         responses = self._claim_variables()
         if claims.weights is not None:
+            self.named_weights = named_weights(pool, claims.weights)
+        if claims.weights is not None and self.named_weights is None:
             self.weights = self._claim_cells(claims.weights, is_wide=False)
         self.by = pool.claim_groups(claims.by, set(self.bound.values()))
         if responses is not None:
@@ -104,6 +116,8 @@ class _Binder:
                 (name,) = claims.variables or ()
             if name in self.names and name not in claims.parameters:
                 self.bound[name] = self.pool.claim(selector)
+            elif name in self.stated.names and self.pool.is_one(selector):
+                self.stated.columns[name] = self.pool.claim(selector)
             elif name in (self.response_name, "y"):
                 if responses is not None:
                     self.pool.fail("The response is chosen twice.", "Choose it once.")
@@ -119,6 +133,25 @@ class _Binder:
         if self.pool.is_one(selectors) and not is_wide:
             return [self.pool.claim(self.pool.items(selectors)[0])]
         return self.pool.claim_several(selectors)
+
+    def match_statements(self) -> None:
+        """Among several, a statement is a response if its name is a column's."""
+        stated, last = self.stated, self.formula.statements[-1]
+        if self.responses and last.left and last.left.is_complex:
+            choice = column_option(last.left.names[0], "COLUMN")
+            self.pool.fail(f"{option('y')} cannot give both halves.", f"Choose each with {choice}.")
+        if self.responses and self.response_name in stated.names:
+            stated.columns[self.response_name] = self.responses[0]
+        stated.match_headers()
+        self.places = stated.places(is_last_chosen=bool(self.responses))
+        final = self.formula.statements[self.places[-1]].left
+        if final and not self.responses and final.names[0] in stated.columns:
+            self.responses = [stated.columns[final.names[0]]]
+        if HEADER in self.by and (self.places[1:] or last.value.is_complex):
+            self.pool.fail(
+                f"{option('by', HEADER_WORD)} fits one response to each column.",
+                "For a model with several, give each group rows of its own.",
+            )
 
     @property
     def _is_x_open(self) -> bool:
@@ -205,6 +238,8 @@ class _Binder:
         if found is None and name in (None, "y", "Y") and is_plain:
             found = numeric[-1]
             self.guessed.append(found)
+        if found is None and self.formula.model.is_complex and name in (None, "y"):
+            found = next(iter(pool.of_kind("text")), None)
         if found is None:
             problem = (
                 f"No column matches {name}." if name else "It is not clear which column to fit."
@@ -230,7 +265,7 @@ class _Binder:
         if not (x and self._is_x_open):
             return
         rest, response = pool.of_kind("number", "date"), self.responses[0]
-        if len(rest) == 1 and response in pool.claimed:
+        if len(rest) == 1 and (response in pool.claimed or self.stated.columns):
             self.bound[x] = pool.take(rest[0])
             self.guessed += rest
         elif not (pool.left or self.has_own_variable or response in self.guessed[:-1]):
@@ -246,7 +281,7 @@ class _Binder:
         if any(pool.columns[column].kind == "date" for column in self.responses):
             remedy = f"Choose numbers with {axis_option('y')}."
             pool.fail("The response is a column of dates.", remedy)
-        if len(self.weights) not in (0, 1, len(self.responses)):
+        if len(self.weights) not in (0, 1, len(self.responses)) and not self.places[1:]:
             pool.fail(
                 f"{len(self.weights)} columns weigh the rows, but {len(self.responses)} "
                 f"{'is' if len(self.responses) == 1 else 'are'} fitted.",
@@ -256,7 +291,8 @@ class _Binder:
     def _refuse_captured_parameters(self, variables: tuple[str, ...]) -> None:
         unasked = set(variables) - self.chosen - set(default_variables(self.formula))
         for name in sorted(unasked) if len(variables) > 1 else ():
-            terms = [term.unsigned for term in self.formula.model.terms if name in term.names]
+            curves = (self.formula.statements[place].value for place in self.places)
+            terms = [t.unsigned for curve in curves for t in curve.terms if name in t.names]
             is_coefficient = all(
                 term.kind == "name" or (set(term.names) - {name} in ({"x"}, {"X"}))
                 for term in terms
@@ -274,8 +310,16 @@ class _Binder:
     def binding(self) -> Binding:
         names = self.claims.variables or tuple(name for name in self.names if name in self.bound)
         self._refuse_captured_parameters(names)
-        equation = make_equation(self.text, names, "e" in self.claims.parameters)
+        self.stated.refuse_constants(names)
+        equation = make_equation(self.text, names, "e" in self.claims.parameters, self.places)
         variables = tuple(self.bound[name] for name in names)
+        if equation.selector:
+            return self._binding_of_parts(equation, variables)
+        if self.named_weights is not None:
+            (source,) = weights_by_part(equation, self.named_weights, self.claims.is_sigma)
+            if not isinstance(source, int):
+                self.pool.fail("With one response, a constant needs no name.", "Give it alone.")
+            self.weights = [source]
         weights = self.weights[0] if self.weights else None
         if len(self.responses) == 1 and HEADER not in self.by:
             return Binding(equation, variables, self.responses[0], weights, self.by)
@@ -283,6 +327,18 @@ class _Binder:
         by = tuple(stack.label_column if column == HEADER else column for column in self.by)
         weights = stack.column_of(1) if len(self.weights) > 1 else weights
         return Binding(equation, variables, stack.column_of(0), weights, by, stack)
+
+    def _binding_of_parts(self, equation: Equation, variables: tuple[int, ...]) -> Binding:
+        piles = [self.stated.sources(equation, self.responses)]
+        if self.named_weights is not None:
+            piles.append(weights_by_part(equation, self.named_weights, self.claims.is_sigma))
+        elif self.weights[1:]:
+            remedy = f"Name each one's response, as in {equation.parts[0].name}=COL."
+            self.pool.fail("Several columns weigh the rows.", remedy)
+        stack = stack_of(len(self.pool.columns), equation, piles)
+        weights = stack.column_of(1) if piles[1:] else self.weights[0] if self.weights else None
+        extras = (stack.label_column,)
+        return Binding(equation, variables, stack.column_of(0), weights, self.by, stack, extras)
 
     def _stack(self) -> Stack:
         columns, stacked = self.pool.columns, set(self.responses)

@@ -24,6 +24,7 @@ class Claims(NamedTuple):
     by: Selectors = ()
     parameters: tuple[str, ...] = ()
     variables: tuple[str, ...] | None = None
+    is_sigma: bool = False  # what the weights are
 
 
 def column_option(name: str, column: Selector) -> str:

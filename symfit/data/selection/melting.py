@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.selection.claims import HEADER_WORD
+from symfit.data.selection.feed import Feed
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
 
@@ -19,16 +20,43 @@ _CHUNK_ROWS = 1 << 22
 _MOST_NAMED = 4
 
 
+class Half(NamedTuple):
+    """Of a column of complex numbers."""
+
+    column: int
+    which: str  # real or imag
+
+
+Source = int | float | Half  # a column, a constant, or half a column
+
+
+def column_in(source: Source) -> int | None:
+    return (
+        source.column if isinstance(source, Half) else source if isinstance(source, int) else None
+    )
+
+
 class Stack(NamedTuple):
     """Each pile of columns becomes one. The piles are equally high: values, and their errors."""
 
     width: int  # how many columns the table has of its own
     labels: tuple[str, ...]  # for each place in a pile; they may repeat
-    piles: tuple[tuple[int, ...], ...]
+    piles: tuple[tuple[Source, ...], ...]
 
     @property
     def label_column(self) -> int:
         return self.width
+
+    @property
+    def first_column(self) -> int:
+        """Any that the table has, by which its rows can be counted."""
+        return column_in(self.piles[0][0]) or 0
+
+    @property
+    def own_columns(self) -> set[int]:
+        """Those of the table's that it stacks."""
+        columns = (column_in(source) for pile in self.piles for source in pile)
+        return {column for column in columns if column is not None}
 
     def column_of(self, pile: int) -> int:
         return self.width + 1 + pile
@@ -45,7 +73,9 @@ class Stack(NamedTuple):
         return Stack(self.width, tuple(self.labels[place] for place in places), piles)
 
     def added_to(self, columns: Sequence[Column]) -> tuple[Column, ...]:
-        titles = [self.names, *([columns[c].name for c in pile] for pile in self.piles[1:])]
+        titles = [self.names]
+        for pile in self.piles[1:]:
+            titles.append([columns[c].name if isinstance(c, int) else str(c) for c in pile])
         added = (Column(_title(names), "number") for names in titles)
         return (*columns, Column(HEADER_WORD, "text"), *added)
 
@@ -65,8 +95,8 @@ class Melted(Wrapper):
         self._stack, self._height = stack, len(stack.labels)
         self.columns = stack.added_to(table.columns)
 
-    def _sources(self, column: int) -> Sequence[int]:
-        """The table's own columns that make this one."""
+    def _sources(self, column: int) -> Sequence[Source]:
+        """What makes this column."""
         stack = self._stack
         if column == stack.label_column:
             return ()
@@ -74,8 +104,20 @@ class Melted(Wrapper):
 
     def _read_for(self, wanted: Sequence[int]) -> list[int]:
         """The labels alone still need a column to count the rows."""
-        sources = dict.fromkeys(own for column in wanted for own in self._sources(column))
-        return list(sources or self._stack.piles[0][:1])
+        sources = (column_in(own) for column in wanted for own in self._sources(column))
+        read = dict.fromkeys(column for column in sources if column is not None)
+        return list(read or [self._stack.first_column])
+
+    def _own_numbers(self, read: list[int]) -> Iterator[dict[int, Any]]:
+        halved = {own.column for own in self._stack.piles[0] if isinstance(own, Half)} & set(read)
+        real = [column for column in read if column not in halved]
+        parts: list[Any] = [self._table.numbers(real)] if real else []
+        parts += [([each] for each in self._table.complex_numbers(column)) for column in halved]
+        feeds = [Feed(each for (each,) in part) for part in parts[1:]]
+        for arrays in parts[0]:
+            if len(arrays[0]):
+                others = [feed.take(len(arrays[0])) for feed in feeds]
+                yield dict(zip([*real, *halved], [*arrays, *others]))
 
     def _stretches(self, rows: int) -> Iterator[slice]:
         step = max(_CHUNK_ROWS // self._height, 1)
@@ -91,11 +133,16 @@ class Melted(Wrapper):
                 return np.tile(codes, rows.stop - rows.start)
             if column < stack.width:
                 return own[column][rows].repeat(self._height)
-            return np.array([own[source][rows] for source in self._sources(column)]).T.ravel()
+            cells = np.empty((self._height, rows.stop - rows.start))
+            for place, source in enumerate(self._sources(column)):
+                if isinstance(source, Half):
+                    cells[place] = getattr(own[source.column][rows], source.which)
+                else:
+                    cells[place] = own[source][rows] if isinstance(source, int) else source
+            return cells.T.ravel()
 
-        for arrays in self._table.numbers(read):
-            own = dict(zip(read, arrays))
-            for rows in self._stretches(len(arrays[0])):
+        for own in self._own_numbers(read):
+            for rows in self._stretches(len(own[read[0]])):
                 yield [melted(column, own, rows) for column in wanted]
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
@@ -106,6 +153,11 @@ class Melted(Wrapper):
         read, stack = self._read_for(wanted), self._stack
         names = [self.columns[column].name for column in wanted]
 
+        def cells_of(source: Source, own: dict[int, pa.Array], rows: slice) -> pa.Array:
+            if (column := column_in(source)) is None:
+                return arrow.from_floats(np.full(rows.stop - rows.start, source), as_integers=False)
+            return own[column][rows]
+
         def melted(column: int, own: dict[int, pa.Array], rows: slice) -> pa.Array:
             count = rows.stop - rows.start
             row, place = np.divmod(np.arange(count * self._height), self._height)
@@ -114,7 +166,7 @@ class Melted(Wrapper):
             elif column < stack.width:
                 cells, picks = own[column][rows], row
             else:
-                cells = _end_to_end([own[source][rows] for source in self._sources(column)])
+                cells = _end_to_end([cells_of(each, own, rows) for each in self._sources(column)])
                 picks = place * count + row
             return cells.take(arrow.from_floats(picks.astype(np.float64), as_integers=True))
 
@@ -126,7 +178,8 @@ class Melted(Wrapper):
     def locate(self, row: int, column: int) -> str:
         row, place = divmod(row, self._height)
         if column >= self._stack.width:
-            column = (self._sources(column) or self._stack.piles[0])[place]
+            sources = (*self._sources(column)[place : place + 1], self._stack.piles[0][place])
+            column = next(own for own in map(column_in, sources) if own is not None)
         return self._table.locate(row, column)
 
     def is_callers(self, column: int, values: Floats) -> bool:

@@ -28,6 +28,9 @@ class Wrapper(Table):
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         return self._table.batches(wanted)
 
+    def complex_numbers(self, column: int) -> Iterator[Any]:
+        return self._table.complex_numbers(column)
+
     def locate(self, row: int, column: int) -> str:
         return self._table.locate(row, column)
 
@@ -101,6 +104,9 @@ class Rearranged(Wrapper):
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         return self._table.batches(list(map(self._own, wanted)))
 
+    def complex_numbers(self, column: int) -> Iterator[Any]:
+        return self._table.complex_numbers(self._own(column))
+
     def locate(self, row: int, column: int) -> str:
         return self._table.locate(row, self._own(column))
 
@@ -139,6 +145,9 @@ class ExtendedTable(Wrapper):
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         own, first = len(self._table.columns), 0
+        if list(wanted) == [own] and not self._is_constant:
+            yield [self._values]
+            return
         for arrays in self._table.numbers([column for column in wanted if column != own]):
             count = len(arrays[0])
             if own in wanted:

@@ -1,0 +1,143 @@
+"""Turn arrays with a curve in each row into the rows of a batch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.groups import CurveArrays
+from symfit.data.rows.reading import Reading
+from symfit.data.selection.melting import Half, Source
+from symfit.data.sources import open_table
+from symfit.data.table import Floats, ReadOptions
+from symfit.errors import SymfitError
+from symfit.inputs import (
+    Inputs,
+    array_names,
+    bound_table,
+    formula_of,
+    response_arrays,
+    variable_arrays,
+)
+from symfit.model import Model
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self.lent: list[Floats] = []
+
+    def __call__(self, name: str, values: Any) -> Any:
+        if getattr(getattr(values, "dtype", None), "kind", "") == "c":
+            return np.ma.filled(values, complex(np.nan, np.nan))
+        floats, is_lent = _as_floats(name, values)
+        if is_lent:
+            self.lent.append(floats)
+        return floats
+
+
+def curve_arrays(
+    model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
+) -> tuple[Reading, CurveArrays]:
+    """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
+    as_floats, keyword = _Converter(), "weights" if inputs.sigma is None else "sigma"
+    several = (
+        response_arrays(model, inputs.y) if isinstance(inputs.y, Mapping | np.ndarray) else None
+    )
+    responses = {name: as_floats(name, y) for name, y in (several or {"y": inputs.y}).items()}
+    response = next(iter(responses.values()))
+    if response.ndim != 2 or not response.size:
+        raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
+    x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
+    names, _ = array_names(*formula_of(model))
+    arrays = {n: np.asanyarray(values) for n, values in variable_arrays(names, x, response).items()}
+
+    given = getattr(inputs, keyword)
+    by_name = given if isinstance(given, Mapping) else {} if given is None else {keyword: given}
+    weights = {name: as_floats(keyword, values) for name, values in by_name.items()}
+    weights = {n: np.full(response.shape[1], w) if w.ndim == 0 else w for n, w in weights.items()}
+    weighing = [("The weights", values) for values in weights.values()]
+    for name, values in [*arrays.items(), *responses.items(), *weighing]:
+        if values.shape not in (response.shape, response.shape[1:]):
+            raise SymfitError(
+                f"{name} has the shape {values.shape}, but y has {response.shape}. "
+                "Give one value for each point of a curve, or for each entry of y."
+            )
+
+    def first(named: dict[str, Any], is_mapping: bool) -> Any:
+        rows = {name: np.atleast_2d(values)[0] for name, values in named.items()}
+        return rows if is_mapping else next(iter(rows.values()), None)
+
+    sample = {keyword: first(weights, isinstance(given, Mapping))}
+    one = Inputs(
+        None, first(arrays, True), first(responses, bool(several)), where=inputs.where, **sample
+    )
+    reading = bound_table(model, one, parameters, options)
+    variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
+    kept = _kept_points(reading, arrays | (several or {}), response, options)
+    if reading.binding.stack is None:
+        chunk = Chunk(variables, response, next(iter(weights.values()), None))
+        return reading, CurveArrays(chunk, as_floats.lent, kept)
+    # The first curve's table has its columns in this order.
+    columns = [*arrays.values(), *responses.values(), *weights.values()]
+    kept = None if kept is None else kept.repeat(len(reading.binding.equation.parts), axis=-1)
+    return reading, CurveArrays(_stacked(reading, variables, columns, response.shape), [], kept)
+
+
+def _stacked(
+    reading: Reading, variables: tuple[Floats, ...], columns: list[Any], shape: tuple[int, ...]
+) -> Chunk:
+    """Each curve with a point for each part of each of its rows."""
+    binding, stack = reading.binding, reading.binding.stack
+    assert stack is not None
+    height = len(stack.labels)
+
+    def cells(source: Source) -> Any:
+        if isinstance(source, Half):
+            return getattr(columns[source.column], source.which)
+        return columns[source] if isinstance(source, int) else np.full(shape[1], source)
+
+    def interleaved(pile: tuple[Source, ...]) -> Floats:
+        stacked = np.stack(np.broadcast_arrays(*map(cells, pile)), axis=-1, dtype=np.float64)
+        return stacked.reshape(*stacked.shape[:-2], -1)
+
+    response, *weights = map(interleaved, stack.piles)
+    if binding.weights is not None and not weights:
+        weights = [columns[binding.weights].repeat(height, axis=-1)]
+    parts = np.tile(np.arange(float(height)), shape[1])
+    return Chunk((*(v.repeat(height, axis=-1) for v in variables), parts), response, *weights)
+
+
+def _kept_points(
+    reading: Reading, arrays: dict[str, Any], response: Floats, options: ReadOptions
+) -> Any:
+    """A mask like one curve, if the condition says the same of all; or else like the response."""
+    if reading.filtered is None:
+        return None
+    from symfit.data.selection.filtering import Filtered
+
+    condition, names = reading.filtered.condition, [c.name for c in reading.source.columns]
+    tested = {names[column] for column in (*condition.numbers.values(), *condition.text_columns)}
+    shape = np.broadcast_shapes(*(arrays.get(name, response).shape for name in tested))
+    flat = {
+        name: np.broadcast_to(arrays.get(name, response) if name in tested else 0.0, shape).ravel()
+        for name in names
+    }
+    return np.concatenate([*Filtered(open_table(flat, options), condition).masks()]).reshape(shape)
+
+
+def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
+    """The numbers, and whether they are still the caller's memory.
+
+    Through a table, so that gaps, dates, text and size mean what they do in any other fit.
+    """
+    try:
+        array = np.asanyarray(values)
+    except ValueError:
+        raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
+    table = open_table({name: (flat := array.ravel())})
+    (floats,) = next(table.numbers([0]))
+    is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
+    return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)
