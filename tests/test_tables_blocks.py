@@ -87,7 +87,7 @@ def test_a_fraction_and_a_gap_after_100_000_integers(tmp_path, sep, late):
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_late_cells_have_their_real_line(tmp_path, monkeypatch, line_end):
     use_tiny_blocks(monkeypatch)
-    text = f'Title\nx,y,z\n{ROWS}\n,,\nx,y,z\n1,2,"a\nb"\n{ROWS}1,CELL,a\n{ROWS}'
+    text = f'Title\nx,y,z\n{ROWS}\n,,\n# pause\n1500,2,"a\nb"\n{ROWS}1,CELL,a\n{ROWS}'
     text = text.replace("\n", line_end)
     table = open_text(tmp_path, text.replace("CELL", "inf"))
     assert len(values(table)["y"]) == len(labels(table, 2)) == 4502

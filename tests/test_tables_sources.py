@@ -66,7 +66,7 @@ def test_workbooks(tmp_path, suffix):
     path = save_workbook(tmp_path / f"t{suffix}", sheets)
     for options in ReadOptions(), ReadOptions(sheet="2"), ReadOptions(sheet="data", decimal=","):
         assert values(open_table(path, options)) == {"t": DATES, "y": [1.234, 2000]}
-    assert "Faulty" in open_table(path).notes[-1]
+    assert "Faulty" in open_table(path).notes[0]
     with pytest.raises(SymfitError, match=r"sheet 'Faulty' row 3, column 'y' \('oops'\)"):
         values(open_table(path, ReadOptions(sheet="Faulty")))
     with pytest.raises(SymfitError, match="sheet= with one of: Cover, Data, Faulty"):
@@ -110,7 +110,7 @@ def test_several_files_are_one_table(tmp_path):
         assert labels(table, 2) == ["7", "b"]
         assert table.locate(1, 1).endswith("a2.csv.gz line 2, column 'y' ('inf')")
     with pytest.raises(SymfitError, match="has the columns x, y, but"):
-        open_table([first, save(tmp_path, TEXT)])
+        values(open_table([first, save(tmp_path, TEXT)]))
 
 
 def test_a_file_wins_over_a_pattern_and_content_over_a_suffix(tmp_path):

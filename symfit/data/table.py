@@ -52,6 +52,10 @@ class ReadOptions:
             raise SymfitError(f"{option('times')} must be hm or ms, not {self.times!r}.")
         if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
             raise SymfitError(f"{option('skip')} must be a number of lines, not {self.skip!r}.")
+        if self.table not in (None, "all") and not (type(self.table) is int and self.table > 0):
+            raise SymfitError(f"{option('table')} is a number from 1, or all, not {self.table!r}.")
+        if self.transpose not in (True, False):
+            raise SymfitError(f"{option('transpose')} is True or False, not {self.transpose!r}.")
 
     @property
     def day_first(self) -> bool | None:
@@ -69,6 +73,9 @@ class Column(NamedTuple):
     name: str  # "column 2" where the table has no header
     kind: Kind
     is_index: bool = False  # an unnamed row counter, as pandas and R write one
+
+
+Suits = Callable[[tuple[Column, ...]], bool]  # whether a request binds on these columns
 
 
 class Table(ABC):
@@ -98,7 +105,7 @@ class Table(ABC):
     def locate(self, row: int, column: int) -> str:
         """Say where a cell is, for a message: `houses.csv line 7, column 'price' ('inf')`."""
 
-    def choose(self, suits: Callable[[tuple[Column, ...]], bool]) -> Table:
+    def choose(self, suits: Suits) -> Table:
         """Where a file can be read as several tables, the one whose columns suit the request."""
         return self
 

@@ -1,13 +1,13 @@
-"""A file's bytes as UTF-8, in blocks that end where rows end."""
+"""A file's encoding, and its text in blocks that end where rows end."""
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from symfit.data.formats.file import File
 from symfit.errors import SymfitError, option
@@ -15,7 +15,7 @@ from symfit.errors import SymfitError, option
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 3 << 20
 SMALL_BYTES = 128 << 10  # up to here a file is a single block
-TAIL_BYTES = 8 << 10  # room for a footer
+TAIL_BYTES = 8 << 10  # the last block, which Arrow leaves alone
 
 # Left to choose among all it knows, chardet takes a short header for Icelandic or Big5.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 gb18030"
@@ -41,33 +41,8 @@ def detect_encoding(file: File) -> str:
     return found["encoding"]
 
 
-def read_utf8(file: File, encoding: str, size: int, skip_lines: int) -> Iterator[bytes]:
-    """Yield the text from the given line on. A byte that the encoding lacks becomes U+FFFD."""
-    pieces: Iterable[bytes] = file.pieces(size)
-    if not codecs.lookup(encoding).name.startswith("utf-8"):
-        pieces = (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
-    line_end = re.compile(rb"\r\n?|\n")
-    previous = None
-    try:
-        for piece in pieces:
-            start = 0
-            if previous is None:
-                piece = piece.removeprefix(codecs.BOM_UTF8)
-            elif previous.endswith(b"\r") and piece.startswith(b"\n"):
-                start = 1
-            while skip_lines and (end := line_end.search(piece, start)):
-                start, skip_lines = end.end(), skip_lines - 1
-            previous = piece if skip_lines or start == len(piece) else b""
-            if not skip_lines:
-                yield piece[start:]
-    except UnicodeError as error:
-        raise SymfitError(
-            f"{file.name} is not {encoding} ({error}). Pass {option('encoding')}."
-        ) from None
-
-
 def cut_blocks(name: str, pieces: Iterable[bytes], sep: str) -> Iterator[Block]:
-    """Regroup pieces into whole rows. The last block is short, and holds any footer."""
+    """Regroup pieces into whole rows. The last block is short."""
     pending = b""
     for piece in pieces:
         pending += piece
@@ -110,6 +85,15 @@ def count_lines(data: bytes) -> int:
         bare_returns = (codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))
         lines += int(np.count_nonzero(bare_returns)) + data.endswith(b"\r")
     return lines
+
+
+def line_starts(data: bytes) -> NDArray[np.intp]:
+    """The offset of each line, the one after the last line end included."""
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == ord("\n")
+    if b"\r" in data:
+        is_end |= (codes == ord("\r")) & ~np.append(is_end[1:], False)
+    return np.append(0, np.flatnonzero(is_end) + 1)
 
 
 def _count(data: bytes, byte: bytes, end: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import sys
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -83,12 +84,14 @@ class File:
     def open(self) -> IO[bytes]:
         return _open(self.content())
 
-    def pieces(self, size: int) -> Iterator[bytes]:
-        """Yield the content, decompressed if need be."""
+    def pieces(self, size: int, start: int = 0, stop: int = sys.maxsize) -> Iterator[bytes]:
+        """Yield the content between two offsets, decompressed if need be."""
         try:
             with self.open() as raw:
                 stream = gzip.GzipFile(fileobj=raw) if self.is_gzip else raw
-                while piece := stream.read(size):
+                stream.seek(start)
+                while piece := stream.read(min(size, stop - start)):
+                    start += len(piece)
                     self.progress = raw.tell() / max(self.size, raw.tell())
                     yield piece
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -12,11 +12,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from symfit.data.formats.choice import Choice
 from symfit.data.formats.file import HELD_BYTES, File
+from symfit.data.formats.page import Page
 from symfit.data.formats.spool import Spool
 from symfit.data.formats.stacked import StackedTable
-from symfit.data.formats.text import TextTable
-from symfit.data.table import ReadOptions, Table
+from symfit.data.formats.unchosen import Unchosen
+from symfit.data.table import ReadOptions, Suits, Table
 from symfit.errors import SymfitError, either, option
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -39,19 +41,27 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
         for file in files:
             file.hold()
 
-    def open_all(options: ReadOptions) -> Table:
-        parts = [_open_table(file, options) for file in files]
-        for part, name in zip(parts, names):
-            part.paths = () if name == "-" else (Path(name).absolute(),)
+    paths = [() if name == "-" else (Path(name).absolute(),) for name in names]
+    opened = [_open_table(file, options) for file in files]
+
+    def stack(sources: Sequence[Table | Page], suits: Suits | None) -> Table:
+        parts = [Choice(s, suits).table() if isinstance(s, Page) else s for s in sources]
+        for part, own in zip(parts, paths):
+            part.paths = own
         return parts[0] if len(parts) == 1 else StackedTable(parts, [f.name for f in files])
 
-    table = open_all(options)
-    if len(files) > 1 and not options.dates:
-        # One file's 13/02 settles another's 01/02.
-        settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
-        if settled.dates:
-            return open_all(settled)
-    return table
+    def table_for(suits: Suits | None) -> Table:
+        table = stack(opened, suits)
+        if len(files) > 1 and not options.dates:
+            # One file's 13/02 settles another's 01/02.
+            settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
+            if settled.dates:
+                return stack([_open_table(file, settled) for file in files], suits)
+        return table
+
+    if any(isinstance(source, Page) for source in opened):
+        return Unchosen(table_for, tuple(path for own in paths for path in own))
+    return table_for(None)
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
@@ -105,7 +115,7 @@ def _spooled(pipe: IO[bytes]) -> Spool:
     return spool
 
 
-def _open_table(file: File, options: ReadOptions) -> Table:
+def _open_table(file: File, options: ReadOptions) -> Table | Page:
     """Go by the content, since instruments give text files the suffix .xls."""
     if file.size == 0:
         raise SymfitError(f"{file.name} is empty. Export or copy the data again.")
@@ -120,4 +130,4 @@ def _open_table(file: File, options: ReadOptions) -> Table:
         from symfit.data.formats.parquet import ParquetTable
 
         return ParquetTable(file, options)
-    return TextTable(file, options)
+    return Page(file, options)

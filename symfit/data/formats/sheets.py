@@ -12,19 +12,21 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from symfit.data.cells.dates import spell
 from symfit.data.cells.values import has_either_mark, kind_of
 from symfit.data.formats.file import File
-from symfit.data.formats.text import TextTable
-from symfit.data.layout.heading import is_value
-from symfit.data.table import ReadOptions, Table
+from symfit.data.formats.merged import fill_merged, merged_ranges
+from symfit.data.formats.page import Page
+from symfit.data.layout.row import is_value
+from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError, option
 
 
-def open_sheet(file: File, options: ReadOptions) -> Table:
+def open_sheet(file: File, options: ReadOptions) -> Page:
     try:
         with file.open() as stream, CalamineWorkbook.from_filelike(stream) as workbook:
             name, others = _choose_sheet(file.name, workbook, options.sheet)
             # The empty area is kept so that row numbers are the spreadsheet's own.
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            sheet, ranges = merged_ranges(file, workbook, name)
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            fill_merged(rows, ranges)
     except CalamineError as error:
         raise SymfitError(
             f"{file.name} cannot be read as a workbook ({error}). "
@@ -34,14 +36,14 @@ def open_sheet(file: File, options: ReadOptions) -> Table:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows([_cell_text(value, options.decimal) for value in row] for row in rows)
-    table = TextTable(
+    page = Page(
         File(f"{file.name} sheet {name!r}", text.getvalue().encode()),
         replace(options, sep="\t", encoding="utf-8"),
         line_word="row",
     )
     if others:
-        table.note(f"{option('sheet')} chooses another sheet ({', '.join(others)})")
-    return table
+        page.notes.append(f"{option('sheet')} chooses another sheet ({', '.join(others)})")
+    return page
 
 
 def _choose_sheet(

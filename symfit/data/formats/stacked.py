@@ -1,9 +1,11 @@
-"""Several files as one table."""
+"""Several files, or several tables of a file, as one table."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, Table
 from symfit.errors import SymfitError
@@ -11,14 +13,21 @@ from symfit.errors import SymfitError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+TABLE_COLUMN = Column("table", "text")
+
 
 class StackedTable(Table):
     """The rows of each part in turn, with columns matched to the first part's by name."""
 
-    def __init__(self, parts: Sequence[Table], names: Sequence[str]) -> None:
+    def __init__(
+        self, parts: Sequence[Table], names: Sequence[str], positions: list[list[int]] | None = None
+    ) -> None:
+        """`positions` says where each column is in each part, if not by their names."""
         self._parts = parts
         self._current = 0
-        self._positions = [_match(parts[0], names[0], p, name) for p, name in zip(parts, names)]
+        self._positions = positions or [
+            _match(parts[0], names[0], p, name) for p, name in zip(parts, names)
+        ]
         self.columns = tuple(self._merge(i, names) for i in range(len(self._positions[0])))
         self.paths = tuple(path for part in parts for path in part.paths)
         self.number_bytes = sum(part.number_bytes for part in parts)
@@ -83,6 +92,49 @@ class StackedTable(Table):
         return (sum(sizes[: self._current]) + current) / max(sum(sizes), 1)
 
 
+class NumberedTables(StackedTable):
+    """With one more column, of labels, that holds the number of each row's table."""
+
+    def __init__(
+        self,
+        parts: Sequence[Table],
+        names: Sequence[str],
+        positions: list[list[int]] | None,
+        numbers: Sequence[int],
+    ) -> None:
+        super().__init__(parts, names, positions)
+        self._numbers, self._own = numbers, len(self.columns)
+        self._counted = next((i for i, c in enumerate(self.columns) if c.kind == "number"), 0)
+        self.columns = (*self.columns, TABLE_COLUMN)
+
+    def _others(self, wanted: Sequence[int]) -> list[int]:
+        """Some column must be read, to count the rows."""
+        return [column for column in wanted if column != self._own] or [self._counted]
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        for arrays in super().numbers(self._others(wanted)):
+            own, rest = np.full(len(arrays[0]), float(self._numbers[self._current])), iter(arrays)
+            yield [own if column == self._own else next(rest) for column in wanted]
+
+    def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
+        from symfit.data.formats import arrow
+
+        names = [self.columns[column].name for column in wanted]
+        for batch in super().batches(self._others(wanted)):
+            label = arrow.from_strings([str(self._numbers[self._current])])[0]
+            own, rest = pa.repeat(label, batch.num_rows), iter(batch.columns)
+            arrays = [own if column == self._own else next(rest) for column in wanted]
+            yield pa.RecordBatch.from_arrays(arrays, names)
+
+    def locate(self, row: int, column: int) -> str:
+        return super().locate(row, self._others([column])[0])
+
+    def day_first(self, column: int) -> bool | None:
+        return None if column == self._own else super().day_first(column)
+
+
 def _match(first: Table, first_name: str, part: Table, name: str) -> list[int]:
     """Where each of the first table's columns is in this part."""
     expected, found = ([column.name for column in table.columns] for table in (first, part))
@@ -91,7 +143,7 @@ def _match(first: Table, first_name: str, part: Table, name: str) -> list[int]:
     if sorted(found) != sorted(expected) or len(set(found)) < len(found):
         raise SymfitError(
             f"{name} has the columns {', '.join(found)}, but {first_name} has "
-            f"{', '.join(expected)}. Files read as one table need the same headers."
+            f"{', '.join(expected)}. To be read as one table they need the same headers."
         )
     return [found.index(header) for header in expected]
 

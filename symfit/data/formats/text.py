@@ -16,35 +16,38 @@ from symfit.data.cells.values import (
     BadCell,
     find_decimal,
     has_either_mark,
-    kind_of,
     quote,
 )
 from symfit.data.formats import content
-from symfit.data.formats.file import File
-from symfit.data.layout.dialect import (
-    PADDING,
-    SPACES,
-    WIDE_SPACES,
-    OpenQuote,
-    find_dialect,
-    split_rows,
-)
-from symfit.data.layout.footer import footer_start
-from symfit.data.layout.heading import ALMOST_A_NUMBER, Row, counts_rows, is_value
+from symfit.data.formats.lines import Span, Text
+from symfit.data.layout.dialect import PADDING, OpenQuote, describe, split_rows
+from symfit.data.layout.heading import Layout
+from symfit.data.layout.row import ALMOST_A_NUMBER, Row, counts_rows, is_value, needed_cells
+from symfit.data.layout.row import cells_of as _cells
 from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_HEAD_LINES = 1000
+
+class Site(NamedTuple):
+    """Where a table lies in a text, and how it is laid out."""
+
+    text: Text
+    sep: str
+    layout: Layout
+    span: Span  # of its data
+    is_whole: bool  # the layout has all of its rows
+    rows: float  # an estimate
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """A block, with the wanted fields if Arrow could parse it."""
 
     block: content.Block
     first_line: int
+    lines: int
     parsed: dict[int, pa.ChunkedArray] | None
 
 
@@ -53,26 +56,17 @@ class TextTable(Table):
 
     slow_to_read = True
 
-    def __init__(self, file: File, options: ReadOptions, line_word: str = "line") -> None:
-        self._file, self._options, self._line_word = file, options, line_word
-        self.borrows_file = file.is_borrowed
+    def __init__(self, site: Site, options: ReadOptions) -> None:
+        self._text, self._sep, layout, self._span, is_whole, rows = site
+        self._file, self._options, self._layout = site.text.file, options, layout
+        self._encoding, self._line_word = site.text.encoding, site.text.line_word
+        self.borrows_file = self._file.is_borrowed
         self._notes: dict[str, None] = {}
-        self._encoding = options.encoding or content.detect_encoding(file)
-        if not options.encoding and not self._encoding.startswith("utf"):
-            self.note(f"read as {self._encoding}; pass {option('encoding')} if names look wrong")
-
-        head, is_whole = self._head()
-        self._sep, layout = find_dialect(file.name, head.decode(errors="replace"), options)
-        self._layout = layout
-        self._sample = layout.body[: footer_start(layout.body, layout.kinds)] or layout.body
-        if layout.above:
-            self.note(f"skipped {self._describe(layout.above)} above the data")
-        if layout.header and "number" in map(kind_of, layout.names):
-            self.note(f"took {self._describe([layout.header])} as the header")
+        self._sample = layout.body
         if any("\ufffd" in name for name in layout.names):
             raise self._wrong_encoding("header")
 
-        self._fields = [i for i, name in enumerate(layout.names) if name or layout.kinds[i]]
+        self._fields = layout.fields
         self.columns = tuple(
             Column(
                 " ".join(layout.names[field].split()) or f"column {position}",
@@ -86,7 +80,6 @@ class TextTable(Table):
         self._orders: dict[int, bool | None] = {}
         self._holds_labels: dict[int, bool] = {}  # by field, once every row has been seen
         self._is_whole = is_whole
-        rows = len(layout.body) * (1 if is_whole else file.text_size(head) / len(head))
         self.number_bytes = int(8 * rows * sum(column.kind != "text" for column in self.columns))
         self.large = self.number_bytes > LARGE_BYTES
 
@@ -143,7 +136,7 @@ class TextTable(Table):
 
     @property
     def progress(self) -> float:
-        return self._file.progress
+        return self._text.progress
 
     def _sampled(self, field: int) -> list[str]:
         return [cell for cell in _cells(self._sample, field) if cell not in MISSING]
@@ -170,28 +163,9 @@ class TextTable(Table):
                 found[field] = found[field] or self._are_labels(field, set(cells))
         self._holds_labels |= found
 
-    def _head(self) -> tuple[bytes, bool]:
-        """The first lines, and whether they are all there is."""
-        head = b""
-        for piece in self._text(content.MAX_LINE_BYTES // 8, self._options.skip or 0):
-            head += piece
-            if len(head) > 2 * content.MAX_LINE_BYTES or content.count_lines(head) > _HEAD_LINES:
-                break
-        else:
-            head += b"\n"
-        lines = head.splitlines(keepends=True)
-        if any(len(line) > content.MAX_LINE_BYTES for line in lines):
-            raise content.line_too_long(self._file.name)
-        if len(lines) <= _HEAD_LINES and len(head) <= 2 * content.MAX_LINE_BYTES:
-            return head, True
-        return b"".join(lines[:-1][:_HEAD_LINES]), False
-
-    def _text(self, size: int, skip_lines: int) -> Iterator[bytes]:
-        return content.read_utf8(self._file, self._encoding, size, skip_lines)
-
     def _kind(self, field: int, is_whole: bool) -> Kind:
         kind = self._layout.kinds[field]
-        if kind is None and not is_whole:
+        if kind is None and not is_whole and field < len(self._sample[0].cells):
             return "number"  # its values may start further down
         if kind and kind != "text":
             return kind
@@ -220,15 +194,18 @@ class TextTable(Table):
             elif rows := self._rows(part):
                 yield [self._from_rows(rows, column, kind) for column, kind in zip(wanted, kinds)]
 
-    def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[_Part]:
+    def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[Part]:
         """Yield the blocks in order; `wanted` is None to leave them unparsed."""
-        line = self._layout.body[0].line
-        blocks = content.cut_blocks(
-            self._file.name, self._text(content.BLOCK_BYTES, line - 1), self._sep
-        )
+        pieces = self._text.pieces(content.BLOCK_BYTES, self._span)
+        return self._parts_of(pieces, self._span.first, wanted)
+
+    def _parts_of(
+        self, pieces: Iterable[bytes], line: int, wanted: Mapping[int, Kind] | None
+    ) -> Iterator[Part]:
+        blocks = content.cut_blocks(self._file.name, pieces, self._sep)
         first = next(blocks)
         if first.is_last:  # done before Arrow could be imported
-            yield _Part(first, line, None)
+            yield Part(first, line, content.count_lines(first.data), None)
             return
         from symfit.data.formats.bulk import parse_block
         from symfit.data.formats.prefetch import prefetch
@@ -248,27 +225,21 @@ class TextTable(Table):
 
         with closing(prefetch(parse, chain([first], blocks))) as results:
             for block, lines, parsed in results:
-                yield _Part(block, line, parsed)
+                yield Part(block, line, lines, parsed)
                 line += lines
 
-    def _rows(self, part: _Part) -> list[Row]:
+    def _rows(self, part: Part) -> list[Row]:
         """Split a block into rows of data, each of which has a cell for every value."""
         layout = self._layout
         text = part.block.data.decode(errors="replace")
         try:
-            rows = [
-                r for r in split_rows(text, self._sep, part.first_line) if layout.is_data(r.cells)
-            ]
+            rows = list(filter(layout.is_data, split_rows(text, self._sep, part.first_line)))
         except OpenQuote as error:
             raise SymfitError(
                 f"{self._file.name} line {error.line} opens a quote that is not closed, or has a "
                 "cell of more than 131,072 characters. Close or remove the quote."
             ) from None
-        if part.block.is_last and (start := footer_start(rows, layout.kinds)) < len(rows):
-            self.note(f"skipped {self._describe(rows[start:])} below the data")
-            del rows[start:]
-        width = len(layout.kinds)
-        needed = max((i + 1 for i, kind in enumerate(layout.kinds) if is_value(kind)), default=0)
+        width, needed = len(layout.kinds), needed_cells(layout.kinds)
         for row in rows:
             if len(row.cells) != width and (len(row.cells) < needed or any(row.cells[width:])):
                 remedy = (
@@ -277,8 +248,8 @@ class TextTable(Table):
                     else "Put quotes round a cell that holds the separator"
                 )
                 raise SymfitError(
-                    f"{self._file.name} {self._describe([row])} has {len(row.cells)} cell(s), but "
-                    f"the table has {width} columns. {remedy}, "
+                    f"{self._file.name} {describe(row, 1, self._sep, self._line_word)} has "
+                    f"{len(row.cells)} cell(s), but the table has {width} columns. {remedy}, "
                     f"or check {option('sep')} and {option('skip')}."
                 )
         return rows
@@ -356,13 +327,6 @@ class TextTable(Table):
         where = f"{self._file.name} {self._line_word} {row.line}"
         return f"{where}, column {self.columns[column].name!r} ({quote(cell)})"
 
-    def _describe(self, rows: Sequence[Row]) -> str:
-        joint = " " if self._sep in (SPACES, WIDE_SPACES, "\t") else self._sep
-        text = quote(joint.join(filter(None, rows[0].cells)))
-        if len(rows) == 1:
-            return f"{self._line_word} {rows[0].line} ({text})"
-        return f"{len(rows)} {self._line_word}s from {self._line_word} {rows[0].line} ({text})"
-
     def note(self, text: str) -> None:
         self._notes[f"{self._file.name}: {text}."] = None
 
@@ -371,10 +335,6 @@ class TextTable(Table):
             f"{self._file.name} has {what} that is not valid {self._encoding}. "
             f"Name its encoding, as in {option('encoding', 'cp1252')}."
         )
-
-
-def _cells(rows: Sequence[Row], field: int) -> list[str]:
-    return [cells[field] if field < len(cells) else "" for _, cells in rows]
 
 
 def _unusual_cells(coded: pa.ChunkedArray, mark: str) -> list[str]:

@@ -6,9 +6,11 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from symfit.data.cells.values import kind_of, quote
-from symfit.data.layout.heading import Layout, Row, find_layout, is_value
+from symfit.data.cells.values import quote
+from symfit.data.layout.heading import Layout, find_layout
+from symfit.data.layout.row import Row
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError, either, option
 
@@ -36,12 +38,8 @@ class OpenQuote(Exception):
 def split_rows(text: str, sep: str, first_line: int = 1, check: bool = True) -> Iterator[Row]:
     """Yield rows of trimmed cells. With `check`, a runaway quote is an OpenQuote."""
     lines = io.StringIO(text, newline="").readlines()
-    if sep in _ALIGNED_CELL:
-        find_cells = re.compile(_ALIGNED_CELL[sep]).findall
-        for number, line in enumerate(lines, first_line):
-            yield Row(
-                number, [(quoted or bare).strip(PADDING) for quoted, bare in find_cells(line)]
-            )
+    if sep in _ALIGNED_CELL or '"' not in text:
+        yield from (split_line(line, sep, number) for number, line in enumerate(lines, first_line))
         return
     # An opening quote in a comment is not the start of a cell.
     lines = [line.replace('"', "'") if line.startswith("# ") else line for line in lines]
@@ -59,60 +57,86 @@ def split_rows(text: str, sep: str, first_line: int = 1, check: bool = True) -> 
             raise OpenQuote(first_line + done) from None
 
 
-def find_dialect(name: str, head: str, options: ReadOptions) -> tuple[str, Layout]:
+def split_line(line: str, sep: str, number: int) -> Row:
+    """For a line that is aligned by spaces, or has no quotes."""
+    line = line.rstrip("\r\n")
+    if sep not in _ALIGNED_CELL:
+        cells = line.split(sep)
+        if not (line.isascii() and line.replace(sep, "").isprintable()) or " " in line:
+            cells = [cell.strip(PADDING) for cell in cells]
+        return Row(number, [] if cells == [""] else cells)
+    if sep == SPACES and line.isascii() and line.isprintable() and not re.search(r'["(\[]', line):
+        return Row(number, line.split(), line)
+    found = re.findall(_ALIGNED_CELL[sep], line)
+    return Row(number, [(quoted or bare).strip(PADDING) for quoted, bare in found], line)
+
+
+def describe(first: Row, count: int, sep: str, line_word: str) -> str:
+    """Some rows, for a message: `2 lines from line 1 ('My run')`."""
+    joint = " " if sep in (SPACES, WIDE_SPACES, "\t") else sep
+    where = f"{line_word} {first.line} ({quote(joint.join(filter(None, first.cells)))})"
+    return where if count == 1 else f"{count:,} {line_word}s from {where}"
+
+
+class Dialect(NamedTuple):
+    sep: str
+    rows: list[Row]  # of the text that it was found in
+    layout: Layout  # of the longest table among them
+
+
+def find_dialect(name: str, head: str, options: ReadOptions) -> Dialect:
     """Choose the separator that yields the most rows of values; `head` starts after `skip`."""
-    first_line = 1 + (options.skip or 0)
     declared = re.match(r'"?sep=(.)"?[,;]*(?=[\r\n])', head)  # Excel's hint
     sep = options.sep or (declared and declared[1])
     if declared:
         head = head[declared.end() :]
+    lines = head.strip().splitlines()
 
-    def layout_under(sep: str) -> Layout | None:
-        rows = list(split_rows(head, sep, first_line, check=False))
+    def dialect_of(sep: str) -> Dialect | None:
+        rows = list(split_rows(head, sep, 1 + (options.skip or 0), check=False))
         if any(len(row.cells) > MAX_COLUMNS for row in rows):
             raise SymfitError(
                 f"{name} has more than {MAX_COLUMNS:,} columns. "
                 "Save it with one row for each observation."
             )
-        return find_layout(rows, sep, starts_here=options.skip is not None)
+        layout = find_layout(rows, sep, starts_here=options.skip is not None)
+        return layout and Dialect(sep, rows, layout)
 
-    if sep:
-        candidates = [SPACES, WIDE_SPACES] if sep == SPACES else [sep]
-    else:
-        candidates = [s for s in _SEPARATORS if s in head or (s == SPACES and "\t" in head)]
-    layouts = {
-        candidate: layout
-        for candidate in candidates
-        if (layout := layout_under(candidate)) and (sep or len(layout.kinds) > 1)
-    }
-    best = max(layouts, key=lambda s: _rows(layouts[s]) + bool(layouts[s].header), default=None)
-    single = None if sep or (best and layouts[best].header) else layout_under(ONE_COLUMN)
-    if single and (best is None or _is_one_column(name, single, layouts[best], options.decimal)):
-        best, layouts[ONE_COLUMN] = ONE_COLUMN, single
-
-    if best is None:
-        lines = head.strip().splitlines()
-        if not lines:
-            skip = either(python=f"skip={options.skip}", command="--skip")
-            raise SymfitError(f"{name} is empty" + (f" after {skip}." if options.skip else "."))
-        raise SymfitError(
-            f"{name} has no rows of numbers in its first lines, which end with "
-            f"{quote(lines[-1])}. If it holds a table, "
-            f"pass {option('sep')}, {option('skip')} or {option('encoding')}."
-        )
-    if layouts[best].doubt:
-        raise SymfitError(f"{name} {layouts[best].doubt}")
-    return best, layouts[best]
+    best, most = None, 0.0
+    for candidate in _SEPARATORS if not sep else [SPACES, WIDE_SPACES] if sep == SPACES else [sep]:
+        marks = " \t" if candidate == SPACES else [candidate]
+        if not sep and most >= sum(sum(mark in line for line in lines) for mark in marks):
+            continue  # too few lines have it
+        found = dialect_of(candidate)
+        if found and (sep or len(found.layout.kinds) > 1):
+            score = _rows(found.layout) + bool(found.layout.header)
+            if best is None or score > most:
+                best, most = found, score
+    single = None if sep or (best and best.layout.header) else dialect_of(ONE_COLUMN)
+    if single and (
+        best is None or _is_one_column(name, single.layout, best.layout, options.decimal)
+    ):
+        return single
+    if best:
+        return best
+    if not lines:
+        skip = either(python=f"skip={options.skip}", command="--skip")
+        raise SymfitError(f"{name} is empty" + (f" after {skip}." if options.skip else "."))
+    raise SymfitError(
+        f"{name} has no rows of numbers in its first lines, which end with "
+        f"{quote(lines[-1])}. If it holds a table, "
+        f"pass {option('sep')}, {option('skip')} or {option('encoding')}."
+    )
 
 
 def _rows(layout: Layout) -> float:
     """Count the rows of the usual width; by half where a cell seems to hold several values."""
     widths: dict[int, float] = {}
-    for _, cells in layout.body:
-        kinds = [kind_of(cell) for cell in cells]
-        if any(map(is_value, kinds)):
-            unsplit = any(kind == "text" and _UNSPLIT.search(c) for c, kind in zip(cells, kinds))
-            widths[len(cells)] = widths.get(len(cells), 0) + (0.5 if unsplit else 1)
+    for row in layout.body:
+        if row.value_count:
+            words = (cell for cell, kind in zip(row.cells, row.kinds) if kind == "text")
+            unsplit = "text" in row.kinds and any(map(_UNSPLIT.search, words))
+            widths[len(row.cells)] = widths.get(len(row.cells), 0) + (0.5 if unsplit else 1)
     return max(widths.values(), default=0)
 
 
@@ -123,9 +147,9 @@ def _is_one_column(name: str, single: Layout, split: Layout, decimal: str | None
         return gain >= 0 and (decimal == "," or gain > 0)
     if (gain > 0) == bool(single.header):
         return gain > 0
-    line, cells = next((r for r in single.body if not r.cells[0].isdigit()), single.body[0])
+    row = next((r for r in single.body if not r.cells[0].isdigit()), single.body[0])
     raise SymfitError(
-        f"{name} line {line} ({quote(cells[0])}) could be one number or two. "
+        f"{name} line {row.line} ({quote(row.cells[0])}) could be one number or two. "
         f"Pass {option('decimal', ',')} if the table has one column, "
         f"or {option('sep')} if it has two."
     )

@@ -1,70 +1,144 @@
-"""Tell totals and closing remarks from the last rows of data."""
+"""Find where a table's data end: above its summary rows, closing remarks and details."""
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
-from symfit.data.cells.values import kind_of, parse_number
-from symfit.data.layout.heading import ALMOST_A_NUMBER, RULE, Row, holds_value, is_value, misfits
-from symfit.data.table import Kind
-
-_TOTAL = (
-    r"(?i)(?:grand |sub)?(?:total[es]?|sum|summe|somme|suma|gesamt|totaal|mean|average|mittelwert"
-    r"|moyenne|合计|总计|平均值?|合計|итого)(?: ?\(.*\))?[:.]?"
+from symfit.data.layout.row import (
+    ALMOST_A_NUMBER,
+    RULE,
+    Kinds,
+    Row,
+    cells_of,
+    is_value,
+    needed_cells,
 )
-_STATISTIC = r"(?i)(?:avg|median|std\.? ?(?:dev)?|sd|min(?:imum)?|max(?:imum)?|count)[:.]?"
+from symfit.data.layout.section import Section
+from symfit.data.layout.skim import CONTEXT
+from symfit.data.layout.summary import (
+    FEWEST_ROWS,
+    breaks_pattern,
+    is_certain_label,
+    is_summary_label,
+    starts_as_summary,
+)
+
+# Whether a row's numbers, beyond its label's field, are one statistic of the rows up to a line.
+SumsUp = Callable[[Row, int, int], bool]
 
 
-def footer_start(rows: Sequence[Row], kinds: Sequence[Kind | None]) -> int:
-    """The index in a table's last rows at which the data ends."""
+class Ending(NamedTuple):
+    last: int  # the last line of data
+    summaries: list[Row]  # some may lie above that line
+    others: list[Row]  # remarks and details
+
+
+def find_ending(section: Section, sums_up: SumsUp) -> Ending:
+    kinds = section.kinds
+    adjoining = list(takewhile(lambda row: row.filled, section.below))[:CONTEXT]
+    rows = section.ends + [row for row in adjoining if not (row.is_comment or section.unread)]
     start = len(rows)
-    while start and _is_footer(rows[start - 1], rows[: start - 1], kinds):
+    while start > 1 and _is_remark(rows[start - 1], rows[: start - 1], kinds):
         start -= 1
-    return start
+    start = _details_start(rows, start, section)
+    summaries = _summaries(rows[:start], kinds, sums_up)
+    kept = [row for row in rows[:start] if row not in summaries]
+    after = rows[len(section.ends) :] + section.unread + section.below
+    others = {row.line: row for row in rows[start:] + after if row.filled and not row.is_comment}
+    last = kept[-1].line + sum(cell.count("\n") for cell in kept[-1].cells)
+    return Ending(last, summaries, [others[line] for line in sorted(others) if line > last])
 
 
-def _is_footer(row: Row, earlier: Sequence[Row], kinds: Sequence[Kind | None]) -> bool:
-    filled = [(position, cell) for position, cell in enumerate(row.cells) if cell]
-    if not filled:
+def _is_remark(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
+    if not row.filled:
         return False
-    position, label = filled[0]
-    if kind_of(label) != "text":
-        return position > 0 and _sums_up(row, earlier)
+    position = row.first_field
+    label = row.cells[position]
+    is_short = len(row.cells) < needed_cells(kinds)
+    if row.kinds[position] != "text":  # a run that was stopped may end inside a row
+        is_cut = is_short and row.value_count == row.filled and len(earlier) > 2
+        return is_cut and len(earlier[-1].cells) >= needed_cells(kinds)
 
-    fits = not misfits(row.cells, kinds) and len(row.cells) >= len(kinds)
-    recent = [cell for other in earlier[-8:] for cell in other.cells[position:][:1]]
-    if re.fullmatch(_TOTAL, label):  # unless it is one label among others like it
-        return not fits or all(other.cells[position:][:1] != [label] for other in earlier)
-    if re.fullmatch(_STATISTIC, label):  # alone among labels, SD is South Dakota and Max a name
-        return not fits or (label not in recent and any(re.fullmatch(_TOTAL, c) for c in recent))
-
+    fits = not row.misfits(kinds) and len(row.cells) >= len(kinds)
     follows_gap = len(earlier) > 1 and (
         row.line - earlier[-1].line > 1 == earlier[1].line - earlier[0].line
     )
-    if holds_value(row.cells, kinds):
+    if row.holds_value(kinds):
+        if is_summary_label(label):
+            return False
         is_detail = label.endswith(":") or (follows_gap and not re.search(r"\d", label))
-        return not fits and (is_detail or _sums_up(row, earlier))
+        is_out_of_place = kinds[position : position + 1] == [None] and row.misfits(kinds)
+        return not fits and bool(is_detail or is_out_of_place or (is_short and row.is_detail))
     if fits:  # a label whose values are missing, unless it reads as a remark
-        return len(filled) == 1 and (follows_gap or ":" in label or label.count(" ") > 2)
+        is_prose = follows_gap or ":" in label or label.count(" ") > 2
+        return row.filled == 1 and (is_prose or is_certain_label(label))
     if re.fullmatch(ALMOST_A_NUMBER, label):
-        return len(filled) == 1 and re.search(r" [^\W\d]{4}", label) is not None  # "6 rows"
+        return row.filled == 1 and re.search(r" [^\W\d]{4}", label) is not None  # "6 rows"
     if follows_gap or ":" in label or re.fullmatch(f"{RULE}|```|[(*].*", label):
         return True
-    # Words where the values belong, as in `Oslo,broken`, are a faulty row.
+    # Words where the values belong, as in `Oslo,broken` or `ERR,ERR`, are a faulty row.
     if kinds[position : position + 1] == ["text"]:
-        return len(filled) == 1
-    return " " in label or len(filled) < sum(map(is_value, kinds))
+        return row.filled == 1 or (is_short and row.filled == 2)
+    return " " in label or len(set(row.cells) - {""}) > 1 or row.filled < sum(map(is_value, kinds))
 
 
-def _sums_up(row: Row, earlier: Sequence[Row]) -> bool:
-    numbers = [(i, cell) for i, cell in enumerate(row.cells) if kind_of(cell) == "number"]
+def _details_start(rows: Sequence[Row], start: int, section: Section) -> int:
+    """Among details in words, `Gain,5` is one more, though alone it would be a faulty row."""
+    if section.is_labelled:
+        return start
+    top = start
+    while top > 1 and rows[top - 1].is_labelled and rows[top - 1].value_count < 2:
+        top -= 1
+    has_words = any(not row.value_count and row.filled > 1 for row in rows[top:])
+    while top < start and is_summary_label(rows[top].cell(rows[top].first_field)):
+        top += 1
+    return top if has_words and len(rows) - top > 1 else start
 
-    def is_sum(position: int, cell: str, mark: str) -> bool:
-        above = (parse_number(c, mark) for r in earlier for c in r.cells[position:][:1])
-        return math.isclose(sum(filter(None, above)), parse_number(cell, mark) or math.nan)
 
-    return (len(earlier) > 2 and bool(numbers)) and any(
-        all(is_sum(position, cell, mark) for position, cell in numbers) for mark in ".,"
-    )
+def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
+    """Judge each of the last rows whose labels are known, or unlike those of the data."""
+    tops = range(max(len(rows) - CONTEXT, 1), len(rows))
+    if _label_field(rows[-1], kinds) is None:
+        return []
+    is_odd = ((top, all(_is_odd(row, rows[:top], kinds) for row in rows[top:])) for top in tops)
+    top = next((top for top, all_odd in is_odd if all_odd), len(rows))
+    found: list[Row] = []
+    last_data = rows[top - 1].line
+    for row in rows[top:]:
+        field = _label_field(row, kinds) or 0
+        label = row.cell(field)
+        cannot_be_data = bool(label) and kinds[field] != "text"
+        is_known = is_certain_label(label) or (
+            (is_summary_label(label) or starts_as_summary(label))
+            and (cannot_be_data or bool(found))
+        )
+        if is_known or (found and cannot_be_data) or sums_up(row, field, last_data):
+            found.append(row)
+        elif not found:
+            last_data = row.line
+    return found
+
+
+def _label_field(row: Row, kinds: Kinds) -> int | None:
+    """Where a row has its label: its first words ahead of a number, or else a blank in front."""
+    ahead = row.kinds[: min(needed_cells(row.kinds), len(kinds))]
+    if "text" in ahead:
+        field = ahead.index("text")
+        return field if kinds[field] == "text" or row.is_labelled else None
+    first = next((field for field, kind in enumerate(kinds) if kind), 0)
+    return first if ahead and not row.cell(first) else None
+
+
+def _is_odd(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
+    field = _label_field(row, kinds)
+    if field is None:
+        return False
+    label, above = row.cell(field), cells_of(earlier, field)
+    if label in above:
+        return False
+    if kinds[field] != "text" or is_summary_label(label) or starts_as_summary(label):
+        return True
+    return len(above) >= FEWEST_ROWS and breaks_pattern(label, above)

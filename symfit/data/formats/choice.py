@@ -1,0 +1,270 @@
+"""Choose among a page's tables, and among the ways to read each, by what the fit asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, NoReturn
+
+from symfit.data.formats.page import Page
+from symfit.data.formats.stacked import TABLE_COLUMN, NumberedTables, StackedTable
+from symfit.data.formats.text import Site, TextTable
+from symfit.data.formats.watch import WatchedTable
+from symfit.data.layout.names import other_headers
+from symfit.data.layout.section import Section
+from symfit.data.table import Column, Suits, Table
+from symfit.errors import SymfitError, option
+
+_LISTED_TABLES = 12
+_LISTED_HEADERS = 8
+_NONE_SUITS = ", and the request does not name the columns to fit in any"
+# Columns that no request names. With them, two columns of numbers are not x and y by default.
+_DECOYS = (Column("\0a", "number"), Column("\0b", "number"))
+
+
+class _View(NamedTuple):
+    """One way to read one table."""
+
+    section: Section
+    site: Site
+    table: TextTable
+    turned: Page | None = None
+
+
+def _unnamed(columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    return tuple(column._replace(name=f"\0{i}") for i, column in enumerate(columns))
+
+
+def _by_name(suits: Suits, columns: tuple[Column, ...]) -> bool:
+    """Whether columns that suit do so for their headers, not only their number and kinds."""
+    unnamed = _unnamed(columns)
+    return not suits(unnamed) or (suits(columns + _DECOYS) and not suits(unnamed + _DECOYS))
+
+
+class _Ways:
+    """The ways to read a table, each worked out only when those before it have failed."""
+
+    def __init__(self, page: Page, section: Section) -> None:
+        self._page, self.section = page, section
+
+    @cached_property
+    def usual(self) -> _View:
+        return self._sideways if self._page.options.transpose else self._upright
+
+    @cached_property
+    def _upright(self) -> _View:
+        site = self._page.site(self.section)
+        return _View(self.section, site, TextTable(site, self._page.options))
+
+    @cached_property
+    def _sideways(self) -> _View:
+        from symfit.data.formats.sideways import turned
+
+        page = turned(self._page, self.section)
+        page.survey()
+        if len(page.tables) > 1:
+            raise SymfitError(
+                f"{self._page.name} holds several tables side by side. Save each by itself."
+            )
+        site = page.site(page.tables[0])
+        return _View(self.section, site, TextTable(site, page.options), page)
+
+    def _under_each_header(self, view: _View) -> Iterator[_View]:
+        yield view
+        layout, options = view.site.layout, (view.turned or self._page).options
+        heading = layout.heading
+        for names in other_headers(layout.names, heading, layout.body, layout.kinds, view.site.sep):
+            site = view.site._replace(layout=replace(layout, names=names))
+            yield view._replace(site=site, table=TextTable(site, options))
+
+    def as_it_lies(self, suits: Suits) -> _View | None:
+        views = self._under_each_header(self.usual)
+        return next((view for view in views if suits(view.table.columns)), None)
+
+    def turned_unasked(self, suits: Suits) -> _View | None:
+        from symfit.data.formats.sideways import may_lie_sideways
+
+        if self._page.options.transpose or not may_lie_sideways(self._page, self.section):
+            return None
+        try:
+            views = list(self._under_each_header(self._sideways))
+        except SymfitError:
+            return None
+        header = self._upright.site.layout.header
+        has_own_names = header is not None and not header.value_count
+        for view in views:
+            columns = view.table.columns
+            if suits(columns) and (not has_own_names or _by_name(suits, columns)):
+                return view
+        return None
+
+
+class Choice:
+    """`suits` is None where there is no request to go by."""
+
+    def __init__(self, page: Page, suits: Suits | None) -> None:
+        self._page, self._suits = page, suits
+        self._known: dict[Section, _Ways] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_suits": None, "_known": {}}
+
+    def table(self) -> Table:
+        page = self._page
+        if not page.is_surveyed and page.options.table is None and not page.options.transpose:
+            ways = self._ways(page.tables[0])
+            if view := ways.as_it_lies(self._suits) if self._suits else ways.usual:
+                return self._with_notes(view, WatchedTable(page, view.site, self._confirm))
+        page.survey()
+        views, is_numbered = self._decide()
+        parts = [self._with_notes(view, view.table, view is views[0]) for view in views]
+        for view in views:
+            self._note_ending(view, view.table)
+        self._note_choice(views, parts[0])
+        if len(parts) == 1 and not is_numbered:
+            return parts[0]
+        numbers = [self._numbers[view.section] for view in views]
+        names = [f"{page.name} table {number}" for number in numbers]
+        positions = self._common_columns(views, is_numbered)
+        if is_numbered:
+            return NumberedTables(parts, names, positions, numbers)
+        return StackedTable(parts, names, positions)
+
+    def _confirm(self, table: TextTable, first_line: int) -> Site:
+        """Once a watched table has been read to its end: is it still the one to use?"""
+        (view, *others), is_numbered = self._decide()
+        if others or is_numbered or view.turned or view.site.span.first != first_line:
+            self._refuse("")
+        self._note_ending(view, table)
+        self._note_choice([view], table)
+        return view.site
+
+    def _ways(self, section: Section) -> _Ways:
+        return self._known.setdefault(section, _Ways(self._page, section))
+
+    @cached_property
+    def _numbers(self) -> dict[Section, int]:
+        return {section: number for number, section in enumerate(self._page.listed, 1)}
+
+    def _decide(self) -> tuple[list[_View], bool]:
+        """The tables to read, and whether the request needs their numbers as a column."""
+        page, asked, suits = self._page, self._page.options.table, self._suits
+        sections, main = page.listed, page.tables
+        if isinstance(asked, int):
+            if asked > len(sections):
+                self._refuse(f", so there is no table {asked}")
+            sections = main = [sections[asked - 1]]
+        found: list[_View] = []
+        if suits is not None:
+            found, is_sure = self._suiting(sections, main, suits)
+            if found and (asked == "all" or (len(found) == 1 and is_sure)):
+                return found, False
+            if not found and (numbered := self._suiting(sections, main, self._if_numbered)[0]):
+                return numbered, True
+        if found or (asked != "all" and len(main) > 1):
+            self._refuse("" if found or not suits else _NONE_SUITS)
+        return [self._ways(section).usual for section in main], False
+
+    def _if_numbered(self, columns: tuple[Column, ...]) -> bool:
+        assert self._suits is not None
+        unnamed = TABLE_COLUMN._replace(name="\0")
+        return self._suits((*columns, TABLE_COLUMN)) and not self._suits((*columns, unnamed))
+
+    def _suiting(
+        self, sections: Sequence[Section], main: Sequence[Section], suits: Suits
+    ) -> tuple[list[_View], bool]:
+        """The tables that the request may mean, and whether it rules the others out."""
+        found = {section: self._ways(section).as_it_lies(suits) for section in sections}
+        if len(sections) == 1 and (only := found[sections[0]]):
+            return [only], True
+
+        def named() -> list[_View]:
+            return [v for v in found.values() if v and _by_name(suits, v.table.columns)]
+
+        if not (views := named()):
+            for section in sections:
+                found[section] = found[section] or self._ways(section).turned_unasked(suits)
+            views = named()
+        if views:
+            is_main = set(main).__contains__
+            return [view for view in views if is_main(view.section)] or views, True
+        views = [view for section in main if (view := found[section])]
+        by_position = all(suits(view.table.columns + _DECOYS) for view in views)
+        return views, len(main) == 1 or by_position
+
+    def _common_columns(self, views: list[_View], is_numbered: bool) -> list[list[int]] | None:
+        """Tables with different headers are joined on those they share, or else by position."""
+        suits = self._if_numbered if is_numbered else self._suits
+        headers = [[column.name for column in view.table.columns] for view in views]
+        if suits is None or all(own == headers[0] for own in headers):
+            return None
+        first = views[0].table.columns
+        shared = [c for c in first if all(own.count(c.name) == 1 for own in headers)]
+        if len(set(map(len, headers))) == 1 and suits(_unnamed(first)):
+            if len(shared) < len(first):
+                return [list(range(len(first)))] * len(views)
+        elif not (suits(tuple(shared)) and _by_name(suits, tuple(shared))):
+            return None
+        return [[own.index(column.name) for column in shared] for own in headers]
+
+    def _with_notes(self, view: _View, table: TextTable, is_first: bool = True) -> TextTable:
+        page = self._page
+        if view.site.layout.doubt:
+            raise SymfitError(f"{view.site.text.file.name} {view.site.layout.doubt}")
+        notes = page.notes + (view.turned or page).notes_above(view.site)
+        if view.turned:
+            lines = f"{page.text.line_word}s {self._extent(view.section)}"
+            notes.append(f"read {lines} with a row for each variable")
+        for note in notes if is_first else ():
+            table.note(note)
+        return table
+
+    def _note_ending(self, view: _View, table: TextTable) -> None:
+        page, section = (view.turned, view.turned.tables[0]) if view.turned else (None, None)
+        for note in (page or self._page).notes_below(section or view.section):
+            table.note(note)
+
+    def _note_choice(self, views: list[_View], table: TextTable) -> None:
+        count, numbers = len(self._page.listed), [self._numbers[view.section] for view in views]
+        if len(views) == 1 < count:
+            lines = f"{self._page.text.line_word}s {self._extent(views[0].section)}"
+            other = f"; {option('table')} chooses another" * (self._page.options.table is None)
+            table.note(f"read table {numbers[0]} of {count} ({lines}){other}")
+        elif len(views) < count:
+            left_out = sorted(set(range(1, count + 1)).difference(numbers))
+            table.note(f"left out table {_some(list(map(str, left_out)))}, of other columns")
+
+    def _extent(self, section: Section) -> str:
+        site = self._page.site(section)
+        header = site.layout.header
+        first = header.line if header and header.line >= section.start else site.span.first
+        return f"{first}-{site.span.last}"
+
+    def _refuse(self, problem: str) -> NoReturn:
+        page, lines = self._page, []
+        for number, section in enumerate(page.listed[:_LISTED_TABLES], 1):
+            _, site, table, _ = self._ways(section).usual
+            headers = _some([repr(column.name[:30]) for column in table.columns])
+            titles = [r for r in site.layout.above if r.filled and r.line >= section.start]
+            titles = [
+                r for r in titles if not site.layout.header or r.line < site.layout.header.line
+            ]
+            title = (
+                f", below {page.describe(titles[-1])}" if titles and site.text is page.text else ""
+            )
+            lines.append(
+                f"\n  {number}. {page.text.line_word}s {self._extent(section)}, {int(site.rows):,} "
+                f"rows by {len(table.columns):,} columns: {headers}{title}"
+            )
+        count = len(page.listed)
+        lines += [f"\n  and {count - _LISTED_TABLES:,} more"] * (count > _LISTED_TABLES)
+        raise SymfitError(
+            f"{page.name} holds {count:,} table{'s' * (count > 1)}{problem}. Choose one with "
+            f"{option('table', 1)}, join them with {option('table', 'all')}, or fit each with "
+            f"{option('by', 'table')}.{''.join(lines)}"
+        )
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:_LISTED_HEADERS]) + ", …" * (len(items) > _LISTED_HEADERS)

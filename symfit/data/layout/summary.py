@@ -1,0 +1,134 @@
+"""Recognise a row that sums up those above it: by its label, or by its label and its numbers."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from symfit.data.table import Floats
+
+FEWEST_ROWS = 4  # with fewer, a row of data is too often their mean or their sum by chance
+_HELD_VALUES = 8 << 20  # the median needs every value at once
+
+# Nothing else is called this.
+_CERTAIN = """
+total totals totale totales totaal totalt totali totais subtotal grandtotal sum summe summa somme
+suma soma somma gesamt insgesamt gesamtsumme ogółem razem celkem összesen yhteensä toplam итого
+всего сумма σύνολο 合计 总计 小计 合計 總計 小計 총계 합계 المجموع
+mean means average averages mittelwert durchschnitt moyenne promedio média gemiddelde średnia průměr
+átlag keskiarvo medelvärde gennemsnit gjennomsnitt ortalama среднее 平均 平均值 平均値 均值 평균
+median médiane mediana mediaan медиана 中位数 中央値
+stdev stddev stdevp stdevs standarddeviation standardabweichung stabw écarttype ecarttype
+desviaciónestándar desviacióntípica desviopadrão deviazionestandard standaarddeviatie
+标准差 标准偏差 標準偏差 표준편차 stderr stderror standarderror standardfehler erreurtype
+标准误 標準誤差 variance varianz varianza variância дисперсия 方差 分散 coefficientofvariation
+"""
+# Alone among labels, SD is South Dakota, Max a name and Std a standard.
+_LIKELY = """
+avg ave av med sd std sem se cv rsd var min max minimum maximum minimo maximo range count n anzahl
+mw media moy all alle overall tous todos tutti 全部 全体 最大值 最小值 最大値 最小値 макс мин
+"""
+
+
+@cache
+def _labels(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def _bare(label: str) -> str:
+    """`Std. Dev. (n=6):` as stddev. Digits stay, so that Std1 is not Std."""
+    return re.sub(r"\(.*\)$|[\W_]", "", label.casefold().rstrip(":. "))
+
+
+def is_certain_label(label: str) -> bool:
+    return _bare(label) in _labels(_CERTAIN)
+
+
+def is_summary_label(label: str) -> bool:
+    return is_certain_label(label) or _bare(label) in _labels(_LIKELY)
+
+
+def starts_as_summary(label: str) -> bool:
+    """`Total sales`, which may also be a firm's name."""
+    return any(map(is_certain_label, label.split()))
+
+
+_TRAITS: tuple[Callable[[str], object], ...] = (
+    bool,
+    lambda label: re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", label)),  # S12 is a0
+    lambda label: re.search(r"\d", label) is None,
+    lambda label: re.sub(r"[\d.]+", "0", label),
+    lambda label: len(re.sub(r"\d+", "0", label)),
+    lambda label: label[:3] if label[:3].isalpha() else None,
+    str.isupper,
+    str.islower,
+)
+
+
+def breaks_pattern(label: str, above: Sequence[str]) -> bool:
+    """Whether the labels above all have something in common that this one lacks."""
+    counts = Counter(above)
+    if label in counts or not counts:
+        return False
+    if min(counts.values()) > 1:  # each names a group of rows
+        return True
+    shared = ((trait, set(map(trait, counts))) for trait in _TRAITS)
+    return any(len(own) == 1 and trait(label) not in own for trait, own in shared)
+
+
+def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
+    """Each statistic that a spreadsheet might put below these columns."""
+    held: list[Floats] | None = []
+    origin = sums = low = high = None
+    for chunk in chunks:
+        block = np.array(chunk)
+        if block.size == 0:
+            continue
+        if origin is None:
+            origin = np.nan_to_num(
+                block[:, 0]
+            )  # or the variance of timestamps would lose all digits
+            sums, low, high = np.zeros((3, len(block))), block[:, 0], block[:, 0]
+        shifted = block - origin[:, None]
+        sums = sums + np.nansum([~np.isnan(block), shifted, shifted**2], axis=2)
+        low = np.fmin(low, np.fmin.reduce(block, axis=1))
+        high = np.fmax(high, np.fmax.reduce(block, axis=1))
+        if held is not None:
+            held = held + [block] if sums[0].sum() <= _HELD_VALUES else None
+    if origin is None or sums is None or low is None or high is None:
+        return []
+    count = np.where(sums[0] >= FEWEST_ROWS, sums[0], np.nan)
+    mean = origin + sums[1] / count
+    found = [
+        count * mean,
+        mean,
+        count,
+        *(extreme + 0 * count for extreme in (low, high, high - low)),
+    ]
+    for freedom in count - 1, count:
+        variance = np.maximum(sums[2] - sums[1] ** 2 / count, 0) / freedom
+        deviation = np.sqrt(variance)
+        found += [variance, deviation, deviation / np.sqrt(count)]
+        found += [deviation / mean, 100 * deviation / mean]
+    if held and not np.isnan(count).any():
+        found.append(np.nanmedian(np.hstack(held), axis=1))
+    return found
+
+
+def is_one_statistic(cells: Sequence[str], numbers: Floats, found: Sequence[Floats]) -> bool:
+    """Whether all of a row's numbers are the same statistic, to the digits that they show."""
+    slack = np.array(list(map(_rounding, cells, numbers))) + 1e-9 * np.abs(numbers)
+    return any(bool(np.all(np.abs(numbers - statistic) <= slack)) for statistic in found)
+
+
+def _rounding(cell: str, number: float) -> float:
+    """Half of the last digit. A lone digit must be exact: 8 is too easily near the mean."""
+    digits = re.sub(r"\D", "", re.split(r"(?<=\d)[eEdD]", cell)[0]).lstrip("0")
+    is_whole = not re.search(r"[.,]", cell)
+    if not digits or (len(digits) == 1 and is_whole):
+        return 0.0
+    return 0.5 * abs(number) / float(digits)

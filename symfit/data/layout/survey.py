@@ -1,0 +1,112 @@
+"""Divide a file into sections as its blocks go by, in memory that its rows do not add to."""
+
+from __future__ import annotations
+
+from symfit.data.layout.breaks import starts_another
+from symfit.data.layout.names import are_units
+from symfit.data.layout.row import Row
+from symfit.data.layout.section import Section
+from symfit.data.layout.skim import CONTEXT, Skimmed, skim
+from symfit.errors import SymfitError, option
+
+MAX_SECTIONS = 20_000
+_LOOK_AHEAD = 8  # rows that show the shape of what follows an interruption
+_LONGEST_GAP = 1000  # lines between two sections that are kept
+
+
+class Survey:
+    def __init__(self, name: str, sep: str, first_line: int) -> None:
+        self._name, self._sep, self._first_line = name, sep, first_line
+        self.sections: list[Section] = []
+        self._gap: list[Row] = []  # rows without values since the last with some
+        self._run: list[Row] = []  # rows of values after the gap, not yet given to a section
+
+    def feed(self, data: bytes, line: int, regular_lines: int = 0) -> None:
+        for row in skim(data, self._sep, line, regular_lines):
+            if isinstance(row, Skimmed):
+                self._place_run()
+                self.sections[-1].count += row.count
+                self.sections[-1].unbroken += row.count
+            elif row.value_count and not row.is_remark:
+                self._add_values(row)
+            else:
+                self._place_run()
+                self._add_other(row)
+
+    def finish(self) -> list[Section]:
+        self._place_run()
+        if self.sections:
+            self.sections[-1].below += self._gap
+        self._gap = []
+        return self.sections
+
+    def _add_values(self, row: Row) -> None:
+        if self.sections and not self._gap:
+            self.sections[-1].add(row)
+            return
+        self._run.append(row)
+        if len(self._run) == _LOOK_AHEAD:
+            self._place_run()
+
+    def _add_other(self, row: Row) -> None:
+        if self.sections and not self._gap and row.cells and not row.is_comment:
+            section = self.sections[-1]
+            if (row.filled or row.cells == [""]) and not row.misfits(section.kinds):
+                section.add(row)  # all of its values are missing
+                return
+        self._gap.append(row)
+        if len(self._gap) > 2 * _LONGEST_GAP:
+            del self._gap[CONTEXT:-_LONGEST_GAP]
+
+    def _place_run(self) -> None:
+        if not self._run:
+            return
+        gap, run, self._gap, self._run = self._gap, self._run, [], []
+        if not self.sections:
+            self.sections.append(Section(self._first_line, gap))
+        elif starts_another(self.sections[-1], gap, run):
+            self._start_section(gap)
+        self.sections[-1].unbroken = 0
+        for row in run:
+            self.sections[-1].add(row)
+
+    def _start_section(self, gap: list[Row]) -> None:
+        last = self.sections[-1]
+        if last.count == 1 and all(row.filled and are_units(row) for row in gap):
+            # Some of the names above these units are numbers.
+            self.sections[-1] = Section(last.start, last.lead + last.head + gap)
+            return
+        if len(self.sections) == MAX_SECTIONS:
+            raise SymfitError(
+                f"{self._name} has more than {MAX_SECTIONS:,} tables or blocks of details. Save "
+                f"them as one table, with a column of labels for {option('by')}."
+            )
+        blank = next((i for i, row in enumerate(gap) if not row.filled), 0)
+        is_header_apart = not any(row.filled for row in gap[blank:])
+        cut = 0 if is_header_apart else blank
+        last.below = gap[:cut]
+        self.sections.append(Section(gap[cut].line, gap[cut:]))
+
+
+def tables_among(sections: list[Section]) -> tuple[list[Section], list[Section]]:
+    """The tables, and apart from them the smaller blocks that may be an instrument's settings."""
+    largest = max(sections, key=lambda section: section.size)
+    tables = [s for s in sections if s is largest or s.is_table or _goes_on(s, largest)]
+    plain = max((table.size for table in tables if not table.may_be_settings), default=0)
+    return (
+        [table for table in tables if not table.may_be_settings or table.size > plain],
+        [table for table in tables if table.may_be_settings and table.size <= plain],
+    )
+
+
+def _goes_on(section: Section, largest: Section) -> bool:
+    """Whether a block that is no table by itself is plainly one more like the largest."""
+    if section.kinds != largest.kinds:
+        return False
+    own, other = section.header, largest.header
+    if own and other and own.cells == other.cells:
+        return True
+    if section.is_labelled:
+        labels = {row.cells[0] for row in largest.ends}
+        return section.count > 1 and section.head[0].cells[0] in labels
+    return section.count > 2 or section.start > largest.start
