@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]
+Likeness = Literal["faint", "strong"] | None
 
 LARGE_BYTES = 64 << 20
 # A caller's numbers are copied up to this size, so that later edits cannot reach a result.
@@ -69,6 +70,7 @@ class Column(NamedTuple):
     name: str  # "column 2" where the table has no header
     kind: Kind
     is_index: bool = False  # an unnamed row counter, as pandas and R write one
+    likeness: Likeness = None  # of a column of text, to measurements
 
 
 class Table(ABC):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symfit.data.cells.dates import find_day_first, spell, to_microseconds
+from symfit.data.cells.likeness import likeness
 from symfit.data.cells.values import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
 from symfit.data.table import COPIED_BYTES, Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError
@@ -50,7 +51,7 @@ class ArrayTable(Table):
                 if not isinstance(values, _GATHERED):
                     lent.append(len(arrays))
                 values = _as_column(str(name), values)
-                columns.append(Column(str(name), column_kind(values)))
+                columns.append(column_of(str(name), values))
                 size += _byte_size(values)
             arrays.append(values)
         if len(set(map(len, arrays))) != 1:
@@ -205,6 +206,12 @@ def column_kind(values: Values) -> Kind:
         or usual_kind(column_cells(values))
         or "text"
     )
+
+
+def column_of(name: str, values: Values) -> Column:
+    if (kind := column_kind(values)) != "text":
+        return Column(name, kind)
+    return Column(name, kind, likeness=likeness(column_cells(values[:_SAMPLE_CELLS])))
 
 
 def column_cells(values: Values) -> list[str]:

@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 
 from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.values import BadCell, quote
-from symfit.data.formats.arrays import column_cells, column_floats, column_kind
+from symfit.data.formats.arrays import column_cells, column_floats, column_of
 from symfit.data.formats.arrow import kind_of_type
 from symfit.data.formats.file import File
 from symfit.data.formats.prefetch import prefetch
-from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, ReadOptions, Table
+from symfit.data.table import LARGE_BYTES, Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 
 CHUNK_ROWS = 1 << 19
@@ -40,12 +40,12 @@ class ParquetTable(Table):
         if len(set(names)) < len(names):
             raise SymfitError(f"{file.name} has two columns of the same name. Rename one.")
 
-        def kind(field: pa.Field) -> Kind:
-            return kind_of_type(field.type) or (
-                column_kind(sample[field.name]) if sample else "text"
-            )
+        def column(field: pa.Field) -> Column:
+            if (kind := kind_of_type(field.type)) or not sample:
+                return Column(field.name, kind or "text")
+            return column_of(field.name, sample[field.name])
 
-        self.columns = tuple(Column(field.name, kind(field)) for field in fields)
+        self.columns = tuple(map(column, fields))
         self._orders = {
             name: options.day_first if options.dates else self._find_order(name)
             for name in untyped

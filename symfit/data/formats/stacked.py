@@ -35,7 +35,9 @@ class StackedTable(Table):
                 f"{holders['number']}. Save them the same way."
             )
         kind: Kind = next((v.kind for v in versions if v.kind != "text"), "text")
-        return Column(versions[0].name, kind, all(v.is_index for v in versions))
+        return Column(
+            versions[0].name, kind, all(v.is_index for v in versions), versions[0].likeness
+        )
 
     def _each(self, wanted: Sequence[int]) -> Iterator[tuple[Table, list[int]]]:
         for part, positions in zip(self._parts, self._positions):

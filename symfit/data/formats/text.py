@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symfit.data.cells import values as cell_values
 from symfit.data.cells.dates import find_day_first, needs_order
+from symfit.data.cells.likeness import likeness
 from symfit.data.cells.values import (
     MISSING,
     BadCell,
@@ -76,8 +77,9 @@ class TextTable(Table):
         self.columns = tuple(
             Column(
                 " ".join(layout.names[field].split()) or f"column {position}",
-                self._kind(field, is_whole),
+                kind := self._kind(field, is_whole),
                 is_index=position == 1 and self._is_index(field),
+                likeness=likeness(self._sampled(field)) if kind == "text" else None,
             )
             for position, field in enumerate(self._fields, 1)
         )
