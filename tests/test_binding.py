@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from table_helpers import spellings
 
@@ -150,3 +151,33 @@ def test_x0_and_numbered_centres_beside_one_array_are_parameters():
     x = np.linspace(0, 10, 20)
     result = symfit.fit("(x-x1)*(x-x2)", x=x, y=(x - 3) * (x - 7))
     assert sorted(result.params.values()) == pytest.approx([3, 7])
+
+
+@pytest.mark.parametrize("header", ["[S] (uM)", "[S]", "[S]/mM", "[S], mM", "[S] [µM]", "[s] uM"])
+def test_a_concentration_in_brackets_is_its_substance(header):
+    result = symfit.fit("v = m*S+b", {header: X, "[S]max": X * X, "v": Y})
+    assert result.variables == {"S": header}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "frame"])
+@pytest.mark.parametrize(
+    ("model", "order"),
+    [("m*x+b", "tsu"), ("m*x+b", "stu"), ("m*x+b", "tus"), ("m*t+b", "tsu"), ("y=m*t+b", "ust")],
+)
+@pytest.mark.parametrize(
+    "cells", [["ND", "ND", "ND", "9"], ["<0.5", "<0.5", "<1", "<1"], ["#DIV/0!"] * 4], ids=str
+)
+def test_no_column_stands_in_for_a_spoilt_one(tmp_path, kind, model, order, cells):
+    data = pd.DataFrame({"t": X, "s": cells, "u": Y})[list(order)]
+    if kind != "frame":
+        getattr(data, f"to_{kind}")(data := tmp_path / f"t.{kind}", index=False)
+    with pytest.raises(SymfitError, match="'s' looks like measurements"):
+        symfit.fit(model, data)
+    assert symfit.fit("u = m*t+b", data).params == pytest.approx({"m": 2, "b": 1})
+
+
+def test_mixed_units_are_not_passed_over_but_labels_are():
+    with pytest.raises(SymfitError, match="'mass' looks like"):
+        symfit.fit("m*x+b", {"t": X, "mass": ["900 g", "2 kg", "3 kg", "5 kg"], "temp": Y})
+    for labels in (["1A", "1B", "2A", "2B"], ["10 mM", "20 mM", "1 M", "none"], ["ND", "SD"] * 2):
+        assert symfit.fit("m*x+b", {"sample": labels, "t": X, "v": Y}).response == "v"

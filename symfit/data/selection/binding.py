@@ -246,12 +246,30 @@ class _Binder:
         if any(pool.columns[column].kind == "date" for column in self.responses):
             remedy = f"Choose numbers with {axis_option('y')}."
             pool.fail("The response is a column of dates.", remedy)
+        self._refuse_stand_in()
         if len(self.weights) not in (0, 1, len(self.responses)):
             pool.fail(
                 f"{len(self.weights)} columns weigh the rows, but {len(self.responses)} "
                 f"{'is' if len(self.responses) == 1 else 'are'} fitted.",
                 "Give one for all, or one for each in the same order.",
             )
+
+    def _refuse_stand_in(self) -> None:
+        """A column must not be guessed only because the one that was meant did not read."""
+        pool = self.pool
+        if not self.guessed:
+            return
+        first = min(column for column in (*self.bound.values(), *self.responses) if column >= 0)
+        for column in pool.of_kind("text"):
+            name, likeness = pool.columns[column].name, pool.columns[column].likeness
+            is_passed_over = first < column < max(self.guessed)
+            if likeness == "strong" or (likeness and is_passed_over):
+                pool.fail(
+                    f"The column {shown(name)!r} looks like measurements, but most of its cells "
+                    "are not numbers, so it is not clear which columns to fit.",
+                    f"Choose with {axis_option('x')} and {axis_option('y')}; "
+                    f"{option('missing')} names texts that mean a missing value.",
+                )
 
     def _refuse_captured_parameters(self, variables: tuple[str, ...]) -> None:
         unasked = set(variables) - self.chosen - set(default_variables(self.formula))
