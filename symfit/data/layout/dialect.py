@@ -100,7 +100,7 @@ def find_dialect(name: str, head: str, options: ReadOptions) -> Dialect:
                 "Save it with one row for each observation."
             )
         layout = find_layout(rows, sep, starts_here=options.skip is not None)
-        return layout and Dialect(sep, rows, layout)
+        return Dialect(sep, rows, layout) if layout else None
 
     best, most = None, 0.0
     for candidate in _SEPARATORS if not sep else [SPACES, WIDE_SPACES] if sep == SPACES else [sep]:

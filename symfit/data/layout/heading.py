@@ -58,7 +58,7 @@ class Layout:
     @property
     def heading(self) -> list[Row]:
         """The header and the other lines above the data, in their order."""
-        return sorted(self.above + [self.header] * bool(self.header), key=lambda row: row.line)
+        return sorted(filter(None, [*self.above, self.header]), key=lambda row: row.line)
 
 
 def find_layout(every_row: Sequence[Row], sep: str, starts_here: bool) -> Layout | None:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -82,25 +83,19 @@ def breaks_pattern(label: str, above: Sequence[str]) -> bool:
 
 def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
     """Each statistic that a spreadsheet might put below these columns."""
-    held: list[Floats] | None = []
-    origin = sums = low = high = None
-    for chunk in chunks:
-        block = np.array(chunk)
-        if block.size == 0:
-            continue
-        if origin is None:
-            origin = np.nan_to_num(
-                block[:, 0]
-            )  # or the variance of timestamps would lose all digits
-            sums, low, high = np.zeros((3, len(block))), block[:, 0], block[:, 0]
+    blocks = (block for block in map(np.array, chunks) if block.size)
+    first = next(blocks, None)
+    if first is None:
+        return []
+    origin = np.nan_to_num(first[:, 0])  # or the variance of timestamps would lose its digits
+    sums, low, high = np.zeros((3, len(first))), first[:, 0], first[:, 0]
+    held: list[Floats] = []
+    for block in chain([first], blocks):
         shifted = block - origin[:, None]
-        sums = sums + np.nansum([~np.isnan(block), shifted, shifted**2], axis=2)
+        sums += [np.nansum(term, axis=1) for term in (~np.isnan(block), shifted, shifted**2)]
         low = np.fmin(low, np.fmin.reduce(block, axis=1))
         high = np.fmax(high, np.fmax.reduce(block, axis=1))
-        if held is not None:
-            held = held + [block] if sums[0].sum() <= _HELD_VALUES else None
-    if origin is None or sums is None or low is None or high is None:
-        return []
+        held = [*held, block] if sums[0].sum() <= _HELD_VALUES else []
     count = np.where(sums[0] >= FEWEST_ROWS, sums[0], np.nan)
     mean = origin + sums[1] / count
     found = [
