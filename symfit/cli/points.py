@@ -11,23 +11,30 @@ from symfit.cli.arguments import assignments, listed
 from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.selection.headers import matches
 from symfit.data.sources import open_table
-from symfit.data.table import Floats
+from symfit.data.table import Column, Floats
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name
 from symfit.inference.fitted import Fitted
 
 
 def _from_file(fit: Fitted, path: str) -> list[Floats]:
-    table = open_table(path)
-    headers = {i: column.name for i, column in enumerate(table.columns) if not column.is_index}
+    def found_in(columns: tuple[Column, ...]) -> list[list[int]]:
+        """The columns that could be each variable."""
+        headers = {i: column.name for i, column in enumerate(columns) if not column.is_index}
+        only = list(headers) if len(headers) == len(fit.variables) == 1 else []
+        return [
+            matches(header.strip(), headers) or matches(name, headers) or only
+            for name, header in fit.variables.items()
+        ]
+
+    table = open_table(path).choose(lambda own: all(len(found) == 1 for found in found_in(own)))
+    headers = [i for i, column in enumerate(table.columns) if not column.is_index]
     columns = []
-    for name, header in fit.variables.items():
-        found = matches(header.strip(), headers) or matches(name, headers)
-        found = found or (list(headers) if len(headers) == len(fit.variables) == 1 else [])
+    for (name, header), found in zip(fit.variables.items(), found_in(table.columns)):
         if len(found) != 1:
             raise SymfitError(f"{path} needs one column for {name}. Give it the header {header!r}.")
         columns.append(found[0])
-    chunks = list(table.numbers(columns or list(headers)[:1]))
+    chunks = list(table.numbers(columns or headers[:1]))
     if not chunks:
         raise SymfitError(f"{path} has no rows to predict at.")
     arrays = [np.concatenate(parts) for parts in zip(*chunks)]

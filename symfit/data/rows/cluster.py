@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from symfit.data.formats.unchosen import Unchosen
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
 from symfit.data.rows.pieces import Held, Pieces
@@ -17,7 +18,7 @@ from symfit.data.rows.stores import Answer, GivenRows, Rows
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import Rearranged
 from symfit.data.sources import open_table
-from symfit.data.table import Column, ReadOptions, Table
+from symfit.data.table import Column, ReadOptions, Suits, Table
 from symfit.errors import SymfitError, either
 
 _CONNECT_SECONDS = 3
@@ -54,17 +55,25 @@ class ClusterSource:
 
     def __init__(self, source: Any, options: ReadOptions) -> None:
         self.frame = source if hasattr(source, "to_delayed") else None
+        self._options = options
+        self._suits: Suits | None = None
+        self._chosen: Table | None = None
         if self.frame is None:
-            self.table: Table = open_table(source, options)
-            if not self.table.paths:
+            self._opened = open_table(source, options)
+            if not self._opened.paths:
                 raise SymfitError(
                     f"{_SCHEDULER} needs files that the workers can read by their path."
                 )
         else:
-            self.table = Preview(self.frame, options)
-        # A worker sees only its piece, where no date may show whether the day comes first.
-        orders = map(self.table.day_first, range(len(self.table.columns)))
-        self.options = options.with_common_order(orders)
+            self._opened = Preview(self.frame, options)
+        self.table: Table = Unchosen(self._choose, self._opened.paths)
+
+    def _choose(self, suits: Suits | None) -> Table:
+        """The first request stands, and the workers choose their tables by it too."""
+        if self._chosen is None:
+            self._suits = suits
+            self._chosen = self._opened.choose(suits) if suits else self._opened
+        return self._chosen
 
     def _pieces(self, reading: Reading) -> list[tuple[Any, Binding]]:
         """What each task opens, and how it is bound. No group is in two pieces."""
@@ -100,7 +109,10 @@ class ClusterSource:
         """For each piece, a task that gives the function's answer, and the rows left out."""
         import dask
 
-        how = (self.options, reading.source.columns, reading.selection, reading.is_sigma)
+        # A worker sees only its piece, where no date may show whether the day comes first.
+        table = reading.source
+        options = self._options.with_common_order(map(table.day_first, range(len(table.columns))))
+        how = (options, self._suits, table.columns, reading.selection, reading.is_sigma)
         tasks = []
         for index, (piece, binding) in enumerate(self._pieces(reading)):
             label = "" if self.frame is None else f"Partition {index}: "
@@ -117,6 +129,7 @@ def _read(
     function: Callable[[Reading], Any],
     label: str,
     options: ReadOptions,
+    suits: Suits | None,
     columns: tuple[Column, ...],
     selection: Selection,
     is_sigma: bool,
@@ -126,7 +139,7 @@ def _read(
     names = [column.name for column in columns]
     # An empty partition may lack the columns too.
     table = open_table(piece if len(piece) else dict.fromkeys(names, ()), options)
-    table = table.choose(lambda own: {column.name for column in own} == set(names))
+    table = table.choose(suits) if suits else table
     if [column.name for column in table.columns] != names:  # files may order them differently
         table = Rearranged(table, columns)
     reading = reading_of(table, binding, is_sigma, selection)
