@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]
+Likeness = Literal["faint", "strong"] | None
 
 LARGE_BYTES = 64 << 20
 # A caller's numbers are copied up to this size, so that later edits cannot reach a result.
@@ -53,6 +54,10 @@ class ReadOptions:
             raise SymfitError(f"{option('times')} must be hm or ms, not {self.times!r}.")
         if self.skip is not None and not (isinstance(self.skip, int) and self.skip >= 0):
             raise SymfitError(f"{option('skip')} must be a number of lines, not {self.skip!r}.")
+        if self.table not in (None, "all") and not (type(self.table) is int and self.table > 0):
+            raise SymfitError(f"{option('table')} is a number from 1, or all, not {self.table!r}.")
+        if self.transpose not in (True, False):
+            raise SymfitError(f"{option('transpose')} is True or False, not {self.transpose!r}.")
 
     @property
     def day_first(self) -> bool | None:
@@ -70,6 +75,10 @@ class Column(NamedTuple):
     name: str  # "column 2" where the table has no header
     kind: Kind
     is_index: bool = False  # an unnamed row counter, as pandas and R write one
+    likeness: Likeness = None  # of a column of text, to measurements
+
+
+Suits = Callable[[tuple[Column, ...]], bool]  # whether a request binds on these columns
 
 
 class Table(ABC):
@@ -117,7 +126,7 @@ class Table(ABC):
             yield values
             first += len(cells)
 
-    def choose(self, suits: Callable[[tuple[Column, ...]], bool]) -> Table:
+    def choose(self, suits: Suits) -> Table:
         """Where a file can be read as several tables, the one whose columns suit the request."""
         return self
 
