@@ -319,12 +319,13 @@ class Engine:
         root: Floats | None = None,
         factors: Any = 1.0,
     ) -> Floats:
-        """The curve's values, those and their errors, or the residuals as they enter the loss.
+        """The curve's values, those and their errors or moves, or the weighted residuals.
 
         `point` and `factors` are as in a `Request`, and `root` is that of the terms' covariance.
         """
         rows = len(data.response)
-        output = np.empty((2, rows) if what == tasks.VALUES_AND_ERRORS else (1, rows))
+        more = {tasks.VALUES_AND_ERRORS: 1, tasks.VALUES_AND_MOVES: len(self.shape.is_linear)}
+        output = np.empty((1 + more.get(what, 0), rows))
         if not rows:
             return output
         space, task, helpers = self._prepare(tasks.DRAW, posed.threads, rows // _PASSES)

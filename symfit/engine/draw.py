@@ -11,7 +11,7 @@ from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
 from symfit.engine.linked import fill_lines
-from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, Task, Worker
+from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, Task, Worker
 
 
 @compiled
@@ -30,10 +30,26 @@ def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> N
         fill_lines(block, solver.request.point, padded(count))
         for i in range(count):
             output[i] = 0.0 + sign * residuals[i]
+        root = as_floats(task.input_place)
         if task.detail == VALUES_AND_ERRORS:
-            root = as_floats(task.input_place)
             _spread(block, count, root, solver.parameters, after(output, task.table.rows))
+        elif task.detail == VALUES_AND_MOVES:
+            for direction in range(solver.parameters):
+                change = after(output, (1 + direction) * task.table.rows)
+                _move(block, count, after(root, direction * block.terms), change)
         done += count
+
+
+@compiled
+def _move(block: Block, count: int, direction: Floats, change: Floats) -> None:
+    use_widest_vectors()
+    for i in range(count):
+        change[i] = 0.0
+    for term in range(block.terms):
+        weight, line = direction[term], after(block.lines, term * BLOCK)
+        if weight != 0.0:
+            for i in range(count):
+                change[i] += weight * line[i]
 
 
 @compiled
@@ -44,13 +60,7 @@ def _spread(block: Block, count: int, root: Floats, directions: int, output: Flo
     for i in range(count):
         output[i] = 0.0
     for direction in range(directions):
-        for i in range(count):
-            change[i] = 0.0
-        for term in range(terms):
-            weight, line = root[direction * terms + term], after(block.lines, term * BLOCK)
-            if weight != 0.0:
-                for i in range(count):
-                    change[i] += weight * line[i]
+        _move(block, count, after(root, direction * terms), change)
         for i in range(count):
             output[i] += change[i] * change[i]
     for i in range(count):

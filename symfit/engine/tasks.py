@@ -15,8 +15,8 @@ SOLVE, SOLVE_EACH, SUMMARISE, DRAW = range(4)
 BEGIN, ADVANCE, FINISH, MERGE = range(4, 8)
 # How much of a `Report` an outcome holds.
 BRIEF, ESTIMATE, PART = range(3)
-# What DRAW writes.
-VALUES, VALUES_AND_ERRORS, RESIDUALS = range(3)
+# What DRAW writes. A move is the curve's change along one row of the covariance's root.
+VALUES, VALUES_AND_ERRORS, VALUES_AND_MOVES, RESIDUALS = range(4)
 # Who enters the engine. The caller comes back now and then, so that it hears Ctrl-C.
 CALLER, CALLER_AGAIN, HELPER = range(3)
 # The counters of a task: the next item, the last that is open, those done, and a flag to stop.

@@ -19,7 +19,7 @@ from symfit.formula.expression import (
 from symfit.formula.shapes import SHAPES, Family
 from symfit.formula.tree import Node
 
-__all__ = ["Formula", "Statement", "complex_columns", "normal_name", "parse"]
+__all__ = ["Formula", "Statement", "StatementParser", "complex_columns", "normal_name", "parse"]
 # Comments may make a model this many times longer than its formulas.
 _COMMENTED = 10
 _ASSIGNMENT = re.compile(r"(?<![<>=!])=(?!=)")
@@ -63,7 +63,7 @@ def parse(text: str) -> Formula:
         raise SymfitError(f"The formula is longer than {MAX_LENGTH:,} characters. Shorten it.")
     if not text:
         raise SymfitError('The formula is empty. Write one such as "m*x+b".')
-    return _Parser(text).formula()
+    return StatementParser(text).formula()
 
 
 def _on_one_line(text: str) -> str:
@@ -92,7 +92,7 @@ def complex_columns(left: Node) -> tuple[str, str] | None:
     return real.text, factors[0].text
 
 
-class _Parser(ExpressionParser):
+class StatementParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.defined: dict[str, Node | None] = {}  # None for what has no fitted value by that name

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from symfit.formula.functions import ARGUMENTS, FUNCTIONS, SLOPES
-from symfit.formula.parse import parse
+from symfit.formula.functions import FUNCTIONS
+from symfit.formula.gradient import slope_by
 from symfit.formula.tree import Node, evaluate
 
 _UNIT = 2.0**-53  # the most that one operation loses, as a share of its result
-
-
-def _slope(rule: str, args: Sequence[Any]) -> Any:
-    if rule in SLOPES:
-        return SLOPES[rule](*args)
-    return evaluate(parse(rule).model, dict(zip(ARGUMENTS, args)))
 
 
 def _finite(error: Any) -> Any:
@@ -33,7 +27,7 @@ def _call(name: str, parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     total = _UNIT * abs(value)
     for rule, error in zip(FUNCTIONS[name].derivatives, errors):
         if np.ndim(error) or error:
-            total = total + _finite(abs(_slope(rule, args)) * error)
+            total = total + _finite(abs(slope_by(rule, args)) * error)
     return value, total
 
 

@@ -92,13 +92,25 @@ def residuals(problem: Problem, outcome: Outcome, chunk: Chunk) -> Floats:
     ]
 
 
+def _draw(
+    problem: Problem, outcome: Outcome, columns: Sequence[Floats], size: int, what: int
+) -> Floats:
+    problem, point = problem.plain, point_of(problem, outcome)
+    chunk = Chunk(tuple(columns), columns[0] if columns else np.ones(size))  # any response
+    if what == tasks.VALUES:
+        return problem.engine.draw(problem.posed, chunk, point, what)
+    root = outcome.centred_root if problem.is_centred else outcome.root
+    return problem.engine.draw(problem.posed, chunk, point, what, root)
+
+
 def curve_at(
     problem: Problem, outcome: Outcome, variables: Sequence[Floats], size: int, with_errors: bool
 ) -> Floats:
     """The fitted values, and if asked their standard errors."""
-    problem, point = problem.plain, point_of(problem, outcome)
-    chunk = Chunk(tuple(variables), variables[0] if variables else np.ones(size))  # any response
-    if not with_errors:
-        return problem.engine.draw(problem.posed, chunk, point, tasks.VALUES)
-    root = outcome.centred_root if problem.is_centred else outcome.root
-    return problem.engine.draw(problem.posed, chunk, point, tasks.VALUES_AND_ERRORS, root)
+    what = tasks.VALUES_AND_ERRORS if with_errors else tasks.VALUES
+    return _draw(problem, outcome, variables, size, what)
+
+
+def moves_at(problem: Problem, outcome: Outcome, variables: Sequence[Floats], size: int) -> Floats:
+    """The fitted values, and then their change along each row of the covariance's root."""
+    return _draw(problem, outcome, variables, size, tasks.VALUES_AND_MOVES)
