@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from symfit.data.selection.labels import label_parts
+from symfit.formula.derivation import derivations
+from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
 from symfit.report import html, many, record, text
 from symfit.result import Path, Result
@@ -21,11 +23,26 @@ class Fits(FittedMany):
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))
 
-    def to_arrow(self) -> Any:
+    def derive(self, formula: str, level: float = 0.95) -> Derived:
+        """As `Result.derive`, with an array for each figure."""
+        return last(self._derived(formula, level), formula)
+
+    @property
+    def derived(self) -> dict[str, Derived]:
+        """The model's definitions that hold no variable."""
+        return self._derived(())
+
+    def _derived(self, formulas: Sequence[str] | str, level: float = 0.95) -> dict[str, Derived]:
+        if not (wanted := derivations(self.equation, formulas)):
+            return {}
+        is_converged = self.unedited().status == "converged"
+        return derive(self.problem, self.outcome, is_converged, wanted, level)
+
+    def to_arrow(self, derive: Sequence[str] | str = ()) -> Any:
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self.unedited())
+        return curve_table(self.unedited(), self._derived(derive))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
@@ -44,11 +61,11 @@ class Fits(FittedMany):
         }
         return head | {"sse": record.plain(self.total_sse), "groups": groups}
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, derive: Sequence[str] | str = ()) -> None:
         """Write one row a curve, as CSV or Parquet."""
         from symfit.report.export import write_curves
 
-        write_curves(self.unedited(), path)
+        write_curves(self.unedited(), self._derived(derive), path)
 
     def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
         """Draw the curves side by side, and save them if given a path. Returns the figure."""
@@ -56,9 +73,10 @@ class Fits(FittedMany):
 
         return plot_many(self.unedited(), level, path)
 
-    def report(self, most: int | None = _SHOWN) -> str:
+    def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
         others = text.equivalent_lines(self._equivalents())
-        return text.joined([[many.report(self.unedited(), self[0], most)], others])
+        table = many.report(self.unedited(), self[0], most, self._derived(derive))
+        return text.joined([[table], others])
 
     def _equivalents(self) -> list[str]:
         """The first curve that converged stands for all."""
@@ -82,6 +100,5 @@ class Fits(FittedMany):
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
-        return (
-            f"<div>{head}{html.table(many.group_table(fits, _SHOWN))}{html.paragraphs(more)}</div>"
-        )
+        table = html.table(many.group_table(fits, _SHOWN, self.derived))
+        return f"<div>{head}{table}{html.paragraphs(more)}</div>"

@@ -19,7 +19,7 @@ from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
 from symfit.formula.parse import complex_columns, normal_name, parse
 from symfit.formula.responses import Response
-from symfit.model import Model, refuse_formula_type
+from symfit.model import Model, formula_text
 
 if TYPE_CHECKING:
     from symfit.data.selection.criteria import Vocabulary
@@ -53,9 +53,7 @@ def read_options(given: Mapping[str, Any]) -> ReadOptions:
 def formula_of(model: str | Model) -> tuple[str, tuple[str, ...] | None]:
     if isinstance(model, Model):
         return model.formula, model.given_variables
-    if not isinstance(model, str):
-        refuse_formula_type(model)
-    return model, None
+    return formula_text(model), None
 
 
 def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
@@ -13,7 +14,16 @@ from symfit.formula.equation import default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
 
 
-def refuse_formula_type(formula: object) -> NoReturn:
+def formula_text(formula: Any) -> str:
+    """Text stays as it is, and what SymPy made is spelled out."""
+    if isinstance(formula, str):
+        return formula
+    sympy = sys.modules.get("sympy")  # which is loaded, if it made this
+    statements = formula if isinstance(formula, list | tuple) else [formula]
+    if sympy and statements and all(isinstance(each, sympy.Expr | sympy.Eq) for each in statements):
+        from symfit.formula.from_sympy import text_of
+
+        return text_of(formula)
     raise SymfitError(f'A formula is text, such as "m*x+b", not {type(formula).__name__}.')
 
 
@@ -28,10 +38,8 @@ def _names(variables: Sequence[str] | str) -> tuple[str, ...]:
 class Model:
     """`variables` names the variables, if they are not x, or x1, x2, …."""
 
-    def __init__(self, formula: str, variables: Sequence[str] | str | None = None) -> None:
-        if not isinstance(formula, str):
-            refuse_formula_type(formula)
-        self.formula = formula
+    def __init__(self, formula: Any, variables: Sequence[str] | str | None = None) -> None:
+        self.formula = formula = formula_text(formula)
         self.given_variables = None if variables is None else _names(variables) or None
         self.equation = make_equation(
             formula, self.given_variables or default_variables(parse(formula))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from symfit.files import output_path
+from symfit.formula.derivation import derivations
 from symfit.inference import invert, profile, ranking
+from symfit.inference.derived import Derived, derive, last, of_one
 from symfit.inference.fitted import Fitted, Interval
 from symfit.report import formulas, html, record, text
 from symfit.report.findings import Findings
@@ -26,6 +29,27 @@ class Result(Fitted):
     def invert(self, value: float, level: float = 0.95) -> list[invert.Inversion]:
         """Each x in the data's range at which the curve reaches `value`, with its intervals."""
         return invert.invert(self, value, level)
+
+    def derive(self, formula: str, level: float = 0.95) -> Derived:
+        """A formula of the parameters, with its error: "log(2)/k".
+
+        It may use `curve(x)`, `slope(x)`, `area(a, b)`, `peak()` and `peak_x()`.
+        """
+        return last(self._derived(formula, level), formula)
+
+    @property
+    def derived(self) -> dict[str, Derived]:
+        """The model's definitions that hold no variable."""
+        return self._derived((), 0.95)
+
+    def _derived(self, formulas: Sequence[str] | str, level: float) -> dict[str, Derived]:
+        if not (wanted := derivations(self.equation, formulas)):
+            return {}
+        problem = self.problem
+        if self.solution.history:  # a descent has parameters of its own, but no centred curve
+            problem = replace(problem, may_centre=False)
+        found = derive(problem, self.outcome[None], self.status == "converged", wanted, level)
+        return {name: of_one(each) for name, each in found.items()}
 
     @property
     def aic(self) -> float:
@@ -65,6 +89,7 @@ class Result(Fitted):
         predict: Any = None,
         invert: Sequence[float] = (),
         profile: bool = False,
+        derive: Sequence[str] | str = (),
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
         return Findings(
@@ -73,14 +98,15 @@ class Result(Fitted):
             self.bands(points, level) if points else None,
             [(float(value), self.invert(value, level)) for value in np.atleast_1d(invert)],
             self.profile(level) if profile else None,
+            self._derived(derive, level),
         )
 
     def report(self, **asked: Any) -> str:
-        """The command's report. It takes `level`, `predict`, `invert` and `profile`."""
+        """The command's report. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
         return text.report(self, self.findings(**asked))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
-        """The command's JSON record. It takes `level`, `predict`, `invert` and `profile`."""
+        """The command's JSON record. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
         return record.record(self, self.findings(**asked))
 
     def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:
@@ -104,4 +130,4 @@ class Result(Fitted):
         return f"<Result {self.equation.text}: {self.status}, {values}>"
 
     def _repr_html_(self) -> str:
-        return html.fit_html(self)
+        return html.fit_html(self, self.findings())

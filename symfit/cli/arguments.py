@@ -22,6 +22,8 @@ examples:
   symfit "K/(1+exp(-r*(x-m)))" plate.csv --x Time --y A1:H12 --by column
   symfit "m*x+b" --explain --emit line.py
 """
+# Enough for the parser to see that a file is too long.
+_MOST_MODEL_CHARACTERS = 1_000_000
 _ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input"
 
 # By group: each option's name, its value (None for a switch; a leading + if repeatable), its help.
@@ -45,6 +47,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "questions": [
         ("predict", "+22,23", "values or dates; also t=1,p=2, or a data file"),
         ("invert", "+Y", "each x at which the curve reaches Y"),
+        ("derive", "+N=FORMULA", 'a value with its error: "half = log(2)/k", "area(0, 24)"'),
         ("level", "0.95", "the level of all intervals"),
         ("profile", None, "profile-likelihood intervals"),
         ("vs", "+MODEL", "rank against another formula"),
@@ -100,7 +103,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         "symfit", usage, _INTRODUCTION, _ENDING, formatter_class=_formatter, allow_abbrev=False
     )
-    parser.add_argument("model", metavar="MODEL", help="a formula, or response = formula")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a formula; or statements, name = formula; or @FILE"
+    )
     parser.add_argument(
         "data", metavar="DATA", nargs="*", help="text, spreadsheet or Parquet files; - is stdin"
     )
@@ -125,6 +130,19 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
             )
             setattr(arguments, name, cleaned)
     return arguments
+
+
+def model_text(given: str) -> str:
+    """`@FILE` stands for the text of that file."""
+    if not given.startswith("@"):
+        return given
+    try:
+        with open(given[1:], encoding="utf-8-sig") as file:
+            return file.read(_MOST_MODEL_CHARACTERS)
+    except OSError as error:
+        raise SymfitError(f"Cannot read the model in {given[1:]!r}: {error.strerror}.") from None
+    except ValueError:
+        raise SymfitError(f"The model in {given[1:]!r} is not UTF-8 text. Save it so.") from None
 
 
 def listed(texts: Sequence[str]) -> list[str]:

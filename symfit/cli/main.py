@@ -14,7 +14,14 @@ from typing import Any
 
 import symfit
 from symfit.cli import terminal
-from symfit.cli.arguments import file_options, fit_options, inverted_values, listed, parse_arguments
+from symfit.cli.arguments import (
+    file_options,
+    fit_options,
+    inverted_values,
+    listed,
+    model_text,
+    parse_arguments,
+)
 from symfit.cli.points import prediction_points
 from symfit.data.rows.cluster import ClusterSource, connect
 from symfit.data.sources import open_table
@@ -122,8 +129,8 @@ def _print(
         terminal.show(whole)
 
 
-def _without_data(arguments: Namespace, model: symfit.Model) -> int:
-    _check_outputs(arguments, [])
+def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
+    _check_outputs(arguments, model_files)
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
@@ -141,6 +148,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
         "predict": prediction_points(result, arguments.predict),
         "invert": inverted_values(arguments),
         "profile": arguments.profile,
+        "derive": arguments.derive,
     }
 
 
@@ -188,11 +196,12 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     mathematics = _mathematics(arguments, fits.equation)
     fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
     if not arguments.json:
-        reports.append(fits.report() if arguments.output else fits.report(most=None))
+        length: dict[str, Any] = {} if arguments.output else {"most": None}
+        reports.append(fits.report(derive=arguments.derive, **length))
         if arguments.predict or arguments.invert or arguments.profile:
             reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
     if arguments.output:
-        fits.write(arguments.output)
+        fits.write(arguments.output, arguments.derive)
     if arguments.plot and arguments.plot != "-":
         fits.plot(arguments.plot, asked["level"])
     _print(arguments, fields, mathematics, *reports)
@@ -205,11 +214,15 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
 
 
 def _dispatch(arguments: Namespace) -> int:
+    model_files = [Path(m[1:]) for m in (arguments.model, *arguments.vs) if m.startswith("@")]
+    arguments.model, *arguments.vs = map(model_text, (arguments.model, *arguments.vs))
     _check_formulas(arguments)
     _check_combination(arguments)
     checked_level(arguments.level or 0.95)
     if not arguments.data:
-        return _without_data(arguments, symfit.Model(arguments.model, arguments.variables))
+        return _without_data(
+            arguments, symfit.Model(arguments.model, arguments.variables), model_files
+        )
     model = (
         symfit.Model(arguments.model, arguments.variables)
         if arguments.variables
@@ -217,7 +230,7 @@ def _dispatch(arguments: Namespace) -> int:
     )
     options = ReadOptions(**file_options(arguments))
     data: Any = open_table(arguments.data, options)
-    _check_outputs(arguments, data.paths)
+    _check_outputs(arguments, [*data.paths, *model_files])
     with ExitStack() as stack:
         if arguments.scheduler:
             data = ClusterSource(data, options)

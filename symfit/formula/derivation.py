@@ -61,7 +61,7 @@ class _Parser(StatementParser):
     def call(self, token: Token) -> Node:
         if token.text not in QUERIES:
             return super().call(token)
-        part, args = self.part(token), []
+        part, args = self.part(token), list[Node]()
         while not self.take(")"):
             if args and not self.take(","):
                 self.unexpected("a closing parenthesis")
@@ -103,7 +103,7 @@ def derivations(equation: Equation, texts: Sequence[str] | str = ()) -> tuple[De
 @lru_cache(maxsize=64)
 def _derivations(equation: Equation, texts: tuple[str, ...]) -> tuple[Derivation, ...]:
     found = [Derivation(n, value) for n, value in equation.derived.items() if not value.is_complex]
-    for text in (each for text in texts for each in text.translate(TYPOGRAPHY).split(";")):
+    for text in ";".join(texts).translate(TYPOGRAPHY).split(";"):
         if len(text) > MAX_LENGTH:
             raise SymfitError(f"A derived value may have {MAX_LENGTH:,} characters at most.")
         if text.strip():

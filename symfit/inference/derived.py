@@ -14,6 +14,7 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
+from symfit.errors import SymfitError
 from symfit.formula.derivation import INFINITY, Derivation, Query
 from symfit.formula.gradient import Varied, varied
 from symfit.inference.curve_analysis import Curve
@@ -104,6 +105,13 @@ def derive(
         known[name] = varied(value, known)
         found[name] = with_errors(known[name], fits, is_converged, quantiles)
     return found
+
+
+def last(found: dict[str, Derived], formula: str) -> Derived:
+    """The one that was asked for, after the model's own."""
+    if not (isinstance(formula, str) and formula.strip(" ;")):
+        raise SymfitError('Give one formula to derive, such as "log(2)/k".')
+    return found.get(formula.strip()) or found[next(reversed(found))]
 
 
 def of_one(many: Derived, curve: int = 0) -> Derived:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
+from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.many import FittedMany
 from symfit.report.cloud import observed, slices
@@ -77,12 +78,14 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     return headers
 
 
-def curve_table(fits: FittedMany) -> pa.Table:
+def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
     """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
-    estimates = [values[name] for name in fits.params for values in (fits.params, fits.stderr)]
-    count, by = len(fits.params), fits.group_headers
-    others = ["sse", "r2", "n", "status", *(f"{name}_stderr" for name in fits.params)]
-    names = _distinct([*fits.params, *by, *others])[count:]
+    found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
+    found |= {name: (each.value, each.stderr) for name, each in derived.items()}
+    estimates = [values for pair in found.values() for values in pair]
+    count, by = len(found), fits.group_headers
+    others = ["sse", "r2", "n", "status", *(f"{name}_stderr" for name in found)]
+    names = _distinct([*found, *by, *others])[count:]
     by, (sse, r2, n, status, *errors) = names[: len(by)], names[len(by) :]
     return pa.table(
         [
@@ -91,7 +94,7 @@ def curve_table(fits: FittedMany) -> pa.Table:
             from_floats(fits.n.astype(np.float64), as_integers=True),
             from_strings(fits.status.tolist()),
         ],
-        [*by, *itertools.chain(*zip(fits.params, errors)), sse, r2, n, status],
+        [*by, *itertools.chain(*zip(found, errors)), sse, r2, n, status],
     )
 
 
@@ -100,8 +103,8 @@ def _labels(labels: Sequence[Any]) -> pa.Array:
     return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
 
 
-def write_curves(fits: FittedMany, path: Target) -> None:
-    _write(path, fits.labels.paths, iter(curve_table(fits).to_batches()))
+def write_curves(fits: FittedMany, derived: Mapping[str, Derived], path: Target) -> None:
+    _write(path, fits.labels.paths, iter(curve_table(fits, derived).to_batches()))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from symfit.data.table import Floats
+from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
 
@@ -16,6 +17,7 @@ class Findings(NamedTuple):
     predictions: Prediction | None = None
     inversions: Sequence[tuple[float, list[Inversion]]] = ()
     profile: dict[str, Interval] | None = None
+    derived: Mapping[str, Derived] = {}
 
 
 def place(fit: Fitted, variable: int, value: float) -> float | str:

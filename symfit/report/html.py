@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 
 from symfit.inference.fitted import Fitted
-from symfit.report import formulas, text
+from symfit.report import derived, formulas, text
 from symfit.report.findings import Findings
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
@@ -25,14 +25,15 @@ def paragraphs(texts: Sequence[str]) -> str:
     return "".join(f"<p {_NO_MATHS}>{escape(each)}</p>" for each in texts)
 
 
-def fit_html(fit: Fitted) -> str:
+def fit_html(fit: Fitted, findings: Findings) -> str:
     summary = f"{fit.equation} with {text.binding(fit)}: {text.status(fit)}, {fit.n:,} rows"
     parts = [
         paragraphs([summary, *(f"Warning: {warning}" for warning in fit.warnings), *fit.notes])
     ]
     if fit.status != "failed":
         parts += [
-            table(text.parameter_table(fit, Findings())),
+            table(text.parameter_table(fit, findings)),
+            table(derived.table(findings.derived, findings.level)) if findings.derived else "",
             paragraphs(text.equivalents(fit)),
             table(text.figure_table(fit), has_heading=False),
             f"<pre>{escape(formulas.as_text(fit, formulas.faithful(fit)))}</pre>",

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from symfit.data.selection.headers import shown
 from symfit.errors import either, spelled
+from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, dropped_note
 from symfit.inference.many import FittedMany
 from symfit.report import text
@@ -30,11 +31,14 @@ def _with_error(value: float, error: float) -> str:
     return f"{rounded(value, error)} ± {rounded(error, error)}"
 
 
-def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
-    names = [name for name in fits.params if name not in fits.shared]
+def group_table(
+    fits: FittedMany, most: int | None, derived: Mapping[str, Derived]
+) -> list[list[str]]:
+    names = {n: (fits.params[n], fits.stderr[n]) for n in fits.params if n not in fits.shared}
+    names |= {name: (each.value, each.stderr) for name, each in derived.items()}
     rows, r2 = [[*map(shown, fits.group_headers), "rows", *names, "R²"]], fits.r2
     for i in range(min(len(fits), most or len(fits))):
-        values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
+        values = [_with_error(value[i], error[i]) for value, error in names.values()]
         quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
         rows.append([*fits.group_cells(i), str(fits.n[i]), *values, quality])
     return rows
@@ -48,7 +52,9 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
     ]
 
 
-def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
+def report(
+    fits: FittedMany, first: Fitted, most: int | None, derived: Mapping[str, Derived]
+) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
     notes = first.common_notes + dropped_note(fits.total_dropped, fits.noise)
@@ -63,7 +69,7 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
         *(line for note in notes for line in text.wrapped(shown(note), "Note    ")),
     ]
     shared = ["Shared by all groups", *(f"  {line}" for line in aligned(shared_table(fits), "<"))]
-    table = aligned(group_table(fits, most), "<" * len(fits.group_headers) + ">")
+    table = aligned(group_table(fits, most, derived), "<" * len(fits.group_headers) + ">")
     if most and len(fits) > most:
         writer = spelled(either(python="write()", command="--output"))
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")

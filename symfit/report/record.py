@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from symfit.inference.fitted import Fitted
+from symfit.report import derived
 from symfit.report.findings import Findings, place
 
 FORMAT = 1
@@ -75,6 +76,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
+        "derived": derived.fields(findings.derived),
         "inversions": [
             {
                 "value": value,

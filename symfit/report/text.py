@@ -12,7 +12,7 @@ from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
-from symfit.report import formulas
+from symfit.report import derived, formulas
 from symfit.report.findings import Findings, place
 from symfit.report.numbers import (
     aligned,
@@ -232,4 +232,5 @@ def report(fit: Fitted, findings: Findings) -> str:
         ]
     table = aligned(parameter_table(fit, findings), "<>><")
     others = equivalent_lines(equivalents(fit))
-    return joined([head, table, others, figures, pasteable, *_answers(fit, findings)])
+    worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
+    return joined([head, table, worked_out, others, figures, pasteable, *_answers(fit, findings)])
