@@ -71,3 +71,12 @@ def test_a_voigt_line_finds_a_pure_shape(widths):
     y = voigt(X, 30, 4.2, *widths)
     result = symfit.fit("a*voigt_profile(x - c, g, h)", x=X, y=y)
     assert np.abs(list(result.params.values())) == pytest.approx([30, 4.2, *widths], abs=1e-5)
+
+
+def test_a_voigt_line_whose_widths_vary_can_be_inverted():
+    y = voigt(X, 30, 4.2, 0.3 * X, 0.1 * X)
+    start = {"a": 25, "c": 4, "g": 0.2, "h": 0.2}
+    result = symfit.fit("a*voigt_profile(x - c, g*x, h*x)", x=X, y=noisy(y), start=start)
+    roots = [root.x for root in result.invert(8)]
+    assert len(roots) == 2
+    assert result.predict(roots) == pytest.approx([8, 8], rel=1e-12)

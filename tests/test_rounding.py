@@ -55,6 +55,39 @@ def test_stable_forms_and_their_derivatives_keep_their_digits(x):
     assert found == pytest.approx(expected, rel=1e-13, abs=0)
 
 
+@pytest.mark.parametrize(
+    ("text", "near"),
+    [
+        ("a/(a - b)*(exp(-b*x) - exp(-a*x))", {"a": 0.7, "b": 0.7}),
+        ("(3*exp(-(x + 1)/a) - 3*exp(-(x + 1)/b))/(2*(b - a))", {"a": 0.7, "b": 0.7}),
+        ("(exp(a*x) - exp(-a*x))/a + b", {"a": 0.0, "b": 0.0}),
+        ("b*(1 - x**(2*a))/a", {"a": 0.0, "b": 0.7}),
+    ],
+)
+@pytest.mark.parametrize("apart", [1e-13, -1e-7, 0.3, 900.0])
+def test_a_difference_over_its_own_factor_keeps_its_digits(text, near, apart):
+    model, x = symfit.Model(text), 0.3
+    params = {name: near[name] for name in model.parameters} | {"a": near["a"] + apart}
+    with mpmath.workdps(250):
+        expected = [exact(text, params, x)] + [
+            mpmath.diff(lambda value, name=name: exact(text, params | {name: value}, x), at)
+            for name, at in params.items()
+        ]
+    found = model.module.derivatives(np.array([*params.values()]), x)
+    assert found == pytest.approx([*map(float, expected)], rel=1e-12, abs=1e-15)
+
+
+def test_stable_differences_have_their_limits_and_keep_whole_powers():
+    rise_and_fall = symfit.Model("(exp(-a*x) - exp(-b*x))/(b - a)").module
+    value = 2 * np.exp(-1)
+    assert rise_and_fall.derivatives(np.full(2, 0.5), 2.0) == pytest.approx([value, -value, -value])
+    box_cox = symfit.Model("(x**p - 1)/p").module
+    assert [box_cox.model(np.array([2.0]), x) for x in (-3.0, 0.0)] == [4, -0.5]
+    assert box_cox.model(np.zeros(1), 3.0) == pytest.approx(np.log(3))
+    annuity = symfit.Model("((1 + r)**x - 1)/r").module
+    assert annuity.model(np.array([1e-12]), 2.0) == pytest.approx(2 + 1e-12, rel=1e-15)
+
+
 def test_a_quotient_has_its_limit_at_zero():
     x = np.arange(9.0)
     y = np.append(3, 3 * -np.expm1(-x[1:] / 2) / (x[1:] / 2))

@@ -27,7 +27,7 @@ def erfcx_slope(x):
     return 2 * x * erfcx(x) - 2 / mpmath.sqrt(mpmath.pi)
 
 
-# The truth, and the most ulps by which compiled code may miss it.
+# The truth, and the most ulps by which either form may miss it.
 TRUTHS = {
     "tan": (mpmath.tan, 3),
     "atan2": (mpmath.atan2, 2),
@@ -37,7 +37,7 @@ TRUTHS = {
     "sinc": (mpmath.sinc, 2),
     "sinc_slope": (lambda x: -x / 3 * mpmath.hyp0f1(2.5, -x * x / 4), 4),
     "erfcx": (erfcx, 4),
-    "erfcx_slope": (erfcx_slope, 5),
+    "erfcx_slope": (erfcx_slope, 8),
     "gamma": (mpmath.gamma, 6),
     "lgamma": (lambda x: mpmath.loggamma(x).real, 6),
     "digamma": (mpmath.digamma, 4),
@@ -114,19 +114,11 @@ def errors_in_ulp(name, arguments, results):
 
 
 @pytest.mark.parametrize("name", TRUTHS)
-def test_agrees_with_mpmath(name):
+@pytest.mark.parametrize("evaluate", [compiled, interpreted])
+def test_agrees_with_mpmath(name, evaluate):
     arguments = arguments_for(name)
-    errors = np.fromiter(errors_in_ulp(name, arguments, compiled(name, *arguments)), float)
+    errors = np.fromiter(errors_in_ulp(name, arguments, evaluate(name, *arguments)), float)
     assert errors.max() <= TRUTHS[name][1], [each[errors.argmax()] for each in arguments]
-
-
-@pytest.mark.parametrize("name", TRUTHS)
-def test_the_numpy_form_agrees_with_mpmath(name):
-    arguments = arguments_for(name)
-    errors = np.fromiter(errors_in_ulp(name, arguments, interpreted(name, *arguments)), float)
-    # NumPy has no fused multiply-add, with which to put back the rounding of x**2.
-    slack = np.minimum(arguments[0], 0) ** 2 if name.startswith("erfcx") else 0
-    assert (errors - slack).max() <= 2 * TRUTHS[name][1]
 
 
 def limit_of_sinc(function, at_zero):
@@ -146,6 +138,13 @@ REFERENCES = {
     "lgamma": lambda x: np.where(abs(x) < 1e-300, -np.log(abs(x)), special.gammaln(x)),
     "lambertw": lambda x: np.where(x < -1 / math.e, np.nan, special.lambertw(x).real),
 }
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc"])
+def test_the_error_functions_on_arrays(name):
+    x = np.concatenate([*samples(name, 300), SPECIAL])
+    expected = [*map(getattr(math, name), x)]
+    np.testing.assert_allclose(interpreted(name, x), expected, rtol=2e-15, atol=1e-322)
 
 
 @pytest.mark.parametrize("name", REFERENCES)

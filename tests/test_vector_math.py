@@ -15,6 +15,7 @@ import mpmath
 import numpy as np
 import pytest
 from numba import njit
+from scipy import special
 
 import symfit
 from symfit.formula.functions import FUNCTIONS as FORMULA_FUNCTIONS
@@ -182,7 +183,8 @@ def test_agrees_with_mpmath(name):
 def test_special_values_follow_c99(name):
     arguments = np.array(list(itertools.product(SPECIAL, repeat=2 if name == "power" else 1))).T
     with np.errstate(all="ignore"):
-        expected = FORMULA_FUNCTIONS[name].evaluate(*arguments)
+        function = getattr(special, name) if "erf" in name else FORMULA_FUNCTIONS[name].evaluate
+        expected = function(*arguments)
     for point, result, truth in zip(arguments.T, evaluate(name, *arguments), expected):
         if math.isfinite(truth) and abs(truth) not in (0, 1):
             assert abs(result - truth) <= 4 * math.ulp(truth), point

@@ -76,14 +76,12 @@ def cases(count=150):
 def test_agrees_with_mpmath(evaluate):
     arguments, x, y, exact = cases()
     errors = abs(evaluate(*arguments) - exact[:4])
-    # NumPy has no fused multiply-add, with which to put back the rounding of x**2.
-    slack = 4e-16 * x**2 * (y < 1e-10) * (evaluate is interpreted)
-    assert (errors[0] <= (3e-15 + slack) * exact[0]).all()
-    assert (errors[1] <= (1e-13 + slack) * abs(exact[1])).all()
+    assert (errors[0] <= 3e-15 * exact[0]).all()
+    assert (errors[1] <= 1e-13 * abs(exact[1])).all()
     # The slopes for the widths pass through zero, but not in the wings near the real axis.
     is_wing = (abs(x) > 3) & (y < abs(x) / 3)
     sizes = np.where(is_wing, abs(exact[2:4]), exact[6:])
-    assert (errors[2:] <= (2e-13 + slack) * sizes).all()
+    assert (errors[2:] <= 2e-13 * sizes).all()
 
 
 @pytest.mark.parametrize("evaluate", [compiled, interpreted])

@@ -1,6 +1,5 @@
 """The functions that a formula may call. To add one, add a line to FUNCTIONS."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -20,10 +19,6 @@ class Function(NamedTuple):
     shape: str = "bend"
     # Whether its value or its slope can be infinite where the argument is a fine number.
     is_unbounded: bool = False
-
-
-def _each(scalar: Callable[[float], float]) -> Callable[..., Any]:
-    return np.vectorize(scalar, otypes=[float])
 
 
 def _voigt(part: int) -> Callable[..., Any]:
@@ -56,8 +51,8 @@ FUNCTIONS = {
     "acosh": Function(np.arccosh, "acosh", ("1/sqrt((u - 1)*(u + 1))",), is_unbounded=True),
     "atanh": Function(np.arctanh, "atanh", ("1/((1 - u)*(1 + u))",), is_unbounded=True),
     # abs keeps SymPy from multiplying u**2 out, so that the compiler sees erf's own exponential.
-    "erf": Function(_each(math.erf), "erf", ("2*exp(-abs(u)**2)/sqrt(pi)",)),
-    "erfc": Function(_each(math.erfc), "erfc", ("-2*exp(-abs(u)**2)/sqrt(pi)",)),
+    "erf": Function(on_arrays("erf"), "erf", ("2*exp(-abs(u)**2)/sqrt(pi)",)),
+    "erfc": Function(on_arrays("erfc"), "erfc", ("-2*exp(-abs(u)**2)/sqrt(pi)",)),
     "erfcx": Function(on_arrays("erfcx"), "erfcx", ("erfcx_slope",), is_unbounded=True),
     # Generated code calls these by other names, and so leaves `gamma` to the parameters.
     "gamma": Function(

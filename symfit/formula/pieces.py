@@ -19,6 +19,7 @@ from symfit.files import TEMPLATES
 
 # A piece makes hundreds of temporary arrays. At this length they stay in the processor's cache.
 _BLOCK = 4096
+_SPLITTER = 2.0**27 + 1
 
 
 def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
@@ -26,6 +27,13 @@ def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     for coefficient in coefficients[-2::-1]:
         total = total * x + coefficient
     return total
+
+
+def _product_low(a: Any, b: Any) -> Any:
+    """Dekker's, since NumPy has no fused multiply-add: halves of 26 bits multiply exactly."""
+    a_high, b_high = (x * _SPLITTER - (x * _SPLITTER - x) for x in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    return a_high * b_high - a * b + a_high * b_low + a_low * b_high + a_low * b_low
 
 
 # By the name under which a piece is called, which is that of its file but for an underscore.
@@ -37,6 +45,7 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "_fabs": np.abs,
     "_fma": lambda a, b, c: a * b + c,
     "_polynomial": _polynomial,
+    "_product_low": _product_low,
     "_round": np.rint,
     "_select": np.where,
     "_sin_cos": lambda x: (np.sin(x), np.cos(x)),

@@ -6,7 +6,9 @@ still reads like the formula.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
+from functools import partial
 
 from sympy import Add, Expr, Mul, S
 
@@ -55,6 +57,76 @@ def _stable_sum(total: Expr) -> Expr:
     return total
 
 
+def _scale_and_pair(total: Expr) -> tuple[Expr, Expr, Expr] | None:
+    """c, a and b, where the sum is c*a - c*b, and a and b have no factor in common."""
+    if not total.is_Add or len(total.args) != 2:
+        return None
+    first, second = total.args
+    common = Mul(*(each for each in Mul.make_args(first) if each in Mul.make_args(second)))
+    number, rest = (first / common).as_coeff_Mul()
+    return number * common, rest, -second / (number * common)
+
+
+def _opposite(part: Expr) -> Expr:
+    return Add(*(-term for term in Add.make_args(part)))
+
+
+def _exponentials_over(a: Expr, b: Expr, divisor: Expr) -> Expr | None:
+    """(exp(u) - exp(v))/divisor, if the divisor is a factor of u - v."""
+    if not (isinstance(a, CALLS["exp"]) and isinstance(b, CALLS["exp"])):
+        return None
+    (u,), (v,) = a.args, b.args
+    gap = u + _opposite(v)
+    scale, left, right = _scale_and_pair(gap) or (S.One, gap, S.Zero)
+    above, below = (left - right).as_numer_denom()
+    gap = scale * above / below
+    if divisor in Mul.make_args(gap):
+        rate = gap / divisor
+    elif _opposite(divisor) in Mul.make_args(gap):
+        rate = -gap / _opposite(divisor)
+    else:
+        return None
+    # The larger exponential is taken out, so that the other factor cannot overflow.
+    choose = partial(CALLS["where"], CALLS[">"](gap, 0))
+    return rate * CALLS["exp"](choose(u, v)) * exprel(choose(-gap, gap))
+
+
+def _power_over(a: Expr, b: Expr, divisor: Expr) -> Expr | None:
+    """(x**p - 1)/divisor, if the divisor is a factor of p, or is x - 1."""
+    if not (isinstance(a, CALLS["power"]) and b == 1):
+        return None
+    base, exponent = a.args
+    logarithm = _stable_part(CALLS["log"](base))
+    if divisor in Mul.make_args(exponent):
+        stable = exponent / divisor * logarithm * exprel(exponent * logarithm)
+    elif divisor in Mul.make_args(base - 1):
+        stable = CALLS["expm1"](exponent * logarithm) / divisor
+    else:
+        return None
+    # A whole power has a value where its base has no logarithm.
+    return CALLS["where"](CALLS[">"](base, 0), stable, (a - 1) / divisor)
+
+
+def _stable_quotient(product: Expr) -> Expr:
+    """Join a difference with the divisor that vanishes where it does.
+
+    Without such a divisor the lost digits are too small to show, and the plain form is quicker.
+    """
+    inverses = [each for each in product.args if each.is_Pow and each.exp == -1]
+    for factor, inverse in itertools.product(product.args, inverses):
+        if inverse.base.is_number or (parts := _scale_and_pair(factor)) is None:
+            continue
+        scale, a, b = parts
+        for form, (sign, pair) in itertools.product(_QUOTIENTS, ((1, (a, b)), (-1, (b, a)))):
+            if (joined := form(*pair, inverse.base)) is not None:
+                others = (each for each in product.args if each not in (factor, inverse))
+                return _stable_part(Mul(*others, sign, scale, joined))
+    return product
+
+
+_QUOTIENTS = _exponentials_over, _power_over
+
+
 def _stable_product(product: Expr) -> Expr:
     """Write expm1(u) as u*exprel(u) where a factor of that u is divided out again."""
     for factor in product.args:
@@ -66,7 +138,7 @@ def _stable_product(product: Expr) -> Expr:
         if any(part**-power in product.args for part in parts):
             others = (each for each in product.args if each != factor)
             return _stable_part(Mul(*others, u**power, exprel(u) ** power))
-    return product
+    return _stable_quotient(product)
 
 
 def _stable_part(part: Expr) -> Expr:

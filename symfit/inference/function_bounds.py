@@ -32,7 +32,7 @@ _MINUS_ONE = Bounds(-1.0, -1.0)
 
 # Functions that only rise or only fall, and where each is defined.
 _MONOTONE = {
-    **dict.fromkeys(("exp", "expm1", "cbrt", "atan", "sinh", "asinh", "tanh", "erf", "erfc"), ANY),
+    **dict.fromkeys(("exp", "expm1", "cbrt", "atan", "sinh", "asinh", "tanh"), ANY),
     **dict.fromkeys(("log", "log10", "log2", "sqrt"), Bounds(0.0, np.inf)),
     **dict.fromkeys(("asin", "acos", "atanh"), Bounds(-1.0, 1.0)),
     "log1p": Bounds(-1.0, np.inf),
@@ -49,9 +49,8 @@ def _inverse(a: Bounds) -> Bounds:
     return power(a, _MINUS_ONE)[0]
 
 
-def _special(function: Callable[[Any], Any], a: Bounds, domain: Bounds = ANY) -> Bounds:
-    """A monotone function that may also magnify a rounding of its argument."""
-    return _loosened(monotone(function, spanning(*a), domain))
+def _loosely_monotone(function: Callable[[Any], Any], a: Bounds, domain: Bounds = ANY) -> Bounds:
+    return _loosened(monotone(function, a, domain))
 
 
 def _clipped(a: Bounds, size: float) -> Bounds:
@@ -61,12 +60,14 @@ def _clipped(a: Bounds, size: float) -> Bounds:
 def _sinc(a: Bounds) -> Bounds:
     size = absolute(a)
     far = _clipped(product(call_bounds("sin", size)[0], _inverse(size)), 1.0)
-    return chosen(size.high < _SINC_TROUGH, _special(FUNCTIONS["sinc"].evaluate, size), far)
+    return chosen(
+        size.high < _SINC_TROUGH, _loosely_monotone(FUNCTIONS["sinc"].evaluate, size), far
+    )
 
 
 def _sinc_slope(a: Bounds) -> Bounds:
     far = _clipped(product(total(call_bounds("cos", a)[0], negative(_sinc(a))), _inverse(a)), 0.5)
-    return chosen(a.magnitude < _SINC_STEEPEST, _special(SLOPES["sinc_slope"], a), far)
+    return chosen(a.magnitude < _SINC_STEEPEST, _loosely_monotone(SLOPES["sinc_slope"], a), far)
 
 
 def _has_gamma_pole(a: Bounds) -> Any:
@@ -114,7 +115,7 @@ def _voigt_mixture(function: Callable[..., Any], degree: int, u: Bounds, *widths
 
     `function` is such a mixture of exp(-(u/sigma)**2/2)/sigma**degree.
     """
-    near, far = absolute(spanning(*u))
+    near, far = absolute(u)
     narrow, wide = zip(*map(absolute, widths))
     growth = reduce(np.maximum, (np.where(a == b, 1.0, b / a) for a, b in zip(narrow, wide)))
     least, most = function(far, *narrow), function(near, *wide)
@@ -139,7 +140,7 @@ def _voigt_slope_width(which: int, u: Bounds, *widths: Bounds) -> Bounds:
 
 SLOPE_BOUNDS: dict[str, Callable[..., Bounds]] = {
     "sinc_slope": _sinc_slope,
-    "erfcx_slope": partial(_special, SLOPES["erfcx_slope"]),
+    "erfcx_slope": partial(_loosely_monotone, SLOPES["erfcx_slope"]),
     "digamma": _digamma,
     "gamma_slope": lambda a: product(_gamma(a), _digamma(a)),
     "voigt_slope_u": _voigt_slope_u,
@@ -165,10 +166,10 @@ def call_bounds(name: str, a: Bounds, b: Bounds = ZERO, c: Bounds = ZERO) -> tup
         return Bounds(*map(function, a)), a.holds(0)
     if name == "sinc":
         return _sinc(a), False
-    if name == "erfcx":
-        return _special(function, a), False
+    if name in ("erf", "erfc", "erfcx"):
+        return _loosely_monotone(function, a), False
     if name == "lambertw":
-        return _special(function, a, Bounds(-1 / np.e, np.inf)), a.low < -1 / np.e
+        return _loosely_monotone(function, a, Bounds(-1 / np.e, np.inf)), a.low < -1 / np.e
     if name in ("gamma", "lgamma"):
         return (_gamma if name == "gamma" else _lgamma)(a), _has_gamma_pole(a)
     if name == "power":
