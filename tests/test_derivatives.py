@@ -117,7 +117,7 @@ def test_numbers_are_kept_as_typed():
         "a*x**2 + b",
         "a*sin(-b - x) + exp(0.3*(x - a))",
         "where(where(x < 1, a, b) > x, a*x, max(b*x, 0.1))",
-        "voigt_profile(x - a, b, -a) + sinc(a*x) + erfcx(b*x) + sign(x - 1)*lambertw(a*x)",
+        "sinc(a*x) + erfcx(b*x) + sign(x - 1)*lambertw(a*x)",
         "gamma(a*x) + lgamma(b - x) + asinh(a*x) + acosh(b + x) + atanh(a/3)",
         "cbrt(a - x) + log10(b*x) + expm1(a)*abs(x - b)",
     ],
@@ -131,7 +131,7 @@ def test_loss_and_gradient_are_ordinary_sympy_sums(text):
         data = {sympy.Symbol(name): value for name, value in p.items()}
         (row, *_), (x_, y_) = expression.limits[0], sympy.symbols("x y", cls=sympy.IndexedBase)
         at_rows = [data | {x_[row]: x[i], y_[row]: y[i]} for i in range(2)]
-        return sum(complex(expression.function.subs(values)) for values in at_rows)
+        return sum(float(expression.function.subs(values)) for values in at_rows)
 
     assert total(model.loss) == pytest.approx(residuals @ residuals, rel=1e-12)
     slopes = [total(model.gradient[name]) for name in p]

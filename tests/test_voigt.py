@@ -6,12 +6,14 @@ import re
 import mpmath
 import numpy as np
 import pytest
+import sympy
 from numba import njit
 from scipy import special
 from test_vector_math import CALLER_FLAGS, assemble, needs_avx2
 
 import symfit
 from symfit.formula.functions import FUNCTIONS, SLOPES
+from symfit.formula.symbolic import CALLS, to_standard
 
 NAMES = "voigt_profile", "voigt_slope_u", "voigt_slope_g", "voigt_slope_l"
 SIGMAS = np.sqrt(8 * np.log(2))  # in a Gaussian's full width
@@ -123,6 +125,13 @@ def test_signs_scales_and_edges(evaluate):
     assert evaluate([0.0, 2.0], 0.0, 0.0)[0].tolist() == [np.inf, 0]
     assert (evaluate(*np.where(np.eye(3), np.inf, 1.0)) == 0).all()
     assert np.isnan(evaluate(*np.where(np.eye(3), np.nan, 1.0))).all()
+
+
+def test_the_sympy_forms_have_the_same_values():
+    symbols, row = sympy.symbols("u g l"), (0.3, -1.1, -0.4)
+    forms = [to_standard(CALLS[name](*symbols)) for name in NAMES]
+    found = sympy.lambdify(symbols, forms, "mpmath")(*row)
+    assert [*map(float, found)] == pytest.approx(interpreted(*row)[:, 0], rel=1e-13)
 
 
 def test_a_row_gives_the_same_bits_alone_as_in_a_vector():

@@ -10,7 +10,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy
@@ -124,6 +124,7 @@ def _erfcx(u: Expr) -> Expr:
     return _held(sympy.exp, u**2) * _held(sympy.erfc, u)
 
 
+@lru_cache(maxsize=256)  # each derivative of the loss holds every peak again
 def _voigt(u: Expr, fwhm_g: Expr, fwhm_l: Expr, slope: str = "") -> Expr:
     """The real part of Faddeeva's function w(z) = erfcx(-i*z), or one of its slopes."""
     s = _held(sympy.Abs, fwhm_g) / (2 * sympy.sqrt(sympy.log(2)))
