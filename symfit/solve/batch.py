@@ -168,7 +168,7 @@ class _Batch:
 def solve_batch(problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> Outcome:
     """`starts` is one set of values or one for each curve, with NaN where none is given."""
     with np.errstate(all="ignore"):
-        return _Batch(problem, curves, starts, steps).run()
+        return _Batch(problem.for_starts(starts), curves, starts, steps).run()
 
 
 def judge_batch(problem: Problem, curves: Curves, fits: Outcome, is_cut_short: bool) -> Rulings:

@@ -13,9 +13,14 @@ from symfit.engine.calls import Engine, Posed
 from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
+from symfit.formula.passive import sizes_of
 from symfit.formula.roles import Roles, roles_of
 from symfit.lazy import lazy
 from symfit.noise import Noise
+
+# A circuit with a negative resistance or capacitance often fits a little better than the real one.
+# So each negative size counts as this many times the error, up to so many of them.
+_HANDICAP, _MOST_HANDICAPS = 1.5, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +38,7 @@ class Problem:
     factors: Floats | None = (
         None  # that even out the responses' noise, where they are given or begun from
     )
+    prefers_positive: bool = True  # sizes of a complex model; not if a start is negative
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -98,8 +104,30 @@ class Problem:
     def merit(self, fit: Outcome) -> Any:
         """What is smaller for the better fit. Robust losses compare only at one scale."""
         if self.noise.loss and not self.noise.bend:
-            return fit.robust_scale**2 * fit.rows
-        return fit.objective
+            return fit.robust_scale**2 * fit.rows * self.handicap(fit)
+        return fit.objective * self.handicap(fit)
+
+    @lazy
+    def sizes(self) -> Any:
+        """The places of the parameters that should be positive, where the fit allows."""
+        is_size = np.array(sizes_of(self.equation)) & ~self.fixed & (self.upper > 0)
+        return np.flatnonzero(is_size & self.prefers_positive)
+
+    def handicap(self, fit: Outcome) -> Any:
+        if not len(self.sizes):
+            return 1.0
+        count = (fit.params[..., self.sizes] < 0).sum(axis=-1)
+        return _HANDICAP ** np.minimum(count, _MOST_HANDICAPS)
+
+    def for_starts(self, starts: Floats) -> Problem:
+        """One who starts a size below zero has no objection to that."""
+        if len(self.sizes) and (starts[..., self.sizes] < 0).any():
+            return self._of_any_sign
+        return self
+
+    @lazy
+    def _of_any_sign(self) -> Problem:
+        return replace(self, prefers_positive=False)
 
     @lazy
     def zero_start(self) -> Floats:

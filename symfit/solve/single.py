@@ -98,7 +98,7 @@ def fit_rows(
             fit = _Fitter(problem, rows, start, steps, trace).past_bursts(fit, effort)
         solution = Solution(fit, verdict_on(problem, fit))
     else:
-        solution = _Fitter(problem, rows, start, steps, trace).fit()
+        solution = _Fitter(problem.for_starts(start), rows, start, steps, trace).fit()
     if rows.chunk is None:
         check_enough_rows(problem, solution.outcome.rows)
     check_no_underflow(rows, solution.outcome.sse)

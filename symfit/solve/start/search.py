@@ -18,6 +18,7 @@ from symfit.engine.calls import Effort
 from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
+from symfit.errors import option
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.digits import is_flattered, real_error
@@ -152,6 +153,7 @@ class _Search:
             real = real_error(self.problem, self.chunk, fits)
             fits.mark(tasks.IS_EXACT, fits.is_exact & (real <= EXACT * fits.sst))
             fits.sse = np.where(is_flattered(fits, real), real, fits.sse)
+        fits.sse = fits.sse * self.problem.handicap(fits)
         return fits
 
     def ends_of(self, starts: Floats) -> Outcome:
@@ -283,7 +285,26 @@ class _Search:
                 other = int(self.rng.integers(count))
                 starts += self.repairs(self.minima[other if idle % 2 else 0])
             idle = 0 if self.iterate(np.vstack(starts)) else idle + 1
-        return None if self.minima is None else self.choose(self.minima)
+        if self.minima is None:
+            return None
+        found = self.choose(self.minima)
+        return found._replace(notes=found.notes + self.name_lower(found.fit, self.minima))
+
+    def name_lower(self, chosen: Outcome, minima: Outcome) -> tuple[str, ...]:
+        """A minimum that lost only by its signs."""
+        problem = self.problem
+        is_lower = minima.objective < chosen.objective * (1 - _DISTINCT)
+        lower = minima[
+            is_lower & minima.is_sound & (problem.handicap(minima) > problem.handicap(chosen))
+        ]
+        if not len(lower):
+            return ()
+        other = lower[lower.objective.argmin()]
+        values = ", ".join(f"{name}={value:.4g}" for name, value in zip(self.names, other.params))
+        return (
+            f"The error is {1 - other.objective / chosen.objective:.1%} lower at {values}. The fit "
+            f"with positive values was preferred; to get the other, give it as {option('start')}.",
+        )
 
     def choose(self, minima: Outcome) -> Found:
         """The lowest, unless that is two like terms merging, which no one means."""
