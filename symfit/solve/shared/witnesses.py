@@ -63,7 +63,8 @@ def _leaders(scores: Floats, of_groups: int) -> Indices:
 
 def _taken(part: Part, given: tuple[Floats, Indices]) -> Witnesses:
     starts, which = given
-    return Witnesses([part.curves.one(curve) for curve in which], starts[which])
+    # Copies, or each would keep the whole of a streamed part in memory.
+    return Witnesses([part.curves.one(curve).copy() for curve in which], starts[which])
 
 
 def _squares(curves: Curves, is_sigma: bool) -> Floats:
