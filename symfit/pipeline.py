@@ -11,7 +11,6 @@ import numpy as np
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
-from symfit.data.rows.spilled import SpilledGroups
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
@@ -169,7 +168,11 @@ def _rows(reading: Reading, cluster: ClusterSource | None) -> Rows:
 def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
     if cluster:
         return ClusterGroups(cluster, reading)
-    return SpilledGroups(reading) if reading.table.large else table_groups(reading)
+    if reading.table.large:
+        from symfit.data.rows.spilled import SpilledGroups
+
+        return SpilledGroups(reading)
+    return table_groups(reading)
 
 
 def _noise(inputs: Inputs, robust: str | None, robust_scale: Any) -> Noise:

@@ -97,6 +97,17 @@ def test_repeated_or_merged_headers_name_one_group_and_blanks_are_missing(tmp_pa
     assert_allclose(values(fits), [line_through(curves[:2]), line_through(curves[2:])])
 
 
+def test_the_formula_may_name_a_repeated_header(tmp_path):
+    result = symfit.fit("A = m*time+b", written(tmp_path, "time,A,A,B,B"))
+    assert_allclose(values(result), line_through(CURVES[:2]))
+
+
+@pytest.mark.parametrize("y", ["A", "A*", "2:4"])
+def test_curves_that_each_have_their_own_x_are_no_replicates(tmp_path, y):
+    with pytest.raises(SymfitError, match="More than one column is called 'time'"):
+        symfit.fit(LINE, written(tmp_path, "time,A,time,A,B"), x=1, y=y)
+
+
 def test_by_column_alone_fits_every_other_column():
     fits = symfit.fit_many("m*time+b", WIDE, by="column")
     assert fits.groups == ["Rep1", "Rep2", "Rep3", "Other"]

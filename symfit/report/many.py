@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,15 +20,14 @@ _SHARED_POWER = 1000
 
 
 def _with_error(value: float, error: float) -> str:
-    if np.isnan(error):
-        return "" if np.isnan(value) else general(value)
-    if 0 < error < _SHARED_POWER * abs(value) and (
-        exponent := rounded(value, error).partition("e")[2]
-    ):
+    if math.isnan(error):
+        return "" if math.isnan(value) else general(value)
+    written = rounded(value, error)
+    if 0 < error < _SHARED_POWER * abs(value) and (exponent := written.partition("e")[2]):
         unit = 10.0 ** int(exponent)
         value, error = value / unit, error / unit
         return f"({rounded(value, error)} ± {rounded(error, error)})e{exponent}"
-    return f"{rounded(value, error)} ± {rounded(error, error)}"
+    return f"{written} ± {rounded(error, error)}"
 
 
 def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
@@ -52,11 +52,10 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
     notes = first.common_notes + dropped_note(fits.total_dropped, fits.noise)
+    groups = f"{len(fits):,} group{'s' * (len(fits) != 1)}"
     head = [
         *text.wrapped(str(fits.equation), "Model   "),
-        *text.wrapped(
-            f"{text.binding(first)} ({fits.n.sum():,} rows in {len(fits):,} groups)", "Data    "
-        ),
+        *text.wrapped(f"{text.binding(first)} ({fits.n.sum():,} rows in {groups})", "Data    "),
         *text.wrapped(
             ", ".join(f"{count:,} {name}" for name, count in zip(names, counts)), "Status  "
         ),

@@ -55,7 +55,7 @@ def percent(level: float) -> str:
 
 
 def width(text: str) -> int:
-    if text.isascii():
+    if text.isascii() or max(text) < "\u0300":  # no mark or wide letter comes before that
         return len(text)
     return sum(
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")

@@ -145,8 +145,7 @@ class _Binder:
     def match_headers(self) -> None:
         pool, claims = self.pool, self.claims
         if not self.responses and self.response_name:
-            found = pool.find(self.response_name)
-            self.responses = [] if found is None else [pool.take(found)]
+            self.responses = list(map(pool.take, pool.find_replicates(self.response_name)))
         self._match(self.open_names, any_case=False)
         if not self.bound and self.response_name:
             self._match(self.open_names, any_case=True)

@@ -62,6 +62,14 @@ class Pool:
             self.fail(f"More than one column matches {name!r}.", remedy)
         return found[0] if found else None
 
+    def find_replicates(self, name: str) -> list[int]:
+        """The same, but one header may be repeated over several columns."""
+        found = self.headers.matching(name, is_open=self.left.__contains__)
+        if len(found) > 1 and self.headers.are_alike(found):
+            self._refuse_tables_side_by_side()
+            return found
+        return [] if (column := self.find(name)) is None else [column]
+
     def is_named(self, column: int, name: str, any_case: bool = True) -> bool:
         return bool(self.headers.matching(name, any_case, column.__eq__))
 
@@ -115,6 +123,8 @@ class Pool:
                 found = [column for column in found if column in self.left]
             if not found:
                 self._refuse(item, found)
+            if len(found) > 1:
+                self._refuse_tables_side_by_side()
             last = str(item).rpartition(":")[2].strip()
             ends_at_position = last.isdecimal() and not self.headers.matching(last)
             for column in found:
@@ -122,6 +132,17 @@ class Pool:
                 while not ends_at_position and after in self.left and owners[after] == column:
                     chosen[after], after = None, after + 1
         return list(map(self._claim, chosen))
+
+    def _refuse_tables_side_by_side(self) -> None:
+        """Under the headers x, y, x, y each y has an x of its own, and so is no replicate."""
+        for column in sorted(self.claimed):
+            if len(alike := self.headers.matching(self.headers.texts[column])) > 1:
+                if max(alike) - min(alike) >= len(alike):
+                    name = shown(self.columns[column].name)
+                    self.fail(
+                        f"More than one column is called {name!r}, as if each curve had its own.",
+                        "Choose the columns to fit by position.",
+                    )
 
     def claim_groups(self, selectors: Selectors, variables: set[int]) -> tuple[int, ...]:
         """A column that names the groups may be a variable too, as a dose is."""
