@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
-import numpy as np
-
-from symfit.data.cells.dates import is_date, parse_date, why_not_a_date
-from symfit.data.table import Floats, Kind
-from symfit.errors import option
+from symfit.data.cells.dates import is_date
+from symfit.data.table import Kind
 
 # Letter case is spelled out because "Na" is sodium.
 MISSING = frozenset(
-    ["", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "#n/a", "NaN", "nan", "NAN", "-nan"]
-    + ["<NA>", "NaT"]
+    ["", "NA", "na", "N/A", "n/a", "N/a", "#N/A", "#n/a", "<NA>", "NaT"]
+    + [sign + nan for sign in ("", "-", "+") for nan in ("NaN", "nan", "NAN")]
+    + [sign + nan for sign in ("", "-") for nan in ("nan(ind)", "1.#IND", "1.#QNAN")]
 )
+# Among numbers, also every other way in which C libraries write NaN. As a label, Nan is a name.
+_NAN = re.compile(r"(?ai)[-+−]?(?:[qs]?nan[qs]?(?:\(\w*\))?|1[.,]#(?:ind|[qs]nan)0*)")
+_TELLING_CELLS = 25  # so many votes settle a decimal mark, against the odd slip
 
 _SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whatever the decimal mark
 _SIGN = "[-+−]?"
@@ -50,12 +52,22 @@ class BadCell(Exception):
         self.complaint = complaint
 
 
-def parse_number(text: str, decimal: str | None) -> float | None:
-    """Read a number; with no decimal mark settled, only one that has no comma."""
+def is_missing(text: str) -> bool:
+    """Whether this stands for no value in a column of numbers or dates."""
+    return text in MISSING or _NAN.fullmatch(text) is not None
+
+
+def plain_number(text: str, decimal: str | None) -> str | None:
+    """A number as programs spell it; with no decimal mark settled, only one that has no comma."""
     mark = decimal or "."
     if _NUMBER[mark].fullmatch(text) is None or (decimal is None and "," in text):
         return None
-    return float(text.translate(_TO_PYTHON[mark]))
+    return text.translate(_TO_PYTHON[mark])
+
+
+def parse_number(text: str, decimal: str | None) -> float | None:
+    plain = plain_number(text, decimal)
+    return None if plain is None else float(plain)
 
 
 @lru_cache(maxsize=8192)
@@ -65,6 +77,8 @@ def kind_of(text: str) -> Kind | None:
         return None
     if _NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text):
         return "number"
+    if is_missing(text):
+        return None
     return "date" if re.search(r"\d\d", text) and is_date(text) else "text"
 
 
@@ -76,39 +90,15 @@ def usual_kind(cells: Iterable[str]) -> Kind | None:
 
 def find_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark shown by most of the cells that can only be read one way."""
-    votes: Counter[str] = Counter()
-    for cell in cells:
-        marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
-        if len(marks) == 1:
-            votes[marks[0]] += 1
+    marked = (cell for cell in cells if ("." in cell or "," in cell) and not has_either_mark(cell))
+    readings = ([mark for mark in _NUMBER if _NUMBER[mark].fullmatch(cell)] for cell in marked)
+    votes = Counter(islice((marks[0] for marks in readings if len(marks) == 1), _TELLING_CELLS))
     return max(votes, key=votes.__getitem__, default=None)
 
 
 def has_either_mark(text: str) -> bool:
     """Whether this is spelled like 1.234, whose mark may be decimal or between thousands."""
     return _EITHER_MARK.fullmatch(text) is not None
-
-
-def read_numbers(cells: Sequence[str], decimal: str | None) -> Floats:
-    numbers = [np.nan if cell in MISSING else parse_number(cell, decimal) for cell in cells]
-    if None in numbers:
-        row = numbers.index(None)
-        if kind_of(cells[row]) == "number":
-            raise BadCell(
-                row,
-                f"is not a number with the decimal mark {decimal or '.'!r}. "
-                f"Correct it, or set the mark with {option('decimal')}.",
-            )
-        raise BadCell(row, "is not a number. Correct it, or leave it blank to drop the row.")
-    return np.array(numbers, dtype=np.float64)
-
-
-def read_dates(cells: Sequence[str], day_first: bool | None) -> Floats:
-    times = [np.nan if cell in MISSING else parse_date(cell, day_first) for cell in cells]
-    if None in times:
-        row = times.index(None)
-        raise BadCell(row, why_not_a_date(cells[row], day_first))
-    return np.array(times, dtype=np.float64)
 
 
 def quote(text: str) -> str:
