@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 Kind = Literal["number", "date", "text"]  # a time of day or a duration is a "date" too
 # A "clock" time has nothing in its spelling or type to say which of the other two it is.
 Style = Literal["calendar", "time of day", "duration", "clock"]
+Likeness = Literal["faint", "strong"] | None
 
 SECOND = 1_000_000  # times are counted in microseconds
 TIME_UNITS = {"s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": 86_400 * SECOND}
@@ -103,8 +104,7 @@ class Column(NamedTuple):
     name: str  # "column 2" where the table has no header
     kind: Kind
     is_index: bool = False  # an unnamed row counter, as pandas and R write one
-    # Of the kind "text", but meant as numbers: among words such as ND, or in mixed units.
-    is_spoilt: bool = False
+    likeness: Likeness = None  # of a column of text, to measurements
     unit: str = ""  # which the cells hold beside their number, as in `25.1 °C`
     converted_to: str = ""  # the unit of time that was asked for, if the cells hold another
     timing: Timing = Timing()  # for the kind "date"
