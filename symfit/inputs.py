@@ -268,7 +268,7 @@ def curve_arrays(
     lent: list[Floats] = []
 
     def as_floats(name: str, values: Any) -> Floats:
-        floats, is_lent = _as_floats(name, values)
+        floats, is_lent = _as_floats(name, values, options)
         if is_lent:
             lent.append(floats)
         return floats
@@ -319,7 +319,7 @@ def _kept_points(
     return np.concatenate([*Filtered(open_table(flat, options), condition).masks()]).reshape(shape)
 
 
-def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
+def _as_floats(name: str, values: Any, options: ReadOptions) -> tuple[Floats, bool]:
     """The numbers, and whether they are still the caller's memory.
 
     Through a table, so that gaps, dates, text and size mean what they do in any other fit.
@@ -328,7 +328,7 @@ def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
         array = np.asanyarray(values)
     except ValueError:
         raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
-    table = open_table({name: (flat := array.ravel())})
+    table = open_table({name: (flat := array.ravel())}, options)
     (floats,) = next(table.numbers([0]))
     is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
     return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

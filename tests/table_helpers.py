@@ -29,8 +29,10 @@ def values(table: Table) -> dict[str, list[float | None]]:
     chunks = list(table.numbers(wanted))
     assert all(array.dtype == np.float64 for chunk in chunks for array in chunk)
     return {
-        table.columns[column].name: [None if v != v else v for v in np.concatenate(parts).tolist()]
-        for column, parts in zip(wanted, zip(*chunks))
+        column.name: [
+            None if v != v else v + column.timing.epoch for v in np.concatenate(parts).tolist()
+        ]
+        for column, parts in zip(map(table.columns.__getitem__, wanted), zip(*chunks))
     }
 
 

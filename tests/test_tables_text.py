@@ -138,7 +138,7 @@ def test_missing_values(tmp_path, marker):
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 ('3,4,5') has 3 cell"),
         ("x,y\n1,5,2,5\n3,5,4,5\n", "names 2 columns on line 1"),
         ("x,y\n1,5,2\n2,5,4\n", "names 2 columns on line 1"),
-        ("x,y\n1,5 kg\n2,6 kg\n", "line 2, column 'y' ('5 kg')"),
+        ("x,y\n1,5 kg\n2,6 g\n", "line 3, column 'y' ('6 g')"),
         ("id,y\na,1\nb,2\nc,oops\n", "line 4, column 'y' ('oops')"),
         ("id,y\na,oops\nb,2\na,3\n", "line 2, column 'y' ('oops')"),
         ("x,y\n1,2\n3,4\nERR,ERR\n", "line 4, column 'x' ('ERR')"),

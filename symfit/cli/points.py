@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from symfit.cli.arguments import assignments, listed
-from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.selection.headers import matches
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name
 from symfit.inference.fitted import Fitted
+from symfit.inference.units import column_as_numbers, options_like
 
 
 def _from_file(fit: Fitted, path: str) -> list[Floats]:
@@ -27,7 +27,9 @@ def _from_file(fit: Fitted, path: str) -> list[Floats]:
             for name, header in fit.variables.items()
         ]
 
-    table = open_table(path).choose(lambda own: all(len(found) == 1 for found in found_in(own)))
+    table = open_table(path, options_like(fit.labels)).choose(
+        lambda own: all(len(found) == 1 for found in found_in(own))
+    )
     headers = [i for i, column in enumerate(table.columns) if not column.is_index]
     columns = []
     for (name, header), found in zip(fit.variables.items(), found_in(table.columns)):
@@ -39,10 +41,7 @@ def _from_file(fit: Fitted, path: str) -> list[Floats]:
         raise SymfitError(f"{path} has no rows to predict at.")
     arrays = [np.concatenate(parts) for parts in zip(*chunks)]
     for v, column in enumerate(columns):
-        if table.columns[column].kind == "date":
-            if v not in fit.labels.origins:
-                raise SymfitError(f"{path} has dates where the fit had numbers. Use numbers.")
-            arrays[v] = (arrays[v] - fit.labels.origins[v]) / MICROSECONDS_A_DAY
+        arrays[v] = column_as_numbers(fit.labels, v, table.columns[column], arrays[v], path)
     return arrays
 
 

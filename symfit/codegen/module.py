@@ -41,6 +41,7 @@ class Settings(NamedTuple):
     fixed: Mapping[str, float] = {}
     bounds: Mapping[str, tuple[float, float]] = {}
     origins: Mapping[str, str] = {}
+    time_units: Mapping[str, str] = {}
     noise: Noise = EQUAL
 
 
@@ -66,6 +67,7 @@ def _settings(settings: Settings, is_centred: bool) -> str:
     fixed = (f'"{name}": {_number(value)},' for name, value in settings.fixed.items())
     bounds = (f'"{n}": ({_number(a)}, {_number(b)}),' for n, (a, b) in settings.bounds.items())
     origins = (f'"{name}": "{moment}",' for name, moment in settings.origins.items())
+    units = (f'"{name}": "{unit}",' for name, unit in settings.time_units.items())
     noise, loss = settings.noise, "None"
     if noise.loss:
         loss = f'"{noise.loss.name}", {noise.loss.tuning}, {_number(noise.bend or 0.0)}'
@@ -75,8 +77,9 @@ def _settings(settings: Settings, is_centred: bool) -> str:
         "# A robust loss, its bend in standard deviations, and its bend if that was given.",
         f"LOSS = {loss}",
         f"IS_WEIGHTED = {noise.column is not None}",
-        "# For a variable that held dates: the moment from which it counts days.",
+        "# For a variable that held dates: the moment from which it counts, and in what unit.",
         _block("ORIGINS = {", origins, "}"),
+        _block("TIME_UNITS = {", units, "}"),
     ]
     if is_centred:
         entries = (f"{_number(value)}," for value in settings.centred or ())

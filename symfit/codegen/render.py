@@ -41,6 +41,7 @@ _OWN_NAMES = """
     math np p i r j model derivatives transform value total weights damping learning_rate params
     block count slopes gradient loss step now rates lower upper steps slope
     curve finite array arrays flat PARAMETERS VARIABLES FITTED CENTRED ORIGINS BLOCK start moved
+    TIME_UNITS
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
     misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column

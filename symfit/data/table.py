@@ -113,6 +113,29 @@ class Column(NamedTuple):
     converted_to: str = ""  # the unit of time that was asked for, if the cells hold another
     timing: Timing = Timing()  # for the kind "date"
 
+    @property
+    def holds(self) -> str | None:
+        """What it is, in words that differ for columns which cannot be joined; None for text."""
+        if self.kind == "date":
+            return "dates" if self.timing.style == "calendar" else "times"
+        if unit := self.converted_to or self.unit:
+            return f"numbers in {unit!r}"
+        return "numbers" if self.kind == "number" else None
+
+    def as_part_of(self, whole: Column, values: Floats) -> Floats:
+        """Its numbers, from the epoch of a column that goes on in other tables."""
+        shift = self.timing.epoch - whole.timing.epoch
+        return values + shift if shift else values
+
+
+def joined(parts: Sequence[Column]) -> Column:
+    """One column of several that hold the same. Any part may show that times are durations."""
+    first = next((part for part in parts if part.kind != "text"), parts[0])
+    for style in ("duration", "time of day"):
+        if first.holds == "times" and any(part.timing.style == style for part in parts):
+            first = first._replace(timing=first.timing._replace(style=style))
+    return first._replace(name=parts[0].name, is_index=all(part.is_index for part in parts))
+
 
 Suits = Callable[[tuple[Column, ...]], bool]  # whether a request binds on these columns
 

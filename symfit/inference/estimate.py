@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from symfit.data.rows.reading import Origins, Reading
+from symfit.data.rows.origins import Origins
+from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.binding import ROW_NUMBER, Binding
 from symfit.data.table import Column
@@ -22,7 +23,6 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
     paths: tuple[Path, ...]  # which no output may overwrite
     origins: Origins
-    day_first: dict[int, bool | None]  # by variable, for those that held dates
     left_out: int  # rows of the table that do not meet the condition
 
     def header(self, column: int) -> str:
@@ -41,11 +41,10 @@ def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
 
 def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     table, binding = reading.table, reading.binding
-    orders = {v: table.day_first(binding.variables[v]) for v in origins} if origins else {}
     notes = table.notes
     if table is not reading.source:
         notes += _selection_notes(reading, left_out)
-    return Labels(table.columns, binding, notes, table.paths, origins, orders, left_out)
+    return Labels(table.columns, binding, notes, table.paths, origins, left_out)
 
 
 class Estimate(NamedTuple):

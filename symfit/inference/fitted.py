@@ -8,9 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.cells.dates import to_microseconds
 from symfit.data.rows.chunk import Chunk
-from symfit.data.rows.reading import MICROSECONDS_A_DAY
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.binding import ROW_NUMBER
 from symfit.data.table import Floats
@@ -19,6 +17,7 @@ from symfit.errors import SymfitError, option, spelled
 from symfit.formula.tree import evaluate, unparse
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
+from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.noise import Noise
 from symfit.solve.options import number
@@ -193,14 +192,15 @@ class Fitted:
 
     @property
     def origins(self) -> dict[str, str]:
-        """For each variable that held dates, the moment from which it counts days."""
-        return {self.equation.variables[v]: self.date(v, 0.0) for v in self.labels.origins}
+        """For each variable that held dates or times of day, the moment from which it counts."""
+        names, origins = self.equation.variables, self.labels.origins
+        return {names[v]: each.spelled(0.0) for v, each in origins.items() if not each.is_duration}
 
-    def date(self, variable: int, days: float) -> str:
-        moment = np.datetime64(
-            round(self.labels.origins[variable] + days * MICROSECONDS_A_DAY), "us"
-        )
-        return str(np.datetime_as_string(moment, unit="auto"))
+    @property
+    def time_units(self) -> dict[str, str]:
+        """For each variable that held dates, times or durations: s, min, h or d."""
+        names = self.equation.variables
+        return {names[v]: origin.timing.unit for v, origin in self.labels.origins.items()}
 
     @property
     def notes(self) -> list[str]:
@@ -215,7 +215,7 @@ class Fitted:
             notes.append(
                 f"The table has one column, so {equation.variables[0]} is the row number, from 1."
             )
-        notes += [f"{name} counts days since {origin}." for name, origin in self.origins.items()]
+        notes += unit_notes(self.labels)
         if equation.uses_euler:
             notes.append("e is Euler's number.")
         if equation.is_transformed:
@@ -235,7 +235,7 @@ class Fitted:
         }
 
     def as_arrays(self, values: tuple[Any, ...], named: dict[str, Any]) -> list[Floats]:
-        """The variables as float64 arrays of one shape, with dates turned into days."""
+        """The variables as float64 arrays of one shape, with dates and times turned into counts."""
         names = self.equation.variables
         first = values[0] if len(values) == 1 else None
         if first is not None and hasattr(first, "keys") and np.ndim(first) != 1:
@@ -244,30 +244,13 @@ class Fitted:
         given = dict(zip(names, values)) | named
         if names and (set(given) != set(names) or len(values) + len(named) != len(names)):
             raise SymfitError(f"A prediction needs a value for each variable: {', '.join(names)}.")
-        arrays = [self._as_numbers(v, given[name]) for v, name in enumerate(names)]
+        arrays = [as_numbers(self.labels, v, given[name]) for v, name in enumerate(names)]
         if not names:  # a constant takes the shape of whatever it is asked at
             return [np.asarray(value, float) for value in values[:1]]
         try:
             return list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
         except ValueError:
             raise SymfitError("The variables of a prediction must have the same length.") from None
-
-    def _as_numbers(self, variable: int, values: Any) -> Floats:
-        array = (
-            np.ma.filled(values.astype(float), np.nan)
-            if np.ma.is_masked(values)
-            else np.asarray(values)
-        )
-        try:
-            if array.dtype.kind not in "Mmc":
-                return array.astype(np.float64, copy=False)
-        except (TypeError, ValueError):
-            pass
-        if variable not in self.labels.origins:
-            name = self.equation.variables[variable]
-            raise SymfitError(f"To predict, {name} must be a number, not {str(array.flat[0])!r}.")
-        moments = to_microseconds(array, self.labels.day_first[variable])
-        return np.asarray((moments - self.labels.origins[variable]) / MICROSECONDS_A_DAY)
 
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
         """The fitted values at arrays of one shape, and after them their standard errors."""

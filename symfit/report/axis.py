@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.origins import Origin
 from symfit.data.table import Floats
 
 _MARGIN = 0.04
@@ -19,7 +20,7 @@ class Axis(NamedTuple):
     high: float = -math.inf
     scale: str = "linear"  # or "log", or "symlog", which is linear from 0 to the threshold
     threshold: float = 1.0
-    origin: float | None = None  # of a date axis, which counts days: microseconds since 1970
+    origin: Origin | None = None  # of an axis that shows dates or times of day
 
     def position(self, values: Any) -> Any:
         """Values in the units in which the axis is evenly spaced."""

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
-from symfit.data.rows.reading import MICROSECONDS_A_DAY
+from symfit.data.table import TIME_UNITS
 from symfit.files import output_path
 from symfit.report.axis import Axis
 from symfit.report.scene import shortened
@@ -98,8 +98,8 @@ def placed(axis: Axis, values: Any) -> Any:
     """Values in Matplotlib's units, which count days from its own epoch."""
     if axis.origin is None:
         return values
-    epoch = dates.date2num(np.datetime64("1970-01-01"))
-    return np.asarray(values) + (epoch + axis.origin / MICROSECONDS_A_DAY)
+    start = dates.date2num(axis.origin.times(0.0).astype("M8[us]"))
+    return np.asarray(values) * (axis.origin.length / TIME_UNITS["d"]) + start
 
 
 def frame(axes: Axes, x: Axis, y: Axis, is_small: bool = False) -> None:
@@ -122,7 +122,8 @@ def frame(axes: Axes, x: Axis, y: Axis, is_small: bool = False) -> None:
         if axis.origin is not None and -700_000 < limits[0] < limits[1] < 2_900_000:  # years 1-9999
             locator = dates.AutoDateLocator(minticks=3, maxticks=6 if is_small else 9)
             ruler.set_major_locator(locator)
-            ruler.set_major_formatter(dates.ConciseDateFormatter(locator))
+            is_dated = axis.origin.timing.style == "calendar"
+            ruler.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=is_dated))
         elif axis.scale == "linear":
             ruler.set_major_locator(
                 ticker.MaxNLocator(5 if is_small else "auto", steps=[1, 2, 5, 10])

@@ -13,10 +13,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from symfit.data.formats.arrow import from_floats, from_strings
+from symfit.data.formats.arrow import from_floats, from_strings, from_times, to_floats, with_gaps
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.cluster import ClusterRows
-from symfit.data.rows.reading import MICROSECONDS_A_DAY, Reading, in_days
+from symfit.data.rows.origins import counted
+from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
@@ -134,7 +135,7 @@ def _checksums(chunks: Iterable[Chunk], count: int) -> list[int]:
 def _check_table_is_as_fitted(rows: Rows) -> None:
     """The caller may have edited a table that was too large to copy, beside rows that were not."""
     reading, count = rows.reading, len(rows.reading.columns)
-    in_table = (in_days(chunk, rows.origins) for chunk, _ in reading.cleaned())
+    in_table = (counted(chunk, rows.origins) for chunk, _ in reading.cleaned())
     if _checksums(in_table, count) != _checksums(rows.map(Chunk._make), count):
         raise SymfitError(
             "The data have changed since the fit, and were too large to keep a copy of. Fit again."
@@ -146,7 +147,7 @@ def _table_blocks(rows: Rows, columns: Sequence[int]) -> Iterator[Block]:
     reading = rows.reading
     if reading.table.borrows_arrays:
         _check_table_is_as_fitted(rows)
-    chunks = (in_days(chunk, rows.origins) for _, chunk in reading.raw())
+    chunks = (counted(chunk, rows.origins) for _, chunk in reading.raw())
     waiting = next(chunks)
     for batch in reading.table.batches(columns):
         for stretch in slices(batch.num_rows):
@@ -163,8 +164,7 @@ def _fitted_blocks(rows: Rows) -> Iterator[Block]:
         for chunk in map(whole.take, slices(whole.size)):
             cells = [from_floats(column, as_integers=False) for column in chunk.columns]
             for variable, origin in rows.origins.items():
-                moments = np.rint(origin + chunk.variables[variable] * MICROSECONDS_A_DAY)
-                cells[variable] = pa.array(moments.astype(np.int64), pa.timestamp("us"))
+                cells[variable] = from_times(origin.times(chunk.variables[variable]))
             yield cells, chunk
 
 
@@ -216,6 +216,8 @@ def _csv_cells(name: str, cells: pa.Array) -> pa.Array:
         is_nan = pc.is_nan(cells)
         blanks = is_nan.true_count and pa.nulls(len(cells), cells.type)
         return pc.if_else(is_nan, blanks, cells) if blanks else cells
+    if pa.types.is_duration(cells.type):
+        return _clock_text(cells)
     if pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type):
         return cells
     try:
@@ -224,6 +226,18 @@ def _csv_cells(name: str, cells: pa.Array) -> pa.Array:
         raise SymfitError(
             f"CSV cannot hold the column {name!r}, of type {cells.type}. Write a .parquet file."
         ) from None
+
+
+def _clock_text(durations: pa.Array) -> pa.Array:
+    """As pandas spells them, which reads back. Arrow would write a count of ticks, with no unit."""
+    unit = durations.type.unit
+    ticks, a_day = durations.cast(pa.int64()), np.timedelta64(1, "D") // np.timedelta64(1, unit)
+    days, rest = np.divmod(np.from_dlpack(ticks.fill_null(0)), a_day)
+    clocks = from_times(rest.astype(f"M8[{unit}]")).cast(pa.string())
+    days = with_gaps(from_floats(days.astype(np.float64), True), np.isnan(to_floats(ticks)))
+    times = pc.utf8_slice_codeunits(clocks, len("1970-01-01 "))
+    times = pc.replace_substring_regex(times, r"\.0+$", "")
+    return pc.binary_join_element_wise(days.cast(pa.string()), times, " days ")
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

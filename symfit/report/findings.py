@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from symfit.data.table import Floats
+import numpy as np
+
+from symfit.data.table import SECOND, TIME_UNITS, Floats
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
+
+_FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
+_SHORT_SPAN = 10 * SECOND  # of the data. In a longer one, milliseconds are fine enough
 
 
 class Findings(NamedTuple):
@@ -18,7 +23,15 @@ class Findings(NamedTuple):
     profile: dict[str, Interval] | None = None
 
 
+def is_brief(fit: Fitted, variable: int) -> bool:
+    return bool(np.ptp(fit.extent[variable]) * fit.labels.origins[variable].length < _SHORT_SPAN)
+
+
 def place(fit: Fitted, variable: int, value: float) -> float | str:
     """A variable's value as the user knows it: a date again, if it was one."""
-    is_date = variable in fit.labels.origins and abs(value) < 1e6
-    return fit.date(variable, round(value * 86_400e3) / 86_400e3) if is_date else float(value)
+    origin = fit.labels.origins.get(variable)
+    if origin is None or origin.is_duration or not abs(value) * origin.length < _FARTHEST:
+        return float(value)
+    if not is_brief(fit, variable):
+        value = round(value * origin.length / 1000) * 1000 / origin.length
+    return origin.spelled(value)

@@ -77,6 +77,7 @@ def source(fit: Fitted) -> str:
         fixed={name: params[name] for name in (*fit.fixed, *shared)},
         bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
         origins=fit.origins,
+        time_units=fit.time_units,
         noise=noise,
     )
     return assemble(problem.kernel.blueprint, settings)

@@ -10,14 +10,14 @@ import numpy as np
 
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.binding import shown
-from symfit.data.table import Floats
+from symfit.data.table import Column, Floats
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
 from symfit.inference.many import FittedMany
 from symfit.report import cloud
 from symfit.report.axis import Axis, fitting_axis
-from symfit.report.findings import Findings
+from symfit.report.findings import Findings, is_brief
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
@@ -142,6 +142,10 @@ def _abscissa(fit: Fitted, findings: Findings) -> int | None:
     return varying[0] if varying else 0
 
 
+def _with_unit(label: str, column: Column) -> str:
+    return f"{label} ({column.converted_to or column.unit})" if column.unit else label
+
+
 def _data_axes(
     fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, may_be_log: bool
 ) -> tuple[Axis, Axis, Axis]:
@@ -149,9 +153,16 @@ def _data_axes(
     response = shown(fit.response)
     if fit.equation.is_transformed:
         response = unparse(fit.equation.response, {fit.equation.response_name: response})
+    else:
+        response = _with_unit(response, fit.labels.columns[fit.labels.binding.response])
     headers = [*fit.variables.values()] or ["row number"]
     label = f"fitted {response}" if along is None else shown(headers[along])
     origin = None if along is None else fit.labels.origins.get(along)
+    if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
+        since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
+        label, origin = f"{label} ({origin.timing.unit}{since})", None
+    elif along is not None and (column := fit.labels.binding.variables[along]) >= 0:
+        label = _with_unit(label, fit.labels.columns[column])
     x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
 
     # A response is logarithmic only if every row and its fitted value can be shown so.

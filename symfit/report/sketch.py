@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import plotext
 
-from symfit.data.rows.reading import MICROSECONDS_A_DAY
-from symfit.data.table import Floats
+from symfit.data.table import TIME_UNITS, Floats
 from symfit.inference.fitted import Fitted
 from symfit.inference.many import FittedMany
 from symfit.report import landscape, text
@@ -167,7 +166,8 @@ def _ticks(axis: Axis, most: int) -> tuple[list[float], list[str]]:
         digits = math.ceil(math.log10(max(abs(low), abs(high)) / step)) + 1
         labels = [f"{value + 0.0:.{max(digits, 6)}g}" for value in values]
     else:
-        moments = np.rint(axis.origin + values * MICROSECONDS_A_DAY).astype("datetime64[us]")
-        precision: Any = "D" if step >= 1 else "m" if step > 1e-3 else "ms"
-        labels = np.datetime_as_string(moments, precision).tolist()
+        days = step * axis.origin.length / TIME_UNITS["d"]
+        precision: Any = "D" if days >= 1 else "m" if days > 1e-3 else "ms"
+        moments = np.datetime_as_string(axis.origin.times(values), precision).tolist()
+        labels = list(map(axis.origin.shown, moments))
     return _shares(axis, values).tolist(), labels

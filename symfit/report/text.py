@@ -13,7 +13,7 @@ from symfit.errors import either, option, spelled
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.report import formulas
-from symfit.report.findings import Findings, place
+from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
     aligned,
     general,
@@ -135,12 +135,17 @@ def assumption(fit: Fitted) -> str:
     return f"{sentence} They are linear approximations{advice}."
 
 
-def _cell(value: float | str) -> str:
-    return value if isinstance(value, str) else general(value, 15)
+def _place(fit: Fitted, variable: int, value: float) -> str:
+    found = place(fit, variable, value)
+    return (
+        fit.labels.origins[variable].shown(found) if isinstance(found, str) else general(found, 15)
+    )
 
 
-def _moment(fit: Fitted, days: float) -> str:
-    return _cell(place(fit, 0, days))[: len("2024-01-31T14:30:00")]
+def _moment(fit: Fitted, count: float) -> str:
+    """To the second, unless the data span only a few."""
+    text = _place(fit, 0, count)
+    return text if is_brief(fit, 0) or ":" not in text else text.partition(".")[0]
 
 
 def _with_spare_digits(value: float, error: float) -> str:
@@ -160,7 +165,7 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     for i in range(len(value)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
-        points = [_cell(place(fit, v, findings.points[v][i])) for v in range(len(names))]
+        points = [_place(fit, v, findings.points[v][i]) for v in range(len(names))]
         shown_value = _with_spare_digits(value[i], error)
         rows.append([*points, shown_value, *bands, "extrapolated" * bool(extrapolated[i])])
     return rows
@@ -173,7 +178,7 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
 
     for value, solutions in findings.inversions:
         for x, *bands in solutions:
-            if fit.labels.origins:  # two intervals of dates are too long for one line
+            if fit.origins:  # two intervals of dates are too long for one line
                 lows, highs = ([_moment(fit, end) for end in ends] for ends in zip(*bands))
                 rows.append([general(value, 12), _moment(fit, x), *(f"{low} to" for low in lows)])
                 rows.append(["", "", *highs])

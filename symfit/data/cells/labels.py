@@ -7,7 +7,7 @@ one, and no zero that tells them apart is dropped.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -66,21 +66,19 @@ class Spellings:
 
 
 def find_labels(
-    columns: Sequence[Spellings], blocks: Callable[[list[int]], Iterable[list[Cells]]]
-) -> list[bool]:
+    columns: Mapping[int, Spellings], blocks: Callable[[list[int]], Iterable[list[Cells]]]
+) -> dict[int, bool]:
     """Which columns are text. `blocks` makes a pass over some of them; two passes at most."""
-    open_ones = [i for i, column in enumerate(columns) if not column.is_text]
-    for block in blocks(open_ones) if open_ones else ():
-        for i, cells in zip(open_ones, block):
+    unsure = [i for i, column in columns.items() if not column.is_text]
+    for block in blocks(unsure) if unsure else ():
+        for i, cells in zip(unsure, block):
             if not columns[i].is_text:
                 columns[i].add(cells)
-        if all(column.is_text for column in columns):
-            break
-    rivals = {i: found for i in open_ones if not columns[i].is_text and (found := columns[i].rivals())}
+    rivals = {i: found for i in unsure if not columns[i].is_text and (found := columns[i].rivals())}
     for block in blocks(list(rivals)) if rivals else ():
         for i, cells in zip(rivals, block):
             columns[i].is_text |= _holds_any(cells, rivals[i])
-    return [column.is_text for column in columns]
+    return {i: column.is_text for i, column in columns.items()}
 
 
 def _unlike(cells: Cells, pattern: str) -> list[str]:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from symfit.data.cells.dates import find_day_first, form_of, parse_date, why_not_a_date
+from symfit.data.cells.likeness import likeness
+from symfit.data.cells.spoilt import SPOILT, is_forgiving
 from symfit.data.cells.units import MICROSECONDS_IN, is_quantity, split_unit, usual_unit
 from symfit.data.cells.values import (
     MISSING,
@@ -24,38 +26,37 @@ from symfit.data.table import Column, Floats, Kind, ReadOptions, Style, Timing, 
 from symfit.errors import either, option
 
 _UNIT_CELLS = 25  # so many of a column's first cells show its unit, against the odd slip
-_FEW_WORDS = 3  # instruments have a few words for no reading: ND, BLQ, OVER
-_CENSORED = r"[<>≤≥~]=? ?[-+−]?[.,]?\d.*"
 _MICROSECOND_DIGITS = 6
 
 
-def describe(
+def describe_column(
     name: str, cells: Sequence[str], options: ReadOptions, kind: Kind | None = None
 ) -> Column:
     """The column that begins with these cells. `kind` is what most hold, if that is known."""
-    is_plain = kind == "number" and set(map(kind_of, cells[:_UNIT_CELLS])) == {"number"}
-    if is_plain and not options.missing:
-        return Column(name, "number")
+    if kind == "number":
+        first = [cell for cell in cells[:_UNIT_CELLS] if cell not in options.missing]
+        if set(first) - {"0", ""} and all(map(_is_plain_number, first)):
+            return Column(name, "number")
     cells = [cell for cell in cells if cell not in MISSING and cell not in options.missing]
     kind = usual_kind(cells)
     if kind == "date":
         return Column(name, "date", timing=_timing(cells, options))
     unit = usual_unit(cells[:_UNIT_CELLS] if kind == "number" else cells)
-    is_spoilt = False
     if kind == "text":
-        distinct = set(cells)
-        numbers = {cell for cell in distinct if kind_of(cell) == "number" or is_quantity(cell)}
-        if {split_unit(cell)[1] for cell in numbers - {"0"}} == {unit}:
-            kind = "number" if 2 * sum(cell in numbers for cell in cells) >= len(cells) else kind
-        numbers |= {cell for cell in distinct if re.fullmatch(_CENSORED, cell)}
-        is_spoilt = bool(numbers) and len(distinct - numbers) <= max(len(numbers), _FEW_WORDS)
+        numbers = [cell for cell in cells if kind_of(cell) == "number" or is_quantity(cell)]
+        units = {split_unit(cell)[1] for cell in numbers if cell != "0"}
+        kind = "number" if units == {unit} and 2 * len(numbers) >= len(cells) else kind
     return Column(
         name,
         kind or "text",
-        is_spoilt=is_spoilt and kind == "text",
+        likeness=likeness(cells) if kind == "text" else None,
         unit=unit,
         converted_to=(options.time_unit or "") if unit in MICROSECONDS_IN else "",
     )
+
+
+def _is_plain_number(cell: str) -> bool:
+    return not cell.strip("0123456789.,+-") or kind_of(cell) in ("number", None)
 
 
 def timing_of(style: Style, options: ReadOptions, first: float | None = None) -> Timing:
@@ -115,8 +116,11 @@ class Notation(NamedTuple):
         else:
             values = list(map(self.plain, cells))
         for row in [row for row, value in enumerate(values) if value is None]:
-            if not is_missing(cells[row]):
+            if is_missing(cells[row]):
+                continue
+            if not is_forgiving() or self._is_open(cells[row]):
                 raise BadCell(row, self._complaint(cells[row]))
+            values[row] = SPOILT
         floats = [math.nan if value is None else float(value) for value in values]
         return self.finished(np.array(floats, dtype=np.float64))
 
@@ -129,6 +133,14 @@ class Notation(NamedTuple):
         if self.converted_to:
             values = values * MICROSECONDS_IN[self.unit] / MICROSECONDS_IN[self.converted_to]
         return values
+
+    def _is_open(self, cell: str) -> bool:
+        """Whether only an option can say what this means. Leaving its row out is no answer."""
+        if not self.timing or kind_of(cell) != "date" or (form := form_of(cell)) is None:
+            return False
+        if self.timing.style == "calendar":
+            return self.day_first is None and "left" in form.spans
+        return form.is_short
 
     def _complaint(self, cell: str) -> str:
         shown = cell if len(cell) <= 20 and cell.isprintable() else "TEXT"

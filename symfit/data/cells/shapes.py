@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from symfit.data.cells.dates import Span, form_of, microseconds
 from symfit.data.cells.notation import Notation
+from symfit.data.formats.arrow import without
 from symfit.data.table import Floats
 
 _AS_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
@@ -74,8 +74,7 @@ def _by_shape(strings: pa.Array) -> Iterator[_Alike]:
 def read_strings(strings: pa.Array, notation: Notation) -> Floats | None:
     """What `notation.read` would give; None to leave it the odd cell."""
     if any(character.isdigit() for text in notation.missing for character in text):
-        is_gap = pc.is_in(pc.utf8_trim(strings, _PADDING), _strings(notation.missing, strings.type))
-        strings = pc.if_else(is_gap, pa.nulls(len(strings), strings.type), strings)
+        strings = without(strings, notation.missing)
     values = np.full(len(strings), np.nan)
     for alike in _by_shape(strings):
         cell = alike.text().strip(_PADDING)
@@ -88,12 +87,6 @@ def read_strings(strings: pa.Array, notation: Notation) -> Floats | None:
             return None
         values[alike.rows] = read
     return notation.finished(values)
-
-
-def _strings(texts: tuple[str, ...], datatype: pa.DataType) -> pa.Array:
-    from symfit.data.formats.arrow import from_strings
-
-    return from_strings(texts).cast(datatype)
 
 
 def _dates(alike: _Alike, cell: str, notation: Notation) -> Floats | None:

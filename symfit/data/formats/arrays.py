@@ -9,19 +9,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.data.cells.dates import find_day_first, spell, to_microseconds
-from symfit.data.cells.likeness import likeness
-from symfit.data.cells.values import MISSING, BadCell, quote, read_dates, read_numbers, usual_kind
-from symfit.data.table import COPIED_BYTES, Column, Floats, Kind, ReadOptions, Table
+from symfit.data.cells.dates import find_day_first
+from symfit.data.cells.notation import notation_of
+from symfit.data.cells.values import BadCell, quote
+from symfit.data.formats.typed import (
+    Values,
+    as_arrow,
+    column_cells,
+    column_floats,
+    column_of,
+    portable,
+    telling_dates,
+    typed_kind,
+)
+from symfit.data.table import COPIED_BYTES, Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Values = Any  # a 1-D NumPy array, masked or not, or an Arrow array
-
 _FLOAT64 = np.dtype(np.float64)
-_SAMPLE_CELLS = 1000
 _GATHERED = (list, tuple, range, Iterator)  # making an array of one of these is a copy already
 
 
@@ -51,7 +58,7 @@ class ArrayTable(Table):
                 if not isinstance(values, _GATHERED):
                     lent.append(len(arrays))
                 values = _as_column(str(name), values)
-                columns.append(column_of(str(name), values))
+                columns.append(column_of(str(name), values, options))
                 size += _byte_size(values)
             arrays.append(values)
         if len(set(map(len, arrays))) != 1:
@@ -74,11 +81,13 @@ class ArrayTable(Table):
 
     def _floats(self, column: int) -> Floats:
         values = self._arrays[column]
-        if type(values) is np.ndarray and values.dtype is _FLOAT64:
+        options = self._options
+        if type(values) is np.ndarray and values.dtype is _FLOAT64 and not options.missing:
             return _in_whole_strides(values)
-        kind = self.columns[column].kind
+        order = self.day_first(column)
+        notation = notation_of(self.columns[column], options, options.decimal, order)
         try:
-            floats = column_floats(values, kind, self._options.decimal, self.day_first(column))
+            floats = column_floats(values, notation)
         except BadCell as bad:
             raise SymfitError(f"{self.locate(bad.row, column)} {bad.complaint}") from None
         return _in_whole_strides(floats)
@@ -86,7 +95,7 @@ class ArrayTable(Table):
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
-        arrays = [_as_arrow(self._arrays[column]) for column in wanted]
+        arrays = [as_arrow(self._arrays[column], self._options.missing) for column in wanted]
         yield pa.RecordBatch.from_arrays(arrays, [self.columns[column].name for column in wanted])
 
     def locate(self, row: int, column: int) -> str:
@@ -104,7 +113,7 @@ class ArrayTable(Table):
         if self._options.dates:
             return self._options.day_first
         if column not in self._orders:
-            self._orders[column] = find_day_first(column_cells(values))
+            self._orders[column] = find_day_first(telling_dates(values))
         return self._orders[column]
 
 
@@ -141,6 +150,8 @@ def named_columns(source: Any) -> Iterable[tuple[Any, Any]]:
             if name is not None and name not in frame.columns
         ]
         return [*index, *frame.items()]
+    if hasattr(source, "get_columns"):  # Polars has such columns too
+        return [(series.name, series) for series in source.get_columns()]
     if hasattr(source, "items"):
         return source.items()
     if hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__"):
@@ -170,13 +181,19 @@ def named_columns(source: Any) -> Iterable[tuple[Any, Any]]:
 def _as_column(name: str, values: Any) -> Values:
     if isinstance(values, Iterator):
         values = list(values)
+    values = portable(values)
     numpy_type = getattr(values, "dtype", None)
     from_arrow = hasattr(values, "__arrow_c_stream__") or hasattr(values, "__arrow_c_array__")
     if from_arrow and not isinstance(numpy_type, np.dtype):
         import pyarrow as pa
 
+        from symfit.data.formats import arrow
+
         with contextlib.suppress(pa.ArrowException, TypeError):  # NumPy holds any object
-            return pa.chunked_array(values)
+            array = pa.chunked_array(values)
+            if arrow.has_views(array.type):
+                array = pa.chunked_array([arrow.plain(array)])
+            return array
     try:
         array = values if np.ma.isMaskedArray(values) else np.asarray(values)
     except ValueError:
@@ -187,66 +204,3 @@ def _as_column(name: str, values: Any) -> Values:
         found = f"has shape {array.shape}" if array.ndim else f"is one {type(values).__name__}"
         raise SymfitError(f"Column {name!r} must be one-dimensional, but it {found}.")
     return array
-
-
-def typed_kind(values: Values) -> Kind | None:
-    """The kind that a column's type implies; None for strings and Python objects."""
-    if isinstance(values, np.ndarray):
-        code = values.dtype.kind
-        return "number" if code in "fiubc" else "date" if code in "Mm" else None
-    from symfit.data.formats import arrow
-
-    return arrow.kind_of_type(values.type)
-
-
-def column_kind(values: Values) -> Kind:
-    return (
-        typed_kind(values)
-        or usual_kind(column_cells(values[:_SAMPLE_CELLS]))
-        or usual_kind(column_cells(values))
-        or "text"
-    )
-
-
-def column_of(name: str, values: Values) -> Column:
-    if (kind := column_kind(values)) != "text":
-        return Column(name, kind)
-    return Column(name, kind, likeness=likeness(column_cells(values[:_SAMPLE_CELLS])))
-
-
-def column_cells(values: Values) -> list[str]:
-    return [spell(v) for v in (values if isinstance(values, np.ndarray) else values.to_pylist())]
-
-
-def column_floats(
-    values: Values, kind: Kind, decimal: str | None, day_first: bool | None
-) -> Floats:
-    if typed_kind(values) is None:
-        if isinstance(values, np.ndarray) and set(map(type, values)) <= {float, int, type(None)}:
-            with contextlib.suppress(OverflowError):
-                return values.astype(np.float64)
-        cells = column_cells(values)
-        return read_dates(cells, day_first) if kind == "date" else read_numbers(cells, decimal)
-    if not isinstance(values, np.ndarray):
-        from symfit.data.formats import arrow
-
-        return arrow.to_floats(values)
-    if values.dtype.kind == "c" and len(values):
-        row = int(np.argmax(values.imag != 0))
-        raise BadCell(row, "is complex. Fit the real part, the imaginary part or the modulus.")
-    floats = to_microseconds(values) if kind == "date" else np.asarray(values, dtype=np.float64)
-    return np.where(np.ma.getmask(values), np.nan, floats) if np.ma.is_masked(values) else floats
-
-
-def _as_arrow(values: Values) -> pa.Array:
-    import pyarrow as pa
-
-    from symfit.data.formats import arrow
-
-    if not isinstance(values, np.ndarray):
-        array = values.combine_chunks()
-        return array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # mixed objects
-        return arrow.from_strings([None if c in MISSING else c for c in column_cells(values)])

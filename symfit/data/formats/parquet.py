@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import repeat
@@ -13,12 +12,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from symfit.data.cells.dates import find_day_first, needs_order
+from symfit.data.cells.notation import notation_of
 from symfit.data.cells.values import BadCell, quote
-from symfit.data.formats.arrays import column_cells, column_floats, column_of
-from symfit.data.formats.arrow import kind_of_type
+from symfit.data.formats.arrow import kind_of_type, style_of_type
 from symfit.data.formats.file import File
+from symfit.data.formats.implied import Implied, as_pandas_meant, implied_columns, is_bookkeeping
+from symfit.data.formats.partitions import Partition
 from symfit.data.formats.prefetch import prefetch
-from symfit.data.table import LARGE_BYTES, Column, Floats, ReadOptions, Table
+from symfit.data.formats.typed import (
+    SAMPLE_CELLS,
+    as_arrow,
+    column_cells,
+    column_floats,
+    column_of,
+    telling_dates,
+)
+from symfit.data.table import LARGE_BYTES, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 
 CHUNK_ROWS = 1 << 19
@@ -26,30 +35,41 @@ _AHEAD_BYTES = 32 << 20  # of row groups being read at once
 
 
 class ParquetTable(Table):
-    def __init__(self, file: File, options: ReadOptions) -> None:
+    def __init__(
+        self, file: File, options: ReadOptions, partitions: Sequence[Partition] = ()
+    ) -> None:
         self._file, self._options = file, options
         self.borrows_file = file.is_borrowed
         self._metadata = None
         self._rows_read = 0
         with self._open() as reader:
-            self._metadata = reader.metadata
-            fields = [f for f in reader.schema_arrow if not re.match(r"__index_level_\d", f.name)]
-            untyped = [field.name for field in fields if not kind_of_type(field.type)]
-            sample = next(reader.iter_batches(1000, columns=untyped), None) if untyped else None
-        names = [field.name for field in fields]
-        if len(set(names)) < len(names):
-            raise SymfitError(f"{file.name} has two columns of the same name. Rename one.")
-
-        def column(field: pa.Field) -> Column:
-            if (kind := kind_of_type(field.type)) or not sample:
-                return Column(field.name, kind or "text")
-            return column_of(field.name, sample[field.name])
-
-        self.columns = tuple(map(column, fields))
+            self._metadata, schema = reader.metadata, reader.schema_arrow
+            fields = [field for field in schema if not is_bookkeeping(field.name)]
+            if len({field.name for field in fields}) < len(fields):
+                raise SymfitError(f"{file.name} has two columns of the same name. Rename one.")
+            telling = [field.name for field in fields if _needs_sample(field)]
+            head = (
+                next(reader.iter_batches(SAMPLE_CELLS, columns=telling), None) if telling else None
+            )
+        samples = {field.name: pa.nulls(0, field.type) for field in fields}
+        samples |= dict(zip(head.schema.names, as_pandas_meant(head))) if head else {}
+        before, after = implied_columns(schema, partitions)
+        self._implied: dict[str, Implied] = {each.name: each for each in (*before, *after)}
+        self.columns = (
+            *(each.column(options) for each in before),
+            *(column_of(name, values, options) for name, values in samples.items()),
+            *(each.column(options) for each in after),
+        )
+        samples |= {name: each.values(0, 1) for name, each in self._implied.items()}
         self._orders = {
             name: options.day_first if options.dates else self._find_order(name)
-            for name in untyped
-            if sample and any(map(needs_order, column_cells(sample[name])))
+            for name in (column.name for column in self.columns if column.kind == "date")
+            if any(
+                map(
+                    needs_order,
+                    [] if kind_of_type(samples[name].type) else column_cells(samples[name]),
+                )
+            )
         }
         self._row_count = self._metadata.num_rows
         self.number_bytes = 8 * self._row_count * sum(c.kind != "text" for c in self.columns)
@@ -57,34 +77,43 @@ class ParquetTable(Table):
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         first_row = 0
-        for batch in self.batches(wanted):
+        options, names = self._options, [self.columns[column].name for column in wanted]
+        notations = [
+            notation_of(self.columns[column], options, options.decimal, self.day_first(column))
+            for column in wanted
+        ]
+        for arrays in self._arrays(names):
             chunk = []
-            for column, values in zip(wanted, batch.columns):
-                kind, order = self.columns[column].kind, self.day_first(column)
+            for column, values, notation in zip(wanted, arrays, notations):
                 try:
-                    chunk.append(column_floats(values, kind, self._options.decimal, order))
+                    chunk.append(column_floats(values, notation))
                 except BadCell as bad:
                     place = self.locate(first_row + bad.row, column)
                     raise SymfitError(f"{place} {bad.complaint}") from None
-            first_row += batch.num_rows
+            first_row += len(arrays[0])
             yield chunk
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         names = [self.columns[column].name for column in wanted]
-        self._rows_read = 0
-        for batch in self._read(list(dict.fromkeys(names))):
-            self._rows_read += batch.num_rows
-            arrays = (batch[name] for name in names)
-            plain = [a.dictionary_decode() if pa.types.is_dictionary(a.type) else a for a in arrays]
+        for arrays in self._arrays(names):
+            plain = [as_arrow(values, self._options.missing) for values in arrays]
             yield pa.RecordBatch.from_arrays(plain, names)
+
+    def _arrays(self, names: Sequence[str]) -> Iterator[list[pa.Array]]:
+        stored = [name for name in dict.fromkeys(names) if name not in self._implied]
+        first = 0
+        for batch in self._read(stored):
+            own, count = dict(zip(batch.schema.names, as_pandas_meant(batch))), batch.num_rows
+            yield [own[n] if n in own else self._implied[n].values(first, count) for n in names]
+            self._rows_read = first = first + count
 
     def locate(self, row: int, column: int) -> str:
         name, ahead = self.columns[column].name, row
-        for batch in self._read([name]):
-            if ahead < batch.num_rows:
-                (cell,) = column_cells(batch[name][ahead : ahead + 1])
+        for (values,) in self._arrays([name]):
+            if ahead < len(values):
+                (cell,) = column_cells(values[ahead : ahead + 1])
                 return f"{self._file.name} row {row + 1}, column {name!r} ({quote(cell)})"
-            ahead -= batch.num_rows
+            ahead -= len(values)
         raise IndexError("The table has no such row.")
 
     def day_first(self, column: int) -> bool | None:
@@ -95,9 +124,13 @@ class ParquetTable(Table):
         return self._rows_read / max(self._row_count, 1)
 
     def _find_order(self, name: str) -> bool | None:
-        return find_day_first(c for batch in self._read([name]) for c in column_cells(batch[name]))
+        return find_day_first(
+            c for (values,) in self._arrays([name]) for c in telling_dates(values)
+        )
 
     def _read(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        assert self._metadata is not None
+        names = names or self._metadata.schema.to_arrow_schema().names[:1]  # to count the rows
         spans = self._spans()
         longest = max((rows for _, rows in spans), default=1)
         threads = _AHEAD_BYTES // (8 * max(longest * len(names), 1))
@@ -149,3 +182,12 @@ class ParquetTable(Table):
                 f"{self._file.name} is not a readable Parquet file ({cause}). "
                 "Copy or write it again."
             ) from None
+
+
+def _needs_sample(field: pa.Field) -> bool:
+    """Whether a column's type leaves open how it is read."""
+    kind = kind_of_type(field.type)
+    if kind == "date":
+        style, has_nanoseconds = style_of_type(field.type)
+        return style == "clock" or has_nanoseconds
+    return kind is None or b"ARROW:extension:name" in (field.metadata or {})

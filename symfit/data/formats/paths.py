@@ -15,6 +15,7 @@ from typing import IO
 from symfit.data.formats.choice import Choice
 from symfit.data.formats.file import HELD_BYTES, File
 from symfit.data.formats.page import Page
+from symfit.data.formats.partitions import Partition, parquet_files, partitions_of
 from symfit.data.formats.spool import Spool
 from symfit.data.formats.stacked import StackedTable
 from symfit.data.formats.unchosen import Unchosen
@@ -35,14 +36,19 @@ _SEPARATOR_NAMES = {
 
 def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions) -> Table:
     options = _checked(options)
-    names = [name for pattern in patterns for name in _expand(os.fspath(pattern))]
+    named = (name for pattern in patterns for name in _expand(os.fspath(pattern)))
+    names = [name for each in named for name in (each != "-" and parquet_files(each)) or [each]]
     files = [_open_file(name) for name in names]
     if sum(file.size for file in files) <= HELD_BYTES:
         for file in files:
             file.hold()
 
     paths = [() if name == "-" else (Path(name).absolute(),) for name in names]
-    opened = [_open_table(file, options) for file in files]
+
+    def open_all(options: ReadOptions) -> list[Table | Page]:
+        return [_open_table(f, options, own) for f, own in zip(files, partitions_of(names))]
+
+    opened = open_all(options)
 
     def stack(sources: Sequence[Table | Page], suits: Suits | None) -> Table:
         parts = [Choice(s, suits).table() if isinstance(s, Page) else s for s in sources]
@@ -56,7 +62,7 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
             # One file's 13/02 settles another's 01/02.
             settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
             if settled.dates:
-                return stack([_open_table(file, settled) for file in files], suits)
+                return stack(open_all(settled), suits)
         return table
 
     if any(isinstance(source, Page) for source in opened):
@@ -115,7 +121,7 @@ def _spooled(pipe: IO[bytes]) -> Spool:
     return spool
 
 
-def _open_table(file: File, options: ReadOptions) -> Table | Page:
+def _open_table(file: File, options: ReadOptions, partitions: Sequence[Partition]) -> Table | Page:
     """Go by the content, since instruments give text files the suffix .xls."""
     if file.size == 0:
         raise SymfitError(f"{file.name} is empty. Export or copy the data again.")
@@ -129,5 +135,5 @@ def _open_table(file: File, options: ReadOptions) -> Table | Page:
     if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
         from symfit.data.formats.parquet import ParquetTable
 
-        return ParquetTable(file, options)
+        return ParquetTable(file, options, partitions)
     return Page(file, options)

@@ -10,10 +10,11 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from symfit.data.cells.dates import spell
-from symfit.data.cells.values import has_either_mark, kind_of
+from symfit.data.cells.values import kind_of
 from symfit.data.formats.file import File
 from symfit.data.formats.merged import fill_merged, merged_ranges
 from symfit.data.formats.page import Page
+from symfit.data.formats.sheet_cells import cell_texts
 from symfit.data.layout.row import is_value
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError, option
@@ -35,7 +36,7 @@ def open_sheet(file: File, options: ReadOptions) -> Page:
 
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([_cell_text(value, options.decimal) for value in row] for row in rows)
+    writer.writerows(cell_texts(rows, options.decimal))
     page = Page(
         File(f"{file.name} sheet {name!r}", text.getvalue().encode()),
         replace(options, sep="\t", encoding="utf-8"),
@@ -75,12 +76,3 @@ def _has_numbers(sheet: Any) -> bool:
     """Tell a sheet of data from a cover sheet."""
     rows = sheet.to_python(nrows=1000)
     return sum(any(is_value(kind_of(spell(value))) for value in row) for row in rows) > 1
-
-
-def _cell_text(value: Any, decimal: str | None) -> str:
-    if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        if has_either_mark(text):  # a stored number must not look ambiguous
-            text += "0"
-        return text.replace(".", decimal or ".")
-    return " ".join(spell(getattr(value, "value", value)).split())  # `value`: as in #DIV/0!

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symfit.data.table import LARGE_BYTES, Column, Floats, Kind, Table
+from symfit.data.formats.conversion import ConvertedText, settle_labels
+from symfit.data.table import LARGE_BYTES, Column, Floats, Table, joined
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
@@ -37,16 +38,21 @@ class StackedTable(Table):
 
     def _merge(self, column: int, names: Sequence[str]) -> Column:
         versions = [part.columns[own] for part, (own,) in self._each([column])]
-        holders = {v.kind: name for v, name in zip(versions, names)}
-        if "date" in holders and "number" in holders:
+        holders = {v.holds: name for v, name in zip(versions, names) if v.kind != "text"}
+        if len(holders) > 1:
+            first, second, *_ = holders
             raise SymfitError(
-                f"Column {versions[0].name!r} holds dates in {holders['date']} but numbers in "
-                f"{holders['number']}. Save them the same way."
+                f"Column {versions[0].name!r} holds {first} in {holders[first]} but {second} in "
+                f"{holders[second]}. Save them the same way."
             )
-        kind: Kind = next((v.kind for v in versions if v.kind != "text"), "text")
-        return Column(
-            versions[0].name, kind, all(v.is_index for v in versions), versions[0].likeness
-        )
+        return joined(versions)
+
+    def _texts(self, wanted: Sequence[int]) -> Iterator[tuple[ConvertedText, list[int]]]:
+        for part, own in self._each(wanted):
+            if isinstance(part, ConvertedText):
+                yield part, own
+            elif isinstance(part, StackedTable) and max(own) < len(part._positions[0]):
+                yield from part._texts(own)
 
     def _each(self, wanted: Sequence[int]) -> Iterator[tuple[Table, list[int]]]:
         for part, positions in zip(self._parts, self._positions):
@@ -55,11 +61,15 @@ class StackedTable(Table):
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         for index, (part, own) in enumerate(self._each(wanted)):
             self._current = index
-            yield from part.numbers(own)
+            pairs = [(part.columns[o], self.columns[column]) for o, column in zip(own, wanted)]
+            for arrays in part.numbers(own):
+                yield [one.as_part_of(whole, v) for (one, whole), v in zip(pairs, arrays)]
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
+        if texts := list(self._texts(wanted)):
+            settle_labels(texts)
         # Labels may be numbers in one file and words in the next, but a column has one type.
         firsts = (next(part.batches(own), None) for part, own in self._each(wanted))
         schemas = [batch.schema.types for batch in firsts if batch is not None]

@@ -9,9 +9,12 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
+import numpy as np
+
+from symfit.data.formats.conversion import Part
 from symfit.data.formats.lines import within
 from symfit.data.formats.page import Page
-from symfit.data.formats.text import Part, Site, TextTable
+from symfit.data.formats.text import Site, TextTable
 from symfit.data.table import Kind
 
 # Given the table and its first line once the page is surveyed: where it lies, or a refusal.
@@ -58,5 +61,5 @@ class WatchedTable(TextTable):
 
 def _is_regular(part: Part) -> bool:
     """Whether Arrow found a number on every line of the block."""
-    columns = (part.parsed or {}).values()
-    return any(len(c) == part.lines and not c.null_count and c.type == "double" for c in columns)
+    numbers = (c for c in (part.parsed or {}).values() if isinstance(c, np.ndarray))
+    return any(len(values) == part.lines and not np.isnan(values).any() for values in numbers)

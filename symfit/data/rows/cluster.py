@@ -10,10 +10,11 @@ import numpy as np
 
 from symfit.data.formats.unchosen import Unchosen
 from symfit.data.rows.chunk import Chunk
-from symfit.data.rows.groups import Groups, Part, counted_in_days, earliest, split_table
+from symfit.data.rows.groups import Groups, Part, counted_part, earliest, split_table
+from symfit.data.rows.origins import Origins, counted
 from symfit.data.rows.pieces import Held, Pieces
 from symfit.data.rows.preview import Preview
-from symfit.data.rows.reading import Origins, Reading, Selection, in_days, reading_of
+from symfit.data.rows.reading import Reading, Selection, reading_of
 from symfit.data.rows.stores import Answer, GivenRows, Rows
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import Rearranged
@@ -140,25 +141,25 @@ def _read(
     # An empty partition may lack the columns too.
     table = open_table(piece if len(piece) else dict.fromkeys(names, ()), options)
     table = table.choose(suits) if suits else table
-    if [column.name for column in table.columns] != names:  # files may order them differently
+    if table.columns != columns:  # files may order them differently
         table = Rearranged(table, columns)
     reading = reading_of(table, binding, is_sigma, selection)
     try:
-        _check_dates(reading, {column.name for column in columns if column.kind == "date"})
+        _check_alike(reading, columns)
         return Held((function(reading), reading.left_out))
     except SymfitError as error:  # its row number counts from the start of the piece
         raise SymfitError(f"{label}{error.message}") from None
 
 
-def _check_dates(reading: Reading, dated: set[str]) -> None:
-    """Dates and numbers both arrive as floats, so a piece that has the other would pass unseen."""
+def _check_alike(reading: Reading, whole: tuple[Column, ...]) -> None:
+    """Dates, times and units all arrive as floats, so a piece with another would pass unseen."""
     table = reading.table
-    for column in reading.columns:
-        name, kind = table.columns[column][:2]
-        if kind == ("number" if name in dated else "date"):
+    for column in (column for column in reading.columns if 0 <= column < len(whole)):
+        own = table.columns[column]
+        if own.kind != "text" and own.holds != (whole[column].holds or "numbers"):
             if any(not np.isnan(values).all() for (values,) in table.numbers([column])):
                 raise SymfitError(
-                    f"Column {name!r} holds {kind}s, unlike an earlier partition. "
+                    f"Column {own.name!r} holds {own.holds}, unlike an earlier partition. "
                     "Give it one type throughout."
                 )
 
@@ -171,7 +172,7 @@ def _on_chunks(
     function: Callable[[Chunk], Any], origins: Origins, piece: tuple[list[tuple[Chunk, int]], int]
 ) -> tuple[list[Any], int]:
     chunks, left_out = piece
-    answers = [(function(in_days(c, origins)) if c.size else None, n, c.size) for c, n in chunks]
+    answers = [(function(counted(c, origins)) if c.size else None, n, c.size) for c, n in chunks]
     return answers, left_out
 
 
@@ -182,7 +183,7 @@ class ClusterRows(Rows):
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
         tasks = source.tasks(_cleaned, reading)
         self.reading, self._pieces, self._count = reading, Pieces(tasks), len(tasks)
-        self._count_days()
+        self._find_origins()
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         on_piece = partial(_on_chunks, function, self.origins)
@@ -201,7 +202,7 @@ class ClusterRows(Rows):
 def _on_part(
     function: Callable[..., Any], origins: Origins, extra: tuple[Any, ...], piece: tuple[Part, int]
 ) -> Any:
-    return function(counted_in_days(origins, piece[0]), *extra)
+    return function(counted_part(origins, piece[0]), *extra)
 
 
 def _itself(part: Part) -> Part:
@@ -227,7 +228,7 @@ class ClusterGroups(Groups):
         self._filled = [i for i, (curves, *_) in enumerate(counts) if curves]
         self.stray = sum(dropped for curves, _, dropped, _ in counts if not curves)
         found = self.map(partial(earliest, reading.dated)) if reading.dated else []
-        self.origins = {v: min(origins[v] for origins in found) for v in reading.dated}
+        self.origins = reading.origins({v: min(each[v] for each in found) for v in reading.dated})
         self._fetched: tuple[int, Part] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

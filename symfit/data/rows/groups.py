@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
-from symfit.data.rows.reading import Origins, Reading, in_days
+from symfit.data.rows.origins import Origins, counted
+from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.feed import Feed
 from symfit.data.selection.labels import Coded, Numbering, coded
@@ -155,20 +156,20 @@ def split_table(reading: Reading) -> Part:
     return Part(curves, labelling.labels, labelling.dropped, labelling.unlabelled)
 
 
-def earliest(dated: list[int], part: Part) -> Origins:
+def earliest(dated: list[int], part: Part) -> dict[int, float]:
     return {v: part.curves.chunk.variables[v].min(initial=np.inf) for v in dated}
 
 
-def counted_in_days(origins: Origins, part: Part) -> Part:
-    return part._replace(curves=part.curves._replace(chunk=in_days(part.curves.chunk, origins)))
+def counted_part(origins: Origins, part: Part) -> Part:
+    return part._replace(curves=part.curves._replace(chunk=counted(part.curves.chunk, origins)))
 
 
 def table_groups(reading: Reading) -> Groups:
     part = split_table(reading)
     if not part.curves.chunk.size:
         raise reading.no_rows(reading.left_out, part.dropped.sum() + part.unlabelled)
-    origins = earliest(reading.dated, part)
-    chunk, is_borrowed = reading.kept(in_days(part.curves.chunk, origins))
+    origins = reading.origins(earliest(reading.dated, part))
+    chunk, is_borrowed = reading.kept(counted(part.curves.chunk, origins))
     part = part._replace(curves=part.curves._replace(chunk=chunk))
     return Groups(reading, part, origins, is_borrowed, reading.left_out)
 
@@ -188,8 +189,8 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
     arrays, blanked = _selected(reading, given.chunk, given.kept)
     count, length = arrays.response.shape
     left_out = given.chunk.response.size - count * length + int(blanked.sum())
-    origins = {v: float(np.nanmin(arrays.variables[v])) for v in reading.dated}
-    arrays = in_days(arrays, origins)
+    origins = reading.origins({v: np.nanmin(arrays.variables[v]) for v in reading.dated})
+    arrays = counted(arrays, origins)
     if arrays.variables and not (np.diff(arrays.variables[0]) >= 0).all():
         order = np.atleast_2d(arrays.variables[0].argsort(axis=-1, kind="stable"))
         arrays = arrays.each(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.origins import Origins, counted, origin_of
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Melted
@@ -18,9 +19,6 @@ from symfit.errors import SymfitError, option
 if TYPE_CHECKING:
     from symfit.data.selection.criteria import Condition
     from symfit.data.selection.filtering import Filtered
-
-MICROSECONDS_A_DAY = 86_400e6
-Origins = dict[int, float]  # by variable: the earliest date, in microseconds since 1970
 
 
 class Selection(NamedTuple):
@@ -91,6 +89,11 @@ class Reading(NamedTuple):
                 dated.append(variable)
         return dated
 
+    def origins(self, earliest: Mapping[int, float]) -> Origins:
+        """Given the least value of each dated variable."""
+        columns = self.binding.variables
+        return {v: origin_of(self.table, columns[v], least) for v, least in earliest.items()}
+
     def chunk_of(self, arrays: list[Floats]) -> Chunk:
         """From an array for each of `columns`."""
         count = len(self.binding.variables)
@@ -143,22 +146,10 @@ class Reading(NamedTuple):
     def place_of(self, row: Chunk, origins: Origins, column: int) -> str:
         """Where the table has this row, for a message about one of `Chunk.columns`."""
         for first, chunk in self.raw():
-            pairs = zip(in_days(chunk, origins).columns, row.columns)
+            pairs = zip(counted(chunk, origins).columns, row.columns)
             is_same = np.logical_and.reduce([values == wanted for values, wanted in pairs])
             if is_same.any():
                 in_table = self.columns[column]
                 in_table = self.binding.response if in_table == ROW_NUMBER else in_table
                 return self.table.locate(first + int(is_same.argmax()), in_table)
         return "one row"
-
-
-def in_days(chunk: Chunk, origins: Origins) -> Chunk:
-    if not origins:
-        return chunk
-
-    def shifted(variable: int, values: Floats) -> Floats:
-        return (values - origins[variable]) / MICROSECONDS_A_DAY if variable in origins else values
-
-    return chunk._replace(
-        variables=tuple(map(shifted, range(len(chunk.variables)), chunk.variables))
-    )

@@ -17,7 +17,7 @@ from symfit.data.rows.groups import (
     Groups,
     Labelling,
     Part,
-    counted_in_days,
+    counted_part,
     earliest,
     in_order,
     spans_of,
@@ -64,7 +64,7 @@ class SpilledGroups(Groups):
         self._loaded: Part | None = None  # the only part, which need not be read again
         found: list[Any] = []
         self._sort(lambda part: found.append(earliest(reading.dated, part)))
-        self.origins = {v: min(origins[v] for origins in found) for v in reading.dated}
+        self.origins = reading.origins({v: min(each[v] for each in found) for v in reading.dated})
         self.left_out = reading.left_out
 
     def __getstate__(self) -> dict[str, Any]:
@@ -118,7 +118,7 @@ class SpilledGroups(Groups):
             return self._loaded
         block, spans, *about = self._shelves[index]
         part = Part(Curves(self._read(index, 0, block.size), spans), *about)  # type: ignore[arg-type]
-        part = counted_in_days(self.origins, part)
+        part = counted_part(self.origins, part)
         self._loaded = part if len(self._shelves) == 1 else None
         return part
 
@@ -129,7 +129,7 @@ class SpilledGroups(Groups):
     def one(self, part: int, curve: int) -> Rows:
         chunk = self._read(part, *self._shelves[part].spans[curve].tolist())
         alone = Part(Curves(chunk, spans_of(np.array([chunk.size]))), [None], np.zeros(1, np.int64))
-        chunk = counted_in_days(self.origins, alone).curves.chunk
+        chunk = counted_part(self.origins, alone).curves.chunk
         return GivenRows(chunk, self.reading, self.origins, self.is_borrowed)
 
     def common_weights(self) -> Chunk | None:

@@ -13,7 +13,8 @@ import numpy as np
 
 from symfit.data.formats.spool import Spool
 from symfit.data.rows.chunk import Chunk, concatenate
-from symfit.data.rows.reading import Origins, Reading, in_days
+from symfit.data.rows.origins import Origins, counted
+from symfit.data.rows.reading import Reading
 from symfit.errors import SymfitError
 from symfit.progress import status_line
 
@@ -104,9 +105,9 @@ class Rows(ABC):
         """Where the table has this row, for a message about one of `Chunk.columns`."""
         return self.reading.place_of(row, self.origins, column)
 
-    def _count_days(self) -> None:
+    def _find_origins(self) -> None:
         if self.reading.dated:
-            self.origins = {v: self.extent[v][0] for v in self.reading.dated}
+            self.origins = self.reading.origins({v: self.extent[v][0] for v in self.reading.dated})
             self._extent = None
 
 
@@ -127,8 +128,8 @@ class MemoryRows(Rows):
             raise reading.no_rows(reading.left_out, self.dropped)
         self.chunk = whole
         if is_dated:
-            self._count_days()
-            self.chunk = in_days(whole, self.origins)
+            self._find_origins()
+            self.chunk = counted(whole, self.origins)
         if reading.table.borrows_arrays:
             self.chunk, self.is_borrowed = reading.kept(self.chunk)
             self._witnesses = _witnesses(self.chunk) if self.is_borrowed else None
@@ -169,7 +170,7 @@ class StreamedRows(Rows):
         self._sizes: list[int] = []
         # The pass that `head` began, by process: the threads that feed it do not survive a fork.
         self._started: dict[int, Iterator[Chunk]] = {}
-        self._count_days()
+        self._find_origins()
 
     @property
     def _is_table_borrowed(self) -> bool:
@@ -183,7 +184,7 @@ class StreamedRows(Rows):
         chunks = self._next_pass()
         first = next(chunks)
         self._started[os.getpid()] = itertools.chain([first], chunks)
-        return in_days(first, self.origins)
+        return counted(first, self.origins)
 
     def _next_pass(self) -> Iterator[Chunk]:
         return self._started.pop(os.getpid(), None) or self._chunks()
@@ -192,7 +193,7 @@ class StreamedRows(Rows):
         chunks = self._next_pass()
         with status_line("Reading rows", with_bar=True) as show:
             for done, chunk in enumerate(chunks, 1):
-                yield function(in_days(chunk, self.origins))
+                yield function(counted(chunk, self.origins))
                 show(done / len(self._sizes) if self._spool else self.reading.table.progress)
 
     def _chunks(self) -> Iterator[Chunk]:

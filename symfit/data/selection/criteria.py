@@ -24,10 +24,10 @@ from symfit.data.selection.condition import (
 )
 from symfit.data.selection.headers import Headers, listing, shown
 from symfit.data.selection.labels import Coded
-from symfit.data.table import Column, Floats, Kind, Table
+from symfit.data.table import TIME_UNITS, Column, Floats, Kind, Table
 from symfit.formula.functions import CONDITIONS
 from symfit.formula.parse import normal_name
-from symfit.formula.tree import Node, evaluate, number_node
+from symfit.formula.tree import Node, evaluate, number_node, substitute
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -231,15 +231,32 @@ class _Binder:
         assert isinstance(left, Node)
         if isinstance(right, str):
             right = number_node(repr(float(self.moment(self.columns[left.text], right))))
-        elif not self.kind(left) == self.kind(right) == "date":
-            for name in (*left.names, *right.names):
-                if self.kind(Node("name", text=name)) == "date":
-                    self.fail(f"{name} holds dates. Compare it with one in quotes: '2024-01-31'.")
+        elif self.kind(left) == self.kind(right) == "date":
+            first, second = (self.table.columns[self.columns[n.text]].timing for n in (left, right))
+            right = Node("add", (right, number_node(repr(float(second.epoch - first.epoch)))))
+        else:
+            dated = [
+                n for n in (*left.names, *right.names) if self.kind(Node("name", text=n)) == "date"
+            ]
+            counts = {name: self.count(name) for name in dated}
+            left, right = (substitute(side, counts) if counts else side for side in (left, right))
         self.numbers |= {name: self.columns[name] for name in (*left.names, *right.names)}
         return NumberTest(sign, left, right)
 
+    def count(self, name: str) -> Node:
+        """A duration is the number that the formula sees."""
+        if self.table.style(self.columns[name]) != "duration":
+            self.fail(f"{name} holds dates. Compare it with one in quotes: '2024-01-31'.")
+        timing = self.table.columns[self.columns[name]].timing
+        epoch, length = (
+            number_node(repr(float(n))) for n in (timing.epoch, TIME_UNITS[timing.unit])
+        )
+        return Node("mul", (Node("add", (Node("name", text=name), epoch)), Node("inv", (length,))))
+
     def moment(self, column: int, text: str) -> float:
-        day_first = self.table.day_first(column)
-        if (moment := parse_date(text, day_first)) is None:
-            self.fail(f"{text!r} {why_not_a_date(text, day_first)}")
+        day_first, timing = self.table.day_first(column), self.table.columns[column].timing
+        if timing.style == "clock":
+            timing = timing._replace(style=self.table.style(column))
+        if (moment := parse_date(text, day_first, timing)) is None:
+            self.fail(f"{text!r} {why_not_a_date(text, day_first, timing)}")
         return moment

@@ -10,6 +10,7 @@ import numpy as np
 from symfit.data.selection.claims import HEADER_WORD
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
+from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,8 +47,20 @@ class Stack(NamedTuple):
 
     def added_to(self, columns: Sequence[Column]) -> tuple[Column, ...]:
         titles = [self.names, *([columns[c].name for c in pile] for pile in self.piles[1:])]
-        added = (Column(_title(names), "number") for names in titles)
+        piles = ([columns[column] for column in pile] for pile in self.piles)
+        added = map(_piled, map(_title, titles), piles)
         return (*columns, Column(HEADER_WORD, "text"), *added)
+
+
+def _piled(title: str, pile: Sequence[Column]) -> Column:
+    with_unit = [column for column in pile if column.unit]
+    for other in (column for column in with_unit if column.holds != with_unit[0].holds):
+        raise SymfitError(
+            f"Column {with_unit[0].name!r} holds {with_unit[0].holds}, but {other.name!r} holds "
+            f"{other.holds}. To be fitted together they need one unit."
+        )
+    unit, converted_to = (with_unit[0].unit, with_unit[0].converted_to) if with_unit else ("", "")
+    return Column(title, "number", unit=unit, converted_to=converted_to)
 
 
 def _title(names: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symfit.data.sources import open_table
-from symfit.data.table import Column, Floats, Table
+from symfit.data.table import Column, Floats, Style, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
@@ -36,6 +36,9 @@ class Wrapper(Table):
 
     def day_first(self, column: int) -> bool | None:
         return self._table.day_first(column)
+
+    def style(self, column: int) -> Style:
+        return self._table.style(column)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -84,6 +87,9 @@ class Rearranged(Wrapper):
         super().__init__(table)
         own = {column.name: place for place, column in enumerate(table.columns)}
         self._places = [own.get(column.name, -1) for column in columns]
+        if [column.name for column in table.columns] == [column.name for column in columns]:
+            self._places = list(range(len(columns)))  # names may repeat
+        self._whole = columns
         self.columns = tuple(
             column if place < 0 else table.columns[place]
             for column, place in zip(columns, self._places)
@@ -96,7 +102,8 @@ class Rearranged(Wrapper):
         return self._places[column]
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
-        return self._table.numbers(list(map(self._own, wanted)))
+        for arrays in self._table.numbers(list(map(self._own, wanted))):
+            yield [self.columns[c].as_part_of(self._whole[c], v) for c, v in zip(wanted, arrays)]
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         return self._table.batches(list(map(self._own, wanted)))
