@@ -11,6 +11,7 @@ from symfit.data.selection.claims import HEADER_WORD
 from symfit.data.selection.feed import Feed
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
+from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -42,6 +43,7 @@ class Stack(NamedTuple):
     width: int  # how many columns the table has of its own
     labels: tuple[str, ...]  # for each place in a pile; they may repeat
     piles: tuple[tuple[Source, ...], ...]
+    are_replicates: bool = True  # or else the parts of a model, each in its own unit
 
     @property
     def label_column(self) -> int:
@@ -73,11 +75,23 @@ class Stack(NamedTuple):
         return Stack(self.width, tuple(self.labels[place] for place in places), piles)
 
     def added_to(self, columns: Sequence[Column]) -> tuple[Column, ...]:
-        titles = [self.names]
-        for pile in self.piles[1:]:
-            titles.append([columns[c].name if isinstance(c, int) else str(c) for c in pile])
-        added = (Column(_title(names), "number") for names in titles)
+        added: list[Column] = []
+        for pile in self.piles:
+            names = [columns[c].name if isinstance(c, int) else str(c) for c in pile]
+            alike = [columns[c] for c in pile if isinstance(c, int) and self.are_replicates]
+            added.append(_piled(_title(names if added else self.names), alike))
         return (*columns, Column(HEADER_WORD, "text"), *added)
+
+
+def _piled(title: str, pile: Sequence[Column]) -> Column:
+    with_unit = [column for column in pile if column.unit]
+    for other in (column for column in with_unit if column.holds != with_unit[0].holds):
+        raise SymfitError(
+            f"Column {with_unit[0].name!r} holds {with_unit[0].holds}, but {other.name!r} holds "
+            f"{other.holds}. To be fitted together they need one unit."
+        )
+    unit, converted_to = (with_unit[0].unit, with_unit[0].converted_to) if with_unit else ("", "")
+    return Column(title, "number", unit=unit, converted_to=converted_to)
 
 
 def _title(names: Sequence[str]) -> str:
