@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from symfit.formula.tree import Node, number_node
@@ -34,6 +35,8 @@ SHAPES = {
     "hill": Shape(("bottom", "top", "ec50", "h"), "bottom + (top - bottom)/(1 + (ec50/x)**h)"),
 }
 PEAKS = tuple(name for name, shape in SHAPES.items() if shape.is_peak)
+# What an argument means leaves it this range.
+LIMITS = dict.fromkeys(("fwhm", "fwhm_g", "fwhm_l"), (0.0, math.inf)) | {"eta": (0.0, 1.0)}
 
 
 class Family(NamedTuple):
@@ -63,4 +66,6 @@ class Family(NamedTuple):
             else:
                 factor = x if power == 1 else Node("pow", (x, number_node(str(power))))
                 terms.append(Node("mul", (args[0], factor)))
-        return Node("add", tuple(terms)) if terms[1:] else terms[0] if terms else number_node("0")
+        if not self.count:  # the model is still one of x
+            terms.append(Node("mul", (number_node("0"), x)))
+        return Node("add", tuple(terms)) if terms[1:] else terms[0]

@@ -59,7 +59,8 @@ class Fitted:
 
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
-        self.problem, self.solution, self.labels = estimate[:3]
+        self.solution, self.labels = estimate.solution, estimate.labels
+        self.problem = estimate.problem.signed_as(self.solution.outcome.params)
         self.dropped, self.joint_sse = estimate.dropped, estimate.joint_sse
         self.equation, self.noise = self.problem.equation, self.problem.noise
         self.outcome, self.status = self.solution.outcome, self.solution.verdict.status

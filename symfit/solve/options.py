@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from symfit.engine.helpers import core_count
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
 from symfit.formula.parse import normal_name
+from symfit.formula.shaped import shaped
 from symfit.noise import Noise
 from symfit.solve.problem import Problem
 
@@ -86,6 +88,15 @@ def _problem(
     for name, pair in limits:
         j = position(equation, name, "bounds")
         lower[j], upper[j] = pair
+    implied = shaped(equation)
+    for name, (low, high) in implied.limits.items():
+        j = equation.parameters.index(name)
+        lower[j], upper[j] = max(lower[j], low), min(upper[j], high)
+        values = (value for given, value in held if normal_name(str(given)) == name)
+        if lower[j] > upper[j] or not all(low <= value <= high for value in values):
+            meaning = "a width, which is never negative" if high > 1 else "a share, from 0 to 1"
+            remedy = f"Change its {option('fix')} or {option('bounds')}."
+            raise SymfitError(f"In its peak, {name} is {meaning}. {remedy}")
     start[lower == upper] = lower[lower == upper]
     for name, value in held:
         j = position(equation, name, "fix")
@@ -99,7 +110,19 @@ def _problem(
             f"One {option('robust_scale')} cannot suit responses that each have their own noise "
             f"level. Leave it out, or add {option('pooled', True)}."
         )
-    return problem
+    return _with_one_sign(problem, tuple(places[0] for places in implied.numbered))
+
+
+def _with_one_sign(problem: Problem, areas: tuple[int, ...]) -> Problem:
+    """The areas of `peaks(…)` take it from the fixed values and the bounds, or else from the data."""
+    if problem.fixed[list(areas)].all():
+        return problem
+    if not (signs := problem.signs_left(areas)):
+        raise SymfitError(
+            f"The areas of peaks(…) have one sign, which {option('fix')} and {option('bounds')} "
+            "rule out. For both peaks and dips, write each out, as in gaussian(x, a, c, w)."
+        )
+    return replace(problem, areas=areas) if signs[1:] else problem.signed(signs[0], areas)
 
 
 def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:

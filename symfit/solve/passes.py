@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,21 @@ class UncleanData(Exception):
     """Rows that were taken on trust hold a gap, an infinity or a bad weight."""
 
 
+def _signs_to_try(problem: Problem, starts: Floats) -> tuple[Any, Any]:
+    """Whether to solve for peaks, and for dips. A start with no one sign is tried as both."""
+    areas = starts[..., list(problem.areas)]
+    rises, falls = (areas > 0).any(axis=-1), (areas < 0).any(axis=-1)
+    return rises | ~falls, falls | ~rises
+
+
+def _with_one_sign(problem: Problem, start: Floats, run: Callable[[Problem], Outcome]) -> Outcome:
+    fits = map(run, compress(problem.peaks_and_dips, _signs_to_try(problem, start)))
+    return min(fits, key=lambda fit: np.nan_to_num(problem.merit(fit), nan=np.inf))
+
+
 def solve(problem: Problem, chunk: Chunk, start: Floats, effort: Effort) -> Outcome:
+    if problem.areas:
+        return _with_one_sign(problem, start, lambda signed: solve(signed, chunk, start, effort))
     return problem.engine.solve(problem.posed, chunk, start, effort)
 
 
@@ -43,7 +58,18 @@ def solve_each(
     spans: Any = None,
 ) -> Outcome:
     """Solve from each row of `starts`; with `spans`, one curve for each."""
-    return problem.engine.solve_each(problem.posed, chunk, starts, effort, detail, spans)
+    if not problem.areas:
+        return problem.engine.solve_each(problem.posed, chunk, starts, effort, detail, spans)
+    count = len(starts if spans is None else spans)
+    starts = np.broadcast_to(starts, (count, starts.shape[-1]))
+    best = Outcome.failed((count,), problem.engine.columns, detail)
+    for signed, is_tried in zip(problem.peaks_and_dips, _signs_to_try(problem, starts)):
+        which = np.flatnonzero(is_tried)
+        own = None if spans is None else spans[which]
+        fits = solve_each(signed, chunk, starts[which], effort, detail, own)
+        is_better = best.has_failed[which] | (problem.merit(fits) < problem.merit(best[which]))
+        best[which[is_better]] = fits[is_better]
+    return best
 
 
 def _summarise_chunk(problem: Problem, request: Floats, chunk: Chunk) -> Floats:
@@ -64,6 +90,8 @@ def solve_rows(
     problem: Problem, rows: Rows | Chunk, start: Floats, effort: Effort, trace: Trace | None = None
 ) -> Outcome:
     """One solve over all the rows, wherever they are."""
+    if problem.areas:
+        return _with_one_sign(problem, start, lambda one: solve_rows(one, rows, start, effort, trace))
     engine, watch = problem.engine, _watcher(problem, trace) if trace else None
     if (chunk := rows if isinstance(rows, Chunk) else rows.chunk) is not None:
         outcome = engine.solve(problem.posed, chunk, start, effort, watch)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
 from symfit.formula.passive import sizes_of
+from symfit.formula.parse import parse
 from symfit.formula.roles import Roles, roles_of
 from symfit.lazy import lazy
 from symfit.noise import Noise
@@ -39,6 +41,8 @@ class Problem:
         None  # that even out the responses' noise, where they are given or begun from
     )
     prefers_positive: bool = True  # sizes of a complex model; not if a start is negative
+    # Those of `peaks(…)`, while it is open which sign they all have. A solve keeps its start's.
+    areas: tuple[int, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -101,6 +105,11 @@ class Problem:
     def roles(self) -> Roles:
         return roles_of(self.equation, tuple(self.plain.engine.shape.is_linear))
 
+    @lazy
+    def has_peaks(self) -> bool:
+        """Whether there are several, written as shapes."""
+        return len(parse(self.equation.text).peaks) > 1
+
     def merit(self, fit: Outcome) -> Any:
         """What is smaller for the better fit. Robust losses compare only at one scale."""
         if self.noise.loss and not self.noise.bend:
@@ -139,6 +148,28 @@ class Problem:
 
     def holding_one(self, j: int) -> Problem:
         return self.holding(np.arange(len(self.fixed)) == j)
+
+    def signs_left(self, areas: Sequence[int]) -> list[float]:
+        """Those that the fixed values and the bounds allow all of these parameters to have."""
+        ends = (np.where(self.fixed, self.start, end)[list(areas)] for end in (self.upper, self.lower))
+        reaches = [(sign, sign * end) for sign, end in zip((1.0, -1.0), ends)]
+        return [sign for sign, reach in reaches if (reach >= 0).all() and reach.any()]
+
+    def signed(self, sign: float, areas: Sequence[int]) -> Problem:
+        lower, upper = self.lower.copy(), self.upper.copy()
+        for j in areas:
+            lower[j], upper[j] = np.clip(sorted((0.0, sign * np.inf)), lower[j], upper[j])
+        return replace(self, lower=lower, upper=upper, areas=())
+
+    @lazy
+    def peaks_and_dips(self) -> tuple[Problem, Problem]:
+        return self.signed(1.0, self.areas), self.signed(-1.0, self.areas)
+
+    def signed_as(self, params: Floats) -> Problem:
+        """With the areas held to the sign that they have here."""
+        if not self.areas:
+            return self
+        return self.peaks_and_dips[int(params[list(self.areas)].sum() < 0)]
 
     def at_bend(self, bend: float) -> Problem:
         """With the robust loss's scale given."""

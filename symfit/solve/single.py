@@ -35,6 +35,8 @@ from symfit.solve.verdict import Verdict, verdict_on
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
 _SAMPLE = 768
+# A spectrum's peaks may be many and narrow, and each needs a few rows of the sample.
+_SPECTRUM_SAMPLE = 8192
 # From here on a pass takes a good part of a millisecond, so steps are rationed.
 _MANY_ROWS = 80_000
 # The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
@@ -114,8 +116,9 @@ class _Fitter:
         self.problem, self.rows, self.start = problem, rows, start
         self.steps, self.trace = steps, trace
         size = math.inf if rows.chunk is None else len(rows.chunk.response)
-        self.is_whole, self.is_large = size <= FEW_ROWS, size > _MANY_ROWS
-        self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
+        whole, some = (_SPECTRUM_SAMPLE,) * 2 if problem.has_peaks else (FEW_ROWS, _SAMPLE)
+        self.is_whole, self.is_large = size <= whole, size > _MANY_ROWS
+        self.sample = rows.sample(whole if self.is_whole else some).in_order()
         self.all_rows = self.sample if self.is_whole else rows
         most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)

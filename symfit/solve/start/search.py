@@ -19,10 +19,12 @@ from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
 from symfit.errors import option
+from symfit.formula.shaped import shaped
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.digits import is_flattered, real_error
 from symfit.solve.start.greedy import one_at_a_time
+from symfit.solve.start.peaks import best_of_peaks, peak_starts
 from symfit.solve.start.ratios import cross_multiplied
 from symfit.solve.start.responses import Drawers, signal_of
 from symfit.solve.start.scales import grid_spacing, strong_frequencies, turns_too_fast
@@ -269,9 +271,9 @@ class _Search:
             shapes > _FEW_SHAPES and (self.agreeing < _AGREED_ON_SHAPES or best.has_structure)
         )
 
-    def run(self) -> Found | None:
+    def run(self, known: Floats) -> Found | None:
         problem, idle = self.problem, 0
-        starts = [self.afresh(self.draw_count(*_FIRST_DRAWS), self.given)]
+        starts = [known, self.afresh(self.draw_count(*_FIRST_DRAWS), self.given)]
         if not np.isnan(self.given[problem.is_shape]).all():
             starts.append(self.afresh(self.draw_count(*_FIRST_DRAWS), problem.start))
         starts += cross_multiplied(problem, self.data, self.response)
@@ -324,6 +326,27 @@ class _Search:
         return Found(best)
 
 
+def _search_shapes(
+    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None
+) -> Found | None:
+    """`peaks(…)` has a search of its own, which only gives starts to peaks that are written out."""
+
+    def backdrop(held: Problem) -> Floats | None:
+        values = np.where(held.fixed, held.start, given)
+        found = _Search(held, chunk, values, hints).run(np.empty((0, len(given))))
+        return None if found is None else found.fit.params
+
+    starts = peak_starts(problem, chunk, given, backdrop)
+    if not (shaped(problem.equation).numbered and (best := best_of_peaks(problem, chunk, starts))):
+        return _Search(problem, chunk, given, hints).run(starts)
+    fit, lowest = best
+    note = (
+        f"The error falls to {lowest.sse:.4g} only as a peak runs away or shrinks to one row, "
+        "which is no minimum. The baseline may lack a term, or there may be fewer peaks."
+    )
+    return Found(fit, (note,) if lowest.objective < fit.objective * (1 - _DISTINCT) else ())
+
+
 def search(
     problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
 ) -> Found | None:
@@ -333,6 +356,6 @@ def search(
     """
     with np.errstate(all="ignore"):
         if problem.is_shape.any():
-            return _Search(problem, chunk, given, hints).run()
+            return _search_shapes(problem, chunk, given, hints)
         fit = solve(problem, chunk, problem.zero_start, PURSUE)
         return None if fit.status == state.NOT_FINITE else Found(fit)
