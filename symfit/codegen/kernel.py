@@ -19,6 +19,7 @@ from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
+from symfit.formula.shaped import shaped
 from symfit.progress import status_line
 
 # Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
@@ -167,7 +168,8 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 
 def source_of(equation: Equation) -> str:
-    return assemble(blueprint_of(equation), Settings(levels=len(equation.responses)))
+    settings = Settings(bounds=shaped(equation).limits, levels=len(equation.responses))
+    return assemble(blueprint_of(equation), settings)
 
 
 @lru_cache(maxsize=KEPT_MODELS)

@@ -13,10 +13,17 @@ from symfit.formula.tree import Node
 Places = tuple[int, ...]  # positions among the parameters
 
 
+class Hill(NamedTuple):
+    bottom: int
+    top: int
+    slope: Places  # empty if it is no bare parameter
+
+
 class Shaped(NamedTuple):
     limits: dict[str, tuple[float, float]]
     numbered: tuple[Places, ...]  # of each peak of `peaks(…)`: its area, its centre, and the rest
-    rising: tuple[tuple[int, int], ...]  # the bottom and the top of each `hill`
+    of_peaks: frozenset[str]  # the arguments of any peak
+    hills: tuple[Hill, ...]
 
 
 def places_in(equation: Equation, args: tuple[Node, ...]) -> Places | None:
@@ -36,10 +43,15 @@ def shaped(equation: Equation) -> Shaped:
                 limits[arg.text] = min(LIMITS[role], limits.get(arg.text, LIMITS[role]))
     members = (m for family in formula.families if family.shape != "poly" for m in family.members)
     typed = (node for statement in formula.statements for node in statement.right.walk())
-    hills = (node for node in typed if node.kind == "shape" and node.text == "hill")
-    ends = (places_in(equation, hill.args[1:3]) for hill in hills)
+    hills = (
+        Hill(ends[0], ends[1], places_in(equation, node.args[-1:]) or ())
+        for node in typed
+        if node.kind == "shape" and node.text == "hill"
+        if (ends := places_in(equation, node.args[1:3]))
+    )
     return Shaped(
         limits,
         tuple(tuple(map(names.index, own)) for own in members if set(own) <= set(names)),
-        tuple((pair[0], pair[1]) for pair in ends if pair),
+        frozenset(arg.text for peak in formula.peaks for arg in peak.args[1:] if arg.kind == "name"),
+        tuple(hills),
     )

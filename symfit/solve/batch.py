@@ -36,6 +36,7 @@ from symfit.solve.start.lot import Lot
 from symfit.solve.start.resistant import all_without_outliers, needs_no_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
+from symfit.solve.tidy.shapes import are_misnumbered
 
 # A curve that needs more steps than this goes on to the lone fit, which allows more.
 _STEPS = 200
@@ -81,6 +82,8 @@ class _Batch:
             self.borrow_and_search(doubtful)
         if not is_linear:
             self.tidy()
+            # A limit on one of the peaks has kept it from its place.
+            self.fit_alone(np.flatnonzero(are_misnumbered(problem, self.best.params)))
         self.best[~self.is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
         return self.best
 

@@ -145,6 +145,7 @@ def descend(
         )
     # The true minimum is cheap, and says how far the descent still has to go.
     best = fit_rows(problem, rows, problem.start)
+    problem = problem.signed_as(best.outcome.params)
     descent, steps = _Descent(problem, rows), steps or DEFAULT_STEPS
     start = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
     if not math.isfinite(descent.advance(start, 0.0, 0)[1]):

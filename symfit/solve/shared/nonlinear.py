@@ -23,6 +23,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.shared import joint, witnesses
 from symfit.solve.shared.joint import INNER, OUTER_STEPS, JointFit, held_at
 from symfit.solve.shared.proposal import MOST_INFLATION, propose
+from symfit.solve.tidy.shapes import in_order
 
 # At better shared values a group may find a better minimum. So the groups are searched up to so
 # many times, while that lowers the loss by a share that two runs to one minimum would not.
@@ -205,6 +206,16 @@ class _Descent:
         refit = partial(_refit, inner, False, self.needs_precision)
         return _Minimum(fit, stacked(groups.map(refit, self.own)), self.own)
 
+    def put_in_order(self, best: _Minimum, sample: Chunk, steps: int | None) -> _Minimum:
+        """Peaks may have passed each other on the way, and a hill may have turned over."""
+        is_fitted = ~best.fits.has_failed
+        params = best.fits.params[is_fitted]
+        moved = in_order(self.problem, params)
+        if (moved == params).all() or np.ptp(moved[:, self.is_shared], axis=0).any():
+            return best
+        found = self.run(moved[0], [in_order(self.problem, own) for own in best.own], sample, steps)
+        return best if found is None or self.is_better(best, found) else found
+
     def is_better(self, found: _Minimum, other: _Minimum) -> bool:
         """A fit that leaves out more groups has fewer errors to add up, which is no merit."""
         if found.fits.has_failed.sum() != other.fits.has_failed.sum():
@@ -249,6 +260,8 @@ def solve_nonlinear(
     """`starts` has, for each part, a row for each group."""
     heard = witnesses.most_telling(problem, groups, starts)
     values, needs_precision = propose(problem, is_shared, heard)
+    if is_shared[list(problem.areas)].any():  # then all groups have peaks, or all have dips
+        problem = problem.signed_as(values)
     descent, sample = _Descent(problem, groups, is_shared, needs_precision), heard.curves.chunk
     if (best := descent.run(values, starts, sample, steps)) is None:
         raise SymfitError(
@@ -264,5 +277,6 @@ def solve_nonlinear(
         if found is None or not descent.is_better(found, best):
             break
         best = found
+    best = descent.put_in_order(best, sample, steps)
     _join_errors(best.fits, best.shared, is_shared)
     return joint.finished(problem, is_shared, best.shared, best.fits, bool(steps))

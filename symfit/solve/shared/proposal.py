@@ -17,6 +17,7 @@ from symfit.solve.shared.joint import held_at
 from symfit.solve.shared.witnesses import Witnesses, joined
 from symfit.solve.single import fit_rows
 from symfit.solve.tidy import on_other_branches
+from symfit.solve.tidy.shapes import numbered_peaks
 
 # The candidates are these quantiles of the separate fits. The first few candidates are also tried
 # with like terms exchanged, until there are so many, since each costs a fit of those groups.
@@ -66,7 +67,8 @@ def _consensus(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcom
 def _exchanged(problem: Problem, candidates: list[Floats]) -> list[Floats]:
     """Which of two like terms is the shared one is open."""
     candidates, given = list(candidates), len(candidates)
-    for twins in problem.roles.twins:
+    numbered = numbered_peaks(problem)  # whose centres say which is which
+    for twins in (twins for twins in problem.roles.twins if not np.isin(twins, numbered).any()):
         order = np.arange(len(problem.fixed))
         order[np.ravel(twins)] = np.roll(twins, 1, axis=0).ravel()
         if len(candidates) < _ENOUGH_CANDIDATES:

@@ -6,6 +6,7 @@ curve, and `given` holds the start values, for all or for each, with NaN where t
 
 from __future__ import annotations
 
+import itertools
 from functools import lru_cache, partial
 from typing import Any
 
@@ -15,11 +16,13 @@ from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.engine.outcome import is_same
 from symfit.formula.rounding import rounding_bound
+from symfit.formula.shaped import shaped
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch, on_other_branches
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
+from symfit.solve.tidy.shapes import numbered_peaks
 from symfit.solve.tidy.spelling import are_misspelled, respelled
 from symfit.solve.tidy.tracing import EXACTLY
 
@@ -75,23 +78,29 @@ def are_untidy(problem: Problem, params: Floats, given: Floats) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _watched(problem: Problem) -> tuple[list[list[int]], bool]:
-    """The parameters whose order tells a branch, and whether one shows in no order and no sign."""
+def _watched(problem: Problem) -> tuple[list[list[int]], list[tuple[int, int]], bool]:
+    """The parameters whose order tells a branch, the pairs that must rise whatever their starts,
+    and whether a branch shows in no order and no sign."""
+    rising = list(itertools.pairwise(numbered_peaks(problem)[:, 1].tolist()))
+    rising += [(hill.bottom, hill.top) for hill in shaped(problem.equation).hills]
     orders = [column for likes in movable_likes(problem) for column in likes.T.tolist()]
     is_signed, is_hidden = signed_mask(problem), False
     for move in symmetries_of(problem).moves:
         if not (move.signs[is_signed] < 0).any():
             orders += [[j, int(move.sources[j])] for j in np.flatnonzero(move.is_traded).tolist()]
             is_hidden |= not move.is_traded.any()
-    return orders, is_hidden
+    return orders, rising, is_hidden
 
 
 def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
     """A quick look at a fit from a full set of start values, which seldom leaves their pattern."""
-    orders, is_hidden = _watched(problem)
+    orders, rising, is_hidden = _watched(problem)
     values, starts = params.tolist(), given.tolist()
     for j in problem.roles.angles:
         if abs(values[j] - starts[j]) > np.pi:
+            return True
+    for low, high in rising:
+        if values[low] > values[high]:
             return True
     for members in orders:
         if sorted(members, key=values.__getitem__) != sorted(members, key=starts.__getitem__):

@@ -9,6 +9,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
+from symfit.formula.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.moves import Move, explore, make_move, symmetries_of
 from symfit.solve.tidy.names import places_of, rising_pairs
@@ -39,6 +40,8 @@ def _objections(
     def misordered(lows: Any, highs: Any) -> Floats:
         return np.sign(new[:, lows] - new[:, highs]) - np.sign(old[:, lows] - old[:, highs])
 
+    for hill in shaped(problem.equation).hills:
+        yield misordered(hill.bottom, hill.top)
     negated = np.sign(old[:, signed]) - np.sign(new[:, signed])
     if not np.isnan(given[..., changed]).all():
         yield total(negated * np.sign(given[..., signed]), given[..., signed])
@@ -128,6 +131,8 @@ def on_other_branches(
     """The curves' parameters after each move that sharing breaks; NaN where it fails."""
     moves = [move for move in symmetries_of(problem).moves if _mixes(move, is_shared)]
     moves = [move for move in moves if not move.is_changed[is_started].any()]  # starts choose
+    ends = [hill.bottom for hill in shaped(problem.equation).hills]
+    moves = [move for move in moves if set(move.sources[ends]) <= set(ends)]  # a bottom stays one
     if not (moves and len(params)):
         return []
     points = points_along(problem.equation, curves, point_count(problem))

@@ -17,6 +17,7 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
+from symfit.formula.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.order import signed_mask
 from symfit.solve.tidy.spelling import Flip, are_close, are_respelled, proposed_flips
@@ -187,6 +188,8 @@ def _symmetries(
 def symmetries_of(problem: Problem) -> Symmetries:
     if not (problem.is_shape.any() and problem.equation.variables) or problem.is_reduced:
         return Symmetries(tuple(proposed_flips(problem)))
+    if shaped(problem.equation).of_peaks.issuperset(problem.names(problem.is_shape)):
+        return Symmetries(())  # a width is never negative, so peaks can only change places
     special = tuple(
         value if abs(value) <= _SPECIAL and value.is_integer() else None
         for value in problem.start.tolist()

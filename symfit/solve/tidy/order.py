@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.formula.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.names import rising_pairs
+from symfit.solve.tidy.shapes import numbered_peaks
 
 # A value of the other sign is further from a start than the logarithm of any ratio.
 _OTHER_SIGN = 1e4
@@ -32,7 +34,9 @@ def distance(values: Floats, start: Floats, by_ratio: Any) -> Floats:
 def movable_likes(problem: Problem) -> Iterator[Any]:
     """The positions of each set of like terms: a row a term, and the most telling column first."""
     roles, is_shape = problem.roles, problem.is_shape
-    for likes in map(np.array, roles.likes):
+    numbered = np.array(shaped(problem.equation).numbered, dtype=int)
+    others = (likes[~np.isin(likes, numbered).any(axis=1)] for likes in map(np.array, roles.likes))
+    for likes in (each for each in (numbered_peaks(problem), *others) if len(each)):
         # A term with a fixed value of its own stays where it is.
         is_common = (problem.start[likes] == problem.start[likes[0]]).all(axis=0)
         likes = likes[~(problem.fixed[likes] & ~is_common).any(axis=1)]
@@ -65,6 +69,8 @@ def _by_starts(values: Floats, starts: Floats, rising: Any, is_signed: bool) -> 
 def wanted_order(problem: Problem, likes: Any, params: Floats, given: Floats) -> Any:
     """For each curve and each term's place, the term that belongs there."""
     rising = params[:, likes[:, 0]].argsort(axis=1, kind="stable")
+    if likes[0, 0] in numbered_peaks(problem):
+        return rising
     order, is_open, is_signed = rising.copy(), np.ones(len(params), bool), signed_mask(problem)
     for column in likes.T:
         starts = given[..., column]

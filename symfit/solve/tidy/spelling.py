@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.formula.shaped import shaped
 from symfit.formula.tree import evaluate
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.order import movable_likes, signed_mask, wanted_order
+from symfit.solve.tidy.shapes import upended, upside_down
 
 # Takes some curves, their parameters and those proposed. Returns the proposed ones with the linear
 # parameters solved again, and whether they will do.
@@ -107,6 +109,7 @@ class _Speller:
         if not len(which):
             return
         params, is_kept = self.redraw(which, self.params[which], moved[which])
+        is_kept &= upside_down(self.problem, params) <= upside_down(self.problem, self.params[which])
         if signed is not None:
             wrong = (params * self.signs[which] < 0)[:, signed].sum(axis=1)
             is_kept &= wrong < self.is_wrong(signed)[which].sum(axis=1)
@@ -134,6 +137,9 @@ class _Speller:
         return bool(is_wanted.any())
 
     def mend_terms(self) -> None:
+        for hill in shaped(self.problem.equation).hills:
+            is_wrong = self.params[:, hill.bottom] > self.params[:, hill.top]
+            self.attempt(upended(hill, self.params), is_wrong)
         self.mend_signs()
         for j in self.roles.angles:
             self.turn(j)
@@ -154,6 +160,7 @@ def respelled(
 def are_misspelled(problem: Problem, flips: Sequence[Flip], params: Floats, given: Floats) -> Any:
     """A mask of the curves that `respelled` might move."""
     found, signed = np.zeros(len(params), dtype=bool), [flip.negated[0] for flip in flips]
+    found |= upside_down(problem, params) > 0
     for j in problem.roles.angles:
         found |= _turns(problem, params, given, j) != 0
         signed += _amplitudes(problem, j)
