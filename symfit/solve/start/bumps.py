@@ -15,6 +15,8 @@ _GROWTH, _OVERLAP = 1.5, 4
 _BOX_WIDTHS, _BOX_SHARE = 1.19, 0.84
 # Two bumps are one if they overlap and their widths are within this factor.
 _SAME_WIDTH = 2.5
+# Residuals under a peak are summed between these distances from its centre, in widths.
+_STRETCHES = np.linspace(-1.2, 1.2, 9)
 
 
 class Bump(NamedTuple):
@@ -87,8 +89,8 @@ class Boxes:
         best = int(np.where(is_near, gains, -np.inf).argmax())
         return self._bump(best, heights, gains)._replace(centre=centre)
 
-    def pattern(self, residuals: Floats, centre: float, width: float) -> float:
-        """The part of the squared residuals under a peak that neighbours have in common."""
-        first, last = self._x.searchsorted((centre - width, centre + width))
-        under = residuals[self._order[first:last]]
-        return float(under[1:] @ under[:-1])
+    def patterns(self, residuals: Floats, centres: Floats, widths: Floats) -> Floats:
+        """For each peak, about what a curve with more freedom could take from the squares."""
+        edges = self._x.searchsorted(centres[:, None] + widths[:, None] * _STRETCHES)
+        totals = np.r_[0.0, residuals[self._order].cumsum()]
+        return (np.diff(totals[edges]) ** 2 / np.diff(edges).clip(1)).sum(axis=1)

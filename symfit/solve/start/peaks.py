@@ -2,7 +2,7 @@
 
 Peaks are added one at a time, where the residuals have a bump or where a peak can be split, with a
 rough fit after each. Then the least needed are moved to such places, while that lowers the error.
-Peaks and dips are tried side by side, each with its areas held to one sign.
+Peaks and dips are tried in turn, each with the areas held to one sign.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import EXACT
+from symfit.engine.core.state import AT_LOWER, AT_UPPER, EXACT
 from symfit.engine.outcome import Outcome, stacked
 from symfit.engine.tasks import VAGUE
 from symfit.formula.shaped import shaped
@@ -32,23 +32,29 @@ Backdrop = Callable[[Problem], Floats | None]
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
 
 # About what a step takes, in nanoseconds: for each row and parameter, for each row and entry of
-# the Gram matrix, and for each operation of its sweep.
-_PASS_COST, _GRAM_COST, _SWEEP_COST = 2.0, 0.06, 1.5
-# Repairs end at this cost, though not before so many rounds or while the last one gained; and after
-# so many in any case.
-_BUDGET, _FEWEST_ROUNDS, _MOST_ROUNDS = 6e8, 2, 60
+# the Gram matrix, and for each operation of its sweep. Each parameter at a bound adds some sweeps.
+_PASS_COST, _GRAM_COST, _SWEEP_COST, _SWEEPS_A_BOUND = 2.0, 0.06, 1.5, 1.5
+# From this inflation on the solver works in pairs of doubles, at so many times the cost.
+_PRECISE_INFLATION, _PRECISE_COST = 1e11, 10.0
+# Repairs end at this cost for each peak, or at so many times that while they still gain. There are
+# at least and at most so many rounds.
+_BUDGET, _OVERTIME, _FEWEST_ROUNDS, _MOST_ROUNDS = 6e7, 2.0, 2, 60
 # So many starts are tried at a time as take one step each for this cost, within these limits.
 _SET_COST, _FEWEST_TRIES, _MOST_TRIES = 1.2e6, 4, 24
 # A rough fit is enough after each peak, since the next will move it again. Of a set of repairs, so
 # many leaders go further, and so many of all minima go to the end.
 _ROUGH, _SCOUT, _PURSUE = Effort(0.3, 8, 0.01), Effort(0.1, 14, 0.01), Effort(1e-3, 80)
-_FINISH, _LEADERS, _FINISHED = Effort(1e-4, 300), 2, 3
+_FINISH, _LEADERS, _FINISHED = Effort(1e-4, 300), 2, 2
 # Idle rounds that end the search: if the fit leaves no doubt, and otherwise for each peak.
 _PATIENCE, _PATIENCE_A_PEAK = 1, 2
 # So many minima are kept for repair. Two differ if their errors do by this share.
 _KEPT, _DISTINCT = 6, 1e-5
-# One sign is given up once it has so many peaks and this many times the other's error.
-_FAIR_TRIAL, _HOPELESS = 3, 2.0
+# This share of the rows at each end is likely to be baseline.
+_END = 0.02
+# The other sign is not tried if a fit leaves no pattern, and a variation so many times smaller.
+_DOMINANT = 3.0
+# It is given up at the first idle round if it has this many times the first one's error.
+_HOPELESS = 3.0
 # While searching, a centre keeps within so many spans of the rows, and a width below so many.
 _BEYOND, _WIDEST = 0.5, 4.0
 # Below this share of the rows' spacing, a peak only draws one row.
@@ -72,9 +78,11 @@ class _Search:
         self.problem = self.fenced(problem.signed(sign, self.areas))
         self.free = levelled(self.problem, slots)
         size = len(problem.fixed)
-        self.cost = chunk.size * size * (_PASS_COST + _GRAM_COST * size) + _SWEEP_COST * size**3
+        self.sweep_cost = _SWEEP_COST * size**3
+        self.cost = chunk.size * size * (_PASS_COST + _GRAM_COST * size) + self.sweep_cost
         self.tries = int(np.clip(_SET_COST / self.cost, _FEWEST_TRIES, _MOST_TRIES))
         self.rng, self.spent = np.random.default_rng(1), 0.0
+        self.rival = np.inf  # the error with the other sign
         self.effects: dict[Slot, Floats] = {}
 
     def fenced(self, problem: Problem) -> Problem:
@@ -92,7 +100,9 @@ class _Search:
         """The finite ends, the best first."""
         starts = np.where(np.isnan(problem.start), starts, problem.start)
         fits = solve_each(problem, self.chunk, starts, effort)
-        self.spent += self.cost * (np.nansum(fits.steps) + len(fits))
+        care = np.where(fits.inflation > _PRECISE_INFLATION, _PRECISE_COST, 1.0)
+        sweeps = _SWEEPS_A_BOUND * np.isin(fits.states, (AT_LOWER, AT_UPPER)).sum(axis=1)
+        self.spent += np.nansum(care * (fits.steps + 1) * (self.cost + sweeps * self.sweep_cost))
         return fits[self.merit(fits).argsort(kind="stable")[: np.isfinite(fits.objective).sum()]]
 
     def merit(self, fits: Outcome) -> Any:
@@ -108,6 +118,8 @@ class _Search:
         is_waiting = np.zeros(len(self.free.fixed), dtype=bool)
         is_waiting[[j for slot in self.slots for j in slot.places]] = True
         is_waiting[[j for slot in placed for j in slot.places]] = False
+        if self.tries == _FEWEST_TRIES:  # while peaks are missing, these only run into their bounds
+            is_waiting[[j for slot in placed for j in slot.eta]] = True
         return self.free.holding(is_waiting)
 
     def left(self, fit: Outcome) -> Floats:
@@ -131,9 +143,8 @@ class _Search:
 
     def unease(self, placed: list[Slot], fit: Outcome, left: Floats) -> Floats:
         """For each peak, how much pattern the residuals have under it."""
-        return np.array(
-            [self.boxes.pattern(left, fit.params[s.centre], s.width(fit.params)) for s in placed]
-        )
+        widths = np.array([slot.width(fit.params) for slot in placed])
+        return self.boxes.patterns(left, fit.params[[slot.centre for slot in placed]], widths)
 
     def at_bump(self, params: Floats, slot: Slot, bump: Bump) -> Floats:
         start = params.copy()
@@ -153,8 +164,10 @@ class _Search:
         if not len(fits := self.descend(self.with_only([]), params[None], _ROUGH)):
             return False
         self.fit, seeded = fits[0], [s for s in self.slots if not np.isnan(given[s.centre])]
+        left = self.left(self.fit)
+        self.lean = _lean(left * np.sign(self.effect(self.slots[0], self.fit)))
         if seeded:
-            params, left = self.fit.params.copy(), self.left(self.fit)
+            params = self.fit.params.copy()
             for slot in seeded:
                 effect = self.effect(slot, self.fit)
                 params = self.at_bump(params, slot, self.boxes.at(given[slot.centre], left, effect))
@@ -212,14 +225,16 @@ class _Search:
     def patience(self, best: Outcome) -> int:
         if best.is_exact:
             return 0
-        is_sure = best.is_sound and not (best.has_structure or best.is_weak)
+        is_sure = _is_clean(best) and not best.is_weak
         return _PATIENCE + (0 if is_sure else _PATIENCE_A_PEAK * len(self.slots))
 
     def repaired(self, problem: Problem, starts: Floats) -> Outcome:
         """The lowest minima that moving one peak at a time leads to."""
         minima, idle, self.spent = self.kept(self.descend(problem, starts, _PURSUE)), 0, 0.0
         for done in range(_MOST_ROUNDS if len(minima) else 0):
-            is_spent = self.spent > _BUDGET and done >= _FEWEST_ROUNDS and idle
+            budget = _BUDGET * len(self.slots) * (1 if idle else _OVERTIME)
+            is_hopeless = minima.objective[0] > _HOPELESS * self.rival
+            is_spent = (self.spent > budget or (is_hopeless and idle)) and done >= _FEWEST_ROUNDS
             if is_spent or idle >= self.patience(minima[0]):
                 break
             base = minima[int(self.rng.integers(len(minima))) if idle % 2 else 0]
@@ -231,16 +246,23 @@ class _Search:
             idle = 0 if self.merit(minima)[0] < before else idle + 1
         return minima
 
-    def minima(self, is_numbered: bool, backdrop: Backdrop | None) -> Floats:
-        problem, slots = self.problem, self.slots
+    def minima(self, backdrop: Backdrop | None) -> Outcome:
+        """With any peak in any slot."""
+        slots = self.slots
+        while len(self.placed) < len(slots):
+            self.add_peak()
         found = self.repaired(self.free, self.fit.params[None])
         if backdrop and len(found):  # it was found under peaks that were still to come
             own = [j for slot in slots for j in slot.places]
             again = backdrop(_held(self.free, own, found.params[0]))
             if again is not None:
                 found = self.repaired(self.free, np.vstack([found.params[0], again]))
-        starts = found.params
-        if not (is_numbered and len(starts)):
+        return found[:_FINISHED]
+
+    def numbered(self, starts: Floats) -> Floats:
+        """In order of their centres, and within the limits that go with their numbers."""
+        problem, slots = self.problem, self.slots
+        if not len(starts):
             return starts
         starts = np.array([by_centre(slots, params) for params in starts])
         if all(np.array_equal(*pair) for pair in zip(_limits(problem), _limits(self.free))):
@@ -248,6 +270,16 @@ class _Search:
         suited = [to_suit_limits(problem, slots, params) for params in starts]
         ends = self.repaired(problem, np.vstack([starts, *suited])).params
         return np.vstack([starts[0], *(by_centre(slots, params) for params in ends[:1]), ends])
+
+
+def _lean(signal: Floats) -> float:
+    """Positive for peaks, which are rarer than their baseline, and higher than the two ends."""
+    scores, end = (signal - signal.mean()) / signal.std(), int(_END * len(signal)) + 1
+    return float(np.nan_to_num((scores**3).mean() - np.r_[scores[:end], scores[-end:]].mean()))
+
+
+def _is_clean(fit: Outcome) -> bool:
+    return bool(fit.is_sound and not fit.has_structure)
 
 
 def _limits(problem: Problem) -> list[Floats]:
@@ -272,17 +304,6 @@ def _held(problem: Problem, places: list[int], params: Floats) -> Problem:
     return replace(problem, fixed=problem.fixed | is_held, start=start)
 
 
-def _built(searches: list[_Search]) -> list[_Search]:
-    """Those that are still in the running once they have all their peaks."""
-    while waiting := [each for each in searches if len(each.placed) < len(each.slots)]:
-        for each in waiting:
-            each.add_peak()
-        if len(searches[0].placed) >= min(_FAIR_TRIAL, len(searches[0].slots)):
-            limit = _HOPELESS * min(each.fit.objective for each in searches)
-            searches = [each for each in searches if not each.fit.objective > limit]
-    return searches
-
-
 def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdrop) -> Floats:
     """A row for each promising minimum, and none if the model has no peaks to place."""
     none = np.empty((0, len(given)))
@@ -303,22 +324,26 @@ def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdro
         base = found
     signs = problem.signs_left([slot.area for slot in slots])
     searches = [_Search(problem, chunk, boxes, slots, sign) for sign in signs]
-    searches = _built([each for each in searches if each.begin(base, given)])
+    searches = [each for each in searches if each.begin(base, given)]
     numbered = {places[0] for places in shaped(problem.equation).numbered}
     is_numbered = numbered.issuperset(slot.area for slot in slots)
-    starts = [each.minima(is_numbered, backdrop if has_backdrop else None) for each in searches]
-    starts = np.vstack([none, *starts])
+    starts, rival = none, np.inf
+    for each in sorted(searches, key=lambda each: -each.lean):
+        each.rival = rival
+        found = each.minima(backdrop if has_backdrop else None)
+        rival = found.objective.min(initial=np.inf)
+        starts = np.vstack([starts, each.numbered(found.params) if is_numbered else found.params])
+        if len(found) and _is_clean(found[0]) and found.sst[0] > _DOMINANT * found.sse[0]:
+            break
     return np.where(np.isnan(problem.start), starts, problem.start)
 
 
 def best_of_peaks(problem: Problem, chunk: Chunk, starts: Floats) -> tuple[Outcome, Outcome] | None:
     """For `peaks(…)`: the fit to take, and the lowest, which may have a peak that runs away."""
     areas, centres = ([places[i] for places in shaped(problem.equation).numbered] for i in (0, 1))
-    fits = solve_each(problem, chunk, starts, _ROUGH._replace(max_steps=2))
-    fits = fits[np.isfinite(fits.objective)]
-    if not len(fits):
+    fits = solve_each(problem, chunk, starts, _FINISH)
+    if not len(fits := fits[np.isfinite(fits.objective)]):
         return None
-    fits = solve_each(problem, chunk, fits.params, _FINISH)
     if np.isinf(np.array(_limits(problem))[:, centres]).all():  # or the user has numbered them
         is_rising = (np.diff(fits.params[:, centres]) >= 0).all(axis=1)
         fits = fits[is_rising] if is_rising.any() and _has_own_limits(problem) else fits
