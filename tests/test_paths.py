@@ -66,6 +66,14 @@ SQUARE = Term("a*x**2", {"a": Parameter(0.1, 1, x=-2, y=1)})
 CUBE = Term("a*x**3+q*x**2", {"a": Parameter(0.1, 1, x=-3, y=1), "q": SQUARE.parameters["a"]})
 FLAT, TREND = Term("c", {"c": LEVEL}), Term("b*x+c", {"b": SLOPE, "c": LEVEL})
 
+# A frame is the rest of a model, round the sum of its terms.
+ALONE = Term("{}", {})
+SECOND_RESPONSE = Term("y = {}; v = g*(y - c) + h*x", {"g": Parameter(20, 40), "h": SLOPE})
+COMPLEX = Term("s = 1j*x; re + 1j*im = {}", {})
+ARC = Term("a/(1 + s*t)", {"a": HEIGHT, "t": Parameter(0.3, 1, x=-1)})
+WIDE_ARC = Term("a/(1 + (s*t)**n)", ARC.parameters | {"n": Parameter(0.7, 0.9)})
+RESONANCE = Term("a/(1 + 1j*(x - m)/w) + s*b", {"a": HEIGHT, "m": PLACE, "w": WIDTH, "b": SLOPE})
+
 
 def even_noise(rng, curve):
     return {"y": rng.normal(curve, NOISE)}
@@ -87,11 +95,26 @@ def outliers(rng, curve):
     return {"y": y}
 
 
+def two_levels(rng, curve, second):
+    v = rng.normal(second, 50 * NOISE)
+    v[rng.choice(ROWS, 5, replace=False)] = np.nan
+    return even_noise(rng, curve) | {"v": v}
+
+
+def two_levels_with_outliers(rng, curve, second):
+    return two_levels(rng, curve, second) | outliers(rng, curve)
+
+
+def complex_noise(rng, _, curve):
+    return {"re": rng.normal(curve.real, NOISE / 2), "im": rng.normal(curve.imag, NOISE / 2)}
+
+
 class Kind(NamedTuple):
     terms: list[list[Term]]  # a formula is the sum of one from each list
     observe: Callable = even_noise  # the columns beside x, all in the unit of y
     options: tuple[tuple[str, object], ...] = ()
     is_emitted: bool = False  # a module takes seconds to compile, so few kinds try theirs
+    frame: Term = ALONE  # `observe` gets the curve of each of its statements
 
 
 KINDS = {
@@ -102,6 +125,11 @@ KINDS = {
     "two waves": Kind([[SLOW_WAVE], [FAST_WAVE]]),
     "known errors": Kind([[GAUSSIAN, STEP], [FLAT]], known_noise, (("sigma", "sigma"),), True),
     "robust": Kind([[DECAY, SATURATION], [FLAT]], outliers, (("robust", "huber"),), True),
+    "two responses": Kind([[DECAY, STEP], [FLAT]], two_levels, (), True, SECOND_RESPONSE),
+    "two robust responses": Kind(
+        [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
+    ),
+    "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
 }
 
 
@@ -111,16 +139,17 @@ class Case:
     def __init__(self, name):
         self.kind, rng = KINDS[name], np.random.default_rng([SEED, *name.encode()])
         terms = [choices[rng.integers(len(choices))] for choices in self.kind.terms]
-        self.formula = "+".join(term.formula for term in terms)
+        self.formula = self.kind.frame.formula.format("+".join(term.formula for term in terms))
+        terms.append(self.kind.frame)
         self.parameters = {n: each for term in terms for n, each in term.parameters.items()}
         self.options = dict(self.kind.options)
         self.truths, self.tables = [], []
         for _ in range(CURVES):
             truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
             x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
-            curve = evaluate(parse(self.formula).model, truth | {"x": x})
+            curves = [evaluate(s.value, truth | {"x": x}) for s in parse(self.formula).statements]
             self.truths.append(truth)
-            self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, curve)))
+            self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, *curves)))
 
     def fit(self, data, **more):
         return symfit.fit(self.formula, data, **self.options, **more)
@@ -227,8 +256,10 @@ def test_in_a_batch_on_dask(case, dask_in_this_thread):
 def test_through_the_emitted_module(case):
     module = import_source(case.alone[0].source, "emitted_path")
     x = case.tables[0].x.to_numpy()
-    assert_allclose(module.predict(x), case.alone[0].predict(x), rtol=1e-12)
+    drawn_by = (pd.DataFrame(each.predict(x)) for each in (module, case.alone[0]))
+    assert_allclose(*drawn_by, rtol=1e-12)
     for table, truth, fit in zip(case.tables, case.truths, case.alone):
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
-        found = module.fit(table.x.to_numpy(), table.y.to_numpy(), start=truth, weights=weights)
+        y = table.y.to_numpy() if case.kind.frame is ALONE else table
+        found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights)
         assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)

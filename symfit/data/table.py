@@ -113,7 +113,7 @@ class Column(NamedTuple):
     unit: str = ""  # which the cells hold beside their number, as in `25.1 °C`
     converted_to: str = ""  # the unit of time that was asked for, if the cells hold another
     timing: Timing = Timing()  # for the kind "date"
-    is_complex: bool = False  # by its type
+    is_complex: bool = False
 
     @property
     def holds(self) -> str | None:

@@ -144,5 +144,5 @@ def _extrapolated(table: Floats, rounding: Floats, power: int) -> tuple[float, F
         moved = np.hstack([np.append(abs(np.diff(v[1:], axis=1)).sum(0), np.inf) for v in values])
         error = np.nan_to_num(moved / abs(value[1:]).sum(axis=0), nan=np.inf) + 0 * error
         is_believed = np.isfinite(error)
-    best = int(np.where(is_believed, error, np.inf).argmin())
-    return float(error[best]), value[:, best]
+    error = np.where(is_believed, error, np.inf)
+    return float(error.min()), value[:, error.argmin()]

@@ -27,12 +27,15 @@ from symfit.errors import either, option
 
 _UNIT_CELLS = 25  # so many of a column's first cells show its unit, against the odd slip
 _MICROSECOND_DIGITS = 6
+_COMPLEX = re.compile(r"\s*\(?[-+]?[\d.]+(?:[eE][-+]?\d+)? ?[-+] ?[\d.]+(?:[eE][-+]?\d+)?[ij]\)?")
 
 
 def describe_column(
     name: str, cells: Sequence[str], options: ReadOptions, kind: Kind | None = None
 ) -> Column:
     """The column that begins with these cells. `kind` is what most hold, if that is known."""
+    if any(map(_COMPLEX.fullmatch, cells[:_UNIT_CELLS])):
+        return Column(name, "text", is_complex=True)
     if kind == "number":
         first = [cell for cell in cells[:_UNIT_CELLS] if cell not in options.missing]
         if set(first) - {"0", ""} and all(map(_is_plain_number, first)):

@@ -308,7 +308,7 @@ class _Binder:
         for name in sorted(unasked) if len(variables) > 1 else ():
             curves = (self.formula.statements[place].value for place in self.places)
             terms = [t.unsigned for curve in curves for t in curve.terms if name in t.names]
-            is_coefficient = all(
+            is_coefficient = bool(terms) and all(
                 term.kind == "name" or (set(term.names) - {name} in ({"x"}, {"X"}))
                 for term in terms
             )

@@ -8,16 +8,10 @@ from collections.abc import Collection, Sequence
 from symfit.data.selection.claims import Pool, Selectors, column_option
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Half, Source, Stack
-from symfit.data.table import Column
 from symfit.errors import SymfitError, either, option
 from symfit.formula.equation import Equation
 from symfit.formula.parse import Formula, normal_name
 from symfit.formula.responses import is_surely_response, refuse_statement
-
-
-def may_be_complex(column: Column) -> bool:
-    """In a text file, `1.5-2j` reads as a word, or as a number with a unit."""
-    return column.is_complex or column.kind == "text" or column.unit.endswith(("i", "j"))
 
 
 class Responses:
@@ -85,7 +79,7 @@ class Responses:
         return sources
 
     def _check_complex(self, equation: Equation, place: int, column: int) -> None:
-        if not may_be_complex(self.pool.columns[column]):
+        if not (self.pool.columns[column].is_complex or self.pool.columns[column].kind == "text"):
             problem = (
                 f"The formula is complex, but the column {shown(self.pool.columns[column].name)!r} "
                 "is real. Name two columns, as in re + 1j*im = …, or fit its real(…) or abs(…)."

@@ -193,7 +193,7 @@ class Drawer:
         is_argument = goal is not None and goal.level is not None
         is_difference = len({term.kind == "neg" for term in terms}) == 2
         placement = _POSITION if is_argument or is_difference else _ADDEND
-        total, varies = None, False
+        total, varies, known = None, False, set(self.values)
         for term in terms:
             if not self.is_open(term):
                 pass
@@ -214,6 +214,30 @@ class Drawer:
                 self.shape(term, rows, None)
             total = self.value(term, rows) + (0.0 if total is None else total)
             varies = varies or self.variable_of(term) is not None
+        drawn = [name for name in node.names if name in self.values.keys() - known]
+        if drawn and is_difference and self.is_detuning(node):
+            self.tune(node, drawn[-1], rows)
+
+    def is_detuning(self, node: Node) -> bool:
+        """Whether two products cancel at some row, as in f/f0 - 1, with no constant to set it."""
+        is_product = all(part.kind not in ("add", "call") for t in node.args for part in t.walk())
+        has_constant = any(term.names and not self.variable_of(term) for term in node.args)
+        return (
+            is_product and len(node.args) == 2 and not has_constant and bool(self.variable_of(node))
+        )
+
+    def tune(self, difference: Node, name: str, rows: Any) -> None:
+        """Make the terms equal near the anchor. Their ratio is a power of the parameter."""
+        old = self.values[name]
+        ratios = []
+        for factor in (1.0, np.e):
+            self.values[name] = abs(old) * factor
+            first, second = (self.value(term, rows) for term in difference.args)
+            ratios.append(np.log(abs(first / second)))
+        jitter = self.rng.normal(0, _JITTER, self.count)
+        gap = ratios[0][ANCHOR] + (ratios[0][PROBE] - ratios[0][ANCHOR]) * jitter
+        tuned = abs(old) * np.exp(gap / (ratios[0] - ratios[1])[ANCHOR])
+        self.values[name] = np.where(self.chance(_POSITION.at_row) & np.isfinite(tuned), tuned, old)
 
     def offset(self, total: Floats, placement: Placement) -> Floats:
         """A constant that puts a sum's zero at a row, or beyond an end, or that rivals the sum."""

@@ -10,8 +10,12 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.formula.tree import Node
+from symfit.formula.tree import Node, number_node
 from symfit.solve.start.draws import Drawer
+
+# A phase's slope is taken over these shares of the rows.
+_LAGS = (0.1, 0.02)
+_FAINT = number_node("1e-9")  # keeps a turning factor's size at 1, while its angle is drawn
 
 
 def rows_by_part(equation: Equation, chunk: Chunk) -> list[Any]:
@@ -34,11 +38,35 @@ def signal_of(equation: Equation, chunk: Chunk, response: Floats) -> Floats:
     return signal
 
 
+def _is_imaginary(node: Node) -> bool:
+    if node.kind == "add":
+        return all(map(_is_imaginary, node.args))
+    factors = [child for child in node.args if child.is_complex]
+    if node.kind in ("mul", "neg"):
+        return len(factors) == 1 and _is_imaginary(factors[0])
+    return node.kind == "number" and node.is_complex
+
+
+def _turning(x: Floats, real: Floats, imaginary: Floats) -> Floats:
+    """Guesses at how fast a delay turns a complex response, apart from its resonances."""
+    order = x.argsort(kind="stable")
+    x, angles = x[order], np.unwrap(np.arctan2(imaginary, real)[order])
+    rates = []
+    for share in _LAGS:
+        lag = max(int(share * len(x)), 1)
+        slopes = (angles[lag:] - angles[:-lag]) / (x[lag:] - x[:-lag])
+        if len(slopes := slopes[np.isfinite(slopes)]):
+            rates += [np.median(slopes), (slopes[0] + slopes[-1]) / 2]
+    return np.array(rates)
+
+
 def _of_sizes(node: Node) -> Node:
     """A real formula whose terms are as large as those of a complex one."""
     if node.kind == "number":
         return Node("number", text=node.text.removesuffix("j"))
     args = tuple(map(_of_sizes, node.args))
+    if node.text == "exp" and args and _is_imaginary(node.args[0]):  # it turns, as a wave does
+        return Node("add", (number_node("1"), Node("mul", (_FAINT, Node("call", args, "cos")))))
     return args[0] if node.text in ("real", "imag") and args else Node(node.kind, args, node.text)
 
 
@@ -48,10 +76,20 @@ class Drawers:
     ) -> None:
         self.rng, self.names = np.random.default_rng(1), equation.parameters
         self._drawers: list[tuple[Drawer, Any]] = []
-        for part, rows in zip(equation.parts, rows_by_part(equation, chunk)):
+        self._turning: dict[str, Floats] = {}
+        by_part = rows_by_part(equation, chunk)
+        for part, rows, next_rows in zip(equation.parts, by_part, by_part[1:]):
+            if part.curve.text == "real" and len(rows) == len(next_rows):
+                sign = -1 if equation.responses[part.response].is_negated else 1
+                for name, x in zip(equation.variables, chunk.variables):
+                    self._turning[name] = _turning(
+                        x[rows], response[rows], sign * response[next_rows]
+                    )
+        for part, rows in zip(equation.parts, by_part):
             data = {name: values[rows] for name, values in zip(equation.variables, chunk.variables)}
             if len(response[rows]):
-                curve = part.curve if equation.selector is None else _of_sizes(part.curve)
+                is_real = not any(node.is_complex for node in part.curve.walk())
+                curve = part.curve if is_real else _of_sizes(part.curve)
                 self._drawers.append((Drawer(curve, data, response[rows], linear, self.rng), rows))
 
     def draw(
@@ -70,7 +108,9 @@ class Drawers:
         for turn in range(turns):
             values, some = dict(known), drawn[turn::turns]
             for drawer, rows in drawers[turn:] + drawers[:turn]:
-                values = drawer.draw(len(some), values, emphasis[rows], frequencies)
+                values = drawer.draw(
+                    len(some), values, emphasis[rows], self._turning | dict(frequencies)
+                )
             for j, name in enumerate(self.names):
                 some[:, j] = values.get(name, 1.0)  # its response may have no rows
         return drawn
