@@ -7,7 +7,7 @@ from typing import Any
 
 from symfit.data.selection.labels import label_parts
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record, text
+from symfit.report import html, many, record, responses, text
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -82,6 +82,5 @@ class Fits(FittedMany):
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
-        return (
-            f"<div>{head}{html.table(many.group_table(fits, _SHOWN))}{html.paragraphs(more)}</div>"
-        )
+        groups = html.table(many.group_table(fits, _SHOWN)) + html.paragraphs(more)
+        return f"<div>{head}{groups}{html.table(responses.of_groups(fits))}</div>"

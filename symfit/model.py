@@ -37,6 +37,7 @@ class Model:
             formula, self.given_variables or default_variables(parse(formula))
         )
         self.variables, self.parameters = self.equation.variables, self.equation.parameters
+        self.responses = tuple(response.name for response in self.equation.responses)
 
     @property
     def source(self) -> str:
@@ -68,9 +69,9 @@ class Model:
         return self._sums[1]
 
     def latex(self) -> str:
-        from symfit.report.latex import of_sides
+        from symfit.report.latex import of_equation
 
-        return of_sides(self.equation.response, self.equation.model)
+        return of_equation(self.equation)
 
     def _repr_latex_(self) -> str:
         return f"$\\displaystyle {self.latex()}$"

@@ -3,29 +3,51 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from symfit.files import output_path
-from symfit.inference import invert, profile, ranking
+from symfit.inference import invert, prediction, profile, ranking
 from symfit.inference.fitted import Fitted, Interval
+from symfit.inference.invert import place_of
+from symfit.inference.parts import parts_of
 from symfit.report import formulas, html, record, text
-from symfit.report.findings import Findings
+from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name
 
 Path = str | os.PathLike[str]
 
 
 class Result(Fitted):
+    def predict(self, /, *values: Any, **named: Any) -> Any:
+        """The curve at numbers, dates or arrays: one for each variable, in order or by name.
+
+        With several responses, a mapping by name.
+        """
+        return prediction.curves(self, self.as_arrays(values, named))
+
+    def predict_intervals(self, /, *values: Any, level: float = 0.95, weights: Any = None) -> Any:
+        """`predict` with both intervals. `weights` is the new rows' sigma or weight.
+
+        With several responses, a mapping by name, as `weights` may be too. For a complex response
+        an interval's ends are complex: their real parts bound the real part.
+        """
+        return prediction.intervals(self, self.as_arrays(values, {}), level, weights)
+
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
         return profile.profile(self, level)
 
-    def invert(self, value: float, level: float = 0.95) -> list[invert.Inversion]:
-        """Each x in the data's range at which the curve reaches `value`, with its intervals."""
-        return invert.invert(self, value, level)
+    def invert(
+        self, value: float, level: float = 0.95, response: str | None = None
+    ) -> list[invert.Inversion]:
+        """Each x in the data's range at which the curve reaches `value`, with its intervals.
+
+        `response` names one of several, or half of a complex one: "im", or "imag(Z)".
+        """
+        return invert.invert(parts_of(self)[place_of(self.equation, response)], value, level)
 
     @property
     def aic(self) -> float:
@@ -42,7 +64,7 @@ class Result(Fitted):
     @property
     def formula(self) -> str:
         """The fitted formula, centred if need be, with the digits to reproduce the curve."""
-        return formulas.as_text(self, formulas.faithful(self))
+        return formulas.as_text(formulas.faithful(self))
 
     @property
     def source(self) -> str:
@@ -55,25 +77,24 @@ class Result(Fitted):
             draft.write_text(self.source, "utf-8")
 
     def latex(self) -> str:
-        from symfit.report.latex import of_sides
+        from symfit.report.latex import of_statements
 
-        return of_sides(self.equation.response, formulas.faithful(self))
+        return of_statements(formulas.faithful(self))
 
     def findings(
         self,
         level: float = 0.95,
         predict: Any = None,
-        invert: Sequence[float] = (),
+        invert: Sequence[float] | Mapping[str | None, Any] = (),
         profile: bool = False,
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
-        return Findings(
-            level,
-            points,
-            self.bands(points, level) if points else None,
-            [(float(value), self.invert(value, level)) for value in np.atleast_1d(invert)],
-            self.profile(level) if profile else None,
-        )
+        answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
+        for name, values in (invert if isinstance(invert, Mapping) else {None: invert}).items():
+            for value in np.atleast_1d(values):
+                found, own = self.invert(value, level, name), answers[place_of(self.equation, name)]
+                own.inversions.append((float(value), found))
+        return Findings(level, points, answers, self.profile(level) if profile else None)
 
     def report(self, **asked: Any) -> str:
         """The command's report. It takes `level`, `predict`, `invert` and `profile`."""

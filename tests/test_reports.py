@@ -12,7 +12,7 @@ from fit_helpers import DECAY, LINE, QUADRATIC, decay
 
 import symfit
 from symfit.formula.parse import parse
-from symfit.report.latex import of_sides
+from symfit.report.latex import of_statements
 from symfit.report.numbers import rounded, width
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -109,4 +109,4 @@ def test_values_are_rounded_to_their_error(value, error, text):
     ],
 )
 def test_latex(formula, latex):
-    assert of_sides(*parse(formula)[1:]) == latex
+    assert of_statements([parse(formula).statements[0][:2]]) == latex

@@ -44,7 +44,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "questions": [
         ("predict", "+22,23", "values or dates; also t=1,p=2, or a data file"),
-        ("invert", "+Y", "each x at which the curve reaches Y"),
+        ("invert", "+Y", "each x at which the curve reaches Y; or B=Y"),
         ("level", "0.95", "the level of all intervals"),
         ("profile", None, "profile-likelihood intervals"),
         ("vs", "+MODEL", "rank against another formula"),
@@ -186,5 +186,13 @@ def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def inverted_values(arguments: argparse.Namespace) -> list[float]:
-    return [number(text, "--invert") for text in listed(arguments.invert)]
+def inverted_values(arguments: argparse.Namespace) -> dict[str | None, list[float]]:
+    """By response. In `B=1,2` the name holds for both values."""
+    values: dict[str | None, list[float]] = {}
+    for text in arguments.invert:
+        name = None
+        for item in listed([text]):
+            given, sign, value = item.rpartition("=")
+            name = given.strip() if sign else name
+            values.setdefault(name, []).append(number(value.strip(), "--invert"))
+    return values

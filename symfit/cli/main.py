@@ -102,7 +102,7 @@ def _mathematics(
         from symfit.report import latex
 
         derivatives = latex.of_derivatives(equation) if arguments.explain else []
-        formula = result.latex() if result else latex.of_sides(equation.response, equation.model)
+        formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
 

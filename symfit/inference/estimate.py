@@ -8,8 +8,10 @@ from typing import NamedTuple
 from symfit.data.rows.reading import Origins, Reading
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.binding import ROW_NUMBER, Binding
+from symfit.data.selection.melting import Half, Source, column_in
 from symfit.data.table import Column
 from symfit.engine.core.state import FEW_ROWS
+from symfit.inference.responses import places_by_response
 from symfit.solve.problem import Problem
 from symfit.solve.single import Solution
 
@@ -27,6 +29,28 @@ class Labels(NamedTuple):
 
     def header(self, column: int) -> str:
         return "row number" if column == ROW_NUMBER else self.columns[column].name
+
+    def _cells(self, pile: int, part: int) -> Source:
+        """Of a part's observations, or in the second pile of its weights."""
+        binding = self.binding
+        if binding.equation.selector and binding.stack and pile < len(binding.stack.piles):
+            return binding.stack.piles[pile][part]
+        return binding.weights if pile and binding.weights is not None else binding.response
+
+    def part_header(self, part: int, of_weights: bool = False) -> str:
+        source = self._cells(of_weights, part)
+        if isinstance(source, Half):
+            return f"{source.which}({self.header(source.column)})"
+        return self.header(source) if isinstance(source, int) else str(source)
+
+    @property
+    def response_headers(self) -> dict[str, list[str]]:
+        """By response: its column, or the two that hold its halves."""
+        headers = {}
+        for name, places in places_by_response(self.binding.equation).items():
+            columns = dict.fromkeys(column_in(self._cells(0, place)) for place in places)
+            headers[name] = [self.header(column) for column in columns if column is not None]
+        return headers
 
 
 def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:

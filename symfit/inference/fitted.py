@@ -16,13 +16,15 @@ from symfit.data.selection.binding import ROW_NUMBER
 from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
+from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
+from symfit.inference.responses import Figures, by_response
 from symfit.lazy import lazy
-from symfit.noise import Noise
 from symfit.solve.options import number
 from symfit.solve.passes import curve_at
+from symfit.solve.problem import Problem
 from symfit.solve.tidy import equivalents
 
 
@@ -49,10 +51,14 @@ def _count(figure: float) -> int:
     return 0 if math.isnan(figure) else int(figure)
 
 
-def dropped_note(count: int, noise: Noise) -> list[str]:
-    return (
-        [f"Dropped {count:,} row{'s' if count > 1 else ''} with {noise.dropping}."] if count else []
-    )
+def counted(count: int, equation: Equation) -> str:
+    """A row of the table may hold several observations, and it is those that count."""
+    return f"{count:,} {'observation' if equation.selector else 'row'}{'s' * (count != 1)}"
+
+
+def dropped_note(count: int, problem: Problem) -> list[str]:
+    what = counted(count, problem.equation)
+    return [f"Dropped {what} with {problem.noise.dropping}."] if count else []
 
 
 class Fitted:
@@ -74,6 +80,10 @@ class Fitted:
             check_unchanged(self.problem, self.solution.minimum or self.outcome, self._rows)
         return self._rows
 
+    def without_rows(self) -> Fitted:
+        """Enough to draw the curve, and small enough to send to a worker."""
+        return Fitted(self.estimate._replace(solution=self.solution._replace(sample=None)))
+
     def kept_rows(self, size: int) -> Chunk | None:
         """Up to so many rows that are the result's own, if it has any."""
         if self.solution.sample is not None:
@@ -84,7 +94,7 @@ class Fitted:
     @property
     def extent(self) -> Floats:
         """The smallest and the largest value of each variable."""
-        return self.outcome.extent
+        return self.outcome.extent[: len(self.equation.variables)]
 
     @property
     def params(self) -> dict[str, float]:
@@ -107,7 +117,7 @@ class Fitted:
         if self.estimate.shared:  # one group cannot change what all have in common
             problem = problem.holding(np.isin(self.equation.parameters, self.estimate.shared))
         kept = self.kept_rows(state.FEW_ROWS)
-        return equivalents(problem, params, self.extent, kept).tolist()
+        return equivalents(problem, params, self.outcome.extent, kept).tolist()
 
     @property
     def sse(self) -> float:
@@ -143,6 +153,16 @@ class Fitted:
     def residual_sd(self) -> float:
         sse = self.sse if self.joint_sse is None else self.joint_sse
         return math.sqrt(sse / self.dof) if self.dof > 0 else math.nan
+
+    @property
+    def responses(self) -> dict[str, Figures]:
+        """By name: each one's `n`, `sse`, `noise` and `r2`."""
+        return by_response(self.problem, self.outcome)
+
+    @property
+    def dispersion(self) -> float:
+        """What multiplies the variance that the noise gives a row."""
+        return 1.0 if self.noise.is_known else float(self.outcome.variance)
 
     def refuse_if_joint(self, what: str) -> None:
         if self.joint_sse is not None:
@@ -189,7 +209,8 @@ class Fitted:
 
     @property
     def response(self) -> str:
-        return self.labels.header(self.labels.binding.response)
+        """The header of its column; of several, all of them."""
+        return ", ".join(h for own in self.labels.response_headers.values() for h in own)
 
     @property
     def origins(self) -> dict[str, str]:
@@ -205,7 +226,7 @@ class Fitted:
     @property
     def notes(self) -> list[str]:
         """What was assumed or left out on the way."""
-        return self.common_notes + dropped_note(self.dropped, self.noise)
+        return self.common_notes + dropped_note(self.dropped, self.problem)
 
     @property
     def common_notes(self) -> list[str]:
@@ -218,10 +239,8 @@ class Fitted:
         notes += [f"{name} counts days since {origin}." for name, origin in self.origins.items()]
         if equation.uses_euler:
             notes.append("e is Euler's number.")
-        if equation.is_transformed:
-            notes.append(
-                f"Errors and predictions are on the scale of {unparse(equation.response)}."
-            )
+        if scales := [unparse(part.left) for part in equation.parts if part.left.kind != "name"]:
+            notes.append(f"Errors and predictions are on the scale of {' and '.join(scales)}.")
         return list(map(spelled, [*notes, *self.solution.notes]))
 
     def quantile(self, level: float) -> float:
@@ -270,10 +289,10 @@ class Fitted:
         return np.asarray((moments - self.labels.origins[variable]) / MICROSECONDS_A_DAY)
 
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
-        """The fitted values at arrays of one shape, and after them their standard errors."""
+        """The fitted values at arrays for `Equation.columns`, and then their standard errors."""
         arrays = [np.asarray(array, np.float64) for array in arrays]  # the engine reads raw memory
         arrays = list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
-        shape, names = arrays[0].shape if arrays else (), self.equation.variables
+        shape, names = arrays[0].shape if arrays else (), self.equation.columns
         size, flat = math.prod(shape), [np.ravel(array) for array in arrays[: len(names)]]
         if self.status == "failed" or not size:
             return np.full((2, *shape), np.nan)
@@ -285,22 +304,18 @@ class Fitted:
             drawn[1] = np.nan
         return drawn.reshape(-1, *shape)
 
-    def predict(self, /, *values: Any, **named: Any) -> Any:
-        """The curve at numbers, dates or arrays: one for each variable, in order or by name."""
-        value = self.curve(self.as_arrays(values, named))[0]
-        return value if value.ndim else float(value)
-
     def scatter(self, arrays: list[Floats], value: Floats, given: Any = None) -> Any:
         """The standard deviation of one new measurement, of the given sigma or weight."""
         if given is None and self.noise.is_given_by_row:
             sample = (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
             assert sample.weights is not None
-            if len(sample.variables) == 1:
+            if not sample.size:  # a group may lack one of the responses
+                given = np.nan
+            elif len(sample.variables) == 1:
                 given = np.interp(arrays[0], sample.variables[0], sample.weights)
             else:
                 given = np.sqrt(np.mean(sample.weights**2))
-        dispersion = 1.0 if self.noise.is_known else self.outcome.variance
-        return np.sqrt(dispersion) * self.noise.deviation(given, value)
+        return np.sqrt(self.dispersion) * self.noise.deviation(given, value)
 
     @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
     def bands(self, arrays: list[Floats], level: float = 0.95, weights: Any = None) -> Prediction:
@@ -319,9 +334,3 @@ class Fitted:
             Interval(value - far, value + far),
             is_outside[()],
         )
-
-    def predict_intervals(
-        self, /, *values: Any, level: float = 0.95, weights: Any = None
-    ) -> Prediction:
-        """`predict` with both intervals. `weights` is the new rows' sigma or weight."""
-        return self.bands(self.as_arrays(values, {}), level, weights)

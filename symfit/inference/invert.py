@@ -9,6 +9,8 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.errors import SymfitError, either
+from symfit.formula.equation import Equation
+from symfit.formula.parse import normal_name
 from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.enclosure import Curve
 from symfit.inference.fitted import Fitted, Interval
@@ -56,7 +58,23 @@ def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str
     return list(map(Interval, *ends.tolist()))
 
 
+def place_of(equation: Equation, response: str | None) -> int:
+    """Which of the parts a name means."""
+    names = [part.name for part in equation.parts]
+    if response is None and len(names) == 1:
+        return 0
+    if isinstance(response, str) and normal_name(response) in names:
+        return names.index(normal_name(response))
+    example = either(python=f'invert(1, response="{names[-1]}")', command=f"--invert {names[-1]}=1")
+    unknown = "" if response is None else f", not {response!r}"
+    raise SymfitError(
+        f"{_INVERT} needs the name of one real curve: {' or '.join(names)}{unknown}. "
+        f"Write it as {example}."
+    )
+
+
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
+    """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
     if len(fit.equation.variables) != 1:
         raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")

@@ -18,11 +18,12 @@ from symfit.data.table import COPIED_BYTES, Floats
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import SymfitError, spelled
 from symfit.inference.estimate import Estimate, labels_of
+from symfit.inference.responses import Figures, by_response
 from symfit.lazy import lazy
 from symfit.solve.judge import STATUS_OF, Trouble
 from symfit.solve.many import Solutions
 from symfit.solve.problem import Problem
-from symfit.solve.refusal import check_enough_rows, refuse_not_finite
+from symfit.solve.refusal import check_enough_observations, check_enough_rows, refuse_not_finite
 from symfit.solve.single import Solution
 from symfit.solve.verdict import Verdict, worded
 
@@ -115,6 +116,11 @@ class FittedMany:
             return np.where(self.outcome.sst > 0, 1 - self.outcome.sse / self.outcome.sst, np.nan)
 
     @property
+    def responses(self) -> dict[str, Figures]:
+        """By name: each one's `n`, `sse`, `noise` and `r2`."""
+        return by_response(self.problem, self.outcome)
+
+    @property
     def left_out(self) -> int:
         """How many rows do not meet the condition."""
         return self.labels.left_out
@@ -177,6 +183,10 @@ class FittedMany:
     def _why_failed(self, rows: Rows, size: int) -> str:
         try:
             check_enough_rows(self.problem, size)
+            if self.problem.levels > 1 and not self.shared:
+                parts = rows.whole().variables[len(self.equation.variables)].astype(np.intp)
+                counts = np.bincount(parts, minlength=len(self.equation.parts))
+                check_enough_observations(self.problem, counts.astype(np.float64))
             if (weights := rows.head().weights) is not None and (weights <= 0).any():
                 return "A sigma or a weight is not positive."
             refuse_not_finite(self.problem, rows, self.problem.start)

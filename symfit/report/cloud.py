@@ -11,7 +11,6 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.formula.tree import evaluate
 from symfit.inference.fitted import Fitted
 from symfit.report.axis import Axis, Span, span_of
 
@@ -47,7 +46,7 @@ def slices(rows: int) -> Iterator[slice]:
 def observed(fit: Fitted, chunk: Chunk) -> Floats:
     """The response on the scale on which it is fitted."""
     with np.errstate(all="ignore"):
-        return evaluate(fit.equation.response, {fit.equation.response_name: chunk.response})
+        return fit.equation.observed(chunk.variables, chunk.response)
 
 
 def points_of(fit: Fitted, along: int | None, chunk: Chunk) -> Points:
@@ -58,11 +57,6 @@ def points_of(fit: Fitted, along: int | None, chunk: Chunk) -> Points:
         return Points(x, y, (y - fitted) / fit.noise.deviation(chunk.weights, fitted), fitted)
 
 
-def _without_rows(fit: Fitted) -> Fitted:
-    """Enough to draw the curve, and small enough to send to a worker."""
-    return Fitted(fit.estimate._replace(solution=fit.solution._replace(sample=None)))
-
-
 def _spans(fit: Fitted, along: int | None, chunk: Chunk) -> list[list[Span]]:
     pieces = (points_of(fit, along, chunk.take(rows)) for rows in slices(chunk.size))
     return [list(map(span_of, points)) for points in pieces]
@@ -70,7 +64,7 @@ def _spans(fit: Fitted, along: int | None, chunk: Chunk) -> list[list[Span]]:
 
 def spans(fit: Fitted, rows: Rows, along: int | None) -> list[Span]:
     """Of each column of `Points`, over all the rows."""
-    found = np.concatenate(list(rows.map(partial(_spans, _without_rows(fit), along))))
+    found = np.concatenate(list(rows.map(partial(_spans, fit.without_rows(), along))))
     return list(map(Span, found[..., 0].min(0), found[..., 1].max(0), found[..., 2].min(0)))
 
 
@@ -100,5 +94,5 @@ def densities(
 ) -> tuple[Density, Density]:
     """Of the data and of the residuals, on the axes for x, y and the residual."""
     x, y, residual = axes
-    counts: Any = sum(rows.map(partial(_tally, _without_rows(fit), along, axes)))
+    counts: Any = sum(rows.map(partial(_tally, fit.without_rows(), along, axes)))
     return Density(counts[:_DATA_ROWS], x, y), Density(counts[_DATA_ROWS:], x, residual)

@@ -12,11 +12,14 @@ from symfit.data.table import Floats
 from symfit.formula.tree import Node, evaluate, number_node, substitute, unparse
 from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.fitted import Fitted
+from symfit.inference.parts import parts_of
 
 # A formula draws the curve if it is within this share of its rise, or within its last digits.
 _FAITHFUL, _ROUNDING = 1e-10, 1e-14
 _FEWEST_DIGITS, _ALL_DIGITS = 12, 17
 _PLACES = 48
+
+Sides = list[tuple[Node, Node]]  # of each statement
 
 
 def _places(fit: Fitted) -> list[Floats]:
@@ -47,22 +50,31 @@ def _number(value: float, digits: int | None = None) -> Node:
     return number_node(f"{value + 0.0:.{digits}g}" if is_rounded else repr(value + 0.0))
 
 
-def expanded(fit: Fitted) -> Node:
-    digits = _digits_needed(fit)
-    return substitute(fit.equation.model, {n: _number(v, digits) for n, v in fit.params.items()})
+def expanded(fit: Fitted) -> Sides:
+    """The statements as they were typed, with numbers for the parameters."""
+    digits = max(_digits_needed(part) or _ALL_DIGITS for part in parts_of(fit))
+    values = {name: _number(value, digits) for name, value in fit.params.items()}
+    return [
+        (left, substitute(right, values)) for left, right, *_ in fit.equation.statements if left
+    ]
 
 
-def centred(fit: Fitted) -> Node | None:
+def centred(fit: Fitted) -> Sides | None:
     """The same polynomial round the middle of the data, where the expanded one cannot draw it."""
-    return centred_tree(fit) if is_centred(fit) and not _digits_needed(fit) else None
+    is_needed = is_centred(fit) and not _digits_needed(fit)
+    return [(fit.equation.response, centred_tree(fit))] if is_needed else None
 
 
-def faithful(fit: Fitted) -> Node:
+def faithful(fit: Fitted) -> Sides:
     return centred(fit) or expanded(fit)
 
 
-def as_text(fit: Fitted, model: Node) -> str:
-    return f"{unparse(fit.equation.response)} = {unparse(model)}"
+def as_lines(statements: Sides) -> list[str]:
+    return [f"{unparse(left)} = {unparse(right)}" for left, right in statements]
+
+
+def as_text(statements: Sides) -> str:
+    return "; ".join(as_lines(statements))
 
 
 def source(fit: Fitted) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-from symfit.inference.fitted import Fitted
-from symfit.report import formulas, text
+from symfit.inference.fitted import Fitted, counted
+from symfit.report import formulas, responses, text
 from symfit.report.findings import Findings
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
@@ -18,7 +18,7 @@ def table(rows: Sequence[Sequence[str]], has_heading: bool = True) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     lines = (line(row, "th" if has_heading and not i else "td") for i, row in enumerate(rows))
-    return f"<table {_NO_MATHS}>{''.join(lines)}</table>"
+    return f"<table {_NO_MATHS}>{''.join(lines)}</table>" if rows else ""
 
 
 def paragraphs(texts: Sequence[str]) -> str:
@@ -26,16 +26,19 @@ def paragraphs(texts: Sequence[str]) -> str:
 
 
 def fit_html(fit: Fitted) -> str:
-    summary = f"{fit.equation} with {text.binding(fit)}: {text.status(fit)}, {fit.n:,} rows"
+    count = counted(fit.n, fit.equation)
+    summary = f"{fit.equation} with {text.binding(fit)}: {text.status(fit)}, {count}"
     parts = [
         paragraphs([summary, *(f"Warning: {warning}" for warning in fit.warnings), *fit.notes])
     ]
     if fit.status != "failed":
+        formula = "\n".join(formulas.as_lines(formulas.faithful(fit)))
         parts += [
             table(text.parameter_table(fit, Findings())),
             paragraphs(text.equivalents(fit)),
+            table(responses.of_fit(fit)),
             table(text.figure_table(fit), has_heading=False),
-            f"<pre>{escape(formulas.as_text(fit, formulas.faithful(fit)))}</pre>",
+            f"<pre>{escape(formula)}</pre>",
             paragraphs([text.assumption(fit)]),
         ]
     return f"<div>{''.join(parts)}</div>"

@@ -49,7 +49,7 @@ def sections(fit: Fitted, history: History) -> list[Section]:
     last = np.flatnonzero(np.array(history.losses) <= 1e3 * history.losses[0])[-1]
     response, paths = observed(fit, sample), np.array(history.params[: max(last + 1, 2)]).T
     known = dict(zip(fit.params, history.params[lowest]))
-    known |= zip(fit.equation.variables, sample.variables)
+    known |= zip(fit.equation.columns, sample.variables)
 
     def loss(changes: dict[str, Floats]) -> Floats:
         curve = evaluate(fit.equation.model, known | changes)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 
 import sympy
 
 from symfit.formula.equation import Equation
-from symfit.formula.tree import Node
+from symfit.formula.tree import Node, number_node
 
 _OPERATORS = ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max")
 _NAMES = {"log": r"\ln", "log10": r"\log_{10}", "log2": r"\log_2", "asin": r"\arcsin"}
 _NAMES |= {"acos": r"\arccos", "atan": r"\arctan"} | {name: f"\\{name}" for name in _OPERATORS}
+_NAMES |= {"real": r"\operatorname{Re}", "imag": r"\operatorname{Im}"}
 _TESTS = {"<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne", "&": r"\land", "|": r"\lor"}
 
 
@@ -40,6 +42,9 @@ def _product(factors: list[Node]) -> str:
 
 def typeset(node: Node) -> str:
     kind, args = node.kind, node.args
+    if kind == "number" and node.is_complex:
+        size = "" if float(node.text[:-1]) == 1 else typeset(number_node(node.text[:-1])) + r"\,"
+        return size + r"\mathrm{i}"
     if kind == "number":
         digits, _, exponent = node.text.lower().partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
@@ -69,12 +74,22 @@ def typeset(node: Node) -> str:
     if node.text == "where":
         cases = rf"{parts[1]} & {parts[0]} \\ {parts[2]} & \text{{otherwise}}"
         return rf"\begin{{cases}} {cases} \end{{cases}}"
-    name = _NAMES.get(node.text, rf"\operatorname{{{node.text}}}")
+    name = _NAMES.get(node.text, r"\operatorname{" + node.text.replace("_", r"\_") + "}")
     return forms.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
 
 
-def of_sides(response: Node, model: Node) -> str:
-    return f"{typeset(response)} = {typeset(model)}"
+def _aligned(lines: Sequence[tuple[str, str]]) -> str:
+    if len(lines) == 1:
+        return " = ".join(lines[0])
+    return r"\begin{aligned} " + r" \\ ".join(map(" &= ".join, lines)) + r" \end{aligned}"
+
+
+def of_statements(statements: Iterable[tuple[Node, Node]]) -> str:
+    return _aligned([(typeset(left), typeset(right)) for left, right in statements])
+
+
+def of_equation(equation: Equation) -> str:
+    return of_statements((left, right) for left, right, *_ in equation.statements if left)
 
 
 def of_derivatives(equation: Equation) -> list[str]:

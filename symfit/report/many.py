@@ -8,9 +8,9 @@ import numpy as np
 
 from symfit.data.selection.headers import shown
 from symfit.errors import either, spelled
-from symfit.inference.fitted import Fitted, dropped_note
+from symfit.inference.fitted import Fitted, counted, dropped_note
 from symfit.inference.many import FittedMany
-from symfit.report import text
+from symfit.report import responses, text
 from symfit.report.findings import Findings
 from symfit.report.numbers import aligned, general, near_one, rounded
 
@@ -32,7 +32,8 @@ def _with_error(value: float, error: float) -> str:
 
 def group_table(fits: FittedMany, most: int | None = None) -> list[list[str]]:
     names = [name for name in fits.params if name not in fits.shared]
-    rows, r2 = [[*map(shown, fits.group_headers), "rows", *names, "R²"]], fits.r2
+    count = "n" if fits.equation.selector else "rows"
+    rows, r2 = [[*map(shown, fits.group_headers), count, *names, "R²"]], fits.r2
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(fits.params[name][i], fits.stderr[name][i]) for name in names]
         quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
@@ -51,12 +52,11 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
 def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
-    notes = first.common_notes + dropped_note(fits.total_dropped, fits.noise)
+    notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem)
+    size = f"{counted(int(fits.n.sum()), fits.equation)} in {len(fits):,} groups"
     head = [
         *text.wrapped(str(fits.equation), "Model   "),
-        *text.wrapped(
-            f"{text.binding(first)} ({fits.n.sum():,} rows in {len(fits):,} groups)", "Data    "
-        ),
+        *text.wrapped(f"{text.binding(first)} ({size})", "Data    "),
         *text.wrapped(
             ", ".join(f"{count:,} {name}" for name, count in zip(names, counts)), "Status  "
         ),
@@ -69,22 +69,23 @@ def report(fits: FittedMany, first: Fitted, most: int | None = None) -> str:
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
     total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
     footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
-    return text.joined([head, shared if fits.shared else [], table, footer])
+    by_response = aligned(responses.of_groups(fits), "<<>")
+    return text.joined([head, shared if fits.shared else [], table, by_response, footer])
+
+
+def _tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
+    tables = text.answer_tables(fit, findings)
+    if findings.profile:
+        tables.insert(0, ("Profile intervals", "<", text.parameter_table(fit, findings)))
+    return tables
 
 
 def answers(fits: FittedMany, asked: Sequence[tuple[Fitted, Findings]]) -> str:
     """Each group's profile intervals, predictions and inverse predictions, in one table each."""
-    first, sections = asked[0][1], []
-    for title, is_asked, make_rows in (
-        ("Profile intervals", first.profile, text.parameter_table),
-        ("Predictions", first.predictions, text.prediction_rows),
-        ("Inverse predictions", first.inversions, text.inversion_rows),
-    ):
-        if is_asked:
-            tables = [make_rows(*pair) for pair in asked]
-            rows = [[*map(shown, fits.group_headers), *tables[0][0]]]
-            rows += [
-                [*fits.group_cells(i), *row] for i, table in enumerate(tables) for row in table[1:]
-            ]
-            sections.append([title, *(f"  {line}" for line in aligned(rows, "<"))])
-    return text.joined(sections)
+    merged = []
+    for alike in zip(*(_tables(*pair) for pair in asked)):
+        titles, _, tables = zip(*alike)
+        rows = [[*map(shown, fits.group_headers), *tables[0][0]]]
+        rows += [[*fits.group_cells(i), *row] for i, own in enumerate(tables) for row in own[1:]]
+        merged.append((titles[0], "<", rows))
+    return text.joined(text.titled(merged))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from symfit.inference.fitted import Fitted
 from symfit.report.findings import Findings, place
+from symfit.report.text import robust_scales
 
 FORMAT = 1
 
@@ -41,6 +43,45 @@ def _predictions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
     ]
 
 
+def _inversions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
+    return [
+        {
+            "value": value,
+            "solutions": [
+                {
+                    "x": place(fit, 0, found.x),
+                    "confidence": [place(fit, 0, end) for end in found.confidence],
+                    "prediction": [place(fit, 0, end) for end in found.prediction],
+                }
+                for found in solutions
+            ],
+        }
+        for value, solutions in findings.inversions
+    ]
+
+
+def _of_each_part(
+    entries: Callable[[Fitted, Findings], list[dict[str, Any]]], fit: Fitted, findings: Findings
+) -> list[dict[str, Any]]:
+    """Where there are several parts, each entry names its own."""
+    return [
+        ({} if part is fit else {"response": part.equation.response_name}) | entry
+        for part, own in findings.by_part(fit)
+        for entry in entries(part, own)
+    ]
+
+
+def _responses(fit: Fitted) -> dict[str, Any]:
+    headers = fit.labels.response_headers
+    scales = robust_scales(fit) if fit.noise.loss and fit.problem.levels > 1 else {}
+    return {
+        name: {"columns": headers[name]}
+        | figures._asdict()
+        | ({"robust_scale": scales[name]} if scales else {})
+        for name, figures in fit.responses.items()
+    }
+
+
 def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
     loss, history = fit.noise.loss, fit.solution.history
     fields = {
@@ -65,7 +106,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "left_out": fit.left_out,
         "dof": fit.dof,
         "steps": fit.steps,
-        "predictions": _predictions(fit, findings),
+        "predictions": _of_each_part(_predictions, fit, findings),
     }
     optional = {
         "origins": fit.origins,
@@ -75,19 +116,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
-        "inversions": [
-            {
-                "value": value,
-                "solutions": [
-                    {
-                        "x": place(fit, 0, found.x),
-                        "confidence": [place(fit, 0, end) for end in found.confidence],
-                        "prediction": [place(fit, 0, end) for end in found.prediction],
-                    }
-                    for found in solutions
-                ],
-            }
-            for value, solutions in findings.inversions
-        ],
+        "inversions": _of_each_part(_inversions, fit, findings),
+        "responses": _responses(fit) if fit.equation.selector else None,
     }
     return plain(fields | {key: value for key, value in optional.items() if value or value == 0})

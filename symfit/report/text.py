@@ -10,9 +10,11 @@ import numpy as np
 
 from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
+from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
-from symfit.inference.fitted import Fitted
-from symfit.report import formulas
+from symfit.inference.fitted import Fitted, counted
+from symfit.inference.responses import places_by_response
+from symfit.report import formulas, responses
 from symfit.report.findings import Findings, place
 from symfit.report.numbers import (
     aligned,
@@ -40,9 +42,15 @@ def wrapped(text: str, label: str = "") -> list[str]:
 
 def binding(fit: Fitted) -> str:
     facts, pairs = fit.labels, [*fit.variables.items()]
-    pairs.append((fit.equation.response_name, fit.response))
+    for response, headers in zip(fit.equation.responses, facts.response_headers.values()):
+        pairs += zip(complex_columns(response.left) or response.left.names, headers)
     if fit.noise.column and facts.binding.weights is not None:
-        pairs.append((fit.noise.column, facts.header(facts.binding.weights)))
+        parts, keyword = enumerate(fit.equation.parts), fit.noise.column
+        weights = {
+            f"{keyword} of {p.name}": facts.part_header(i, of_weights=True) for i, p in parts
+        }
+        common = set(weights.values())
+        pairs += [(keyword, common.pop())] if len(common) == 1 else weights.items()
     return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
 
 
@@ -72,19 +80,31 @@ def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
     return rows
 
 
+def robust_scales(fit: Fitted) -> dict[str, float]:
+    """Where the loss bends: for each response in its own units, if they have a level each."""
+    if fit.problem.levels == 1:
+        return {fit.equation.responses[0].name: float(fit.outcome.robust_scale)}
+    scales, places = (
+        fit.outcome.robust_scale / fit.outcome.factors,
+        places_by_response(fit.equation),
+    )
+    return {name: float(scales[own[0]]) for name, own in places.items()}
+
+
 def figure_table(fit: Fitted) -> list[list[str]]:
     remark = " (weighted)" if fit.noise.column else ""
     rows = [["Summed squared error", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
     if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
+    elif fit.problem.levels > 1:  # which have no deviation in common
+        rows.append(["Degrees of freedom", f"{fit.dof:,}"])
     else:
         rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
     rows.append(["R²", near_one(fit.r2)])
     if fit.noise.loss:
-        rows.append(
-            ["Robust loss", f"{fit.noise.loss.name}, scale {general(fit.outcome.robust_scale, 4)}"]
-        )
+        scales = ", ".join(general(scale, 4) for scale in robust_scales(fit).values())
+        rows.append(["Robust loss", f"{fit.noise.loss.name}, scale {scales}"])
     return rows
 
 
@@ -127,7 +147,8 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
 
 
 def assumption(fit: Fitted) -> str:
-    sentence = f"The errors assume the right formula and independent noise {fit.noise.described}."
+    noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
+    sentence = f"The errors assume the right formula and independent noise {noise}."
     if not fit.problem.is_shape.any():
         return sentence
     profile = spelled(either(python="profile()", command="--profile"))
@@ -187,19 +208,27 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     return rows
 
 
+def answer_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
+    """For each part that was asked: a title, the sides on which the cells align, and the rows."""
+    parts, sides = findings.by_part(fit), ">" * (len(fit.equation.variables) + 1) + "<"
+    tables = [("Predictions", sides, prediction_rows(*p)) for p in parts if p[1].predictions]
+    return tables + [
+        ("Inverse predictions", ">><", inversion_rows(*p)) for p in parts if p[1].inversions
+    ]
+
+
+def titled(tables: Sequence[tuple[str, str, list[list[str]]]]) -> list[list[str]]:
+    """Tables that follow one another under the same title have it once."""
+    sections, titles = [], set[str]()
+    for title, sides, rows in tables:
+        lines = [f"  {line}" for line in aligned(rows, sides)]
+        sections.append(lines if title in titles else [title, *lines])
+        titles.add(title)
+    return sections
+
+
 def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
-    sections = []
-    if findings.predictions is not None:
-        sides = ">" * (len(fit.equation.variables) + 1) + "<"
-        sections.append(
-            [
-                "Predictions",
-                *(f"  {line}" for line in aligned(prediction_rows(fit, findings), sides)),
-            ]
-        )
-    if findings.inversions:
-        lines = aligned(inversion_rows(fit, findings), ">><")
-        sections.append(["Inverse predictions", *(f"  {line}" for line in lines)])
+    sections = titled(answer_tables(fit, findings))
     if sections:
         sections[-1] += wrapped(
             f"Confidence is for the true curve; prediction is for {fit.noise.new_row}.", "  "
@@ -211,11 +240,15 @@ def joined(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
+def _indented(statements: formulas.Sides) -> list[str]:
+    return [f"  {line}" for line in formulas.as_lines(statements)]
+
+
 def report(fit: Fitted, findings: Findings) -> str:
     """Without the warnings, which the command prints apart."""
     head = [
         *wrapped(str(fit.equation), "Model   "),
-        *wrapped(f"{binding(fit)} ({fit.n:,} row{'s' * (fit.n != 1)})", "Data    "),
+        *wrapped(f"{binding(fit)} ({counted(fit.n, fit.equation)})", "Data    "),
         *wrapped(status(fit), "Status  "),
         *(line for note in fit.notes for line in wrapped(shown(note), "Note    ")),
     ]
@@ -224,12 +257,13 @@ def report(fit: Fitted, findings: Findings) -> str:
     figures = aligned(figure_table(fit), "<")
     if np.isfinite(fit.outcome.stderr).any():
         figures += _correlations(fit) + wrapped(assumption(fit))
-    pasteable = ["Fitted formula", f"  {formulas.as_text(fit, formulas.expanded(fit))}"]
+    pasteable = ["Fitted formula", *_indented(formulas.expanded(fit))]
     if centred := formulas.centred(fit):
         pasteable += [
             "Centred form (use this one: the expanded form loses the curve to rounding)",
-            f"  {formulas.as_text(fit, centred)}",
+            *_indented(centred),
         ]
     table = aligned(parameter_table(fit, findings), "<>><")
     others = equivalent_lines(equivalents(fit))
-    return joined([head, table, others, figures, pasteable, *_answers(fit, findings)])
+    by_response = aligned(responses.of_fit(fit), "<<>")
+    return joined([head, table, others, by_response, figures, pasteable, *_answers(fit, findings)])
