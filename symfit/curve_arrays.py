@@ -26,13 +26,14 @@ from symfit.model import Model
 
 
 class _Converter:
-    def __init__(self) -> None:
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
         self.lent: list[Floats] = []
 
     def __call__(self, name: str, values: Any) -> Any:
         if getattr(getattr(values, "dtype", None), "kind", "") == "c":
             return np.ma.filled(values, complex(np.nan, np.nan))
-        floats, is_lent = _as_floats(name, values)
+        floats, is_lent = _as_floats(name, values, self.options)
         if is_lent:
             self.lent.append(floats)
         return floats
@@ -42,7 +43,7 @@ def curve_arrays(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> tuple[Reading, CurveArrays]:
     """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
-    as_floats, keyword = _Converter(), "weights" if inputs.sigma is None else "sigma"
+    as_floats, keyword = _Converter(options), "weights" if inputs.sigma is None else "sigma"
     several = (
         response_arrays(model, inputs.y) if isinstance(inputs.y, Mapping | np.ndarray) else None
     )
@@ -128,7 +129,7 @@ def _kept_points(
     return np.concatenate([*Filtered(open_table(flat, options), condition).masks()]).reshape(shape)
 
 
-def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
+def _as_floats(name: str, values: Any, options: ReadOptions) -> tuple[Floats, bool]:
     """The numbers, and whether they are still the caller's memory.
 
     Through a table, so that gaps, dates, text and size mean what they do in any other fit.
@@ -137,7 +138,7 @@ def _as_floats(name: str, values: Any) -> tuple[Floats, bool]:
         array = np.asanyarray(values)
     except ValueError:
         raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
-    table = open_table({name: (flat := array.ravel())})
+    table = open_table({name: (flat := array.ravel())}, options)
     (floats,) = next(table.numbers([0]))
     is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
     return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

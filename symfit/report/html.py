@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 
 from symfit.inference.fitted import Fitted, counted
-from symfit.report import formulas, responses, text
+from symfit.report import derived, formulas, responses, text
 from symfit.report.findings import Findings
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
@@ -25,7 +25,7 @@ def paragraphs(texts: Sequence[str]) -> str:
     return "".join(f"<p {_NO_MATHS}>{escape(each)}</p>" for each in texts)
 
 
-def fit_html(fit: Fitted) -> str:
+def fit_html(fit: Fitted, findings: Findings) -> str:
     count = counted(fit.n, fit.equation)
     summary = f"{fit.equation} with {text.binding(fit)}: {text.status(fit)}, {count}"
     parts = [
@@ -34,7 +34,8 @@ def fit_html(fit: Fitted) -> str:
     if fit.status != "failed":
         formula = "\n".join(formulas.as_lines(formulas.faithful(fit)))
         parts += [
-            table(text.parameter_table(fit, Findings())),
+            table(text.parameter_table(fit, findings)),
+            table(derived.table(findings.derived, findings.level)) if findings.derived else "",
             paragraphs(text.equivalents(fit)),
             table(responses.of_fit(fit)),
             table(text.figure_table(fit), has_heading=False),

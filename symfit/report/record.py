@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfit.inference.fitted import Fitted
+from symfit.report import derived
 from symfit.report.findings import Findings, place
 from symfit.report.text import robust_scales
 
@@ -110,12 +111,14 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
     }
     optional = {
         "origins": fit.origins,
+        "time_units": fit.time_units,
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
         "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
+        "derived": derived.fields(findings.derived),
         "inversions": _of_each_part(_inversions, fit, findings),
         "responses": _responses(fit) if fit.equation.selector else None,
     }

@@ -178,8 +178,7 @@ class _Binder:
     def match_headers(self) -> None:
         pool, claims = self.pool, self.claims
         if not self.responses and self.response_name:
-            found = pool.find(self.response_name)
-            self.responses = [] if found is None else [pool.take(found)]
+            self.responses = list(map(pool.take, pool.find_replicates(self.response_name)))
         self._match(self.open_names, any_case=False)
         if not self.bound and self.response_name:
             self._match(self.open_names, any_case=True)
@@ -238,8 +237,6 @@ class _Binder:
         if found is None and name in (None, "y", "Y") and is_plain:
             found = numeric[-1]
             self.guessed.append(found)
-        if found is None and self.formula.model.is_complex and name in (None, "y"):
-            found = next(iter(pool.of_kind("text")), None)
         if found is None:
             problem = (
                 f"No column matches {name}." if name else "It is not clear which column to fit."
