@@ -43,13 +43,16 @@ class Labels(NamedTuple):
             return f"{source.which}({self.header(source.column)})"
         return self.header(source) if isinstance(source, int) else str(source)
 
+    def part_column(self, part: int) -> int:
+        return column_in(self._cells(0, part)) or 0
+
     @property
     def response_headers(self) -> dict[str, list[str]]:
         """By response: its column, or the two that hold its halves."""
         headers = {}
         for name, places in places_by_response(self.binding.equation).items():
-            columns = dict.fromkeys(column_in(self._cells(0, place)) for place in places)
-            headers[name] = [self.header(column) for column in columns if column is not None]
+            columns = dict.fromkeys(map(self.part_column, places))
+            headers[name] = list(map(self.header, columns))
         return headers
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.binding import ROW_NUMBER
-from symfit.data.table import Floats
+from symfit.data.table import Column, Floats
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
@@ -210,6 +210,10 @@ class Fitted:
     def response(self) -> str:
         """The header of its column; of several, all of them."""
         return ", ".join(h for own in self.labels.response_headers.values() for h in own)
+
+    @property
+    def response_column(self) -> Column:
+        return self.labels.columns[self.labels.binding.response]
 
     @property
     def origins(self) -> dict[str, str]:

@@ -11,15 +11,14 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Answer, Rows
-from symfit.data.table import Floats
+from symfit.data.table import Column, Floats
 from symfit.engine.core import state
 from symfit.inference.fitted import Fitted
 from symfit.inference.responses import figures_of
 
 
 def _of_part(selector: int, place: int, chunk: Chunk) -> Chunk:
-    others = chunk.variables[:selector] + chunk.variables[selector + 1 :]
-    return chunk._replace(variables=others).take(chunk.variables[selector] == place)
+    return chunk.without(selector).take(chunk.variables[selector] == place)
 
 
 def _if_any(
@@ -96,6 +95,10 @@ class FittedPart(Fitted):
     @property
     def response(self) -> str:
         return self.labels.part_header(self.place)
+
+    @property
+    def response_column(self) -> Column:
+        return self.labels.columns[self.labels.part_column(self.place)]
 
     @property
     def dispersion(self) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -17,14 +18,18 @@ from symfit.data.formats.arrow import from_floats, from_strings, from_times, to_
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.cluster import ClusterRows
 from symfit.data.rows.origins import counted
-from symfit.data.rows.reading import Reading
+from symfit.data.rows.reading import Reading, reading_of
 from symfit.data.rows.stores import GivenRows, Rows
+from symfit.data.rows.unstacking import side_by_side
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
+from symfit.formula.equation import Equation
 from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.many import FittedMany
+from symfit.inference.parts import parts_of
 from symfit.report.cloud import observed, slices
 from symfit.report.targets import Target, suffix_of
 
@@ -39,37 +44,65 @@ _ADDED = (
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
-Block = tuple[list[pa.Array], Chunk]  # some rows as they are written, and as they were fitted
+# Some rows as they are written, and as each part of the model sees them.
+Block = tuple[list[pa.Array], list[Chunk]]
 
 
 def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
     """Every row that meets the condition, with its fitted value, residual and intervals."""
     rows, level = fit.rows, checked_level(level)
-    table, written = rows.reading.table, _written(fit, rows.reading)
+    parts, reading = parts_of(fit), rows.reading
+    table = reading.source if parts[1:] else reading.table
+    written = _written(fit, reading)
     # One group's table holds the other groups too, and a Dask frame's is only a sample.
-    if isinstance(rows, GivenRows) or (isinstance(rows, ClusterRows) and not table.paths):
-        headers = [written.get(c, fit.labels.header(c)) for c in rows.reading.columns]
-        blocks = partial(_fitted_blocks, rows)
+    is_held = isinstance(rows, GivenRows) or (isinstance(rows, ClusterRows) and not table.paths)
+    if is_held:
+        headers, blocks = _held_headers(fit, reading, written), partial(_fitted_blocks, rows)
     else:
-        headers, blocks = list(written.values()), partial(_table_blocks, rows, list(written))
-    names = _distinct([*headers, *_ADDED])
+        if table.borrows_arrays:
+            _check_table_is_as_fitted(rows)
+        of_table = _unstacked_blocks if parts[1:] else _table_blocks
+        headers, blocks = list(written.values()), partial(of_table, rows, list(written))
+    added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _ADDED]
+    names = _distinct([*headers, *added])
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for cells, chunk in blocks():
-            yield pa.RecordBatch.from_arrays([*cells, *_added(fit, chunk, level)], names)
+        for cells, chunks in blocks():
+            columns = (_added(part, chunk, level) for part, chunk in zip(parts, chunks))
+            yield pa.RecordBatch.from_arrays([*cells, *itertools.chain(*columns)], names)
 
     def schemas() -> Iterator[pa.Schema]:
         for batch in table.batches(list(written)):
-            types = [*batch.schema.types, *[pa.float64()] * len(_ADDED)]
+            types = [*batch.schema.types, *[pa.float64()] * len(added)]
             yield pa.schema(zip(names, types))
 
     # A column of text may hold whole numbers at first and fractions later on.
-    may_widen = table.slow_to_read and blocks.func is _table_blocks
+    may_widen = table.slow_to_read and not is_held
     _write(path, table.paths, batches(), schemas if may_widen else tuple)
+
+
+def _prefixes(equation: Equation) -> list[str]:
+    """For each part's columns: `A_`, `Z_real_`; and none where there is only one."""
+    names = (re.sub(r"(real|imag)\((.+)\)", r"\2_\1", part.name) for part in equation.parts)
+    return [f"{name}_" for name in names] if equation.selector else [""]
+
+
+def _held_headers(fit: Fitted, reading: Reading, written: dict[int, str]) -> list[str]:
+    """For `_fitted_blocks`."""
+    labels, equation = fit.labels, fit.equation
+    if not equation.selector:
+        return [written.get(column, labels.header(column)) for column in reading.columns]
+    headers, extras = [*fit.variables.values()], reading.binding.extras[1:]
+    for place, prefix in enumerate(_prefixes(equation)):
+        headers += [*(prefix + labels.header(c) for c in extras), labels.part_header(place)]
+        headers += [f"{prefix}{fit.noise.column}"] * (reading.binding.weights is not None)
+    return headers
 
 
 def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     """The header of each column to write. A wide table is written as it was stacked."""
+    if fit.equation.selector:
+        return dict(enumerate(column.name for column in reading.source.columns))
     headers = dict(enumerate(column.name for column in reading.table.columns))
     if stack := reading.binding.stack:
         names = fit.equation.response_name, "sigma" if reading.is_sigma else "weights"
@@ -85,18 +118,26 @@ def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
     found |= {name: (each.value, each.stderr) for name, each in derived.items()}
     estimates = [values for pair in found.values() for values in pair]
     count, by = len(found), fits.group_headers
-    others = ["sse", "r2", "n", "status", *(f"{name}_stderr" for name in found)]
-    names = _distinct([*found, *by, *others])[count:]
-    by, (sse, r2, n, status, *errors) = names[: len(by)], names[len(by) :]
+    figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
+    if fits.equation.selector:
+        for response, own in zip(fits.equation.responses, fits.responses.values()):
+            prefix = "_".join(response.left.names)
+            figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
+    names = iter(_distinct([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
+    by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
     return pa.table(
         [
             *map(_labels, zip(*fits.groups) if by[1:] else [fits.groups]),
-            *map(_numbers, [*estimates, fits.sse, fits.r2]),
-            from_floats(fits.n.astype(np.float64), as_integers=True),
-            from_strings(fits.status.tolist()),
+            *map(_figures, [*estimates, *figures.values()]),
         ],
-        [*by, *itertools.chain(*zip(found, errors)), sse, r2, n, status],
+        [*by, *itertools.chain(*zip(found, names)), *others],
     )
+
+
+def _figures(values: Any) -> pa.Array:
+    if values.dtype.kind in "iu":
+        return from_floats(values.astype(np.float64), as_integers=True)
+    return _numbers(values) if values.dtype.kind == "f" else from_strings(values.tolist())
 
 
 def _labels(labels: Sequence[Any]) -> pa.Array:
@@ -147,8 +188,6 @@ def _check_table_is_as_fitted(rows: Rows) -> None:
 def _table_blocks(rows: Rows, columns: Sequence[int]) -> Iterator[Block]:
     """The table's batches, each with the numbers of its rows, which come in other chunks."""
     reading = rows.reading
-    if reading.table.borrows_arrays:
-        _check_table_is_as_fitted(rows)
     chunks = (counted(chunk, rows.origins) for _, chunk in reading.raw())
     waiting = next(chunks)
     for batch in reading.table.batches(columns):
@@ -156,18 +195,42 @@ def _table_blocks(rows: Rows, columns: Sequence[int]) -> Iterator[Block]:
             piece = batch[stretch]
             while waiting.size < piece.num_rows:
                 waiting = concatenate([waiting, next(chunks)])
-            yield piece.columns, waiting.take(slice(piece.num_rows))
+            yield piece.columns, [waiting.take(slice(piece.num_rows))]
             waiting = waiting.take(slice(piece.num_rows, None))
 
 
+def _unstacked_blocks(rows: Rows, columns: Sequence[int]) -> Iterator[Block]:
+    """The same where a row holds several observations, which find it again by its number."""
+    _, binding, is_sigma, source, selection, _ = rows.reading
+    count, parts = len(binding.variables), len(binding.equation.parts)
+    numbered = binding._replace(variables=(*binding.variables, ROW_NUMBER))
+    chunks = (chunk for _, chunk in reading_of(source, numbered, is_sigma, selection).raw())
+    waiting, first = next(chunks), 1
+    for batch in source.batches(columns):
+        for piece in (batch[stretch] for stretch in slices(batch.num_rows)):
+            end = first + piece.num_rows
+            while not (waiting.variables[count][-1:] >= end).any() and (more := next(chunks, None)):
+                waiting = concatenate([waiting, more])
+            size = np.searchsorted(waiting.variables[count], end)
+            own = side_by_side(counted(waiting.take(slice(size)), rows.origins), count + 1, parts)
+            cells = piece.take(from_floats(own[0].variables[count] - first, as_integers=True))
+            yield cells.columns, [chunk.without(count) for chunk in own]
+            waiting, first = waiting.take(slice(size, None)), end
+
+
 def _fitted_blocks(rows: Rows) -> Iterator[Block]:
-    """The rows and columns that the fit itself holds."""
-    for whole in rows.map(Chunk._make):
-        for chunk in map(whole.take, slices(whole.size)):
-            cells = [from_floats(column, as_integers=False) for column in chunk.columns]
+    """The rows and columns that the fit itself holds: the variables, and then each part's own."""
+    equation = rows.reading.binding.equation
+    count, parts = len(equation.variables), len(equation.parts)
+    for stacked in rows.map(Chunk._make):
+        whole = side_by_side(stacked, count, parts) if equation.selector else [stacked]
+        for stretch in slices(whole[0].size):
+            chunks = [chunk.take(stretch) for chunk in whole]
+            variables, own = chunks[0].variables[:count], (c.columns[count:] for c in chunks)
+            cells = [_numbers(column) for column in itertools.chain(variables, *own)]
             for variable, origin in rows.origins.items():
-                cells[variable] = from_times(origin.times(chunk.variables[variable]))
-            yield cells, chunk
+                cells[variable] = from_times(origin.times(variables[variable]))
+            yield cells, chunks
 
 
 def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:

@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
 
 from symfit.data.table import Floats
-from symfit.inference.fitted import Fitted, Interval, checked_level
+from symfit.inference.fitted import Fitted, Interval, checked_level, counted
 from symfit.inference.many import FittedMany
 from symfit.noise import Noise
 from symfit.report import landscape, text
@@ -31,59 +32,87 @@ from symfit.report.canvas import (
 )
 from symfit.report.cloud import Density
 from symfit.report.findings import Findings
-from symfit.report.numbers import percent
-from symfit.report.scene import Scene, inside_and_beyond, multiples_of, scene_of, shortened
+from symfit.report.numbers import near_one, percent
+from symfit.report.panels import Panel, multiples_of, panels_of
+from symfit.report.plane import in_proportion
+from symfit.report.scene import Scene, inside_and_beyond, shortened
 from symfit.report.targets import Target
 from symfit.solve.single import History
 
 MOST_PANELS = 24
+_MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
+_PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
 _SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
 
 
 def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Figure:
-    scene, history = scene_of(fit, findings), fit.solution.history
+    panels, history = panels_of(fit, findings), fit.solution.history
     sections = landscape.sections(fit, history) if history else []
-    section_rows = math.ceil(len(sections) / 4)
-    figure = new_picture(11.5, 5.4 + 2.5 * section_rows) if history else new_picture(7.6, 5.8)
+    section_rows, count = math.ceil(len(sections) / 4), len(panels) + bool(history)
+    columns = 2 if count == 4 else min(count, max(math.isqrt(count), 3))
+    lines = math.ceil(count / columns)
+    width = {1: 7.6, 2: 11.5}.get(columns, 4.7 * columns)
+    height = (5.8 if count == 1 else 1.2 + 4.2 * lines) + 2.5 * section_rows
+    figure = new_picture(width, height)
     grid = figure.add_gridspec(
-        1 + section_rows, height_ratios=[1.9] + [1] * section_rows, hspace=0.06
+        1 + section_rows, height_ratios=[1.9 * lines] + [1] * section_rows, hspace=0.06
     )
-    top = grid[0].subgridspec(2, 1 + bool(history), height_ratios=[3.2, 1])
-    main = figure.add_subplot(top[0, 0])
-    below = figure.add_subplot(top[1, 0], sharex=main)
-
-    frame(main, scene.x._replace(label=""), scene.y)
-    frame(below, scene.x, scene.residual)
-    main.tick_params(which="both", labelbottom=False)
-    main.xaxis.get_offset_text().set_visible(False)
-    _draw_scene(main, scene, findings.level, fit.noise)
-    _draw_residuals(below, scene)
-    figure.align_ylabels([main, below])
+    top = grid[0].subgridspec(lines, columns)
+    for place, panel in enumerate(panels):
+        main = _draw_panel(figure, top[place], panel, findings.level)
+        if panel.fit.status == "converged" or not place:
+            caption = textwrap.fill(_caption(panel.fit), int(11.8 * width / columns))
+            colour = _status_colour(fit.status, GREY)
+            main.set_title(caption, loc="left", **plain(caption, 10, colour))
 
     if history:
-        _draw_losses(figure.add_subplot(top[:, 1]), history, len(sections), fit.problem.free_count)
+        _draw_losses(
+            figure.add_subplot(top[count - 1]), history, len(sections), fit.problem.free_count
+        )
         across = min(len(sections), 4)
         for row in range(section_rows):
             cells = grid[1 + row].subgridspec(1, across)
             for column, section in enumerate(sections[4 * row :][:4]):
                 _draw_section(figure.add_subplot(cells[column]), section, history, not column)
 
-    caption = f"{fit.n:,} row{'s' * (fit.n != 1)}"
-    if fit.status != "converged":
-        caption = f"Not converged: {text.status(fit)}"
-    elif math.isfinite(fit.r2) and fit.equation.variables:
-        caption += "".join(f",  R² = {row[1]}" for row in text.figure_table(fit) if row[0] == "R²")
-    caption = textwrap.fill(caption, 60 if history else 90)
-    main.set_title(caption, loc="left", **plain(caption, 10, _status_colour(fit.status, GREY)))
     _finish(figure, str(fit.equation))
     return figure.save(path, fit.labels.paths)
 
 
+def _draw_panel(figure: Figure, cell: SubplotSpec, panel: Panel, level: float) -> Axes:
+    """The curve, with its residuals below it. Returns the curve's axes."""
+    scene = in_proportion(panel.scene, _PLANE_RATIO)
+    if scene.is_plane:
+        main = figure.add_subplot(cell)
+        frame(main, scene.x, scene.y)
+    else:
+        halves = cell.subgridspec(2, 1, height_ratios=[3.2, 1])
+        main = figure.add_subplot(halves[0])
+        below = figure.add_subplot(halves[1], sharex=main)
+        frame(main, scene.x._replace(label=""), scene.y)
+        frame(below, scene.x, scene.residual)
+        main.tick_params(which="both", labelbottom=False)
+        main.xaxis.get_offset_text().set_visible(False)
+        _draw_residuals(below, scene)
+        figure.align_ylabels([main, below])
+    _draw_scene(main, scene, level, panel.fit.noise)
+    return main
+
+
+def _caption(fit: Fitted) -> str:
+    if fit.status != "converged":
+        return f"Not converged: {text.status(fit)}"
+    has_r2 = math.isfinite(fit.r2) and bool(fit.equation.variables)
+    return counted(fit.n, fit.equation) + f",  R² = {near_one(fit.r2)}" * has_r2
+
+
 def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None) -> Figure:
-    labels, scenes, caption = multiples_of(fits, checked_level(level), MOST_PANELS)
+    labels, scenes, each, caption = multiples_of(fits, checked_level(level), MOST_PANELS)
+    scenes = [in_proportion(scene, _SMALL_PLANE_RATIO) for scene in scenes]
     across = len(scenes) if len(scenes) <= 3 else math.ceil(math.sqrt(1.2 * len(scenes)))
     across = 2 if len(scenes) == 4 else across
+    across = each * max(across // each, 1) if each <= _MOST_ACROSS else across
     down = math.ceil(len(scenes) / across)
     figure = new_picture(max(2.3 * across + 0.6, 7.6), max(1.9 * down + 1.2, 4.2))
     has_common_x = len({scene.x for scene in scenes}) == 1
@@ -93,10 +122,11 @@ def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None)
         is_lowest, is_leftmost = i + across >= len(scenes), i % across == 0
         x = (
             scene.x
-            if is_lowest or scene.x.label != scenes[-1].x.label
+            if is_lowest or scene.x.label != scenes[i + across].x.label
             else scene.x._replace(label="")
         )
-        frame(axes, x, scene.y if is_leftmost else scene.y._replace(label=""), is_small=True)
+        y = scene.y if is_leftmost or each > 1 else scene.y._replace(label="")
+        frame(axes, x, y, is_small=True)
         axes.tick_params(
             labelbottom=is_lowest or not has_common_x, labelleft=is_leftmost or not has_common_y
         )
@@ -148,6 +178,8 @@ def _draw_scene(
     axes: Axes, scene: Scene, level: float, noise: Noise, is_small: bool = False
 ) -> None:
     x, (_, confidence, prediction, _) = placed(scene.x, scene.curve.x), scene.curve.bands
+    if scene.is_plane:
+        axes.set_aspect("equal")
     if scene.densities:
         _draw_density(axes, scene.densities[0], "data (darker is denser)")
     else:

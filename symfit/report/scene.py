@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from symfit.data.table import Column, Floats
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
-from symfit.inference.many import FittedMany
 from symfit.report import cloud
 from symfit.report.axis import Axis, fitting_axis
 from symfit.report.findings import Findings, is_brief
@@ -41,20 +40,13 @@ class Scene(NamedTuple):
     is_diagonal: bool
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
-
-
-class Multiples(NamedTuple):
-    """Many curves, on common axes where that does not flatten any."""
-
-    labels: list[str]
-    scenes: list[Scene]
-    caption: str
+    is_plane: bool = False  # of complex numbers, with no residuals of its own
 
 
 @np.errstate(all="ignore")
 def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
-    along = _abscissa(fit, findings)
+    along = abscissa(fit, findings)
     is_dense = fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
     points = cloud.points_of(fit, along, sample)
@@ -98,28 +90,6 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     )
 
 
-def multiples_of(fits: FittedMany, level: float, most: int) -> Multiples:
-    curves = [Fitted(*fits.one(i)) for i in range(min(len(fits), most))]
-    scenes = [scene_of(fit, Findings(level)) for fit in curves]
-    if len({(s.x.scale, s.y.scale) for s in scenes if s.status != "failed"}) > 1:
-        scenes = [scene_of(fit, Findings(level), may_be_log=False) for fit in curves]
-    drawn = [scene for scene in scenes if len(scene.points.x)]
-    if len({scene.is_diagonal for scene in drawn}) == 1:
-        x, y = _common([scene.x for scene in drawn]), _common([scene.y for scene in drawn])
-        scenes = [scene._replace(x=x or scene.x, y=y or scene.y) for scene in scenes]
-    labels = [fits.title(i) for i in range(len(curves))]
-    count = f"{len(fits):,} curve{'s' * (len(fits) != 1)}"
-    return Multiples(labels, scenes, f"The first {most} of {count}" if len(fits) > most else count)
-
-
-def _common(axes: Sequence[Axis]) -> Axis | None:
-    if len({(axis.scale, axis.threshold) for axis in axes}) > 1:
-        return None
-    union = axes[0].holding([(axis.low, axis.high) for axis in axes])
-    typical = np.median([np.ptp(axis.ends) for axis in axes])
-    return union if np.ptp(union.ends) < 4 * typical else None
-
-
 def _numbered(fit: Fitted, rows: Rows) -> Rows:
     """A constant has no variable, so its rows are drawn in their order."""
     most = _SAMPLE_OF_A_CONSTANT
@@ -131,7 +101,7 @@ def _extent(fit: Fitted) -> Floats:
     return fit.extent if fit.equation.variables else np.array([[1.0, fit.n]])
 
 
-def _abscissa(fit: Fitted, findings: Findings) -> int | None:
+def abscissa(fit: Fitted, findings: Findings) -> int | None:
     """The one variable that varies, as time does at a fixed dose; None if several do."""
     if len(fit.equation.variables) <= 1 or fit.status == "failed":
         return 0
@@ -154,7 +124,7 @@ def _data_axes(
     if fit.equation.is_transformed:
         response = unparse(fit.equation.response, {fit.equation.response_name: response})
     else:
-        response = _with_unit(response, fit.labels.columns[fit.labels.binding.response])
+        response = _with_unit(response, fit.response_column)
     headers = [*fit.variables.values()] or ["row number"]
     label = f"fitted {response}" if along is None else shown(headers[along])
     origin = None if along is None else fit.labels.origins.get(along)

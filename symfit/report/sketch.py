@@ -19,11 +19,15 @@ from symfit.report.axis import Axis
 from symfit.report.cloud import Density
 from symfit.report.findings import Findings
 from symfit.report.numbers import width as width_of
-from symfit.report.scene import Scene, inside_and_beyond, multiples_of, scene_of
+from symfit.report.panels import multiples_of, panels_of
+from symfit.report.plane import in_proportion
+from symfit.report.scene import Scene, inside_and_beyond
 
 MOST_PANELS = 12
 _WIDEST, _NARROWEST, _PANEL = 120, 20, 38
 _FEW = 200  # more points than this are drawn as fine dots
+# A character is twice as high as wide. The frame and the ticks take so many columns and lines.
+_CHARACTER_RATIO, _FRAME_COLUMNS, _FRAME_LINES = 0.5, 2, 3
 
 
 class _Sketch:
@@ -56,7 +60,7 @@ class _Sketch:
 
     def line(self, x: Any, y: Any, colour: str, symbol: str = "braille") -> None:
         x, y = _shares(self.x, x), _shares(self.y, y)
-        shown = np.flatnonzero((y >= 0) & (y <= 1))
+        shown = np.flatnonzero((y >= 0) & (y <= 1) & (x >= 0) & (x <= 1))
         for run in np.split(shown, np.flatnonzero(np.diff(shown) > 1) + 1):
             if len(run):
                 self._draw(x[run], y[run], symbol, colour, is_line=True)
@@ -74,23 +78,29 @@ class _Sketch:
         return [_cut(title, self.width), *picture]
 
 
-def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
-    scene, width = scene_of(fit, findings), _width()
-    # One margin for both panels, so that each residual is under its point.
-    margin = max(
-        len(s) for axis in (scene.y, scene.residual) for n in (3, 5) for s in _ticks(axis, n)[1]
-    )
+def _with_residuals(scene: Scene, width: int, margin: int, colour: bool) -> list[str]:
     lines = _panel(scene, width, 20, margin).lines(_against(scene.x, scene.y), colour)
-
+    if scene.is_plane:
+        return lines
     below = _Sketch(scene.x, scene.residual, width, 8, margin)
     below.line([scene.x.low, scene.x.high], [0, 0], "blue")
     below.rows(scene.points.x, scene.points.residuals, scene.densities and scene.densities[1])
-    lines += below.lines(scene.residual.label.replace("\n", " "), colour)
+    return lines + below.lines(scene.residual.label.replace("\n", " "), colour)
 
+
+def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
+    scenes, width = [panel.scene for panel in panels_of(fit, findings)], _width()
+    # One margin for all panels, so that each residual is under its point.
+    axes = (axis for scene in scenes if not scene.is_plane for axis in (scene.y, scene.residual))
+    margin = max(len(s) for axis in axes for n in (3, 5) for s in _ticks(axis, n)[1])
+    lines = [line for s in scenes for line in ["", *_with_residuals(s, width, margin, colour)]][1:]
+
+    scene = scenes[-1]
     dot, stroke = ("⠶", "▄▄") if len(scene.points.x) > _FEW else ("•", "⠤⠤")
     keys = [f"{dot} data", f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}"]
     keys += ["·· extrapolation"] * bool(scene.curve.bands.extrapolated.any())
-    keys += ["◆ predicted"] * bool(scene.predicted) + ["■ inverse"] * bool(scene.inversions)
+    keys += ["◆ predicted"] * bool(scene.predicted)
+    keys += ["■ inverse"] * any(each.inversions for each in scenes)
     lines.append(_cut("   ".join(keys), width))
     if history := fit.solution.history:
         steps, losses = landscape.step_axes(history)
@@ -103,21 +113,25 @@ def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
 
 
 def sketch_many(fits: FittedMany, colour: bool) -> str:
-    (labels, scenes, caption), width = multiples_of(fits, 0.95, MOST_PANELS), _width()
+    (labels, scenes, responses, caption), width = multiples_of(fits, 0.95, MOST_PANELS), _width()
     across = max(min(width // _PANEL, len(scenes)), 1)
     each, panels = (width + 2) // across - 2, []
     for label, scene in zip(labels, scenes):
         status = f": {scene.status}" * (scene.status != "converged")
+        label += f", {scene.y.label}" * (responses > 1)
         title = _cut(label, each - len(status)) + status
         title += " " * (each - width_of(title))
         panels.append(_panel(scene, each, 11).lines(title, colour))
-    lines = [_cut(f"{caption}: {_against(scenes[0].x, scenes[0].y)}", width)]
+    views = ", ".join(_against(scene.x, scene.y) for scene in scenes[:responses])
+    lines = [_cut(f"{caption}: {views}", width)]
     for first in range(0, len(panels), across):
         lines += ["", *map("  ".join, zip(*panels[first : first + across]))]
     return "\n".join(line.rstrip() for line in lines)
 
 
 def _panel(scene: Scene, width: int, height: int, margin: int = 0) -> _Sketch:
+    columns = max(width - _FRAME_COLUMNS - max(margin, 3), 1)
+    scene = in_proportion(scene, _CHARACTER_RATIO * columns / (height - _FRAME_LINES))
     sketch = _Sketch(scene.x, scene.y, width, height, margin)
     inside, beyond = inside_and_beyond(scene.curve)
     sketch.line(scene.curve.x, inside, "blue")

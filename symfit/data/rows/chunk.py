@@ -37,6 +37,9 @@ class Chunk(NamedTuple):
     def take(self, rows: Any) -> Chunk:
         return self.each(lambda column: column[rows])
 
+    def without(self, variable: int) -> Chunk:
+        return self._replace(variables=self.variables[:variable] + self.variables[variable + 1 :])
+
     def spread(self, size: int) -> Chunk:
         """At most `size` rows from all over the chunk."""
         return self if self.size <= size else self.take(_spread(self.size, size))
