@@ -9,7 +9,7 @@ from symfit.data.selection.labels import label_parts
 from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record, text
+from symfit.report import html, many, record, responses, text
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -100,5 +100,5 @@ class Fits(FittedMany):
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
-        table = html.table(many.group_table(fits, _SHOWN, self.derived))
-        return f"<div>{head}{table}{html.paragraphs(more)}</div>"
+        table = html.table(many.group_table(fits, _SHOWN, self.derived)) + html.paragraphs(more)
+        return f"<div>{head}{table}{html.table(responses.of_groups(fits))}</div>"

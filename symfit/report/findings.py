@@ -11,18 +11,39 @@ from symfit.data.table import SECOND, TIME_UNITS, Floats
 from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
+from symfit.inference.parts import parts_of
 
 _FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
 _SHORT_SPAN = 10 * SECOND  # of the data. In a longer one, milliseconds are fine enough
 
 
+class Answers(NamedTuple):
+    """What was asked of one part's curve."""
+
+    predictions: Prediction | None
+    inversions: list[tuple[float, list[Inversion]]]
+
+
 class Findings(NamedTuple):
     level: float = 0.95
     points: Sequence[Floats] = ()  # by variable, where to predict
-    predictions: Prediction | None = None
-    inversions: Sequence[tuple[float, list[Inversion]]] = ()
+    answers: Sequence[Answers] = ()  # by part
     profile: dict[str, Interval] | None = None
     derived: Mapping[str, Derived] = {}
+
+    def by_part(self, fit: Fitted) -> list[tuple[Fitted, Findings]]:
+        """Each part as a fit of its own, with only its own answers."""
+        parts = enumerate(parts_of(fit))
+        return [(part, self._replace(answers=self.answers[i : i + 1])) for i, part in parts]
+
+    @property
+    def predictions(self) -> Prediction | None:
+        """Of the first part, as is `inversions`."""
+        return self.answers[0].predictions if self.answers else None
+
+    @property
+    def inversions(self) -> Sequence[tuple[float, list[Inversion]]]:
+        return self.answers[0].inversions if self.answers else ()
 
 
 def is_brief(fit: Fitted, variable: int) -> bool:
