@@ -32,7 +32,7 @@ class _Converter:
 
     def __call__(self, name: str, values: Any) -> Any:
         if getattr(getattr(values, "dtype", None), "kind", "") == "c":
-            return np.ma.filled(values, complex(np.nan, np.nan))
+            return np.ma.filled(values, np.nan) * (1 + 0j)  # a NaN in one half spreads to both
         floats, is_lent = _as_floats(name, values, self.options)
         if is_lent:
             self.lent.append(floats)

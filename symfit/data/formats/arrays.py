@@ -82,8 +82,8 @@ class ArrayTable(Table):
     def complex_numbers(self, column: int) -> Iterator[Any]:
         values = self._arrays[column]
         if isinstance(values, np.ndarray) and values.dtype.kind == "c":
-            gap = complex(np.nan, np.nan)
-            return iter([np.where(np.isnan(values), gap, np.ma.filled(values, gap))])
+            # A plain NaN is stored as nan+0j. The product spreads it to the other half.
+            return iter([np.ma.filled(values, np.nan) * (1 + 0j)])
         return super().complex_numbers(column)
 
     def _floats(self, column: int) -> Floats:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +15,7 @@ from symfit.data.selection.feed import Feed
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
 from symfit.errors import SymfitError
+from symfit.lazy import lazy
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,7 +41,8 @@ def column_in(source: Source) -> int | None:
     )
 
 
-class Stack(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Stack:
     """Each pile of columns becomes one. The piles are equally high: values, and their errors."""
 
     width: int  # how many columns the table has of its own
@@ -68,19 +73,45 @@ class Stack(NamedTuple):
         """The distinct labels. Read as numbers, the label column counts in these."""
         return list(dict.fromkeys(self.labels))
 
+    @lazy
+    def codes(self) -> Floats:
+        """Each place's label, as its number."""
+        numbering = {name: float(code) for code, name in enumerate(self.names)}
+        return np.array([numbering[label] for label in self.labels])
+
+    def sources(self, column: int) -> Sequence[Source]:
+        """What makes a column of the melted table."""
+        if column == self.width:
+            return ()
+        return (column,) if column < self.width else self.piles[column - self.width - 1]
+
     def only(self, names: Sequence[str]) -> Stack:
         wanted = set(names)
         places = [place for place, label in enumerate(self.labels) if label in wanted]
         piles = tuple(tuple(pile[place] for place in places) for pile in self.piles)
         return Stack(self.width, tuple(self.labels[place] for place in places), piles)
 
-    def added_to(self, columns: Sequence[Column]) -> tuple[Column, ...]:
-        added: list[Column] = []
-        for pile in self.piles:
-            names = [columns[c].name if isinstance(c, int) else str(c) for c in pile]
-            alike = [columns[c] for c in pile if isinstance(c, int) and self.are_replicates]
-            added.append(_piled(_title(names if added else self.names), alike))
-        return (*columns, Column(HEADER_WORD, "text"), *added)
+
+# These two are remembered, since each takes as long as a small fit's steps.
+@lru_cache(maxsize=64)
+def _melted_columns(stack: Stack, columns: tuple[Column, ...]) -> tuple[Column, ...]:
+    added: list[Column] = []
+    for pile in stack.piles:
+        names = [columns[c].name if isinstance(c, int) else str(c) for c in pile]
+        alike = [columns[c] for c in pile if isinstance(c, int) and stack.are_replicates]
+        added.append(_piled(_title(names if added else stack.names), alike))
+    return (*columns, Column(HEADER_WORD, "text"), *added)
+
+
+@lru_cache(maxsize=64)
+def _columns_to_read(stack: Stack, wanted: tuple[int, ...]) -> tuple[list[int], list[int]]:
+    """The real ones and the complex ones. The labels alone still need one to count the rows."""
+    sources = [
+        own for column in wanted for own in stack.sources(column) if column_in(own) is not None
+    ]
+    sources = list(dict.fromkeys(sources or stack.piles[0][:1]))
+    halved = dict.fromkeys(own.column for own in sources if isinstance(own, Half))
+    return [own for own in sources if isinstance(own, int)], list(halved)
 
 
 def _piled(title: str, pile: Sequence[Column]) -> Column:
@@ -107,64 +138,51 @@ class Melted(Wrapper):
     def __init__(self, table: Table, stack: Stack) -> None:
         super().__init__(table)
         self._stack, self._height = stack, len(stack.labels)
-        self.columns = stack.added_to(table.columns)
+        self.columns = _melted_columns(stack, table.columns)
 
-    def _sources(self, column: int) -> Sequence[Source]:
-        """What makes this column."""
-        stack = self._stack
-        if column == stack.label_column:
-            return ()
-        return (column,) if column < stack.width else stack.piles[column - stack.column_of(0)]
-
-    def _read_for(self, wanted: Sequence[int]) -> list[int]:
-        """The labels alone still need a column to count the rows."""
-        sources = (column_in(own) for column in wanted for own in self._sources(column))
-        read = dict.fromkeys(column for column in sources if column is not None)
-        return list(read or [self._stack.first_column])
-
-    def _own_numbers(self, read: list[int]) -> Iterator[dict[int, Any]]:
-        halved = {own.column for own in self._stack.piles[0] if isinstance(own, Half)} & set(read)
-        real = [column for column in read if column not in halved]
-        parts: list[Any] = [self._table.numbers(real)] if real else []
-        parts += [([each] for each in self._table.complex_numbers(column)) for column in halved]
-        feeds = [Feed(each for (each,) in part) for part in parts[1:]]
-        for arrays in parts[0]:
-            if len(arrays[0]):
-                others = [feed.take(len(arrays[0])) for feed in feeds]
-                yield dict(zip([*real, *halved], [*arrays, *others]))
+    def _own_numbers(self, real: list[int], halved: list[int]) -> Iterator[dict[int, Any]]:
+        if not real:
+            first, *halved = halved
+            leading: Any = ({first: each} for each in self._table.complex_numbers(first))
+        else:
+            leading = (dict(zip(real, arrays)) for arrays in self._table.numbers(real))
+        feeds = {column: Feed(self._table.complex_numbers(column)) for column in halved}
+        for own in leading:
+            if count := len(next(iter(own.values()))):
+                for column, feed in feeds.items():
+                    own[column] = feed.take(count)
+                yield own
 
     def _stretches(self, rows: int) -> Iterator[slice]:
         step = max(_CHUNK_ROWS // self._height, 1)
         return (slice(first, min(first + step, rows)) for first in range(0, rows, step))
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
-        read, stack = self._read_for(wanted), self._stack
-        numbering = {name: float(code) for code, name in enumerate(stack.names)}
-        codes = np.array([numbering[label] for label in stack.labels])
+        for own in self._own_numbers(*_columns_to_read(self._stack, tuple(wanted))):
+            for rows in self._stretches(len(next(iter(own.values())))):
+                yield [self._melted(column, own, rows) for column in wanted]
 
-        def melted(column: int, own: dict[int, Floats], rows: slice) -> Floats:
-            if column == stack.label_column:
-                return np.tile(codes, rows.stop - rows.start)
-            if column < stack.width:
-                return own[column][rows].repeat(self._height)
-            cells = np.empty((self._height, rows.stop - rows.start))
-            for place, source in enumerate(self._sources(column)):
-                if isinstance(source, Half):
-                    cells[place] = getattr(own[source.column][rows], source.which)
-                else:
-                    cells[place] = own[source][rows] if isinstance(source, int) else source
-            return cells.T.ravel()
-
-        for own in self._own_numbers(read):
-            for rows in self._stretches(len(own[read[0]])):
-                yield [melted(column, own, rows) for column in wanted]
+    def _melted(self, column: int, own: dict[int, Any], rows: slice) -> Floats:
+        stack, count = self._stack, rows.stop - rows.start
+        if column < stack.width:
+            return own[column][rows].repeat(self._height)
+        if column == stack.label_column:
+            return stack.codes[None].repeat(count, axis=0).ravel()
+        cells = np.empty((self._height, count))
+        for place, source in enumerate(stack.sources(column)):
+            if isinstance(source, Half):
+                cells[place] = getattr(own[source.column][rows], source.which)
+            else:
+                cells[place] = own[source][rows] if isinstance(source, int) else source
+        return cells.T.ravel()
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
 
         from symfit.data.formats import arrow
 
-        read, stack = self._read_for(wanted), self._stack
+        stack = self._stack
+        read = list(dict.fromkeys(chain(*_columns_to_read(stack, tuple(wanted)))))
         names = [self.columns[column].name for column in wanted]
 
         def cells_of(source: Source, own: dict[int, pa.Array], rows: slice) -> pa.Array:
@@ -180,7 +198,9 @@ class Melted(Wrapper):
             elif column < stack.width:
                 cells, picks = own[column][rows], row
             else:
-                cells = _end_to_end([cells_of(each, own, rows) for each in self._sources(column)])
+                cells = _end_to_end(
+                    [cells_of(each, own, rows) for each in self._stack.sources(column)]
+                )
                 picks = place * count + row
             return cells.take(arrow.from_floats(picks.astype(np.float64), as_integers=True))
 
@@ -192,7 +212,7 @@ class Melted(Wrapper):
     def locate(self, row: int, column: int) -> str:
         row, place = divmod(row, self._height)
         if column >= self._stack.width:
-            sources = (*self._sources(column)[place : place + 1], self._stack.piles[0][place])
+            sources = (*self._stack.sources(column)[place : place + 1], self._stack.piles[0][place])
             column = next(own for own in map(column_in, sources) if own is not None)
         return self._table.locate(row, column)
 
