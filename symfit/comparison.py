@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from symfit.data.rows.chunk import concatenate
 from symfit.data.rows.cluster import ClusterSource, is_on_cluster
 from symfit.data.rows.reading import Reading, Selection, reading_of
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.sources import open_table
-from symfit.data.table import Column, Floats, ReadOptions, Table
+from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
@@ -137,7 +138,7 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
             reading_of(*request.bind(open_table(arrays, file_options)), request.is_sigma)
             for arrays, request in asked
         ]
-        common: dict[str, Any] = {"y": _response_on_common_rows(readings)}
+        common: dict[str, Any] = {"y": _response_on_common_rows(readings, options["y"])}
     else:
         table = table.choose(lambda columns: _all_suit(requests, columns))
         data = data if isinstance(data, ClusterSource) else table
@@ -159,10 +160,17 @@ def _common_rows(requests: Sequence[Request], table: Table) -> Selection:
     return selection._replace(required=tuple(sorted(used)))
 
 
-def _response_on_common_rows(readings: Sequence[Reading]) -> Floats:
+def _response_on_common_rows(readings: Sequence[Reading], given: Any) -> Any:
     """For plain arrays: the response, with a gap wherever any formula's variable has one."""
-    chunks = [chunk for reading in readings for _, chunk in reading.raw()]
-    response = chunks[0].response
-    for values in (values for chunk in chunks for values in chunk.variables):
-        response = np.where(np.isnan(values), np.nan, response)
-    return response
+    chunks = [concatenate([chunk for _, chunk in reading.raw()]) for reading in readings]
+    has_gap: Any = False
+    for reading, chunk in zip(readings, chunks):
+        for values in chunk.variables:
+            has_gap = has_gap | np.isnan(values[:: len(reading.binding.equation.parts)])
+
+    def blanked(values: Any) -> Any:
+        return np.ma.where(has_gap, np.nan, values) if np.any(has_gap) else values
+
+    if hasattr(given, "items") and np.ndim(given) != 1:
+        return {name: blanked(values) for name, values in given.items()}
+    return blanked(given if readings[0].binding.equation.selector else chunks[0].response)

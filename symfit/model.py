@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from functools import cached_property
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
 from types import ModuleType
 from typing import Any
 
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
-from symfit.formula.equation import default_variables, make_equation
+from symfit.formula.equation import Equation, default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
+from symfit.formula.tree import Node
 
 
 def formula_text(formula: Any) -> str:
@@ -64,11 +67,29 @@ class Model:
     def _sums(self) -> tuple[Any, dict[str, Any]]:
         from symfit.formula.calculus import differentiate, summed_error
 
-        return summed_error(differentiate(self.equation))
+        equation = self.equation
+        parts = map(self._part, range(len(equation.parts))) if equation.selector else [equation]
+        losses, slopes = zip(*(summed_error(differentiate(part)) for part in parts))
+
+        def added(sums: Iterable[Any]) -> Any:
+            every = list(sums)
+            return reduce(operator.add, [each for each in every if each.function != 0] or every[:1])
+
+        names = self.parameters
+        return added(losses), {name: added(own[name] for own in slopes) for name in names}
+
+    def _part(self, place: int) -> Equation:
+        """Half of a complex column is written as that function of it."""
+        equation = self.equation.of_part(place)
+        half, is_half, column = equation.response_name.removesuffix(")").partition("(")
+        if not is_half:
+            return equation
+        left = Node("call", (Node("name", text=column),), half)
+        return replace(equation, response_name=column, response=left)
 
     @property
     def loss(self) -> Any:
-        """The summed squared error, as a SymPy sum."""
+        """The summed squared error, as a SymPy sum; or one for each part, added up."""
         return self._sums[0]
 
     @property

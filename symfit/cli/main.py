@@ -106,9 +106,9 @@ def _mathematics(
         {"explanation": blueprint_of(equation).explanation} if arguments.explain else {}
     )
     if arguments.latex:
-        from symfit.report import latex
+        from symfit.report import latex, latex_derivatives
 
-        derivatives = latex.of_derivatives(equation) if arguments.explain else []
+        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -77,6 +77,12 @@ class Equation:
         """The left side for some rows: the observations, on the scale on which they are fitted."""
         values = dict(zip(self.columns, columns)) | {self.response_name: response}
         return evaluate(self.response, values)
+
+    def of_part(self, place: int) -> Equation:
+        """One part as if it were the whole model: to show, not to fit."""
+        name, left, curve, _ = part = self.parts[place]
+        alone = replace(self, parts=(part,), selector=None)
+        return replace(alone, response_name=name, response=left, model=curve)
 
     def __reduce__(self) -> tuple[Any, ...]:
         places = tuple(response.place for response in self.responses)

@@ -26,13 +26,16 @@ class Blur:
         self._equation, self._best, sample = fit.equation, fit.outcome.params, rows.sample(_ROWS)
         self._data = dict(zip(fit.equation.columns, sample.variables))
         response = fit.equation.observed(sample.variables, sample.response)
-        misses = np.mean(abs(response - fit.curve(list(sample.variables))[0]))
+        self._factors: Any = 1.0  # which keep a response in large units from deciding for all
+        if fit.equation.selector:
+            self._factors = fit.outcome.factors[self._data[fit.equation.selector].astype(np.intp)]
+        misses = np.mean(self._factors * abs(response - fit.curve(list(sample.variables))[0]))
         self._at_best = self._at(self._best)
         self._allowed = max(_BLURRED * misses, _GROWN * self._at_best)
 
     def _at(self, params: Floats) -> Any:
         values = dict(zip(self._equation.parameters, params))
-        return np.mean(rounding_of(self._equation.model, self._data, values))
+        return np.mean(self._factors * rounding_of(self._equation.model, self._data, values))
 
     def spoils(self, params: Floats) -> bool:
         return bool(self._at(params) > self._allowed)

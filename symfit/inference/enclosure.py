@@ -7,11 +7,13 @@ defined. The slope has no bounds where the curve may jump, run off or end.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.formula.functions import ARGUMENTS, FUNCTIONS, SLOPES
+from symfit.formula.halves import HALVES
 from symfit.formula.parse import parse
 from symfit.formula.tree import Node, evaluate
 from symfit.inference.bounds import (
@@ -68,7 +70,7 @@ def _chained(name: str, args: Sequence[Enclosure], with_slope: bool) -> Enclosur
     value, is_broken = call_bounds(name, *values)
     if not with_slope:
         return Enclosure(value, ZERO)
-    slope, inner = ZERO, dict(zip(ARGUMENTS, values))
+    slope, inner = ZERO, dict(zip(ARGUMENTS, args))
     for arg, derivative in zip(args, FUNCTIONS[name].derivatives):
         if arg.slope is ZERO:
             continue
@@ -83,15 +85,47 @@ def _chained(name: str, args: Sequence[Enclosure], with_slope: bool) -> Enclosur
     return Enclosure(value, chosen(is_broken, ANY, slope))
 
 
+def _halves(
+    node: Node, ranges: Mapping[str, Enclosure], constants: Mapping[str, float], with_slope: bool
+) -> list[Enclosure]:
+    """The real and the imaginary part."""
+
+    def operate(operation: str, *args: list[Enclosure]) -> list[Enclosure]:
+        named = dict(zip("abcd", (half for arg in args for half in arg)))
+        return [_enclose(parse(half).model, named, {}, with_slope) for half in HALVES[operation]]
+
+    if not node.is_complex:
+        return [_enclose(node, ranges, constants, with_slope), _constant(0.0)]
+    if ranges.keys().isdisjoint(node.names):
+        value = evaluate(node, constants)
+        return [_constant(value.real), _constant(value.imag)]
+    args = [_halves(child, ranges, constants, with_slope) for child in node.args]
+    if node.kind in ("add", "mul"):
+        return reduce(partial(operate, node.kind), args)
+    if node.kind == "pow" and not node.args[1].names and not node.args[1].is_complex:
+        # A whole power has no jump on the negative axis, as the angle has.
+        if (whole := evaluate(node.args[1], {})).is_integer() and whole:
+            raised = reduce(partial(operate, "mul"), [args[0]] * int(abs(whole)))
+            return raised if whole > 0 else operate("inv", raised)
+    if node.text == "where":
+        return [_choice("where", [args[0][0], *pair]) for pair in zip(*args[1:])]
+    return operate(node.text if node.kind == "call" else node.kind, *args)
+
+
+def _constant(value: Any) -> Enclosure:
+    return Enclosure(Bounds(np.float64(value), np.float64(value)), ZERO)
+
+
 def _enclose(
-    node: Node, ranges: Mapping[str, Bounds], constants: Mapping[str, float], with_slope: bool
+    node: Node, ranges: Mapping[str, Enclosure], constants: Mapping[str, float], with_slope: bool
 ) -> Enclosure:
     kind = node.kind
     if ranges.keys().isdisjoint(node.names):
-        constant = np.float64(evaluate(node, constants))
-        return Enclosure(Bounds(constant, constant), ZERO)
+        return _constant(evaluate(node, constants))
     if kind == "name":
-        return Enclosure(ranges[node.text], ONE if with_slope else ZERO)
+        return ranges[node.text] if with_slope else Enclosure(ranges[node.text].value, ZERO)
+    if kind == "call" and node.text in ("real", "imag"):
+        return _halves(node.args[0], ranges, constants, with_slope)[node.text == "imag"]
     args = [_enclose(child, ranges, constants, with_slope) for child in node.args]
     (value, slope), others = args[0], args[1:]
     if kind == "neg":
@@ -118,7 +152,7 @@ def _enclose(
 @np.errstate(all="ignore")
 def rounding_of(model: Node, rows: Mapping[str, Any], constants: Mapping[str, float]) -> Any:
     """How far rounding can move the model's value at each row."""
-    points = {name: Bounds(values, values) for name, values in rows.items()}
+    points = {name: _constant(values) for name, values in rows.items()}
     value, _ = _enclose(model, points, constants, with_slope=False)
     return value.high - value.low
 
@@ -132,7 +166,8 @@ class Curve(NamedTuple):
 
     @np.errstate(all="ignore")
     def over(self, low: Any, high: Any) -> Enclosure:
-        return _enclose(self.model, {self.variable: Bounds(low, high)}, self.constants, True)
+        ranges = {self.variable: Enclosure(Bounds(low, high), ONE)}
+        return _enclose(self.model, ranges, self.constants, True)
 
     @np.errstate(all="ignore")
     def rounding(self, x: Any) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -50,15 +49,7 @@ class FittedPart(Fitted):
 
     def __init__(self, whole: Fitted, place: int) -> None:
         super().__init__(whole.estimate)
-        self.whole, self.place, part = whole, place, whole.equation.parts[place]
-        self.equation = replace(
-            whole.equation,
-            parts=(part,),
-            selector=None,
-            response_name=part.name,
-            response=part.left,
-            model=part.curve,
-        )
+        self.whole, self.place, self.equation = whole, place, whole.equation.of_part(place)
         self._select = partial(_of_part, len(self.equation.variables), place)
 
     def __reduce__(self) -> tuple[Any, ...]:

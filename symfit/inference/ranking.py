@@ -7,14 +7,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows
-from symfit.engine.core.state import EXACT, FEW_ROWS
+from symfit.data.table import Floats
+from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.errors import SymfitError, option
-from symfit.formula.equation import make_equation
+from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
-from symfit.noise import EQUAL
+from symfit.noise import EQUAL, WEIGHTS
 from symfit.solve.passes import UncleanData
 from symfit.solve.single import fit_rows
 
@@ -23,6 +26,7 @@ _SAME_ROWS = 1e-8
 # A flat curve has no variation for EXACT to be a share of. So a copy may also miss by this share of
 # the curve's own squares, which is some fifty roundings of each value.
 _ROUNDING = 1e-28
+_POOLED_WEIGHTS = replace(WEIGHTS, is_pooled=True)
 
 
 class Criteria(NamedTuple):
@@ -39,64 +43,105 @@ class FTest(NamedTuple):
     p: float  # small where the fuller formula is worth its extra parameters
 
 
+def _noise_levels(fit: Fitted) -> int:
+    """How many the fit estimated. A response with no observations has none."""
+    if fit.problem.levels == 1:
+        return int(not fit.noise.is_known)
+    return sum(figures.n > 0 for figures in fit.responses.values())
+
+
 def criteria(fit: Fitted) -> Criteria:
-    """From the normal likelihood, less the weights' own constant. The noise counts as a parameter
-    unless true standard deviations were given."""
+    """From the normal likelihood, less the weights' own constant. Each noise level counts as a
+    parameter, unless true standard deviations were given."""
     fit.refuse_if_joint("likelihood")
     if fit.noise.loss:
         raise SymfitError(
             f"A robust fit has no likelihood, and so no AIC or BIC. Leave out {option('robust')}."
         )
-    n, count = fit.n, fit.n - fit.dof + (not fit.noise.is_known)
+    n, count = fit.n, fit.n - fit.dof + _noise_levels(fit)
     deviance = fit.noise.misfit(float(fit.outcome.objective), float(fit.outcome.sst), n)
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))
 
 
-def _scale(fit: Fitted) -> str:
-    return unparse(fit.equation.response, {fit.equation.response_name: fit.response})
+def _scales(fit: Fitted) -> list[str]:
+    """For each part: its column, as the left side transforms it."""
+    headers = map(fit.labels.part_header, range(len(fit.equation.parts)))
+    return [unparse(part.left, {part.name: h}) for part, h in zip(fit.equation.parts, headers)]
+
+
+def _variations(fit: Fitted) -> Floats:
+    """Of each part about its mean, whatever the order of the statements."""
+    if not fit.equation.selector:
+        return np.array([fit.outcome.sst])
+    return fit.outcome.by_part(SUM_SQUARED)[np.argsort(_scales(fit))]
 
 
 def check_comparable(fits: Sequence[Fitted]) -> None:
     first = fits[0]
     for fit in fits:
         fit.refuse_if_joint("likelihood")
-        if _scale(fit) != _scale(first):
+        ours, theirs = (" and ".join(sorted(_scales(each))) for each in (first, fit))
+        if ours != theirs:
+            sides = "sides" if fit.equation.selector or first.equation.selector else "side"
             raise SymfitError(
-                f"Cannot rank a fit of {_scale(first)} against one of {_scale(fit)}: their errors "
-                "are in different units. Give every formula the same left side."
+                f"Cannot rank a fit of {ours} against one of {theirs}: their errors "
+                f"are in different units. Give every formula the same left {sides}."
             )
         if fit.noise.loss:
             raise SymfitError(
                 f"Robust fits have no likelihood to rank by. Leave out {option('robust')}."
             )
         is_same = fit.n == first.n and fit.noise.assumption == first.noise.assumption
-        if not (is_same and math.isclose(fit.outcome.sst, first.outcome.sst, rel_tol=_SAME_ROWS)):
+        if not (is_same and np.allclose(_variations(fit), _variations(first), _SAME_ROWS, 0.0)):
             raise SymfitError(
                 "These fits are not of the same rows. Pass the formulas and the data."
             )
 
 
+def _untransformed(equation: Equation) -> Equation:
+    """The same curves, with bare names for left sides."""
+    if not equation.is_transformed:
+        return equation
+    text = "; ".join(
+        f"{unparse(left) if left.is_complex else left.names[0]} = {unparse(right)}"
+        for left, right, *_ in equation.statements
+        if left
+    )
+    places = tuple(response.place for response in equation.responses)
+    return make_equation(text, equation.variables, "e" in equation.parameters, places)
+
+
+def _drawn_by(simple: Fitted, full: Fitted) -> Chunk:
+    """Some rows of `full`, with the curve of `simple` for a response."""
+    sample, count = full.rows.sample(FEW_ROWS), len(full.equation.variables)
+    by_column = dict(zip(full.labels.binding.variables, sample.variables))
+    variables = [by_column[column] for column in simple.labels.binding.variables]
+    if not full.equation.selector:
+        return Chunk(sample.variables, simple.curve(variables or [sample.response])[0])
+    parts = sample.variables[count].astype(np.intp)
+    own_places = np.array([_scales(simple).index(scale) for scale in _scales(full)])
+    curve = simple.curve([*variables, own_places[parts]])[0]
+    sizes = np.bincount(parts, curve**2)  # so that no part is too small to count
+    return Chunk(sample.variables, curve, 1 / np.where(sizes > 0, sizes, 1.0)[parts])
+
+
 def is_nested(simple: Fitted, full: Fitted) -> bool:
     """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
-    sample = full.rows.sample(FEW_ROWS)
-    by_column = dict(zip(full.labels.binding.variables, sample.variables))
-    columns = simple.labels.binding.variables
-    if simple.dof <= full.dof or not set(columns) <= set(by_column):
+    has_variables = set(simple.labels.binding.variables) <= set(full.labels.binding.variables)
+    if simple.dof <= full.dof or not has_variables or _noise_levels(simple) != _noise_levels(full):
         return False
-    variables = [by_column[column] for column in columns]
-    curve = simple.curve(variables or [sample.response])[0]
-    plain = make_equation(unparse(full.equation.model), full.equation.variables, "e" in full.params)
-    plain = plain if full.equation.is_transformed else full.equation
-    problem = replace(full.problem, equation=plain, noise=EQUAL)
+    drawn = _drawn_by(simple, full)
+    noise = EQUAL if drawn.weights is None else _POOLED_WEIGHTS
+    problem = replace(full.problem, equation=_untransformed(full.equation), noise=noise)
+    size = np.sum(drawn.response**2 * (1.0 if drawn.weights is None else drawn.weights))
     try:
-        copy = fit_rows(problem, GivenRows(Chunk(tuple(by_column.values()), curve)), problem.start)
+        copy = fit_rows(problem, GivenRows(drawn), problem.start)
     except (SymfitError, UncleanData):
         return False
     return bool(
-        copy.outcome.dof > 0
-        and copy.outcome.sse <= EXACT * copy.outcome.sst + _ROUNDING * (curve @ curve)
+        copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst + _ROUNDING * size
     )
 
 
@@ -104,8 +149,10 @@ def f_test(simple: Fitted, full: Fitted) -> FTest:
     from scipy.special import fdtrc
 
     extra = simple.dof - full.dof
-    gain = max(simple.sse - full.sse, 0.0) / extra
-    f = gain / (full.sse / full.dof) if full.sse > 0 else math.inf if gain else 0.0
+    # With several noise levels these are geometric means, so F rises with the likelihood ratio.
+    before, after = float(simple.outcome.sse), float(full.outcome.sse)
+    gain = max(before - after, 0.0) / extra
+    f = gain / (after / full.dof) if after > 0 else math.inf if gain else 0.0
     return FTest(
         simple.equation.text,
         full.equation.text,

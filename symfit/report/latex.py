@@ -17,7 +17,7 @@ _NAMES |= {"real": r"\operatorname{Re}", "imag": r"\operatorname{Im}"}
 _TESTS = {"<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne", "&": r"\land", "|": r"\lor"}
 
 
-def _name(name: str) -> str:
+def of_name(name: str) -> str:
     text = sympy.latex(sympy.Symbol(name))
     if re.fullmatch(r"(\\[A-Za-z]+|[A-Za-z])(_\{\w+\})?", text) and text.count("_") <= 1:
         return text
@@ -49,7 +49,7 @@ def typeset(node: Node) -> str:
         digits, _, exponent = node.text.lower().partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
     if kind in ("name", "pi"):
-        return _name(node.text)
+        return of_name(node.text)
     if kind == "add":
         first, *others = (_enclosed(term, ("add",)) for term in args)
         return first + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in others)
@@ -90,26 +90,3 @@ def of_statements(statements: Iterable[tuple[Node, Node]]) -> str:
 
 def of_equation(equation: Equation) -> str:
     return of_statements((left, right) for left, right, *_ in equation.statements if left)
-
-
-def of_derivatives(equation: Equation) -> list[str]:
-    """The summed squared error, and its derivative for each parameter."""
-    from symfit.formula.calculus import differentiate
-    from symfit.formula.symbolic import to_standard
-
-    calculus = differentiate(equation)
-    by_row = (*equation.variables, equation.response_name, calculus.residual.name)
-    names = {sympy.Symbol(name): _name(name) for name in equation.parameters}
-    names |= {sympy.Symbol(name): f"{{{_name(name)}}}_i" for name in by_row}
-
-    def spelled(expression: sympy.Expr) -> str:
-        return sympy.latex(to_standard(expression), symbol_names=names)
-
-    total = r"\mathrm{SSE}" if "S" in equation.model.names else "S"
-    residual, response, model = map(spelled, (calculus.residual, calculus.response, calculus.model))
-    lines = [rf"{residual} = {response} - \left({model}\right)", rf"{total} = \sum_i {residual}^2"]
-    for name, slope in zip(equation.parameters, calculus.slopes):
-        lines.append(
-            rf"\frac{{\partial {total}}}{{\partial {_name(name)}}} = \sum_i {spelled(slope)}"
-        )
-    return lines
