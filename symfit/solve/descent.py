@@ -7,13 +7,14 @@ import math
 import numpy as np
 
 from symfit.codegen.kernel import descent_of
+from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine.calls import Descent
-from symfit.engine.core.state import EXACT
+from symfit.engine.core.state import EXACT, SQUARES_LEFT
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
-from symfit.solve.passes import Trace
+from symfit.solve.passes import Trace, residuals
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import refuse_not_finite
 from symfit.solve.single import History, Solution, fit_rows
@@ -122,6 +123,13 @@ def _gap(loss: float, best: Outcome) -> str:
     return f"{percent:,.0f}%" if percent < _FAR_GAP else "far"
 
 
+def _squares_by_part(problem: Problem, fit: Outcome, chunk: Chunk) -> Floats:
+    parts = chunk.variables[len(problem.equation.variables)].astype(np.intp)
+    with np.errstate(all="ignore"):
+        squares = residuals(problem, fit, chunk) ** 2
+    return np.asarray(np.bincount(parts, squares, len(problem.equation.parts)), np.float64)
+
+
 def descend(
     problem: Problem,
     rows: Rows,
@@ -172,6 +180,8 @@ def descend(
     outcome.params[:] = params
     outcome.objective, outcome.steps = loss, history.steps[-1]
     outcome.sse = outcome.sse if problem.noise.likelihood else loss
+    if problem.equation.selector:
+        outcome.parts[:, SQUARES_LEFT] = _squares_by_part(problem, outcome, rows.whole())
     solution = Solution(outcome, best.verdict, (), best.sample, history, best.outcome)
     if _has_reached(loss, best.outcome):
         return solution
