@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import sys
 import operator
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce

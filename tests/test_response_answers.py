@@ -211,7 +211,8 @@ CALLS = [f"{name}({U})" for name in HALVES.keys() - {"neg", "add", "mul", "inv",
 
 @pytest.mark.parametrize("half", ["real", "imag"])
 @pytest.mark.parametrize(
-    "text", [*sorted(CALLS), f"-{U}**-3", f"{U}**(x + 2j)", f"2**{U}", f"where(x < 1, {U}**2, x**3)"]
+    "text",
+    [*sorted(CALLS), f"-{U}**-3", f"{U}**(x + 2j)", f"2**{U}", f"where(x < 1, {U}**2, x**3)"],
 )
 def test_bounds_hold_a_complex_curve_and_its_slope(half, text):
     model, x = parse(f"{half}({text})").model, np.linspace(0.05, 2, 60)
@@ -254,11 +255,15 @@ def test_a_models_loss_is_the_plain_sum_over_its_responses(formula):
 
     def total(expression):
         written = expression.subs(sympy.Symbol("n", integer=True), 2).doit()
-        cells = {each: data[each.base.name][each.indices[0]] for each in written.atoms(sympy.Indexed)}
+        cells = {
+            each: data[each.base.name][each.indices[0]] for each in written.atoms(sympy.Indexed)
+        }
         return float(written.subs(cells).subs({"a": 2, "k": 0.3}).evalf())
 
     assert total(model.loss) == pytest.approx(loss(2, 0.3))
-    assert total(model.gradient["k"]) == pytest.approx((loss(2, 0.300001) - loss(2, 0.299999)) / 2e-6)
+    assert total(model.gradient["k"]) == pytest.approx(
+        (loss(2, 0.300001) - loss(2, 0.299999)) / 2e-6
+    )
 
 
 def test_equal_fits_are_named_and_survive_pickling():

@@ -46,7 +46,7 @@ def test_golden_report(command, tmp_path, name):
 
 def test_the_record_names_each_responses_column(command, tmp_path):
     reaction_table().rename(columns={"B": "<Product>"}).to_csv(tmp_path / "rows.csv", index=False)
-    words = REACTION, tmp_path / "rows.csv", "--column", "B=<Product>", "--json"
+    words = REACTION, tmp_path / "rows.csv", "--col", "B=<Product>", "--json"
     record = command(*words, "--predict", "2", "--invert", "B=900").record
     assert [(n, each["columns"], each["n"]) for n, each in record["responses"].items()] == [
         ("A", ["A"], 24),
@@ -114,8 +114,16 @@ def test_a_complex_column_is_written_with_both_halves(tmp_path):
     fit = symfit.fit(f"Z = {ARC}", {"f": cell.f, "Z": Z})
     fit.write(tmp_path / "rows.csv")
     rows = pd.read_csv(tmp_path / "rows.csv")
-    assert_allclose(rows.Z.map(complex), Z)
+    assert_allclose(list(map(complex, rows.Z)), Z)
     assert_allclose(rows.Z_real_residual + 1j * rows.Z_imag_residual, Z - fit.predict(cell.f))
+
+
+def test_a_response_with_no_observations_has_no_noise_to_predict_with():
+    fit = symfit.fit("A = a*exp(-k*t); B = 2*A", reaction_table().assign(B=np.nan))
+    A, B = fit.predict_intervals(3).values()
+    assert_allclose(B.confidence, 2 * np.array(A.confidence))
+    assert np.isnan(B.prediction).all()
+    assert fit.aic == pytest.approx(symfit.fit("A = a*exp(-k*t)", reaction_table()).aic)
 
 
 def test_each_response_has_a_panel_with_its_residuals():

@@ -13,7 +13,7 @@ from symfit.data.rows.stores import Answer, Rows
 from symfit.data.table import Column, Floats
 from symfit.engine.core import state
 from symfit.inference.fitted import Fitted
-from symfit.inference.responses import figures_of
+from symfit.inference.responses import Figures, figures_of
 
 
 def _of_part(selector: int, place: int, chunk: Chunk) -> Chunk:
@@ -92,7 +92,13 @@ class FittedPart(Fitted):
         return self.labels.columns[self.labels.part_column(self.place)]
 
     @property
+    def _of_response(self) -> Figures:
+        return self.whole.responses[self.equation.responses[self.equation.parts[0].response].name]
+
+    @property
     def dispersion(self) -> float:
+        if self.problem.levels > 1 and self.joint_sse is None:  # a level that no rows may have set
+            return float(self._of_response.noise**2)
         return self.whole.dispersion / float(self.outcome.factors[self.place]) ** 2
 
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:

@@ -56,6 +56,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
     written = _written(fit, reading)
     # One group's table holds the other groups too, and a Dask frame's is only a sample.
     is_held = isinstance(rows, GivenRows) or (isinstance(rows, ClusterRows) and not table.paths)
+    is_held |= bool(parts[1:]) and not fit.variables  # no real column to number the rows by
     if is_held:
         headers, blocks = _held_headers(fit, reading, written), partial(_fitted_blocks, rows)
     else:

@@ -19,6 +19,7 @@ from symfit.report.scene import Scene, scene_of
 class Panel(NamedTuple):
     fit: Fitted  # the part that it shows; for a plane, the whole
     scene: Scene
+    response: str = ""  # of a plane
 
 
 class Multiples(NamedTuple):
@@ -38,14 +39,17 @@ def _of_response(
     panels = [Panel(part, scene_of(part, own, may_be_log)) for part, own in parts]
     if len(panels) == 1:
         return panels
-    return [Panel(fit, plane_of(fit, places[0], findings, *zip(*panels))), *panels]
+    halves, scenes, _ = zip(*panels)
+    return [Panel(fit, plane_of(fit, places[0], findings, halves, scenes)), *panels]
 
 
 def panels_of(fit: Fitted, findings: Findings) -> list[Panel]:
     panels = []
     for response, places in zip(fit.equation.responses, places_by_response(fit.equation).values()):
         first, *halves = _of_response(fit, findings, places)
-        panels += [Panel(fit, *upright(response, [first.scene])) if halves else first, *halves]
+        if halves:
+            first = Panel(fit, upright(response, [first.scene])[0], response.name)
+        panels += [first, *halves]
     return panels
 
 

@@ -17,7 +17,7 @@ from symfit.report.axis import Axis
 from symfit.report.findings import Findings
 from symfit.report.scene import Curve, Scene, abscissa
 
-# With this share of its points below the real axis, a response is drawn as an impedance is.
+# With this share of its points in the lower right quarter, a response is drawn as an impedance is.
 _MOSTLY = 2 / 3
 # An axis that begins within this share of its length from zero grows only upwards.
 _NEAR_ZERO = 0.15
@@ -102,10 +102,11 @@ def _flipped(scene: Scene) -> Scene:
 
 
 def upright(response: Response, planes: Sequence[Scene]) -> list[Scene]:
-    """All alike: with the imaginary part upwards, or minus it if that is mostly negative."""
+    """All alike: with the imaginary part upwards, or minus it for an impedance."""
     column = np.concatenate([plane.points.y for plane in planes])
     imaginary = -column if response.is_negated else column
-    is_impedance = np.count_nonzero(imaginary < 0) > _MOSTLY * len(imaginary)
+    real = np.concatenate([plane.points.x for plane in planes])
+    is_impedance = np.count_nonzero((imaginary < 0) & (real > 0)) > _MOSTLY * len(imaginary)
     return [_flipped(plane) if is_impedance != response.is_negated else plane for plane in planes]
 
 

@@ -62,7 +62,7 @@ def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Fig
     for place, panel in enumerate(panels):
         main = _draw_panel(figure, top[place], panel, findings.level)
         if panel.fit.status == "converged" or not place:
-            caption = textwrap.fill(_caption(panel.fit), int(11.8 * width / columns))
+            caption = textwrap.fill(_caption(panel), int(11.8 * width / columns))
             colour = _status_colour(fit.status, GREY)
             main.set_title(caption, loc="left", **plain(caption, 10, colour))
 
@@ -100,11 +100,15 @@ def _draw_panel(figure: Figure, cell: SubplotSpec, panel: Panel, level: float) -
     return main
 
 
-def _caption(fit: Fitted) -> str:
+def _caption(panel: Panel) -> str:
+    fit = panel.fit
     if fit.status != "converged":
         return f"Not converged: {text.status(fit)}"
-    has_r2 = math.isfinite(fit.r2) and bool(fit.equation.variables)
-    return counted(fit.n, fit.equation) + f",  R² = {near_one(fit.r2)}" * has_r2
+    n, r2 = fit.n, fit.r2
+    if panel.scene.is_plane:
+        n, _, _, r2 = fit.responses[panel.response]
+    has_r2 = math.isfinite(r2) and bool(fit.equation.variables)
+    return counted(n, fit.equation) + f",  R² = {near_one(r2)}" * has_r2
 
 
 def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None) -> Figure:
