@@ -16,6 +16,7 @@ from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
+from symfit.formula.counts import MOST, own_names
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
 from symfit.inputs import (
@@ -95,11 +96,17 @@ class Comparison:
         return f"<div>{html.table(self._table())}{html.paragraphs(self._verdicts())}</div>"
 
 
+def _names_in(model: str | Model) -> set[str]:
+    """With all that `auto` may add."""
+    formula = formula_of(model)[0]
+    return {*parse(formula).names, *own_names(formula, MOST)}
+
+
 def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
     """Each formula takes the starts, bounds and columns that name something in it."""
     formula = parse(formula_of(model)[0])
     lefts = (statement.left for statement in formula.statements if statement.left)
-    names = {*formula.names, *(name for left in lefts for name in left.names), "y"}
+    names = {*_names_in(model), *(name for left in lefts for name in left.names), "y"}
     return options | {
         key: {name: value for name, value in options[key].items() if normal_name(name) in names}
         for key in (*_BY_PARAMETER, "columns")
@@ -120,7 +127,7 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
     if len(formulas) < len(models):
         raise SymfitError("Compare formulas or results, not a mixture.")
     named = parameter_names(*(options.get(key) for key in _BY_PARAMETER))
-    for name in set(named).difference(*(parse(formula_of(m)[0]).names for m in formulas)):
+    for name in set(named).difference(*map(_names_in, formulas)):
         raise SymfitError(f"None of the formulas has the parameter {name!r}.")
     each = [_options_for(model, options) for model in formulas]
     file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})

@@ -12,6 +12,7 @@ from typing import Any
 
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
+from symfit.formula.counts import refuse_auto
 from symfit.formula.equation import Equation, default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
 from symfit.formula.tree import Node
@@ -44,11 +45,19 @@ class Model:
     def __init__(self, formula: Any, variables: Sequence[str] | str | None = None) -> None:
         self.formula = formula = formula_text(formula)
         self.given_variables = None if variables is None else _names(variables) or None
-        self.equation = make_equation(
-            formula, self.given_variables or default_variables(parse(formula))
-        )
-        self.variables, self.parameters = self.equation.variables, self.equation.parameters
-        self.responses = tuple(response.name for response in self.equation.responses)
+        self.variables = self.given_variables or default_variables(parse(formula))
+        self._equation = make_equation(formula, self.variables)
+        self.responses = tuple(response.name for response in self._equation.responses)
+
+    @property
+    def equation(self) -> Equation:
+        if self._equation.is_auto:
+            refuse_auto("needs data, which choose the count", "fit the model")
+        return self._equation
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.equation.parameters
 
     @property
     def source(self) -> str:
@@ -106,4 +115,4 @@ class Model:
         return f"$\\displaystyle {self.latex()}$"
 
     def __repr__(self) -> str:
-        return f"Model({self.equation.text!r}, variables={list(self.variables)})"
+        return f"Model({self._equation.text!r}, variables={list(self.variables)})"

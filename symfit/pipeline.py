@@ -16,10 +16,11 @@ from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
-from symfit.errors import FitWarning, SymfitError, option
+from symfit.errors import FitWarning, SymfitError, either, option
 from symfit.fits import Fits
+from symfit.formula.counts import open_families, refuse_auto
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, parameter_names, read_options
+from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise
 from symfit.result import Result
@@ -80,16 +81,28 @@ def fit(
     noise = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
+    rows, choice = None, None
+    if reading.binding.equation.is_auto:
+        from symfit.inference.counts import Settings, choose_counts
+
+        rows, given = _rows(reading, cluster), Settings(start or {}, fix or {}, bounds or {})
+        choice = choose_counts(rows, noise, given, threads)
+        reading = rows.reading = choice.reading
+        start, fix, bounds = choice.settings
+        start = start if method == "gd" else choice.values
     problem = make_problem(reading.binding.equation, noise, fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
-        rows = _rows(reading, cluster)
+        rows = rows or _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
+    elif rows:
+        solution = fit_rows(problem, rows, values, steps, trace)
     else:
         rows, solution = _solve(problem, reading, cluster, values, steps, trace)
     if problem.levels > 1:
         check_enough_observations(problem, solution.outcome.parts[:, ROWS])
-    result = Result(estimate_of(problem, rows, solution), rows)
+    estimate = estimate_of(problem, rows, solution)
+    result = Result(choice.noted_in(estimate) if choice else estimate, rows)
     if solution.verdict.warnings:
         _warn(result.warnings)
     return result
@@ -133,6 +146,9 @@ def fit_many(
     options = read_options(file_options)
     noise = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
+    if open_families(formula_of(model)[0]):
+        batch = either(python="fit_many (by=)", command="--by")
+        refuse_auto(f"does not work with {batch}, whose curves all have the same parameters")
     if data is None:
         if by is not None:
             raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")

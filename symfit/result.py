@@ -13,9 +13,11 @@ from symfit.files import output_path
 from symfit.formula.derivation import derivations
 from symfit.inference import invert, prediction, profile, ranking
 from symfit.inference.derived import Derived, derive, last, of_one
+from symfit.inference.estimate import Candidate
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
+from symfit.inference.peaks import Peak, peaks_of
 from symfit.report import formulas, html, record, text
 from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name
@@ -63,6 +65,16 @@ class Result(Fitted):
     def derived(self) -> dict[str, Derived]:
         """The model's definitions that hold no variable."""
         return self._derived((), 0.95)
+
+    @property
+    def peaks(self) -> list[Peak]:
+        """Each peak's area, centre, height, full width and share of the area, with their errors."""
+        return peaks_of(self)
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        """The counts that `auto` tried, from the lowest BIC."""
+        return list(self.estimate.ranking)
 
     def _derived(self, formulas: Sequence[str] | str, level: float) -> dict[str, Derived]:
         if not (wanted := derivations(self.equation, formulas)):

@@ -69,7 +69,7 @@ def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: 
     folders = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
     ours = cache.fingerprint(*folders, cache.TEMPLATES), cache.version("sympy")
     places = [response.place for response in equation.responses]
-    model = str(equation), equation.variables, places, likelihood, centred
+    model = str(equation), equation.variables, equation.parameters, places, likelihood, centred
     return f"model_{cache.name_for(model, ours)}.json"
 
 

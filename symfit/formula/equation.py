@@ -60,6 +60,11 @@ class Equation:
         return self.response.kind != "name"
 
     @lazy
+    def is_auto(self) -> bool:
+        """Whether the data are still to choose a count, which stands at 1 until then."""
+        return any(family.is_auto for family in parse(self.text).families)
+
+    @lazy
     def curves(self) -> tuple[Node, ...]:
         return tuple(response.curve for response in self.responses)
 
@@ -89,6 +94,10 @@ class Equation:
         return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
+        if (formula := parse(self.text)).families:  # which are long when written out
+            start, left = self.statements[-1].start, self.responses[-1].left
+            unnamed = "" if formula.response else f"{unparse(left)} = "
+            return self.text[:start] + unnamed + self.text[start:]
         return "; ".join(
             f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
         )

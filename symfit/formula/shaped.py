@@ -52,6 +52,8 @@ def shaped(equation: Equation) -> Shaped:
     return Shaped(
         limits,
         tuple(tuple(map(names.index, own)) for own in members if set(own) <= set(names)),
-        frozenset(arg.text for peak in formula.peaks for arg in peak.args[1:] if arg.kind == "name"),
+        frozenset(
+            arg.text for peak in formula.peaks for arg in peak.args[1:] if arg.kind == "name"
+        ),
         tuple(hills),
     )

@@ -74,6 +74,19 @@ def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     return Labels(table.columns, binding, notes, table.paths, origins, left_out)
 
 
+class Candidate(NamedTuple):
+    """Counts that `auto` tried."""
+
+    degree: int | None
+    peaks: int | None
+    parameters: int
+    sse: float
+    bic: float
+    status: str
+    is_clear: bool = True  # each of its peaks passes the threshold
+    is_chosen: bool = False
+
+
 class Estimate(NamedTuple):
     problem: Problem
     solution: Solution
@@ -83,6 +96,7 @@ class Estimate(NamedTuple):
     # The degrees of freedom and the standard errors are then those of the whole fit too.
     joint_sse: float | None = None
     shared: tuple[str, ...] = ()
+    ranking: tuple[Candidate, ...] = ()  # from the lowest BIC
 
 
 def estimate_of(problem: Problem, rows: Rows, solution: Solution) -> Estimate:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from html import escape
 
 from symfit.inference.fitted import Fitted, counted
-from symfit.report import derived, formulas, responses, text
+from symfit.inference.peaks import peaks_of
+from symfit.report import derived, formulas, peaks, responses, text
 from symfit.report.findings import Findings
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
@@ -36,6 +37,8 @@ def fit_html(fit: Fitted, findings: Findings) -> str:
         parts += [
             table(text.parameter_table(fit, findings)),
             table(derived.table(findings.derived, findings.level)) if findings.derived else "",
+            table(peaks.table(peaks_of(fit, findings.level))),
+            table(peaks.ranking_table(fit.estimate.ranking)),
             paragraphs(text.equivalents(fit)),
             table(responses.of_fit(fit)),
             table(text.figure_table(fit), has_heading=False),

@@ -43,6 +43,9 @@ MOST_PANELS = 24
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
+# Neighbouring peaks differ in colour. Each is outlined down to this share of its height, so that
+# the tails do not hide the baseline.
+_PEAK_COLOURS, _VISIBLE_RISE = (ORANGE, GREEN, "#8a5fb0"), 0.004
 _SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
 
 
@@ -211,8 +214,27 @@ def _draw_scene(
                 zorder=2,
                 label=f"{percent(level)} {name}",
             )
+    if scene.components:
+        _draw_components(axes, scene, is_small)
     _draw_predictions(axes, scene)
     _draw_inversions(axes, scene)
+
+
+def _draw_components(axes: Axes, scene: Scene, is_small: bool) -> None:
+    x, (baseline, *peaks) = (
+        placed(scene.x, scene.curve.x),
+        _within(scene.y, np.array(scene.components)),
+    )
+    style: dict[str, Any] = {"linewidth": 0.7 if is_small else 1.0, "zorder": 3.5}
+    axes.plot(x, baseline, color=GREY, dashes=(4, 2), label="baseline", **style)
+    for place, peak in enumerate(peaks):
+        colour, rise = (
+            _PEAK_COLOURS[place % len(_PEAK_COLOURS)],
+            np.nan_to_num(abs(peak - baseline)),
+        )
+        outline = np.where(rise > _VISIBLE_RISE * rise.max(), peak, np.nan)
+        axes.plot(x, outline, color=colour, label=None if place else "peaks", **style)
+        axes.fill_between(x, baseline, peak, color=colour, alpha=0.16, linewidth=0, zorder=1.5)
 
 
 def _draw_points(

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from symfit.inference.fitted import Fitted
-from symfit.report import derived
+from symfit.inference.peaks import peaks_of
+from symfit.report import derived, peaks
 from symfit.report.findings import Findings, place
 from symfit.report.text import robust_scales
 
@@ -119,6 +120,8 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
         "derived": derived.fields(findings.derived),
+        "peaks": peaks.fields(peaks_of(fit, findings.level)),
+        "ranking": peaks.ranking_fields(fit.estimate.ranking),
         "inversions": _of_each_part(_inversions, fit, findings),
         "responses": _responses(fit) if fit.equation.selector else None,
     }

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from symfit.data.table import Column, Floats
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
+from symfit.inference.peaks import components
 from symfit.report import cloud
 from symfit.report.axis import Axis, fitting_axis
 from symfit.report.findings import Findings, is_brief
@@ -41,6 +43,7 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    components: Sequence[Floats] = ()  # along the curve: the baseline, then each peak on it
 
 
 @np.errstate(all="ignore")
@@ -68,6 +71,7 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         x, y = x.holding(places), y.holding(asked.value)
         y = y.reaching([asked.confidence, asked.prediction], 1.5)
 
+    parts: list[Floats] = []
     if along is None:
         x = y.holding(x.low, x.high)._replace(label=x.label)
         if fit.status == "converged":
@@ -76,6 +80,8 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     else:
         curve = _curve(fit, rows, along, x, y.padded(), findings.level)
         y = y.reaching([curve.bands.value, curve.bands.confidence, curve.bands.prediction], 0.8)
+        if fit.status != "failed" and (parts := components(fit, _along(fit, along, curve.x))):
+            y = y.reaching([parts], 0.8)
     axes = x.padded(), y.padded(), residual.padded()
     return Scene(
         *axes,
@@ -87,6 +93,7 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         along is None,
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
+        components=parts,
     )
 
 
@@ -152,15 +159,17 @@ def _diagonal(axis: Axis) -> Curve:
     return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
 
 
+def _along(fit: Fitted, along: int, places: Floats) -> list[Floats]:
+    """The variables, of which all others have one value."""
+    held = (np.full(len(places), low) for low, _ in _extent(fit))
+    return [places if v == along else values for v, values in enumerate(held)]
+
+
 def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) -> Curve:
     if x.low > x.high:
         return _diagonal(Axis("", np.nan, np.nan))
 
-    extent = _extent(fit)
-
-    def variables(places: Floats) -> list[Floats]:
-        held = (np.full(len(places), low) for low, _ in extent)
-        return [places if v == along else values for v, values in enumerate(held)]
+    extent, variables = _extent(fit), partial(_along, fit, along)
 
     def height(places: Floats) -> Floats:
         """As a share of the axis. What is far off the picture needs no detail."""

@@ -13,8 +13,9 @@ from symfit.errors import either, option, spelled
 from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, counted
+from symfit.inference.peaks import peaks_of
 from symfit.inference.responses import places_by_response
-from symfit.report import derived, formulas, responses
+from symfit.report import derived, formulas, peaks, responses
 from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
     aligned,
@@ -272,5 +273,8 @@ def report(fit: Fitted, findings: Findings) -> str:
     others = equivalent_lines(equivalents(fit))
     worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
     by_response = aligned(responses.of_fit(fit), "<<>")
-    sections = [head, table, worked_out, others, by_response, figures, pasteable]
+    of_peaks = aligned(peaks.table(peaks_of(fit, findings.level)), "<>>>>")
+    sections = [head, table, of_peaks, worked_out, others, by_response, figures, pasteable]
+    if ranked := peaks.ranking_table(fit.estimate.ranking):
+        sections += titled([(peaks.RANKING_TITLE, ">" * (len(ranked[0]) - 1) + "<", ranked)])
     return joined([*sections, *_answers(fit, findings)])

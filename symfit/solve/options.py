@@ -114,7 +114,7 @@ def _problem(
 
 
 def _with_one_sign(problem: Problem, areas: tuple[int, ...]) -> Problem:
-    """The areas of `peaks(…)` take it from the fixed values and the bounds, or else from the data."""
+    """The areas of `peaks(…)` take it from the fixed values and bounds, or else from the data."""
     if problem.fixed[list(areas)].all():
         return problem
     if not (signs := problem.signs_left(areas)):

@@ -91,7 +91,9 @@ def solve_rows(
 ) -> Outcome:
     """One solve over all the rows, wherever they are."""
     if problem.areas:
-        return _with_one_sign(problem, start, lambda one: solve_rows(one, rows, start, effort, trace))
+        return _with_one_sign(
+            problem, start, lambda one: solve_rows(one, rows, start, effort, trace)
+        )
     engine, watch = problem.engine, _watcher(problem, trace) if trace else None
     if (chunk := rows if isinstance(rows, Chunk) else rows.chunk) is not None:
         outcome = engine.solve(problem.posed, chunk, start, effort, watch)

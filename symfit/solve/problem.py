@@ -14,8 +14,8 @@ from symfit.engine.calls import Engine, Posed
 from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.formula.passive import sizes_of
 from symfit.formula.parse import parse
+from symfit.formula.passive import sizes_of
 from symfit.formula.roles import Roles, roles_of
 from symfit.lazy import lazy
 from symfit.noise import Noise
@@ -151,7 +151,9 @@ class Problem:
 
     def signs_left(self, areas: Sequence[int]) -> list[float]:
         """Those that the fixed values and the bounds allow all of these parameters to have."""
-        ends = (np.where(self.fixed, self.start, end)[list(areas)] for end in (self.upper, self.lower))
+        ends = (
+            np.where(self.fixed, self.start, end)[list(areas)] for end in (self.upper, self.lower)
+        )
         reaches = [(sign, sign * end) for sign, end in zip((1.0, -1.0), ends)]
         return [sign for sign, reach in reaches if (reach >= 0).all() and reach.any()]
 

@@ -70,7 +70,9 @@ class Boxes:
 
     def _bump(self, box: int, heights: Floats, gains: Floats) -> Bump:
         length, height = self._lengths[box], heights[box] if gains[box] > 0 else 0.0
-        return Bump(height * length / _BOX_SHARE, self._centres[box], length / _BOX_WIDTHS, gains[box])
+        return Bump(
+            height * length / _BOX_SHARE, self._centres[box], length / _BOX_WIDTHS, gains[box]
+        )
 
     def bumps(self, residuals: Floats, effect: Floats, count: int) -> list[Bump]:
         """The likeliest first, and one at least."""
@@ -78,7 +80,9 @@ class Boxes:
         centres, lengths, found = self._centres, self._lengths, list[Bump]()
         while len(found) < count and (gains[best := int(gains.argmax())] > 0 or not found):
             found.append(self._bump(best, heights, gains))
-            is_alike = (lengths < _SAME_WIDTH * lengths[best]) & (lengths[best] < _SAME_WIDTH * lengths)
+            is_alike = (lengths < _SAME_WIDTH * lengths[best]) & (
+                lengths[best] < _SAME_WIDTH * lengths
+            )
             gains[is_alike & (2 * abs(centres - centres[best]) < lengths + lengths[best])] = 0.0
         return found
 

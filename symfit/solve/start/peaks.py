@@ -25,6 +25,7 @@ from symfit.solve.passes import residuals, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.bumps import Boxes, Bump
 from symfit.solve.start.slots import SPLITS, Slot, by_centre, levelled, slots_of, to_suit_limits
+from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 
 # Gives the best parameters for a problem whose peaks are held, or None.
 Backdrop = Callable[[Problem], Floats | None]
@@ -91,7 +92,9 @@ class _Search:
         reach = _BEYOND * boxes.span
         for slot in self.slots:
             fences = dict.fromkeys(slot.widths, (0.0, _WIDEST * boxes.span))
-            for j, ends in (fences | {slot.centre: (boxes.low - reach, boxes.high + reach)}).items():
+            for j, ends in (
+                fences | {slot.centre: (boxes.low - reach, boxes.high + reach)}
+            ).items():
                 if not problem.fixed[j]:
                     lower[j], upper[j] = np.clip(ends, lower[j], upper[j])
         return replace(problem, lower=lower, upper=upper)
@@ -109,7 +112,9 @@ class _Search:
         is_wild = np.zeros(len(fits), dtype=bool)
         for slot in self.slots:
             width, centre = slot.width(fits.params), fits.params[:, slot.centre]
-            is_out = (width < _NARROWEST * self.boxes.spacing) | (width >= _WIDEST * self.boxes.span)
+            is_out = (width < _NARROWEST * self.boxes.spacing) | (
+                width >= _WIDEST * self.boxes.span
+            )
             is_out |= centre <= self.boxes.low - _BEYOND * self.boxes.span
             is_wild |= is_out | (centre >= self.boxes.high + _BEYOND * self.boxes.span)
         return fits.objective * np.where(is_wild, _WILD_HANDICAP, 1.0)
@@ -171,7 +176,9 @@ class _Search:
             for slot in seeded:
                 effect = self.effect(slot, self.fit)
                 params = self.at_bump(params, slot, self.boxes.at(given[slot.centre], left, effect))
-                own = [j for j in slot.places if given[j] * (self.sign if j == slot.area else 1) > 0]
+                own = [
+                    j for j in slot.places if given[j] * (self.sign if j == slot.area else 1) > 0
+                ]
                 params[own] = given[own]
             if len(fits := self.descend(self.with_only(seeded), params[None], _SCOUT)):
                 self.fit, self.placed = fits[0], seeded
@@ -319,9 +326,9 @@ def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdro
     if has_backdrop:
         for slot in slots:
             slot.put(base, 0.0, boxes.low, boxes.span / 2)
-        if (found := backdrop(_held(levelled(problem, slots), own, base))) is None:
+        if (bare := backdrop(_held(levelled(problem, slots), own, base))) is None:
             return none
-        base = found
+        base = bare
     signs = problem.signs_left([slot.area for slot in slots])
     searches = [_Search(problem, chunk, boxes, slots, sign) for sign in signs]
     searches = [each for each in searches if each.begin(base, given)]
@@ -340,12 +347,12 @@ def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdro
 
 def best_of_peaks(problem: Problem, chunk: Chunk, starts: Floats) -> tuple[Outcome, Outcome] | None:
     """For `peaks(…)`: the fit to take, and the lowest, which may have a peak that runs away."""
-    areas, centres = ([places[i] for places in shaped(problem.equation).numbered] for i in (0, 1))
+    areas, centres = numbered_peaks(problem).T[:2]
     fits = solve_each(problem, chunk, starts, _FINISH)
     if not len(fits := fits[np.isfinite(fits.objective)]):
         return None
     if np.isinf(np.array(_limits(problem))[:, centres]).all():  # or the user has numbered them
-        is_rising = (np.diff(fits.params[:, centres]) >= 0).all(axis=1)
+        is_rising = ~are_misnumbered(problem, fits.params)
         fits = fits[is_rising] if is_rising.any() and _has_own_limits(problem) else fits
     is_vague = (fits.stderr[:, areas] > VAGUE * abs(fits.params[:, areas])).any(axis=1)
     handicap = np.where(fits.is_sound & ~is_vague, 1.0, _WILD_HANDICAP)
@@ -354,6 +361,5 @@ def best_of_peaks(problem: Problem, chunk: Chunk, starts: Floats) -> tuple[Outco
 
 def _has_own_limits(problem: Problem) -> bool:
     """Whether it matters which peak has which number."""
-    limits = np.array(_limits(problem))[:, shaped(problem.equation).numbered]
-    limits = limits[:, (limits[:, :, 0] != 0).any(axis=0)]
+    limits = np.array(_limits(problem))[:, numbered_peaks(problem)]
     return bool((limits != limits[:, :1]).any())

@@ -107,7 +107,9 @@ def to_suit_limits(problem: Problem, slots: list[Slot], params: Floats) -> Float
     """With the nearest peak in each slot whose centre is confined, and the others rising."""
     centres = [slot.centre for slot in slots]
     found, held = np.sort(params[centres]), problem.fixed
-    lower, upper = (np.where(held, problem.start, e)[centres] for e in (problem.lower, problem.upper))
+    lower, upper = (
+        np.where(held, problem.start, e)[centres] for e in (problem.lower, problem.upper)
+    )
     order, left = np.zeros(len(slots), dtype=int), list(range(len(slots)))
     for i in (upper - lower).argsort(kind="stable"):
         away = abs(found[left] - found[left].clip(lower[i], upper[i]))

@@ -109,7 +109,9 @@ class _Speller:
         if not len(which):
             return
         params, is_kept = self.redraw(which, self.params[which], moved[which])
-        is_kept &= upside_down(self.problem, params) <= upside_down(self.problem, self.params[which])
+        is_kept &= upside_down(self.problem, params) <= upside_down(
+            self.problem, self.params[which]
+        )
         if signed is not None:
             wrong = (params * self.signs[which] < 0)[:, signed].sum(axis=1)
             is_kept &= wrong < self.is_wrong(signed)[which].sum(axis=1)
