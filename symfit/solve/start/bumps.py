@@ -31,8 +31,8 @@ class Boxes:
 
     def __init__(self, x: Floats) -> None:
         values, self._place = np.unique(x, return_inverse=True)
-        self._order = x.argsort(kind="stable")
-        self._x = x[self._order]
+        self.x, self._order = x, x.argsort(kind="stable")
+        self._sorted = x[self._order]
         self.low, self.high, count = float(values[0]), float(values[-1]), len(values)
         gaps = np.diff(values) if count > 1 else np.ones(1)
         self.span, self.spacing = self.high - self.low or 1.0, float(np.median(gaps))
@@ -95,6 +95,6 @@ class Boxes:
 
     def patterns(self, residuals: Floats, centres: Floats, widths: Floats) -> Floats:
         """For each peak, about what a curve with more freedom could take from the squares."""
-        edges = self._x.searchsorted(centres[:, None] + widths[:, None] * _STRETCHES)
+        edges = self._sorted.searchsorted(centres[:, None] + widths[:, None] * _STRETCHES)
         totals = np.r_[0.0, residuals[self._order].cumsum()]
         return (np.diff(totals[edges]) ** 2 / np.diff(edges).clip(1)).sum(axis=1)

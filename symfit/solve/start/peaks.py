@@ -39,15 +39,17 @@ _PASS_COST, _GRAM_COST, _SWEEP_COST, _SWEEPS_A_BOUND = 2.0, 0.06, 1.5, 1.5
 _PRECISE_INFLATION, _PRECISE_COST = 1e11, 10.0
 # Repairs end at this cost for each peak, or at so many times that while they still gain. There are
 # at least and at most so many rounds.
-_BUDGET, _OVERTIME, _FEWEST_ROUNDS, _MOST_ROUNDS = 6e7, 2.0, 2, 60
+_BUDGET, _OVERTIME, _FEWEST_ROUNDS, _MOST_ROUNDS = 1e8, 2.0, 2, 60
 # So many starts are tried at a time as take one step each for this cost, within these limits.
 _SET_COST, _FEWEST_TRIES, _MOST_TRIES = 1.2e6, 4, 24
 # A rough fit is enough after each peak, since the next will move it again. Of a set of repairs, so
 # many leaders go further, and so many of all minima go to the end.
 _ROUGH, _SCOUT, _PURSUE = Effort(0.3, 8, 0.01), Effort(0.1, 14, 0.01), Effort(1e-3, 80)
 _FINISH, _LEADERS, _FINISHED = Effort(1e-4, 300), 2, 2
-# Idle rounds that end the search: if the fit leaves no doubt, and otherwise for each peak.
-_PATIENCE, _PATIENCE_A_PEAK = 1, 2
+# From so many peaks on, a repair is first tried within so many widths of the peaks that it moves.
+_MANY_PEAKS, _NEAR = 10, 2.5
+# One idle round ends the search. Each peak adds so many if the fit has a weak peak, or a pattern.
+_WEAK_PATIENCE, _PATTERN_PATIENCE = 1, 2
 # So many minima are kept for repair. Two differ if their errors do by this share.
 _KEPT, _DISTINCT = 6, 1e-5
 # This share of the rows at each end is likely to be baseline.
@@ -83,6 +85,7 @@ class _Search:
         self.cost = chunk.size * size * (_PASS_COST + _GRAM_COST * size) + self.sweep_cost
         self.tries = int(np.clip(_SET_COST / self.cost, _FEWEST_TRIES, _MOST_TRIES))
         self.rng, self.spent = np.random.default_rng(1), 0.0
+        self.is_many = len(slots) >= _MANY_PEAKS
         self.rival = np.inf  # the error with the other sign
         self.effects: dict[Slot, Floats] = {}
 
@@ -123,8 +126,6 @@ class _Search:
         is_waiting = np.zeros(len(self.free.fixed), dtype=bool)
         is_waiting[[j for slot in self.slots for j in slot.places]] = True
         is_waiting[[j for slot in placed for j in slot.places]] = False
-        if self.tries == _FEWEST_TRIES:  # while peaks are missing, these only run into their bounds
-            is_waiting[[j for slot in placed for j in slot.eta]] = True
         return self.free.holding(is_waiting)
 
     def left(self, fit: Outcome) -> Floats:
@@ -199,18 +200,18 @@ class _Search:
         if len(fits := self.descend(self.with_only(self.placed), np.array(starts), _ROUGH)):
             self.fit = fits[0]
 
-    def repairs(self, fit: Outcome, is_bold: bool) -> Floats:
+    def repairs(self, fit: Outcome, count: int, is_bold: bool) -> Floats:
         """Starts with one peak moved: at first the least needed, and to the likeliest places."""
         slots, rng, left = self.slots, self.rng, self.left(fit)
         needs = np.nan_to_num(abs(fit.params / fit.stderr)[self.areas])
         spare = [slots[i] for i in needs.argsort(kind="stable")]
         uneasy = [slots[i] for i in (-self.unease(slots, fit, left)).argsort(kind="stable")]
-        bumps, starts = self.bumps(spare[0], fit, left, max(self.tries // 3, 2)), []
+        bumps, starts = self.bumps(spare[0], fit, left, max(count // 3, 2)), []
 
         def pick(ranked: list[Any]) -> Any:
             return ranked[(rng.geometric(0.3 if is_bold else 0.6) - 1) % len(ranked)]
 
-        for i in range(self.tries):
+        for i in range(count):
             slot, params = pick(spare) if i > 1 else spare[0], fit.params.copy()
             if others := [other for other in uneasy if other != slot]:
                 _hand_over(params, slot, others)
@@ -224,6 +225,32 @@ class _Search:
             starts.append(start)
         return np.array(starts)
 
+    def tried_nearby(self, problem: Problem, fit: Outcome, start: Floats) -> tuple[float, Floats]:
+        """What a repair gains on the rows that it concerns, with only the peaks there free."""
+        both, is_near = np.array([fit.params, start]), np.zeros(self.chunk.size, dtype=bool)
+        is_held, zones = np.ones(len(start), dtype=bool), []
+        for slot in (slot for slot in self.slots if np.ptp(both[:, slot.places], axis=0).any()):
+            zones += zip(both[:, slot.centre], _NEAR * slot.width(both))
+        for centre, reach in zones:
+            is_near |= abs(self.boxes.x - centre) < reach
+        for slot in self.slots:
+            if any(abs(start[slot.centre] - centre) < reach for centre, reach in zones):
+                is_held[slot.places] = False
+        if is_near.sum() <= (~is_held).sum():
+            return -np.inf, start
+        both = np.where(np.isnan(problem.start), both, problem.start)
+        ends = solve_each(problem.holding(is_held), self.chunk.take(is_near), both, _SCOUT)
+        self.spent += np.nansum(ends.steps + 1) * self.cost * is_near.mean()
+        return float(np.nan_to_num(-np.diff(ends.objective)[0], nan=-np.inf)), ends.params[1]
+
+    def leading_repairs(self, problem: Problem, fit: Outcome, is_bold: bool) -> Floats:
+        if not self.is_many:
+            starts = self.repairs(fit, self.tries, is_bold)
+            return self.descend(problem, starts, _SCOUT).params[:_LEADERS]
+        starts = self.repairs(fit, _MOST_TRIES, is_bold)
+        gains, ends = zip(*(self.tried_nearby(problem, fit, start) for start in starts))
+        return np.array(ends)[[np.argmax(gains)]]
+
     def kept(self, fits: Outcome) -> Outcome:
         fits = fits[self.merit(fits).argsort(kind="stable")]
         levels = np.log(fits.objective + EXACT * fits.sst + np.finfo(float).tiny)
@@ -232,8 +259,8 @@ class _Search:
     def patience(self, best: Outcome) -> int:
         if best.is_exact:
             return 0
-        is_sure = _is_clean(best) and not best.is_weak
-        return _PATIENCE + (0 if is_sure else _PATIENCE_A_PEAK * len(self.slots))
+        a_peak = _PATTERN_PATIENCE if best.has_structure else _WEAK_PATIENCE
+        return 1 + (0 if _is_clean(best) and not best.is_weak else a_peak * len(self.slots))
 
     def repaired(self, problem: Problem, starts: Floats) -> Outcome:
         """The lowest minima that moving one peak at a time leads to."""
@@ -244,12 +271,10 @@ class _Search:
             is_spent = (self.spent > budget or (is_hopeless and idle)) and done >= _FEWEST_ROUNDS
             if is_spent or idle >= self.patience(minima[0]):
                 break
-            base = minima[int(self.rng.integers(len(minima))) if idle % 2 else 0]
-            scouts = self.descend(problem, self.repairs(base, idle > 0), _SCOUT)
+            base = minima[int(self.rng.integers(len(minima))) if idle % 2 and not self.is_many else 0]
             before = self.merit(minima)[0] * (1 - _DISTINCT)
-            is_cheap = self.tries > _FEWEST_TRIES
-            leaders = scouts[:_LEADERS] if is_cheap else scouts[self.merit(scouts) < before][:1]
-            minima = self.kept(stacked([minima, self.descend(problem, leaders.params, _PURSUE)]))
+            leaders = self.leading_repairs(problem, base, is_bold=idle > 0)
+            minima = self.kept(stacked([minima, self.descend(problem, leaders, _PURSUE)]))
             idle = 0 if self.merit(minima)[0] < before else idle + 1
         return minima
 
@@ -338,6 +363,7 @@ def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdro
     for each in sorted(searches, key=lambda each: -each.lean):
         each.rival = rival
         found = each.minima(backdrop if has_backdrop else None)
+        found = found[found.objective <= _HOPELESS * rival]
         rival = found.objective.min(initial=np.inf)
         starts = np.vstack([starts, each.numbered(found.params) if is_numbered else found.params])
         if len(found) and _is_clean(found[0]) and found.sst[0] > _DOMINANT * found.sse[0]:
