@@ -56,7 +56,7 @@ def test_bounds_hold_the_curve_and_its_slopes(formula):
     slack = 1e-8 * (1 + abs(chords))
     assert ((slope.low <= chords + slack) & (chords - slack <= slope.high) | np.isnan(chords)).all()
     is_short = (x[-1] - x[0] < 0.01) & np.isfinite(y).all(axis=0)
-    assert np.median((value.high - value.low)[is_short]) < 0.3
+    assert np.median(np.broadcast_to(value.high - value.low, low.shape)[is_short]) < 0.3
 
 
 HALF = np.sqrt(np.log(2))

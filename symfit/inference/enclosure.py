@@ -124,7 +124,7 @@ def _enclose(
         return _constant(evaluate(node, constants))
     if kind == "name":
         return ranges[node.text] if with_slope else Enclosure(ranges[node.text].value, ZERO)
-    if kind == "call" and node.args[0].is_complex:  # real or imag
+    if kind == "call" and node.text in ("real", "imag"):
         return _halves(node.args[0], ranges, constants, with_slope)[node.text == "imag"]
     args = [_enclose(child, ranges, constants, with_slope) for child in node.args]
     (value, slope), others = args[0], args[1:]
