@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
 
 from symfit.data.formats.page import Page
@@ -40,6 +40,11 @@ def _by_name(suits: Suits, columns: tuple[Column, ...]) -> bool:
     """Whether columns that suit do so for their headers, not only their number and kinds."""
     unnamed = _unnamed(columns)
     return not suits(unnamed) or (suits(columns + _DECOYS) and not suits(unnamed + _DECOYS))
+
+
+def _if_numbered(suits: Suits, columns: tuple[Column, ...]) -> bool:
+    """Whether columns suit once they have one more, called `table`."""
+    return suits((*columns, TABLE_COLUMN)) and not suits(columns + _unnamed((TABLE_COLUMN,)))
 
 
 class _Ways:
@@ -157,22 +162,19 @@ class Choice:
             sections = main = [sections[asked - 1]]
         found: list[_View] = []
         if suits is not None:
-            found, is_sure = self._suiting(sections, main, suits)
+            found, is_sure = self._suiting(sections, main, suits, asked == "all")
             if found and (asked == "all" or (len(found) == 1 and is_sure)):
                 return found, False
-            if not found and (numbered := self._suiting(sections, main, self._if_numbered)[0]):
+            if not found and (
+                numbered := self._suiting(sections, main, partial(_if_numbered, suits), True)[0]
+            ):
                 return numbered, True
         if found or (asked != "all" and len(main) > 1):
             self._refuse("" if found or not suits else _NONE_SUITS)
         return [self._ways(section).usual for section in main], False
 
-    def _if_numbered(self, columns: tuple[Column, ...]) -> bool:
-        assert self._suits is not None
-        unnamed = TABLE_COLUMN._replace(name="\0")
-        return self._suits((*columns, TABLE_COLUMN)) and not self._suits((*columns, unnamed))
-
     def _suiting(
-        self, sections: Sequence[Section], main: Sequence[Section], suits: Suits
+        self, sections: Sequence[Section], main: Sequence[Section], suits: Suits, is_joined: bool
     ) -> tuple[list[_View], bool]:
         """The tables that the request may mean, and whether it rules the others out."""
         found = {section: self._ways(section).as_it_lies(suits) for section in sections}
@@ -186,16 +188,16 @@ class Choice:
             for section in sections:
                 found[section] = found[section] or self._ways(section).turned_unasked(suits)
             views = named()
-        if views:
+        others = [view for section in main if (view := found[section])]
+        if views and not (is_joined and all(suits(_unnamed(v.table.columns)) for v in views)):
             is_main = set(main).__contains__
             return [view for view in views if is_main(view.section)] or views, True
-        views = [view for section in main if (view := found[section])]
-        by_position = all(suits(view.table.columns + _DECOYS) for view in views)
-        return views, len(main) == 1 or by_position
+        by_position = all(suits(view.table.columns + _DECOYS) for view in others)
+        return others, len(main) == 1 or by_position
 
     def _common_columns(self, views: list[_View], is_numbered: bool) -> list[list[int]] | None:
         """Tables with different headers are joined on those they share, or else by position."""
-        suits = self._if_numbered if is_numbered else self._suits
+        suits = partial(_if_numbered, self._suits) if is_numbered and self._suits else self._suits
         headers = [[column.name for column in view.table.columns] for view in views]
         if suits is None or all(own == headers[0] for own in headers):
             return None
@@ -241,18 +243,22 @@ class Choice:
         first = header.line if header and header.line >= section.start else site.span.first
         return f"{first}-{site.span.last}"
 
+    def _title(self, section: Section, site: Site) -> str:
+        """The line that tells a table from others with the same headers."""
+        top = site.layout.header.line if site.layout.header else site.span.first
+        titles = [
+            r for r in section.lead if r.line < top and any(map(str.isalnum, "".join(r.cells)))
+        ]
+        if not titles or site.text is not self._page.text:
+            return ""
+        return f", below {self._page.describe(titles[0] if section.start > 1 else titles[-1])}"
+
     def _refuse(self, problem: str) -> NoReturn:
         page, lines = self._page, []
         for number, section in enumerate(page.listed[:_LISTED_TABLES], 1):
             _, site, table, _ = self._ways(section).usual
             headers = _some([repr(column.name[:30]) for column in table.columns])
-            titles = [r for r in site.layout.above if r.filled and r.line >= section.start]
-            titles = [
-                r for r in titles if not site.layout.header or r.line < site.layout.header.line
-            ]
-            title = (
-                f", below {page.describe(titles[-1])}" if titles and site.text is page.text else ""
-            )
+            title = self._title(section, site)
             lines.append(
                 f"\n  {number}. {page.text.line_word}s {self._extent(section)}, {int(site.rows):,} "
                 f"rows by {len(table.columns):,} columns: {headers}{title}"

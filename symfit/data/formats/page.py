@@ -18,7 +18,7 @@ from symfit.data.layout.footer import Ending, find_ending
 from symfit.data.layout.heading import Layout, find_layout
 from symfit.data.layout.row import Row
 from symfit.data.layout.section import Section
-from symfit.data.layout.summary import is_one_statistic, statistics
+from symfit.data.layout.summary import is_one_statistic, is_summary_label, statistics
 from symfit.data.layout.survey import Survey, tables_among
 from symfit.data.table import Floats, ReadOptions
 from symfit.errors import SymfitError, option
@@ -125,10 +125,12 @@ class Page:
             most = max(min(SAMPLE_LINES, 10 * SAMPLE_LINES // len(self.listed)), _FEWEST_SAMPLED)
             data, is_whole = self.text.sample(span, most + section.head[0].line - span.first)
             rows = list(split_rows(data.decode(errors="replace"), self.sep, span.first, False))
-        left_out = self._dialect.rows[len(rows) :]
+        starts_here = is_first and self.options.skip is not None
+        title = section.start if section.header and not starts_here else span.first
+        is_cut = any(row.filled for row in self._dialect.rows[len(rows) :]) or span.without
         layout: Layout | None = self._dialect.layout
-        if not is_first or span.without or any(row.filled for row in left_out):
-            layout = find_layout(rows, self.sep, is_first and self.options.skip is not None)
+        if title != self._start or is_cut or not is_first:
+            layout = find_layout(rows, self.sep, starts_here, title)
         if layout is None:
             raise SymfitError(
                 f"{self.name} has no rows of numbers near {self.text.line_word} {span.first}. "
@@ -146,6 +148,7 @@ class Page:
             for column, field in enumerate(site.layout.fields)
             if label_field < field < len(row.cells) and row.kinds[field] == "number"
         }
+        is_named = is_summary_label(row.cell(label_field))
         own: list[Floats] = []
 
         def above() -> Iterator[list[Floats]]:
@@ -157,7 +160,7 @@ class Page:
 
         try:
             with np.errstate(all="ignore"):
-                found = statistics(above()) if cells else []
+                found = statistics(above(), is_named) if cells else []
                 return bool(found) and is_one_statistic(list(cells.values()), np.hstack(own), found)
         except SymfitError:  # a column with words in it has no statistics
             return False

@@ -37,7 +37,7 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     words = [row for row in words if not re.fullmatch(RULE, "".join(row.cells))]
     if not (words or comments) and len(run) == 1:
         return False
-    if _has_other_shape(section, run):
+    if _has_other_shape(section, run, is_titled=bool(words)):
         return bool(words) or len(run) > 1
     header = section.header
     course = _course(section, run)
@@ -74,14 +74,15 @@ def _repeats_topic(section: Section, comments: Sequence[Row]) -> bool:
     return not topics(comments).isdisjoint(topics(section.lead))
 
 
-def _has_other_shape(section: Section, run: Sequence[Row]) -> bool:
+def _has_other_shape(section: Section, run: Sequence[Row], is_titled: bool) -> bool:
     """Columns of values may turn to words, as `ND`, but not the first of them."""
     old, new = section.kinds, usual_kinds(run)
     first = next((field for field, kind in enumerate(old) if is_value(kind)), 0)
     if needed_cells(new) > len(old) or len(new) < needed_cells(old):
         return True
     if section.is_labelled:
-        return new[first] == "text" and is_value(new[0])
+        label = new[old.index("text")]  # a group's label may be only on its first row
+        return is_value(label) or (label is None and is_titled)
     return any(a and b and a != b for a, b in zip(old[: first + 1], new))
 
 

@@ -145,7 +145,8 @@ def _is_one_column(name: str, single: Layout, split: Layout, decimal: str | None
     gain = _rows(single) - _rows(split)
     if gain < 0 or decimal:
         return gain >= 0 and (decimal == "," or gain > 0)
-    if (gain > 0) == bool(single.header):
+    is_remark = single.header and single.header.is_comment and " " in single.names[0]
+    if (gain > 0) == bool(single.header and not is_remark):
         return gain > 0
     row = next((r for r in single.body if not r.cells[0].isdigit()), single.body[0])
     raise SymfitError(

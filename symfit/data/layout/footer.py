@@ -95,7 +95,8 @@ def _details_start(rows: Sequence[Row], start: int, section: Section) -> int:
     has_words = any(not row.value_count and row.filled > 1 for row in rows[top:])
     while top < start and is_summary_label(rows[top].cell(rows[top].first_field)):
         top += 1
-    return top if has_words and len(rows) - top > 1 else start
+    is_among_words = section.meets_details or (has_words and len(rows) - top > 1)
+    return min(top, start) if is_among_words else start
 
 
 def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
@@ -103,8 +104,14 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
     tops = range(max(len(rows) - CONTEXT, 1), len(rows))
     if _label_field(rows[-1], kinds) is None:
         return []
-    is_odd = ((top, all(_is_odd(row, rows[:top], kinds) for row in rows[top:])) for top in tops)
-    top = next((top for top, all_odd in is_odd if all_odd), len(rows))
+
+    def are_odd(top: int) -> bool:
+        labels = [row.cell(_label_field(row, kinds) or 0) for row in rows[top:]]
+        unknown = [label for label in labels if label and not is_summary_label(label)]
+        is_a_group = len(set(unknown)) < len(unknown)
+        return not is_a_group and all(_is_odd(row, rows[:top], kinds) for row in rows[top:][::-1])
+
+    top = next(filter(are_odd, tops), len(rows))
     found: list[Row] = []
     last_data = rows[top - 1].line
     for row in rows[top:]:

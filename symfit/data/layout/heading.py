@@ -61,10 +61,12 @@ class Layout:
         return sorted(filter(None, [*self.above, self.header]), key=lambda row: row.line)
 
 
-def find_layout(every_row: Sequence[Row], sep: str, starts_here: bool) -> Layout | None:
-    """Find the table, if there is one. `starts_here` says that no title comes before it."""
+def find_layout(
+    every_row: Sequence[Row], sep: str, starts_here: bool, first_line: int = 0
+) -> Layout | None:
+    """Find the table, if there is one from `first_line` on. `starts_here`: it has no title."""
     filled = [row for row in every_row if any(row.cells)]
-    rows = [row for row in filled if not row.is_remark]
+    rows = [row for row in filled if row.line >= first_line and not row.is_remark]
     run = _longest_run(rows)
     if not run:
         return None
@@ -111,14 +113,10 @@ def _first_of_shape(rows: list[Row], kinds: Kinds, run_start: Row, starts_here: 
     def has_shape(row: Row) -> bool:
         return row.holds_value(kinds) and not (row.misfits(kinds) or any(row.cells[len(kinds) :]))
 
-    def is_detail(row: Row) -> bool:
-        """Also `Samples,10,10`, with a value for each channel, above a table with no labels."""
-        return row.is_detail or (row.kinds[0] == "text" and kinds[0] != "text")
-
     run = rows.index(run_start)
     first = next((i for i, row in enumerate(rows) if has_shape(row)), run)
     if first < run and not starts_here and could_name(rows[run - 1], kinds):
-        details = all(is_detail(row) or not row.value_count for row in rows[first:run])
+        details = all(row.is_detail or not row.value_count for row in rows[first:run])
         headers = [r.cells for r in rows[:first] if could_name(r, kinds) and ":" not in r.cells[0]]
         set_apart = rows[run - 1].line - rows[run - 2].line > 1
         if details and (not headers or (set_apart and rows[run - 1].cells not in headers)):

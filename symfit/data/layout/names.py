@@ -90,7 +90,8 @@ def _commented(row: Row, body: Sequence[Row], width: int) -> list[str] | None:
     if all(name.startswith("#") for name in rest):  # some spectrometers mark every name
         rest = [name.lstrip("# ") for name in rest]
     names = [first.lstrip("# "), *rest]
-    if len(names) > width and not names[0]:
+    stands_alone = len(names) > width or (row.text and not counts_rows(cells_of(body, 0)))
+    if stands_alone and not names[0] and rest:  # or else `#` is the name of a column
         del names[0]
     if label := re.match(r"(?i)(?:col|field|label|header)[a-z ]*[:=] *", names[0]):
         names[0] = names[0][label.end() :]

@@ -23,6 +23,7 @@ class Section:
         self.unbroken = 0  # rows since the last interruption
         self.unread: list[Row] = []  # times at its end that have no readings
         self.below: list[Row] = []  # words from its end to the next section's title
+        self.meets_details = False  # more labelled rows follow with no blank line between
         self._kinds: list[Kind | None] | None = None
 
     def add(self, row: Row) -> None:

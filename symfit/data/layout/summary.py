@@ -62,7 +62,6 @@ _TRAITS: tuple[Callable[[str], object], ...] = (
     bool,
     lambda label: re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", label)),  # S12 is a0
     lambda label: re.search(r"\d", label) is None,
-    lambda label: re.sub(r"[\d.]+", "0", label),
     lambda label: len(re.sub(r"\d+", "0", label)),
     lambda label: label[:3] if label[:3].isalpha() else None,
     str.isupper,
@@ -81,8 +80,11 @@ def breaks_pattern(label: str, above: Sequence[str]) -> bool:
     return any(len(own) == 1 and trait(label) not in own for trait, own in shared)
 
 
-def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
-    """Each statistic that a spreadsheet might put below these columns."""
+def statistics(chunks: Iterable[list[Floats]], is_named: bool) -> list[Floats]:
+    """Each statistic that a spreadsheet might put below these columns.
+
+    One number that is as large as the largest is a tie, unless its label `is_named` as a summary.
+    """
     blocks = (block for block in map(np.array, chunks) if block.size)
     first = next(blocks, None)
     if first is None:
@@ -98,12 +100,9 @@ def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
         held = [*held, block] if sums[0].sum() <= _HELD_VALUES else []
     count = np.where(sums[0] >= FEWEST_ROWS, sums[0], np.nan)
     mean = origin + sums[1] / count
-    found = [
-        count * mean,
-        mean,
-        count,
-        *(extreme + 0 * count for extreme in (low, high, high - low)),
-    ]
+    found = [count * mean, mean]
+    if is_named or len(first) > 1:
+        found += [own + 0 * count for own in (count, low, high, high - low)]
     for freedom in count - 1, count:
         variance = np.maximum(sums[2] - sums[1] ** 2 / count, 0) / freedom
         deviation = np.sqrt(variance)

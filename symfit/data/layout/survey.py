@@ -65,12 +65,12 @@ class Survey:
         if not self.sections:
             self.sections.append(Section(self._first_line, gap))
         elif starts_another(self.sections[-1], gap, run):
-            self._start_section(gap)
+            self._start_section(gap, run[0])
         self.sections[-1].unbroken = 0
         for row in run:
             self.sections[-1].add(row)
 
-    def _start_section(self, gap: list[Row]) -> None:
+    def _start_section(self, gap: list[Row], first: Row) -> None:
         last = self.sections[-1]
         if last.count == 1 and all(row.filled and are_units(row) for row in gap):
             # Some of the names above these units are numbers.
@@ -85,6 +85,7 @@ class Survey:
         is_header_apart = not any(row.filled for row in gap[blank:])
         cut = 0 if is_header_apart else blank
         last.below = gap[:cut]
+        last.meets_details = first.is_detail and all(row.filled for row in gap)
         self.sections.append(Section(gap[cut].line, gap[cut:]))
 
 
