@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,30 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 Floats = NDArray[np.float64]
-Kind = Literal["number", "date", "text"]
+Kind = Literal["number", "date", "text"]  # a time of day or a duration is a "date" too
+# A "clock" time has nothing in its spelling or type to say which of the other two it is.
+Style = Literal["calendar", "time of day", "duration", "clock"]
 Likeness = Literal["faint", "strong"] | None
+
+SECOND = 1_000_000  # times are counted in microseconds
+TIME_UNITS = {"s": SECOND, "min": 60 * SECOND, "h": 3600 * SECOND, "d": 86_400 * SECOND}
 
 LARGE_BYTES = 64 << 20
 # A caller's numbers are copied up to this size, so that later edits cannot reach a result.
 # It is 131,072 rows of x and y: a fraction of a millisecond, and memory that nobody misses.
 COPIED_BYTES = 2 << 20
+
+
+def _missing_texts(given: object) -> tuple[str, ...]:
+    """One text or number, or any collection of them."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    entries = list(given) if several else [] if given is None else [given]  # type: ignore[call-overload]
+    for entry in entries:
+        if isinstance(entry, bool) or not isinstance(entry, str | int | float | np.number):
+            raise SymfitError(
+                f"{option('missing')} lists texts or numbers, as in ['BLQ', -999], not {entry!r}."
+            )
+    return tuple(dict.fromkeys(str(entry).strip() for entry in entries))
 
 
 @dataclass(frozen=True)
@@ -47,7 +64,8 @@ class ReadOptions:
             raise SymfitError(f"{option('decimal')} must be '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
             raise SymfitError(f"{option('dates')} must be dmy or mdy, not {self.dates!r}.")
-        if self.time_unit not in (None, "s", "min", "h", "d"):
+        object.__setattr__(self, "missing", _missing_texts(self.missing))
+        if self.time_unit not in (None, *TIME_UNITS):
             raise SymfitError(f"{option('time_unit')} is s, min, h or d, not {self.time_unit!r}.")
         if self.times not in (None, "hm", "ms"):
             raise SymfitError(f"{option('times')} must be hm or ms, not {self.times!r}.")
@@ -68,6 +86,22 @@ class ReadOptions:
         return replace(self, dates="dmy" if orders.pop() else "mdy") if len(orders) == 1 else self
 
 
+class Timing(NamedTuple):
+    """How a column of dates or times is read and counted."""
+
+    style: Style = "calendar"
+    # Microseconds since 1970 leave a double no room for nanoseconds. So a column that may have
+    # them counts from this many microseconds later, which is near its first value.
+    epoch: int = 0
+    unit: str = "d"  # in which the fit counts
+    times: str | None = None  # what 1:30 is: "hm" or "ms"
+
+
+def is_no_time_of_day(microseconds: Any) -> Any:
+    """Whether a clock time shows that its column holds durations: before 1:00, or past a day."""
+    return (microseconds < TIME_UNITS["h"]) | (microseconds >= TIME_UNITS["d"])
+
+
 class Column(NamedTuple):
     """A column's header text, and what most of its cells hold."""
 
@@ -75,6 +109,9 @@ class Column(NamedTuple):
     kind: Kind
     is_index: bool = False  # an unnamed row counter, as pandas and R write one
     likeness: Likeness = None  # of a column of text, to measurements
+    unit: str = ""  # which the cells hold beside their number, as in `25.1 °C`
+    converted_to: str = ""  # the unit of time that was asked for, if the cells hold another
+    timing: Timing = Timing()  # for the kind "date"
 
 
 Suits = Callable[[tuple[Column, ...]], bool]  # whether a request binds on these columns
@@ -96,7 +133,8 @@ class Table(ABC):
         """Yield chunks of the wanted columns as float64, which may be read-only or strided.
 
         A missing cell is NaN, an infinity is passed on, and any other text is a SymfitError.
-        A date is its count of microseconds since 1970.
+        A date counts microseconds since 1970, and a time or a duration since 0:00; each less its
+        column's `timing.epoch`.
         """
 
     @abstractmethod
@@ -118,6 +156,15 @@ class Table(ABC):
     def day_first(self, column: int) -> bool | None:
         """Whether a date column's 01/02 is 1 February; None where it has no such dates."""
         return None
+
+    def style(self, column: int) -> Style:
+        """What a date column holds. A "clock" is settled by all its rows, which may take a pass."""
+        timing = self.columns[column].timing
+        if timing.style != "clock":
+            return timing.style
+        chunks = self.numbers([column])
+        is_duration = any(is_no_time_of_day(values + timing.epoch).any() for (values,) in chunks)
+        return "duration" if is_duration else "time of day"
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -55,7 +55,7 @@ class Page:
         return self.tables == [last] and not (last.below or last.unread)
 
     def new_survey(self) -> Survey:
-        return Survey(self.name, self.sep, self._start)
+        return Survey(self.name, self._dialect, self._start)
 
     def lines_above(self, line: int) -> tuple[bytes, int]:
         """The text ahead of a line of the sample, and the line that it starts at."""
@@ -124,7 +124,8 @@ class Page:
         else:
             most = max(min(SAMPLE_LINES, 10 * SAMPLE_LINES // len(self.listed)), _FEWEST_SAMPLED)
             data, is_whole = self.text.sample(span, most + section.head[0].line - span.first)
-            rows = list(split_rows(data.decode(errors="replace"), self.sep, span.first, False))
+            split = split_rows(data.decode(errors="replace"), self.sep, span.first, check=False)
+            rows = list(map(self._dialect.lexicon.apply, split))
         starts_here = is_first and self.options.skip is not None
         title = section.start if section.header and not starts_here else span.first
         is_cut = any(row.filled for row in self._dialect.rows[len(rows) :]) or span.without

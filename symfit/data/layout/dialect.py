@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from symfit.data.cells.values import quote
 from symfit.data.layout.heading import Layout, find_layout
+from symfit.data.layout.lexicon import Lexicon, find_lexicon
 from symfit.data.layout.row import Row
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError, either, option
@@ -80,6 +81,7 @@ def describe(first: Row, count: int, sep: str, line_word: str) -> str:
 
 class Dialect(NamedTuple):
     sep: str
+    lexicon: Lexicon
     rows: list[Row]  # of the text that it was found in
     layout: Layout  # of the longest table among them
 
@@ -99,8 +101,10 @@ def find_dialect(name: str, head: str, options: ReadOptions) -> Dialect:
                 f"{name} has more than {MAX_COLUMNS:,} columns. "
                 "Save it with one row for each observation."
             )
+        lexicon = find_lexicon(rows, options.missing)
+        rows = list(map(lexicon.apply, rows))
         layout = find_layout(rows, sep, starts_here=options.skip is not None)
-        return Dialect(sep, rows, layout) if layout else None
+        return Dialect(sep, lexicon, rows, layout) if layout else None
 
     best, most = None, 0.0
     for candidate in _SEPARATORS if not sep else [SPACES, WIDE_SPACES] if sep == SPACES else [sep]:

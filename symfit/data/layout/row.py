@@ -34,9 +34,11 @@ class Row:
         """Kinds are found on first use: most rows are only converted."""
         if name not in ("kinds", "value_count"):
             raise AttributeError(name)
-        self.kinds = kinds_of(self.cells)
-        self.value_count = self.kinds.count("number") + self.kinds.count("date")
+        self.take_kinds(kinds_of(self.cells))
         return getattr(self, name)
+
+    def take_kinds(self, kinds: tuple[Kind | None, ...]) -> None:
+        self.kinds, self.value_count = kinds, kinds.count("number") + kinds.count("date")
 
     def cell(self, field: int) -> str:
         return self.cells[field] if field < len(self.cells) else ""

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from symfit.data.layout.dialect import PADDING, SPACES, WIDE_SPACES, split_line
+from symfit.data.layout.dialect import PADDING, SPACES, WIDE_SPACES, Dialect, split_line
 from symfit.data.layout.row import Row, is_value
 
 CONTEXT = 16  # rows kept at each end of a stretch: room for its summary rows and some above them
@@ -25,7 +25,9 @@ class Skimmed:
         self.count = count
 
 
-def skim(data: bytes, sep: str, line: int, regular_lines: int = 0) -> Iterator[Row | Skimmed]:
+def skim(
+    data: bytes, dialect: Dialect, line: int, regular_lines: int = 0
+) -> Iterator[Row | Skimmed]:
     """`regular_lines` is the count of lines, where each is already known to be a row of values."""
     if regular_lines > 2 * CONTEXT:
         end = b"\n" if b"\n" in data else b"\r"
@@ -33,16 +35,16 @@ def skim(data: bytes, sep: str, line: int, regular_lines: int = 0) -> Iterator[R
         for _ in range(CONTEXT):
             start, stop = data.find(end, start) + 1, data.rfind(end, 0, stop)
         if 0 < start <= stop:
-            yield from skim(data[:start], sep, line)
+            yield from skim(data[:start], dialect, line)
             yield Skimmed(regular_lines - 2 * CONTEXT)
-            yield from skim(data[stop + 1 :], sep, line + regular_lines - CONTEXT)
+            yield from skim(data[stop + 1 :], dialect, line + regular_lines - CONTEXT)
             return
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = _Lines(data, line)
+    lines, sep = _Lines(data, line), dialect.sep
     streak = blanks = 0
     for text in lines:
-        row = _row(text, lines, sep)
+        row = dialect.lexicon.apply(_row(text, lines, sep))
         yield row
         if row.value_count and not row.is_comment:
             streak += 1

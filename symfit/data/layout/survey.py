@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from symfit.data.layout.breaks import starts_another
+from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
 from symfit.data.layout.row import Row
 from symfit.data.layout.section import Section
@@ -15,14 +16,14 @@ _LONGEST_GAP = 1000  # lines between two sections that are kept
 
 
 class Survey:
-    def __init__(self, name: str, sep: str, first_line: int) -> None:
-        self._name, self._sep, self._first_line = name, sep, first_line
+    def __init__(self, name: str, dialect: Dialect, first_line: int) -> None:
+        self._name, self._dialect, self._first_line = name, dialect, first_line
         self.sections: list[Section] = []
         self._gap: list[Row] = []  # rows without values since the last with some
         self._run: list[Row] = []  # rows of values after the gap, not yet given to a section
 
     def feed(self, data: bytes, line: int, regular_lines: int = 0) -> None:
-        for row in skim(data, self._sep, line, regular_lines):
+        for row in skim(data, self._dialect, line, regular_lines):
             if isinstance(row, Skimmed):
                 self._place_run()
                 self.sections[-1].count += row.count
