@@ -41,19 +41,34 @@ EXPORTS = {
         {"x": "Time", "y": "A1"},
     ),
     "wells in rows, with two labels": (
-        "User: A,Path: C,Test run no.: 5\nAbsorbance\n\nWell,Content" + ",Raw Data" * 8 + "\n"
-        + across(",Time", slope=1, offset=0) + across("A01,Sample X1") + across("A02,Blank", slope=0),
+        "User: A,Path: C,Test run no.: 5\nAbsorbance\n\nWell,Content"
+        + ",Raw Data" * 8
+        + "\n"
+        + across(",Time", slope=1, offset=0)
+        + across("A01,Sample X1")
+        + across("A02,Blank", slope=0),
         {"x": "Time", "y": "A01"},
     ),
     "wells in rows, by their content": (
-        "Well,Content" + ",Raw Data" * 8 + "\n" + across(",Time", slope=1, offset=0)
-        + across("A01,Sample X1") + across("A02,Blank", slope=0),
+        "Well,Content"
+        + ",Raw Data" * 8
+        + "\n"
+        + across(",Time", slope=1, offset=0)
+        + across("A01,Sample X1")
+        + across("A02,Blank", slope=0),
         {"x": "Time", "y": "Sample X1"},
     ),
     "two reads in rows": (
-        SETTINGS + "\nOD\n" + across("Cycle", slope=1, offset=0) + across("t [s]", slope=1, offset=0)
-        + across("A1") + "\nGFP\n" + across("Cycle", slope=1, offset=0)
-        + across("t [s]", slope=1, offset=0) + across("B1", slope=5) + "\nEnd Time,2024-01-05 10:00\n",
+        SETTINGS
+        + "\nOD\n"
+        + across("Cycle", slope=1, offset=0)
+        + across("t [s]", slope=1, offset=0)
+        + across("A1")
+        + "\nGFP\n"
+        + across("Cycle", slope=1, offset=0)
+        + across("t [s]", slope=1, offset=0)
+        + across("B1", slope=5)
+        + "\nEnd Time,2024-01-05 10:00\n",
         {"x": "t", "y": "A1"},
     ),
     "two rows": (across("conc", slope=1, offset=0) + across("signal"), {}),
@@ -67,7 +82,9 @@ EXPORTS = {
         {"x": "Time", "y": "Signal"},
     ),
     "labelled records": (
-        "##TITLE=a\n##XUNITS=1/CM\n##NPOINTS=8\n##XYPOINTS=(XY..XY)\n" + rows("{x}, {y}") + "##END=\n",
+        "##TITLE=a\n##XUNITS=1/CM\n##NPOINTS=8\n##XYPOINTS=(XY..XY)\n"
+        + rows("{x}, {y}")
+        + "##END=\n",
         {},
     ),
     "settings in the header": (
@@ -91,7 +108,8 @@ EXPORTS = {
     ),
     "starred settings": (
         '*RAS_DATA_START\n*MEAS_SCAN_START "1.0"\n*MEAS_SCAN_STEP "1.0"\n*RAS_INT_START\n'
-        + rows("{x}.0 {y}.0 1.0") + "*RAS_INT_END\n*RAS_DATA_END\n",
+        + rows("{x}.0 {y}.0 1.0")
+        + "*RAS_INT_END\n*RAS_DATA_END\n",
         {"x": 1, "y": 2},
     ),
     "sections in brackets": (
@@ -100,7 +118,8 @@ EXPORTS = {
         {"x": "R.Time", "y": "Intensity"},
     ),
     "results, then a fit's figures": (
-        "* Block Type = 96\n\n[Results]\nWell\tTask\tQuantity\tCT\n" + rows("A{x}\tSTD\t{x}\t{y}")
+        "* Block Type = 96\n\n[Results]\nWell\tTask\tQuantity\tCT\n"
+        + rows("A{x}\tSTD\t{x}\t{y}")
         + "\nAnalysis Type\tSingleplex\nSlope\t-3.3\nEfficiency\t99\n",
         {"x": "Quantity", "y": "CT"},
     ),
@@ -121,7 +140,8 @@ EXPORTS = {
     ),
     "an empty column": ("n,x,,y,note\n" + rows(",{x},,{y},"), {}),
     "footnotes": (
-        '"Source","Agency",\n\n"Updated","2024-01-05",\n\nYear,Value\n' + rows("{x},{y}")
+        '"Source","Agency",\n\n"Updated","2024-01-05",\n\nYear,Value\n'
+        + rows("{x},{y}")
         + '\nFootnotes:\n1,"Revised in 2020"\n2,"Estimate"\n',
         {"x": "Year", "y": "Value"},
     ),
@@ -147,7 +167,10 @@ EXPORTS = {
         "Wells,,,\n,,A1,A2\n" + rows("{x}s,30.0 °C,{y},0") + "Reader,,,\n",
         {"x": 1, "y": "A1"},
     ),
-    "a header on each page": ("x,y\n" + rows("{x},{y}", X[:4]) + "x,y\n" + rows("{x},{y}", X[4:]), {}),
+    "a header on each page": (
+        "x,y\n" + rows("{x},{y}", X[:4]) + "x,y\n" + rows("{x},{y}", X[4:]),
+        {},
+    ),
     "blank lines between groups": (
         "g,x,y\n" + rows("a,{x},{y}", X[:4]) + "\n" + rows("b,{x},{y}", X[:4]),
         {},
@@ -156,7 +179,7 @@ EXPORTS = {
         "x,y\n" + rows("{x},{y}") + "\n,x,y\nMean,4.5,10\nSD,2.4,4.9\nN,8,8\n",
         {"x": "x", "y": "y"},
     ),
-}  # fmt: skip
+}
 
 
 @pytest.fixture(params=["held", "streamed"])
@@ -218,7 +241,7 @@ def test_names_choose_the_table(tmp_path, either_way, n):
     assert f"read table 1 of 2 (lines 1-{n + 1})" in " ".join(first.notes)
     assert f"line {n + 2} ('Total,7')" in " ".join(first.notes)
     assert pickle.loads(pickle.dumps(first)).report() == first.report()
-    assert symfit.compare(["c = m*t+b", "c = m*t"], path)[0].params["m"] == pytest.approx(3)
+    assert symfit.compare(["c = m*t+b", "c = m*t"], path).best.params["m"] == pytest.approx(3)
     with pytest.raises(SymfitError, match="does not name the columns"):
         symfit.fit("q = m*t+b", path)
     with pytest.raises(SymfitError, match="no table 3"):

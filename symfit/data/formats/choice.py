@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
 
+from symfit.data.formats.lines import Span
 from symfit.data.formats.page import Page
 from symfit.data.formats.stacked import TABLE_COLUMN, NumberedTables, StackedTable
 from symfit.data.formats.text import Site, TextTable
@@ -50,8 +51,8 @@ def _if_numbered(suits: Suits, columns: tuple[Column, ...]) -> bool:
 class _Ways:
     """The ways to read a table, each worked out only when those before it have failed."""
 
-    def __init__(self, page: Page, section: Section) -> None:
-        self._page, self.section = page, section
+    def __init__(self, page: Page, section: Section, table_at: Callable[[Site], TextTable]) -> None:
+        self._page, self.section, self._table_at = page, section, table_at
 
     @cached_property
     def usual(self) -> _View:
@@ -60,7 +61,7 @@ class _Ways:
     @cached_property
     def _upright(self) -> _View:
         site = self._page.site(self.section)
-        return _View(self.section, site, TextTable(site, self._page.options))
+        return _View(self.section, site, self._table_at(site))
 
     @cached_property
     def _sideways(self) -> _View:
@@ -73,15 +74,14 @@ class _Ways:
                 f"{self._page.name} holds several tables side by side. Save each by itself."
             )
         site = page.site(page.tables[0])
-        return _View(self.section, site, TextTable(site, page.options), page)
+        return _View(self.section, site, self._table_at(site), page)
 
     def _under_each_header(self, view: _View) -> Iterator[_View]:
         yield view
-        layout, options = view.site.layout, (view.turned or self._page).options
-        heading = layout.heading
+        layout, heading = view.site.layout, view.site.layout.heading
         for names in other_headers(layout.names, heading, layout.body, layout.kinds, view.site.sep):
             site = view.site._replace(layout=replace(layout, names=names))
-            yield view._replace(site=site, table=TextTable(site, options))
+            yield view._replace(site=site, table=self._table_at(site))
 
     def as_it_lies(self, suits: Suits) -> _View | None:
         views = self._under_each_header(self.usual)
@@ -118,15 +118,18 @@ class Choice:
     def table(self) -> Table:
         page = self._page
         if not page.is_surveyed and page.options.table is None and not page.options.transpose:
-            ways = self._ways(page.tables[0])
+            ways = _Ways(page, page.tables[0], partial(WatchedTable, page, confirm=self._confirm))
             if view := ways.as_it_lies(self._suits) if self._suits else ways.usual:
-                return self._with_notes(view, WatchedTable(page, view.site, self._confirm))
+                return self._with_notes(view, view.table)
         page.survey()
         views, is_numbered = self._decide()
         parts = [self._with_notes(view, view.table, view is views[0]) for view in views]
-        for view in views:
-            self._note_ending(view, view.table)
-        self._note_choice(views, parts[0])
+        for section, _, table, turned in views:
+            for note in (
+                turned.notes_below(turned.tables[0]) if turned else page.notes_below(section)
+            ):
+                table.note(note)
+        self._note_choice([view.section for view in views], parts[0])
         if len(parts) == 1 and not is_numbered:
             return parts[0]
         numbers = [self._numbers[view.section] for view in views]
@@ -136,17 +139,24 @@ class Choice:
             return NumberedTables(parts, names, positions, numbers)
         return StackedTable(parts, names, positions)
 
-    def _confirm(self, table: TextTable, first_line: int) -> Site:
+    def _confirm(self, table: TextTable, first_line: int) -> Span:
         """Once a watched table has been read to its end: is it still the one to use?"""
-        (view, *others), is_numbered = self._decide()
-        if others or is_numbered or view.turned or view.site.span.first != first_line:
+        section, *others = self._page.listed
+        if others:
+            (view, *more), is_numbered = self._decide()
+            if more or is_numbered or view.turned or view.site.span.first != first_line:
+                self._refuse("")
+            section = view.section
+        if not section.start <= first_line <= section.tail[-1].line:
             self._refuse("")
-        self._note_ending(view, table)
-        self._note_choice([view], table)
-        return view.site
+        for note in self._page.notes_below(section):
+            table.note(note)
+        self._note_choice([section], table)
+        return self._page.span(section, first_line)
 
     def _ways(self, section: Section) -> _Ways:
-        return self._known.setdefault(section, _Ways(self._page, section))
+        table_at = partial(TextTable, options=self._page.options)
+        return self._known.setdefault(section, _Ways(self._page, section, table_at))
 
     @cached_property
     def _numbers(self) -> dict[Section, int]:
@@ -222,18 +232,13 @@ class Choice:
             table.note(note)
         return table
 
-    def _note_ending(self, view: _View, table: TextTable) -> None:
-        page, section = (view.turned, view.turned.tables[0]) if view.turned else (None, None)
-        for note in (page or self._page).notes_below(section or view.section):
-            table.note(note)
-
-    def _note_choice(self, views: list[_View], table: TextTable) -> None:
-        count, numbers = len(self._page.listed), [self._numbers[view.section] for view in views]
-        if len(views) == 1 < count:
-            lines = f"{self._page.text.line_word}s {self._extent(views[0].section)}"
+    def _note_choice(self, sections: list[Section], table: TextTable) -> None:
+        count, numbers = len(self._page.listed), [self._numbers[section] for section in sections]
+        if len(sections) == 1 < count:
+            lines = f"{self._page.text.line_word}s {self._extent(sections[0])}"
             other = f"; {option('table')} chooses another" * (self._page.options.table is None)
             table.note(f"read table {numbers[0]} of {count} ({lines}){other}")
-        elif len(views) < count:
+        elif len(sections) < count:
             left_out = sorted(set(range(1, count + 1)).difference(numbers))
             table.note(f"left out table {_some(list(map(str, left_out)))}, of other columns")
 

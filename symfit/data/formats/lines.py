@@ -15,8 +15,8 @@ from symfit.errors import SymfitError, option
 
 END = sys.maxsize  # a line that no file reaches
 SAMPLE_LINES = 1000
-_SAMPLE_BYTES = 256 << 10  # a wide table shows its kinds in fewer lines,
-_FEWEST_LINES = 20  # but not in fewer than these
+_SAMPLE_BYTES = 128 << 10  # a wide table shows its kinds in fewer lines,
+_FEWEST_LINES = 12  # but not in fewer than these
 
 
 class Span(NamedTuple):

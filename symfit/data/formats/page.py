@@ -85,12 +85,14 @@ class Page:
 
     def site(self, section: Section) -> Site:
         if section not in self._sites:
-            span = Span(0)
-            if self.is_surveyed:
-                ending = self.ending(section)
-                span = Span(0, ending.last, tuple(row.line for row in ending.summaries))
+            span = self.span(section, section.start) if self.is_surveyed else Span(section.start)
             self._sites[section] = self._site(section, span)
         return self._sites[section]
+
+    def span(self, section: Section, first: int) -> Span:
+        """From a line to the end of the section's data."""
+        last, summaries, _ = self.ending(section)
+        return Span(first, last, tuple(row.line for row in summaries if row.line < last))
 
     def ending(self, section: Section) -> Ending:
         if section not in self._endings:
@@ -100,10 +102,7 @@ class Page:
     def _site(self, section: Section, span: Span) -> Site:
         """Lay out a section, as far as the span goes."""
         position = self._positions[section]
-        span = span._replace(
-            first=section.start if position else self._start,
-            without=tuple(line for line in span.without if line < span.last),
-        )
+        span = span if position else span._replace(first=self._start)
         layout, is_whole = self._layout(section, span)
         if position and layout.header is None:  # a later run may go without the header
             above = self.site(self._in_order[position - 1]).layout
@@ -142,7 +141,7 @@ class Page:
     def _sums_up(self, section: Section, row: Row, label_field: int, last_data: int) -> bool:
         """Read the data with this row after them, so that its numbers mean what theirs do."""
         between = tuple(other.line for other in section.tail if last_data < other.line < row.line)
-        site = self._site(section, Span(0, row.line, between))
+        site = self._site(section, Span(section.start, row.line, between))
         table = TextTable(site, self.options)
         cells = {
             column: row.cells[field]

@@ -9,13 +9,13 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 
-from symfit.data.formats.lines import within
+from symfit.data.formats.lines import Span, within
 from symfit.data.formats.page import Page
 from symfit.data.formats.text import Part, Site, TextTable
 from symfit.data.table import Kind
 
-# Given the table and its first line once the page is surveyed: where it lies, or a refusal.
-Confirm = Callable[[TextTable, int], Site]
+# Given the table and its first line once the page is surveyed: its span, or a refusal.
+Confirm = Callable[[TextTable, int], Span]
 
 
 class WatchedTable(TextTable):
@@ -26,7 +26,7 @@ class WatchedTable(TextTable):
 
     def _settle(self) -> None:
         if self._confirm is not None:
-            self._span, self._confirm = self._confirm(self, self._span.first).span, None
+            self._span, self._confirm = self._confirm(self, self._span.first), None
 
     def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[Part]:
         if self._page.is_surveyed:

@@ -43,6 +43,7 @@ def skim(
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines, sep = _Lines(data, line), dialect.sep
     streak = blanks = 0
+    has_quotes = b'"' in data
     for text in lines:
         row = dialect.lexicon.apply(_row(text, lines, sep))
         yield row
@@ -53,7 +54,9 @@ def skim(
         else:
             blanks += 1
         if streak == CONTEXT:
-            if count := lines.pass_over(_rows_like(row, sep, is_spaced=blanks >= CONTEXT - 1)):
+            is_spaced = blanks >= CONTEXT - 1
+            pattern = _rows_like(row, sep, is_spaced, has_quotes)
+            if count := lines.pass_over(pattern, is_spaced):
                 yield Skimmed(count)
             streak = blanks = 0
 
@@ -74,7 +77,7 @@ class _Lines:
         self.line += 1
         return self._data[start : self._position].decode(errors="replace")
 
-    def pass_over(self, pattern: bytes) -> int:
+    def pass_over(self, pattern: bytes, is_spaced: bool) -> int:
         """Move on through the lines that match, but for the last few. Return how many rows."""
         data, start = self._data, self._position
         match = re.compile(pattern).match(data, start)
@@ -84,7 +87,7 @@ class _Lines:
         self._position = stop + 1
         count = data.count(b"\n", start, self._position)
         self.line += count
-        return count - data.count(b"\n\n", start - 1, self._position)
+        return count - (data.count(b"\n\n", start - 1, self._position) if is_spaced else 0)
 
 
 def _row(text: str, lines: _Lines, sep: str) -> Row:
@@ -103,7 +106,7 @@ def _row(text: str, lines: _Lines, sep: str) -> Row:
     return split_line(text.replace('"', "'"), sep, line)
 
 
-def _rows_like(row: Row, sep: str, is_spaced: bool) -> bytes:
+def _rows_like(row: Row, sep: str, is_spaced: bool, has_quotes: bool) -> bytes:
     """A pattern for lines that have a value where this row has its first, and go on as it does."""
     field = next(field for field, kind in enumerate(row.kinds) if is_value(kind))
     mark = re.escape(sep)
@@ -114,6 +117,6 @@ def _rows_like(row: Row, sep: str, is_spaced: bool) -> bytes:
     value = r' *+(?:"[-+.]?\d[^"\n]*+"|[-+.]?\d'
     value += r'[^"\s]*+)' if sep in (SPACES, WIDE_SPACES) else rf'[^"\n{mark}]*+)'
     goes_on = f"(?={joint})" if len(row.cells) > field + 1 else ""
-    rest = r'[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+'
+    rest = r'[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+' if has_quotes else ".*+"
     line = rf"{start}(?!#)(?:{cell}{joint}){{{field}}}{value}{goes_on}{rest}\n" + r"\n?" * is_spaced
     return f"(?:{line})*+".encode()
