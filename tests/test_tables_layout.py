@@ -113,7 +113,7 @@ EXPORTS = {
         {"x": 1, "y": 2},
     ),
     "sections in brackets": (
-        "[Header]\nOperator,Ann\n[Peak Table]\n# of Peaks,2\nPeak,R.Time,Area\n1,2.5,100\n2,3.5,80\n"
+        "[Header]\nUser,Ann\n[Peak Table]\n# of Peaks,2\nPeak,R.Time,Area\n1,2.5,100\n2,3.5,80\n"
         "\n[Chromatogram]\nInterval,500\nR.Time (min),Intensity\n" + rows("{x},{y}"),
         {"x": "R.Time", "y": "Intensity"},
     ),

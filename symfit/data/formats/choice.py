@@ -200,8 +200,7 @@ class Choice:
             views = named()
         others = [view for section in main if (view := found[section])]
         if views and not (is_joined and all(suits(_unnamed(v.table.columns)) for v in views)):
-            is_main = set(main).__contains__
-            return [view for view in views if is_main(view.section)] or views, True
+            return views, True
         by_position = all(suits(view.table.columns + _DECOYS) for view in others)
         return others, len(main) == 1 or by_position
 

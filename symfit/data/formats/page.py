@@ -18,7 +18,7 @@ from symfit.data.layout.footer import Ending, find_ending
 from symfit.data.layout.heading import Layout, find_layout
 from symfit.data.layout.row import Row
 from symfit.data.layout.section import Section
-from symfit.data.layout.summary import is_one_statistic, is_summary_label, statistics
+from symfit.data.layout.summary import is_one_statistic, statistics
 from symfit.data.layout.survey import Survey, tables_among
 from symfit.data.table import Floats, ReadOptions
 from symfit.errors import SymfitError, option
@@ -148,7 +148,6 @@ class Page:
             for column, field in enumerate(site.layout.fields)
             if label_field < field < len(row.cells) and row.kinds[field] == "number"
         }
-        is_named = is_summary_label(row.cell(label_field))
         own: list[Floats] = []
 
         def above() -> Iterator[list[Floats]]:
@@ -160,8 +159,9 @@ class Page:
 
         try:
             with np.errstate(all="ignore"):
-                found = statistics(above(), is_named) if cells else []
-                return bool(found) and is_one_statistic(list(cells.values()), np.hstack(own), found)
+                found = statistics(above()) if cells else {}
+                label, texts = row.cell(label_field), list(cells.values())
+                return bool(found) and is_one_statistic(label, texts, np.hstack(own), found)
         except SymfitError:  # a column with words in it has no statistics
             return False
 

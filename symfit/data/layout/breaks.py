@@ -33,12 +33,14 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     """`gap` has no values, and `run` is the first rows of values after it."""
     has_blank = any(not row.filled for row in gap)
     comments = [row for row in gap if row.is_comment]
-    words = [row for row in gap if row.filled and not row.is_comment]
+    words = [row for row in gap if "text" in row.kinds and not row.is_comment]
     words = [row for row in words if not re.fullmatch(RULE, "".join(row.cells))]
     if not (words or comments) and len(run) == 1:
         return False
-    if _has_other_shape(section, run, is_titled=bool(words)):
+    if _has_other_width(section, run):
         return bool(words) or len(run) > 1
+    if _has_other_labels(section, run, is_titled=bool(words)) and (words or has_blank):
+        return True
     header = section.header
     course = _course(section, run)
     is_afresh = course == "afresh" and min(section.unbroken, len(run)) >= _SWEEP
@@ -55,9 +57,11 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
         return is_afresh or (is_named and course != "in step" and section.count >= _SWEEP)
     if words:
         return has_blank and is_afresh
+    is_same_topic = _repeats_topic(section, comments)
     if header:
-        return is_afresh and bool(comments or run[0].is_detail > section.is_labelled)
-    return is_afresh or run[0].cells == section.head[0].cells or _repeats_topic(section, comments)
+        return is_afresh and (is_same_topic or run[0].is_detail > section.is_labelled)
+    is_numbered_again = run[0].value_count > 2 and run[0].cells == section.head[0].cells
+    return is_afresh or is_same_topic or is_numbered_again
 
 
 def _repeats(rows: Sequence[Row], earlier: Sequence[Row]) -> bool:
@@ -74,16 +78,27 @@ def _repeats_topic(section: Section, comments: Sequence[Row]) -> bool:
     return not topics(comments).isdisjoint(topics(section.lead))
 
 
-def _has_other_shape(section: Section, run: Sequence[Row], is_titled: bool) -> bool:
-    """Columns of values may turn to words, as `ND`, but not the first of them."""
+def _has_other_width(section: Section, run: Sequence[Row]) -> bool:
     old, new = section.kinds, usual_kinds(run)
-    first = next((field for field, kind in enumerate(old) if is_value(kind)), 0)
-    if needed_cells(new) > len(old) or len(new) < needed_cells(old):
-        return True
+    return needed_cells(new) > len(old) or len(new) < needed_cells(old)
+
+
+def _has_other_labels(section: Section, run: Sequence[Row], is_titled: bool) -> bool:
+    """Whether labels in front come or go. Any other column may turn to words, such as `ND`."""
+    old, new = section.kinds, usual_kinds(run)
+    field = next((field for field, kind in enumerate(old) if kind), 0)
+    if field >= len(new) or new[field] == old[field]:
+        return is_titled and "text" in new[:field]
+    if is_titled:
+        return new[field] is not None or section.is_labelled
+    # With only a blank line between, the column may be of labels that are sometimes numbers.
+    earlier = {row.is_labelled for row in section.ends[1:]}
+    later = {row.is_labelled for row in run}
+    if new[field] is None or len(later) > 1 or len(earlier) > 1 or earlier == later:
+        return False
     if section.is_labelled:
-        label = new[old.index("text")]  # a group's label may be only on its first row
-        return is_value(label) or (label is None and is_titled)
-    return any(a and b and a != b for a, b in zip(old[: first + 1], new))
+        return section.header is None or all(row.is_detail for row in section.ends)
+    return all(row.is_detail for row in run) and len({row.cells[0] for row in run}) == len(run)
 
 
 def _is_faulty_row(section: Section, row: Row, run: Sequence[Row]) -> bool:

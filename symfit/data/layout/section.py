@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 
 from symfit.data.layout.names import could_name
 from symfit.data.layout.row import Row, is_value, needed_cells, usual_kinds
@@ -50,7 +50,10 @@ class Section:
     @property
     def kinds(self) -> list[Kind | None]:
         if self._kinds is None:
-            self._kinds = usual_kinds([row for row in self.ends if row.value_count])
+            rows = [row for row in self.ends if row.value_count]
+            widths = Counter(len(row.cells) for row in rows)
+            width = max(widths, key=lambda width: (widths[width], width))
+            self._kinds = usual_kinds([row for row in rows if len(row.cells) == width])
         return self._kinds
 
     @property
@@ -73,11 +76,13 @@ class Section:
         return self.count * (0.01 if width == 1 and self.is_labelled else width)
 
     @property
+    def is_statistics(self) -> bool:
+        return all(is_summary_label(row.cell(row.first_field)) for row in self.head)
+
+    @property
     def is_table(self) -> bool:
-        """Whether this is more than some details, such as `Gain,2`, or a block of statistics."""
+        """Whether this is more than some details, such as `Gain,2`."""
         width = sum(map(is_value, self.kinds))
-        if self.is_labelled and all(is_summary_label(r.cell(r.first_field)) for r in self.head):
-            return False
         if width == 1:
             return self.count > 2 and self._has_own_header()
         if self.is_labelled:

@@ -80,15 +80,12 @@ def breaks_pattern(label: str, above: Sequence[str]) -> bool:
     return any(len(own) == 1 and trait(label) not in own for trait, own in shared)
 
 
-def statistics(chunks: Iterable[list[Floats]], is_named: bool) -> list[Floats]:
-    """Each statistic that a spreadsheet might put below these columns.
-
-    One number that is as large as the largest is a tie, unless its label `is_named` as a summary.
-    """
+def statistics(chunks: Iterable[list[Floats]]) -> dict[str, list[Floats]]:
+    """Each statistic that a spreadsheet might put below these columns."""
     blocks = (block for block in map(np.array, chunks) if block.size)
     first = next(blocks, None)
     if first is None:
-        return []
+        return {}
     origin = np.nan_to_num(first[:, 0])  # or the variance of timestamps would lose its digits
     sums, low, high = np.zeros((3, len(first))), first[:, 0], first[:, 0]
     held: list[Floats] = []
@@ -100,23 +97,29 @@ def statistics(chunks: Iterable[list[Floats]], is_named: bool) -> list[Floats]:
         held = [*held, block] if sums[0].sum() <= _HELD_VALUES else []
     count = np.where(sums[0] >= FEWEST_ROWS, sums[0], np.nan)
     mean = origin + sums[1] / count
-    found = [count * mean, mean]
-    if is_named or len(first) > 1:
-        found += [own + 0 * count for own in (count, low, high, high - low)]
+    found = {"total": [count * mean], "centre": [mean], "spread": []}
+    found["extreme"] = [own + 0 * count for own in (count, low, high, high - low)]
     for freedom in count - 1, count:
         variance = np.maximum(sums[2] - sums[1] ** 2 / count, 0) / freedom
         deviation = np.sqrt(variance)
-        found += [variance, deviation, deviation / np.sqrt(count)]
-        found += [deviation / mean, 100 * deviation / mean]
+        found["spread"] += [variance, deviation, deviation / np.sqrt(count)]
+        found["spread"] += [deviation / mean, 100 * deviation / mean]
     if held and not np.isnan(count).any():
-        found.append(np.nanmedian(np.hstack(held), axis=1))
+        found["centre"].append(np.nanmedian(np.hstack(held), axis=1))
     return found
 
 
-def is_one_statistic(cells: Sequence[str], numbers: Floats, found: Sequence[Floats]) -> bool:
+def is_one_statistic(
+    label: str, cells: Sequence[str], numbers: Floats, found: dict[str, list[Floats]]
+) -> bool:
     """Whether all of a row's numbers are the same statistic, to the digits that they show."""
+    sorts = set(found)
+    if len(cells) == 1 and not is_summary_label(label):
+        sorts -= {"extreme"}  # one number that is as large as the largest is a tie
+    if not label:
+        sorts &= {"total"}  # any row may lack its label
     slack = np.array(list(map(_rounding, cells, numbers))) + 1e-9 * np.abs(numbers)
-    return any(bool(np.all(np.abs(numbers - statistic) <= slack)) for statistic in found)
+    return any(np.all(np.abs(numbers - one) <= slack) for sort in sorts for one in found[sort])
 
 
 def _rounding(cell: str, number: float) -> float:

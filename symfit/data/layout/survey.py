@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from symfit.data.layout.breaks import starts_another
 from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
-from symfit.data.layout.row import Row
+from symfit.data.layout.row import Row, is_value
 from symfit.data.layout.section import Section
 from symfit.data.layout.skim import CONTEXT, Skimmed, skim
 from symfit.errors import SymfitError, option
@@ -93,22 +95,22 @@ class Survey:
 def tables_among(sections: list[Section]) -> tuple[list[Section], list[Section]]:
     """The tables, and apart from them the smaller blocks that may be an instrument's settings."""
     largest = max(sections, key=lambda section: section.size)
-    tables = [s for s in sections if s is largest or s.is_table or _goes_on(s, largest)]
+    alike = {largest, *(s for s in sections if not s.is_statistics and _is_like(s, largest))}
+    tables = [s for s in sections if s in alike or (s.is_table and not s.is_statistics)]
     plain = max((table.size for table in tables if not table.may_be_settings), default=0)
-    return (
-        [table for table in tables if not table.may_be_settings or table.size > plain],
-        [table for table in tables if table.may_be_settings and table.size <= plain],
-    )
+    minor = {s for s in tables if s.may_be_settings and s.size <= plain} - alike
+    return [s for s in tables if s not in minor], [s for s in tables if s in minor]
 
 
-def _goes_on(section: Section, largest: Section) -> bool:
-    """Whether a block that is no table by itself is plainly one more like the largest."""
-    if section.kinds != largest.kinds:
-        return False
+def _is_like(section: Section, largest: Section) -> bool:
+    """Whether a block, however short, is one more of the same sort as the largest."""
     own, other = section.header, largest.header
     if own and other and own.cells == other.cells:
         return True
-    if section.is_labelled:
+    pairs = list(zip_longest(section.kinds, largest.kinds))
+    if len(section.kinds) != len(largest.kinds) or any(a and b and a != b for a, b in pairs):
+        return False
+    if section.is_labelled and sum(map(is_value, largest.kinds)) == 1:  # as details are
         labels = {row.cells[0] for row in largest.ends}
         return section.count > 1 and section.head[0].cells[0] in labels
     return section.count > 2 or section.start > largest.start
