@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from symfit.data.layout.breaks import starts_another
+from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
 from symfit.data.layout.row import Row
 from symfit.data.layout.section import Section
@@ -15,14 +16,14 @@ _LONGEST_GAP = 1000  # lines between two sections that are kept
 
 
 class Survey:
-    def __init__(self, name: str, sep: str, first_line: int) -> None:
-        self._name, self._sep, self._first_line = name, sep, first_line
+    def __init__(self, name: str, dialect: Dialect, first_line: int) -> None:
+        self._name, self._dialect, self._first_line = name, dialect, first_line
         self.sections: list[Section] = []
         self._gap: list[Row] = []  # rows without values since the last with some
         self._run: list[Row] = []  # rows of values after the gap, not yet given to a section
 
     def feed(self, data: bytes, line: int, regular_lines: int = 0) -> None:
-        for row in skim(data, self._sep, line, regular_lines):
+        for row in skim(data, self._dialect, line, regular_lines):
             if isinstance(row, Skimmed):
                 self._place_run()
                 self.sections[-1].count += row.count
@@ -65,12 +66,12 @@ class Survey:
         if not self.sections:
             self.sections.append(Section(self._first_line, gap))
         elif starts_another(self.sections[-1], gap, run):
-            self._start_section(gap)
+            self._start_section(gap, run[0])
         self.sections[-1].unbroken = 0
         for row in run:
             self.sections[-1].add(row)
 
-    def _start_section(self, gap: list[Row]) -> None:
+    def _start_section(self, gap: list[Row], first: Row) -> None:
         last = self.sections[-1]
         if last.count == 1 and all(row.filled and are_units(row) for row in gap):
             # Some of the names above these units are numbers.
@@ -85,6 +86,7 @@ class Survey:
         is_header_apart = not any(row.filled for row in gap[blank:])
         cut = 0 if is_header_apart else blank
         last.below = gap[:cut]
+        last.meets_details = first.is_detail and all(row.filled for row in gap)
         self.sections.append(Section(gap[cut].line, gap[cut:]))
 
 
