@@ -21,6 +21,7 @@ from symfit.data.formats import arrow
 from symfit.data.sources import open_table
 
 CHUNK_ROWS = 1_000_000
+PLATE_READS = 1000
 
 
 def write_files(folder: Path, rows: int) -> None:
@@ -43,6 +44,41 @@ def write_files(folder: Path, rows: int) -> None:
             text = sink.getvalue().to_pybytes()
             clean.write(text)
             semicolon.write(text.translate(bytes.maketrans(b",.", b";,")))
+
+
+def write_spellings(folder: Path, rows: int) -> list[tuple[str, str]]:
+    """The same values spelled plainly and otherwise. Returns each file and its plain twin."""
+    rng = np.random.default_rng(0)
+    x, y = rng.uniform(0, 1e7, rows).tolist(), rng.uniform(0, 1e5, rows).tolist()
+    # One a second from the 1st, so the order of day and month shows only after a million rows.
+    dates = (np.datetime64("2024-02-01T00:00:00") + 1 + np.arange(rows) * 11 // 10).tolist()
+    files = {
+        "plain": (f"{a:.2f},{b:.2f}" for a, b in zip(x, y)),
+        "thousands": (f'"{a:,.2f}","{b:,.2f}"' for a, b in zip(x, y)),
+        "units": (f"{a:.2f}s,{b:.2f} °C" for a, b in zip(x, y)),
+        "durations": (
+            f"{i // 3600}:{i // 60 % 60:02}:{i % 60:02},{b:.2f}" for i, b in enumerate(y)
+        ),
+        "iso dates": (f"{t},{b:.2f}" for t, b in zip(dates, y)),
+        "day first": (f"{t:%d/%m/%Y %H:%M:%S},{b:.2f}" for t, b in zip(dates, y)),
+        "month names": (f"{t:%d %b %Y %I:%M:%S %p},{b:.2f}" for t, b in zip(dates, y)),
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("x,y\n" + "\n".join(lines), "utf-8")
+    numbers, dated = ("thousands", "units", "durations"), ("day first", "month names")
+    return [(name, "plain") for name in numbers] + [(name, "iso dates") for name in dated]
+
+
+def write_plate(path: Path, wells: int) -> None:
+    readings = np.random.default_rng(0).uniform(0, 2, (PLATE_READS, wells))
+    header = ",".join(f"w{well}" for well in range(wells))
+    np.savetxt(path, readings, "%.4f", ",", header=header, comments="")
+
+
+def stream_all(path: Path) -> None:
+    table = open_table(path)
+    for _ in table.numbers(range(len(table.columns))):
+        pass
 
 
 def stream(path: Path) -> int:
@@ -92,6 +128,19 @@ def main() -> None:
             ]
             ours, bare = map(min, zip(*runs))
             print(f"{file:<17}{ours:7.3f} s {bare:7.3f} s {ours / bare:6.2f}x {peak:5.0f} MB")
+
+        def fastest(read: Callable[[Path], object], file: str) -> float:
+            return min(seconds(read, folder / file) for _ in range(arguments.repeats))
+
+        rows = min(arguments.rows, CHUNK_ROWS)
+        print(f"\n{rows:,} rows      symfit     plain   ratio")
+        for file, twin in write_spellings(folder, rows):
+            ours, plain = fastest(stream, file), fastest(stream, twin)
+            print(f"{file:<17}{ours:7.3f} s {plain:7.3f} s {ours / plain:6.2f}x")
+        print()
+        for wells in 384, 3840:
+            write_plate(folder / "plate.csv", wells)
+            print(f"{wells:,} columns of {PLATE_READS:,}: {fastest(stream_all, 'plate.csv'):.3f} s")
 
 
 if __name__ == "__main__":

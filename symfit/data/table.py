@@ -124,8 +124,10 @@ class Column(NamedTuple):
 
     def as_part_of(self, whole: Column, values: Floats) -> Floats:
         """Its numbers, from the epoch of a column that goes on in other tables."""
-        shift = self.timing.epoch - whole.timing.epoch
-        return values + shift if shift else values
+        if not (shift := self.timing.epoch - whole.timing.epoch):
+            return values
+        floor = np.floor(values)  # apart from the nanoseconds, so that equal times stay equal
+        return floor + shift + np.rint(1000 * (values - floor)) / 1000
 
 
 def joined(parts: Sequence[Column]) -> Column:

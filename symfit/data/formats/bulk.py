@@ -108,6 +108,8 @@ def _converted(
         from symfit.data.cells.shapes import read_strings
 
         strings = pa.concat_arrays([chunk for field in fields for chunk in columns[field].chunks])
+        if not (notation.timing or notation.decimal) and b"." in bytes(strings.buffers()[2] or b""):
+            return None  # the rows must settle what it is
         if (values := read_strings(strings, notation)) is None:
             return None
         parsed.update(zip(fields, np.split(values, len(fields))))

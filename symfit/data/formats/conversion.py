@@ -164,7 +164,7 @@ class ConvertedText(Table):
             spare = next((f for f, c in fields if c.kind == "number" and f not in wanted), None)
             if spare is None:
                 return None
-            notations[spare] = self._notation(spare)
+            notations[spare] = self._notation(spare)._replace(decimal=self._marks[spare] or ".")
         return parse_block(data, lines, self._sep, self._layout, notations)
 
     def _from_rows(self, rows: list[Row], column: int, is_text: bool) -> Any:

@@ -79,7 +79,8 @@ class TextTable(ConvertedText):
             return True  # its values may start further down
         # Beside a lone column of values, `<12` or an empty column is the other half of the
         # data. Reading it then says what is wrong, where leaving it out would fit row numbers.
-        return self._value_count == 1 and all(re.fullmatch(ALMOST_A_NUMBER, c) for c in cells)
+        others = self._value_count - is_value(self._layout.kinds[self._fields[column]])
+        return others == 1 and all(re.fullmatch(ALMOST_A_NUMBER, c) for c in cells)
 
     def _is_index(self, field: int) -> bool:
         layout, cells = self._layout, _cells(self._sample, field)
