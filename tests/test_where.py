@@ -147,3 +147,19 @@ def test_arrays_take_a_condition_too():
         assert (list(fits.n), fits.left_out) == (list(kept.sum(axis=1)), (~kept).sum())
         assert fits.total_dropped == 0
         assert_allclose(fits.params["m"], [np.polyfit(x[k], c[k], 1)[0] for c, k in zip(y, kept)])
+
+
+@pytest.mark.parametrize("where", ["s != 'blank'", "y != 'OVER'"])
+def test_text_far_down_a_file_may_be_left_out_too(tmp_path, where):
+    rows = [f"a,{x},{2 * x + 1}" for x in range(3000)]
+    rows[2500] = "blank,0,OVER"
+    (path := tmp_path / "t.csv").write_text("\n".join(["s,x,y", *rows]))
+    symfit.fit(LINE, path, where=where).write(tmp_path / "out.parquet")
+    written = pd.read_parquet(tmp_path / "out.parquet")
+    assert len(written) == 2999
+    assert_allclose(written.y.astype(float), written.fitted)
+
+
+def test_a_duration_is_compared_in_the_unit_of_the_fit():
+    result = symfit.fit(LINE, T, x="elapsed", y="counts", where="90 < x <= 300", time_unit="min")
+    assert result.n == 7
