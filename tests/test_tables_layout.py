@@ -305,7 +305,7 @@ def test_a_faulty_row_does_not_end_a_table(tmp_path, text, line):
 
 def test_a_table_is_not_turned_for_its_shape_alone(tmp_path):
     path = save(tmp_path, "sample,p,q,r,s\nS1,1,2,3,4\nS2,3,5,7,9\n")
-    with pytest.raises(SymfitError, match="not clear which column"):
+    with pytest.raises(SymfitError, match="transpose= if each of its 3 rows"):
         symfit.fit(LINE, path)
     assert_line(symfit.fit(LINE, path, transpose=True), 4)
 
@@ -342,6 +342,11 @@ def test_blank_headers_beside_replicates(tmp_path, header, form, names):
 def test_bad_options(tmp_path, option):
     with pytest.raises(SymfitError, match=f"{next(iter(option))}="):
         open_text(tmp_path, rows("{x},{y}"), **option)
+
+
+def test_a_table_in_memory_is_not_turned():
+    with pytest.raises(SymfitError, match="transpose= is for text files"):
+        symfit.fit(LINE, {"x": [1, 2, 3], "y": [3, 5, 7]}, transpose=True)
 
 
 SAMPLES = "s,x,y\n" + rows("S{x},{x},{y}")

@@ -13,7 +13,7 @@ _DEFAULTS = ReadOptions()
 
 def open_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
     """Open paths, glob patterns, `-` for standard input, or a table in memory."""
-    if type(source) is dict:
+    if type(source) is dict and options is _DEFAULTS:
         return ArrayTable(source.items(), options)
     if isinstance(source, Table):
         return source
@@ -22,4 +22,5 @@ def open_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
         from symfit.data.formats.paths import open_paths
 
         return open_paths(paths, options)
+    options.refuse_layout("a table in memory")
     return ArrayTable(named_columns(source), options)

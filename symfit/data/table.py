@@ -80,6 +80,14 @@ class ReadOptions:
     def day_first(self) -> bool | None:
         return None if self.dates is None else self.dates == "dmy"
 
+    def refuse_layout(self, source: str) -> None:
+        """For a source that is one table, with typed columns."""
+        if self.transpose or self.table not in (None, 1, "all"):
+            name = "transpose" if self.transpose else "table"
+            raise SymfitError(
+                f"{option(name)} is for text files and workbooks, not for {source}. Leave it out."
+            )
+
     def with_common_order(self, day_first: Iterable[bool | None]) -> ReadOptions:
         """With the order of day and month, if the columns that show one agree."""
         orders = set(day_first) - {None}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
@@ -87,22 +88,32 @@ class _Ways:
         views = self._under_each_header(self.usual)
         return next((view for view in views if suits(view.table.columns)), None)
 
-    def turned_unasked(self, suits: Suits) -> _View | None:
+    def _turned(self, suits: Suits, needs_names: bool) -> Iterator[_View]:
         from symfit.data.formats.sideways import may_lie_sideways
 
-        if self._page.options.transpose or not may_lie_sideways(self._page, self.section):
-            return None
-        try:
-            views = list(self._under_each_header(self._sideways))
-        except SymfitError:
-            return None
-        header = self._upright.site.layout.header
+        page = self._page
+        if not page.options.transpose and may_lie_sideways(page, self.section, needs_names):
+            with suppress(SymfitError):  # then it does not lie so
+                views = self._under_each_header(self._sideways)
+                yield from (view for view in views if suits(view.table.columns))
+
+    def turned_unasked(self, suits: Suits) -> _View | None:
+        header = self._page.site(self.section).layout.header
         has_own_names = header is not None and not header.value_count
-        for view in views:
-            columns = view.table.columns
-            if suits(columns) and (not has_own_names or _by_name(suits, columns)):
-                return view
-        return None
+        views = self._turned(suits, needs_names=True)
+        return next(
+            (v for v in views if not has_own_names or _by_name(suits, v.table.columns)), None
+        )
+
+    def refuse_if_turnable(self, suits: Suits) -> None:
+        """Where only its shape speaks for turning a table, that is the user's to say."""
+        if view := next(self._turned(suits, needs_names=False), None):
+            raise SymfitError(
+                f"It is not clear which of the {len(self._upright.table.columns):,} columns of "
+                f"{self._page.name} to fit. Pass {option('transpose')} if each of its "
+                f"{len(view.table.columns):,} rows is a variable, or choose with {option('x')} "
+                f"and {option('y')}."
+            )
 
 
 class Choice:
@@ -181,6 +192,8 @@ class Choice:
                 return numbered, True
         if found or (asked != "all" and len(main) > 1):
             self._refuse("" if found or not suits else _NONE_SUITS)
+        if suits is not None and len(main) == 1:
+            self._ways(main[0]).refuse_if_turnable(suits)
         return [self._ways(section).usual for section in main], False
 
     def _suiting(

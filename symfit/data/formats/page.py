@@ -16,7 +16,7 @@ from symfit.data.formats.text import Site, TextTable
 from symfit.data.layout.dialect import describe, find_dialect, split_rows
 from symfit.data.layout.footer import Ending, find_ending
 from symfit.data.layout.heading import Layout, find_layout
-from symfit.data.layout.row import Row
+from symfit.data.layout.row import Row, are_alike
 from symfit.data.layout.section import Section
 from symfit.data.layout.summary import is_one_statistic, statistics
 from symfit.data.layout.survey import Survey, tables_among
@@ -77,8 +77,12 @@ class Page:
         self.listed = self.tables + minor_tables
         self._sites: dict[Section, Site] = {}
         self._endings: dict[Section, Ending] = {}
-        self._in_order = sorted(self.listed, key=lambda section: section.start)
-        self._positions = {section: i for i, section in enumerate(self._in_order)}
+        # A later run may go without the header of the one before.
+        self._headed_before: dict[Section, Section | None] = {}
+        headed = None
+        for section in sorted(self.listed, key=lambda section: section.start):
+            self._headed_before[section] = headed
+            headed = section if section.header or headed is None else headed
         self._indices = {section: i for i, section in enumerate(sections)}
         if is_whole and len(self.listed) > 2:
             self.text.remember(section.start for section in sections)
@@ -101,12 +105,12 @@ class Page:
 
     def _site(self, section: Section, span: Span) -> Site:
         """Lay out a section, as far as the span goes."""
-        position = self._positions[section]
-        span = span if position else span._replace(first=self._start)
+        headed = self._headed_before[section]
+        span = span if headed else span._replace(first=self._start)
         layout, is_whole = self._layout(section, span)
-        if position and layout.header is None:  # a later run may go without the header
-            above = self.site(self._in_order[position - 1]).layout
-            if above.kinds == layout.kinds:
+        if headed and layout.header is None:
+            above = self.site(headed).layout
+            if are_alike(above.kinds, layout.kinds):
                 layout = replace(layout, header=above.header, names=above.names)
         rows: float = len(layout.body) if is_whole else section.count
         if not self.is_surveyed:
@@ -185,7 +189,7 @@ class Page:
         count = len(rows)
         for index in range(self._indices[section] + 1, len(self._sections)):
             other = self._sections[index]
-            if other in self._positions:
+            if other in self._headed_before:
                 break
             words = [row for row in other.lead + other.below if row.filled]
             rows, count = rows + words + other.head[:1], count + len(words) + other.count

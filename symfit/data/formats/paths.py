@@ -58,7 +58,7 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
 
     def table_for(suits: Suits | None) -> Table:
         table = stack(opened, suits)
-        if len(files) > 1 and not options.dates:
+        if isinstance(table, StackedTable) and not options.dates:
             # One file's 13/02 settles another's 01/02.
             settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
             if settled.dates:
@@ -135,5 +135,6 @@ def _open_table(file: File, options: ReadOptions, partitions: Sequence[Partition
     if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
         from symfit.data.formats.parquet import ParquetTable
 
+        options.refuse_layout(file.name)
         return ParquetTable(file, options, partitions)
     return Page(file, options)

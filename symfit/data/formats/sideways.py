@@ -21,12 +21,13 @@ _ROWS_AT_ONCE = 64  # as separate cells, they take ten times the room of their t
 _FEWEST_VALUES = 3  # in a row that is taken for a variable unasked
 
 
-def may_lie_sideways(page: Page, section: Section) -> bool:
-    """Whether its first column could hold the names, and its rows the values."""
+def may_lie_sideways(page: Page, section: Section, needs_names: bool) -> bool:
+    """Whether its rows could be variables: named by its first column, or else few and long."""
     layout = page.site(section).layout
+    width = sum(map(is_value, layout.kinds))
     has_names = section.is_labelled or bool(layout.header and layout.header.value_count)
-    is_wide = sum(map(is_value, layout.kinds)) >= _FEWEST_VALUES
-    return has_names and is_wide and section.count < MAX_COLUMNS
+    is_likely = has_names if needs_names else section.count < width
+    return is_likely and width >= _FEWEST_VALUES and section.count < MAX_COLUMNS
 
 
 def turned(page: Page, section: Section) -> Page:

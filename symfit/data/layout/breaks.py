@@ -16,7 +16,6 @@ from symfit.data.layout.row import (
     Row,
     cells_of,
     either_number,
-    is_value,
     needed_cells,
     usual_kinds,
 )
@@ -51,16 +50,16 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     if words and not all(_is_faulty_row(section, row, run) for row in words):
         if has_blank or any(len(row.cells) < needed_cells(section.kinds) for row in words):
             return has_blank or len(words) > 1 or is_afresh or course == "back"
-        if section.is_labelled:
-            return False
+        if section.is_labelled:  # a row of words is one more label, unless it starts as the header
+            return header is not None and any(row.cells[0] == header.cells[0] for row in words)
         is_named = any(could_name(row, section.kinds) for row in words)
         return is_afresh or (is_named and course != "in step" and section.count >= _SWEEP)
+    is_numbered_again = run[0].value_count > 2 and run[0].cells == section.head[0].cells
     if words:
-        return has_blank and is_afresh
+        return has_blank and (is_afresh or is_numbered_again)
     is_same_topic = _repeats_topic(section, comments)
     if header:
         return is_afresh and (is_same_topic or run[0].is_detail > section.is_labelled)
-    is_numbered_again = run[0].value_count > 2 and run[0].cells == section.head[0].cells
     return is_afresh or is_same_topic or is_numbered_again
 
 

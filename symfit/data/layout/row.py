@@ -117,6 +117,11 @@ def usual_kinds(rows: Sequence[Row]) -> list[Kind | None]:
     return list(map({kinds: usual(kinds) for kinds in set(fields)}.get, fields))
 
 
+def are_alike(kinds: Kinds, others: Kinds) -> bool:
+    """Whether rows of both shapes could be of one table. An empty field may hold anything."""
+    return len(kinds) == len(others) and all(a == b for a, b in zip(kinds, others) if a and b)
+
+
 def needed_cells(kinds: Kinds) -> int:
     """How many cells a row must have to reach the last column of values."""
     return next((len(kinds) - i for i, kind in enumerate(reversed(kinds)) if is_value(kind)), 0)

@@ -42,23 +42,23 @@ def skim(
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     lines, sep = _Lines(data, line), dialect.sep
-    streak = blanks = 0
     has_quotes = b'"' in data
+    streak, blanks, spacing = 0, 0, 0  # rows of values, each after as many blank lines
     for text in lines:
         row = dialect.lexicon.apply(_row(text, lines, sep))
         yield row
-        if row.value_count and not row.is_comment:
-            streak += 1
-        elif row.cells or blanks > 2 * streak:
-            streak = blanks = 0
-        else:
+        if not row.cells:
             blanks += 1
+            continue
+        if not row.value_count or row.is_comment or blanks > 1:
+            streak = 0
+        else:
+            streak = streak + 1 if blanks == spacing else 1
+        blanks, spacing = 0, blanks
         if streak == CONTEXT:
-            is_spaced = blanks >= CONTEXT - 1
-            pattern = _rows_like(row, sep, is_spaced, has_quotes)
-            if count := lines.pass_over(pattern, is_spaced):
+            streak, is_spaced = 0, bool(spacing)
+            if count := lines.pass_over(_rows_like(row, sep, is_spaced, has_quotes), is_spaced):
                 yield Skimmed(count)
-            streak = blanks = 0
 
 
 class _Lines:

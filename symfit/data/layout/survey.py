@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
-
 from symfit.data.layout.breaks import starts_another
 from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
-from symfit.data.layout.row import Row, is_value
+from symfit.data.layout.row import Row, are_alike, is_value
 from symfit.data.layout.section import Section
 from symfit.data.layout.skim import CONTEXT, Skimmed, skim
 from symfit.errors import SymfitError, option
@@ -107,8 +105,7 @@ def _is_like(section: Section, largest: Section) -> bool:
     own, other = section.header, largest.header
     if own and other and own.cells == other.cells:
         return True
-    pairs = list(zip_longest(section.kinds, largest.kinds))
-    if len(section.kinds) != len(largest.kinds) or any(a and b and a != b for a, b in pairs):
+    if not are_alike(section.kinds, largest.kinds):
         return False
     if section.is_labelled and sum(map(is_value, largest.kinds)) == 1:  # as details are
         labels = {row.cells[0] for row in largest.ends}
