@@ -216,8 +216,9 @@ BOUNDS = {}
 # A robust loss, its bend in standard deviations, and its bend if that was given.
 LOSS = None
 IS_WEIGHTED = False
-# For a variable that held dates: the moment from which it counts days.
+# For a variable that held dates: the moment from which it counts, and in what unit.
 ORIGINS = {}
+TIME_UNITS = {}
 # The fitted curve again, as `exact_row` takes it.
 CENTRED = None
 

@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
 
 from symfit.data.cells.dates import is_date
 from symfit.data.table import Kind
@@ -19,7 +18,7 @@ MISSING = frozenset(
 )
 # Among numbers, also every other way in which C libraries write NaN. As a label, Nan is a name.
 _NAN = re.compile(r"(?ai)[-+−]?(?:[qs]?nan[qs]?(?:\(\w*\))?|1[.,]#(?:ind|[qs]nan)0*)")
-_TELLING_CELLS = 25  # so many votes settle a decimal mark, against the odd slip
+_SHAPE = str.maketrans("\x000123456789", "01111111111")
 
 _SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whatever the decimal mark
 _SIGN = "[-+−]?"
@@ -90,9 +89,15 @@ def usual_kind(cells: Iterable[str]) -> Kind | None:
 
 def find_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark shown by most of the cells that can only be read one way."""
-    marked = (cell for cell in cells if ("." in cell or "," in cell) and not has_either_mark(cell))
-    readings = ([mark for mark in _NUMBER if _NUMBER[mark].fullmatch(cell)] for cell in marked)
-    votes = Counter(islice((marks[0] for marks in readings if len(marks) == 1), _TELLING_CELLS))
+    # Of the digits only a leading zero matters, and without the rest a column has few shapes.
+    text = ("\n" + "\n".join(cells)).replace("\0", " ")
+    for start in ("\n", "-", "+", "−"):
+        text = text.replace(start + "0", start + "\0")
+    votes: Counter[str] = Counter()
+    for shape, count in Counter(text.translate(_SHAPE).split("\n")).items():
+        marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(shape)]
+        if len(marks) == 1:
+            votes[marks[0]] += count
     return max(votes, key=votes.__getitem__, default=None)
 
 

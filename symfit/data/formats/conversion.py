@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.labels import Cells, Spellings, find_labels
 from symfit.data.cells.notation import Notation, notation_of
+from symfit.data.cells.spoilt import are_spoilt, is_forgiving
 from symfit.data.cells.units import split_unit
 from symfit.data.cells.values import MISSING, BadCell, find_decimal, has_either_mark, quote
 from symfit.data.formats.content import Block
@@ -47,7 +48,8 @@ class ConvertedText(Table):
         self.columns = tuple(map(self._column, range(len(self._fields))))
         self._orders: dict[int, bool | None] = {}
         self._holds_labels: dict[int, bool] = {}  # by column, once every row has been seen
-        self._measured: set[int] = set()  # the columns that were read as numbers
+        self._measured: set[int] = set()  # the columns that were read as numbers throughout
+        self._spoilt: set[int] = set()  # those with a word in a row that may be left out
         self._marks = dict.fromkeys(self._fields, options.decimal)
         self._find_marks(lambda field: self._number_cells(self._sample, field))
 
@@ -73,7 +75,7 @@ class ConvertedText(Table):
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         yield from self._read(wanted, [False] * len(wanted))
-        self._measured.update(wanted)  # 1.1 and 1.10 are then one number
+        self._measured.update(set(wanted) - self._spoilt)
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
@@ -115,6 +117,11 @@ class ConvertedText(Table):
     def _sampled(self, column: int) -> list[str]:
         cells, missing = cells_of(self._sample, self._fields[column]), self._options.missing
         return [cell for cell in cells if cell not in MISSING and cell not in missing]
+
+    def _holds_measurements(self, column: int) -> bool:
+        """Then 1.1 and 1.10 are one number. A column that repeats may name the groups as well."""
+        cells = self._sampled(column)
+        return column in self._measured and 2 * len(set(cells)) > len(cells)
 
     def _distinct(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
         fields = [self._fields[column] for column in columns]
@@ -175,9 +182,12 @@ class ConvertedText(Table):
         try:
             if self._marks[field] is None and self.columns[column].kind != "date":
                 self._assume_mark(field, self._number_cells(rows, field))
-            return self._notation(field).read(cells)
+            values = self._notation(field).read(cells)
         except BadCell as bad:
             raise SymfitError(f"{self._place(rows[bad.row], column)} {bad.complaint}") from None
+        if is_forgiving() and are_spoilt(values).any():
+            self._spoilt.add(column)
+        return values
 
     def _coded(self, strings: pa.Array) -> pa.Array:
         coded = strings.dictionary_encode()
@@ -194,10 +204,8 @@ class ConvertedText(Table):
         return arrow.from_strings([None if cell in missing else cell for cell in composed])
 
     def _number_cells(self, rows: Sequence[Row], field: int) -> list[str]:
-        return self._bare(cells_of(rows, field), field)
-
-    def _bare(self, cells: list[str], field: int) -> list[str]:
         """Without their units, and with a blank for each that the user calls missing."""
+        cells = cells_of(rows, field)
         if missing := self._options.missing:
             cells = ["" if cell in missing else cell for cell in cells]
         if self.columns[self._column_of[field]].unit:
@@ -229,9 +237,20 @@ class ConvertedText(Table):
         parsed = parse_block(block.data, lines, self._sep, self._layout, dict.fromkeys(numeric))
         if parsed is None:
             return
+        import pyarrow as pa
+
         from symfit.data.cells.shapes import telling_numbers
 
-        self._find_marks(lambda f: self._bare(telling_numbers(parsed[f]), f) if f in parsed else [])
+        def telling(strings: pa.Array) -> list[str]:
+            cells = (cell for cell in telling_numbers(strings) if cell not in self._options.missing)
+            return [split_unit(cell)[0] for cell in cells]
+
+        shown = telling(pa.concat_arrays(list(parsed.values())))
+        marks = {find_decimal([cell]): cell for cell in shown}
+        if {".", ","} <= marks.keys():  # only then does each column need a look of its own
+            self._find_marks(lambda field: telling(parsed[field]))
+        else:
+            self._find_marks(lambda _: [*marks.values(), *(c for c in shown if "," in c)])
         for field in unclear:
             with suppress(BadCell):  # it is raised again, by the read that knows the line
                 if self._marks[field] is None:
@@ -268,7 +287,7 @@ def settle_labels(parts: Sequence[tuple[ConvertedText, Sequence[int]]]) -> None:
             spellings = Spellings(first._marks[first._fields[column]], first._options.missing)
             samples = (table._sampled(columns[place]) for table, columns in parts)
             found[place] = spellings.is_text = any(map(spellings.loses_digits, samples))
-            if column not in first._measured:
+            if not all(table._holds_measurements(columns[place]) for table, columns in parts):
                 unsettled[place] = spellings
 
     def blocks(places: list[int]) -> Iterator[list[Cells]]:
