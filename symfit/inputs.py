@@ -14,7 +14,7 @@ from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import EVERY_ROW, Reading, Selection, reading_of
 from symfit.data.selection.binding import Binding, bind
 from symfit.data.selection.claims import HEADER_WORD, Claims, Selectors
-from symfit.data.selection.wrappers import ExtendedTable
+from symfit.data.selection.wrappers import Elapsed, ExtendedTable
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
@@ -329,6 +329,8 @@ def _as_floats(name: str, values: Any, options: ReadOptions) -> tuple[Floats, bo
     except ValueError:
         raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
     table = open_table({name: (flat := array.ravel())}, options)
+    if name == "y" and table.columns[0].timing.style == "duration":
+        table = Elapsed(table, 0)
     (floats,) = next(table.numbers([0]))
     is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
     return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

@@ -66,7 +66,8 @@ def fit(
     "A1:H12" or a pattern "Rep*". `where` keeps the rows that meet a condition: "30 < x < 38".
     `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
-    `skip`, `encoding`, `sheet` and `dates`.
+    `skip`, `encoding`, `sheet` and `dates`. Any table takes `missing` (more texts or numbers that
+    mean a missing value), `time_unit` (s, min, h or d) and `times` (hm or ms).
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")

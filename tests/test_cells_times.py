@@ -189,3 +189,12 @@ def test_dates_and_times_do_not_mix(tmp_path):
     path = file_of(tmp_path, ["2024-01-01", "2024-01-02", "12:00:00"], Y)
     with pytest.raises(SymfitError, match="line 4.*has no date"):
         symfit.fit("m*x+b", path)
+
+
+def test_a_duration_as_the_response():
+    laps = pd.DataFrame({"x": MINUTES, "y": [clock(2 * n + 1) for n in MINUTES]})
+    for source in laps, dd.from_pandas(laps, npartitions=3):
+        fit = symfit.fit("m*x+b", source, x="x", y="y", time_unit="min")
+        assert fit.params == LINE and "The response is elapsed time in minutes." in fit.notes
+    many = symfit.fit_many("m*x+b", x=MINUTES, y=np.array([Y, Y]).astype("m8[s]"), time_unit="s")
+    assert many[1].params == LINE

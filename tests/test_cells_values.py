@@ -13,8 +13,8 @@ from table_helpers import labels, open_text, save, spellings, use_tiny_blocks, v
 
 import symfit
 from symfit.data.cells.notation import Notation
-from symfit.data.cells.shapes import read_strings
 from symfit.data.cells.values import BadCell
+from symfit.data.formats.shapes import read_strings
 from symfit.data.formats.text import TextTable
 from symfit.data.table import ReadOptions, Timing
 from symfit.errors import SymfitError
@@ -63,7 +63,9 @@ def test_missing_on_every_source(tmp_path):
     assert many[0].params == LINE
 
 
-@pytest.mark.parametrize("nan", "-NaN +nan -NAN nAn -nan(ind) NaN(123) -1.#IND 1.#QNAN0".split())
+@pytest.mark.parametrize(
+    "nan", ["-NaN", "+nan", "-NAN", "nAn", "-nan(ind)", "NaN(123)", "-1.#IND", "1.#QNAN0"]
+)
 def test_every_nan_is_missing(tmp_path, repeats, nan):
     for number, value in ("0.5", 0.5), ("1,234.5", 1234.5):
         table = column(tmp_path, [number, nan, number], repeats)
@@ -191,3 +193,12 @@ def test_other_spellings_need_no_rows_one_by_one(tmp_path, monkeypatch, spelling
         "s": list(range(3000)),
     }
     assert len(split) <= 3
+
+
+def test_a_condition_changes_neither_labels_nor_the_output(tmp_path, monkeypatch):
+    rows = [f"{g},{i},{i * i}.5\n" for g in ("1.1", "1.10") for i in range(600)]
+    path = save(tmp_path, "".join(["g,x,y\n", *rows, "2,1,broken\n", *rows]))
+    use_tiny_blocks(monkeypatch)
+    assert symfit.fit_many("m*x+b", path, by="g", where="g < 2").groups == ["1.1", "1.10"]
+    symfit.fit("m*x+b", path, where="g < 2").write(tmp_path / "out.csv")
+    assert len(pd.read_csv(tmp_path / "out.csv")) == 2400

@@ -24,6 +24,8 @@ def unit_notes(labels: Labels) -> list[str]:
             notes.append(f"{name} is elapsed time in {unit}, from zero{hint}.")
         else:
             notes.append(f"{name} counts {unit} since {origin.shown(origin.spelled(0.0))}.")
+    if (response := labels.columns[binding.response]).kind == "date":
+        notes.append(f"The response is elapsed time in {UNIT_NAMES[response.timing.unit]}.")
     used = dict.fromkeys((*binding.variables, binding.response, binding.weights))
     for column in (labels.columns[c] for c in used if c is not None and c >= 0):
         if column.unit:

@@ -143,7 +143,8 @@ def _abscissa(fit: Fitted, findings: Findings) -> int | None:
 
 
 def _with_unit(label: str, column: Column) -> str:
-    return f"{label} ({column.converted_to or column.unit})" if column.unit else label
+    unit = column.timing.unit if column.kind == "date" else column.converted_to or column.unit
+    return f"{label} ({unit})" if unit else label
 
 
 def _data_axes(
@@ -161,7 +162,7 @@ def _data_axes(
     if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
         since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
         label, origin = f"{label} ({origin.timing.unit}{since})", None
-    elif along is not None and (column := fit.labels.binding.variables[along]) >= 0:
+    elif along is not None and not origin and (column := fit.labels.binding.variables[along]) >= 0:
         label = _with_unit(label, fit.labels.columns[column])
     x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
 

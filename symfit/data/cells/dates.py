@@ -95,7 +95,7 @@ def _month_starts() -> Any:
 
 def _days(form: Form, field: dict[str, Any], day_first: bool | None) -> tuple[Any, Any]:
     day, is_valid = field.get("day", 1), True
-    month = _MONTHS[form.words["name"]] if "name" in form.words else field.get("month")
+    month: Any = _MONTHS[form.words["name"]] if "name" in form.words else field.get("month")
     if "left" in field:
         left, right = field["left"], field["right"]
         day, month = (left, right) if day_first else (right, left)

@@ -23,7 +23,7 @@ _WELL = r"\d+[A-Ha-c]"  # or a room, or a figure's panel
 
 _TIME_NAMES = {
     SECOND / 1e9: "ns",
-    SECOND / 1e6: "us µs μs",
+    SECOND / 1e6: "us \u03bcs",
     SECOND / 1e3: "ms msec",
     TIME_UNITS["s"]: "s sec secs second seconds",
     TIME_UNITS["min"]: "min mins minute minutes",
@@ -42,6 +42,7 @@ def split_unit(text: str) -> tuple[str, str]:
         number, unit = before[1] + before[3], before[2]
     else:
         return text, ""
+    unit = unit.replace("\u00b5", "\u03bc")  # two characters for micro
     return (number, unit) if kind_of(number) == "number" else (text, "")
 
 

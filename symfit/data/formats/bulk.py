@@ -55,6 +55,7 @@ def parse_block(
                 pa.BufferReader(data),
                 csv.ReadOptions(
                     use_threads=False,
+                    block_size=len(data) + 1,  # each of its own blocks costs time for every column
                     column_names=[str(i) for i in range(len(layout.body[0].cells))],
                 ),
                 csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes),
@@ -105,7 +106,7 @@ def _converted(
         else:
             parsed[field] = notations[field].finished(to_floats(column))
     for notation, fields in alike.items():
-        from symfit.data.cells.shapes import read_strings
+        from symfit.data.formats.shapes import read_strings
 
         strings = pa.concat_arrays([chunk for field in fields for chunk in columns[field].chunks])
         if not (notation.timing or notation.decimal) and b"." in bytes(strings.buffers()[2] or b""):

@@ -10,12 +10,12 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from symfit.data.cells.dates import find_day_first, needs_order
-from symfit.data.cells.labels import Cells, Spellings, find_labels
 from symfit.data.cells.notation import Notation, notation_of
 from symfit.data.cells.spoilt import are_spoilt, is_forgiving
 from symfit.data.cells.units import split_unit
 from symfit.data.cells.values import MISSING, BadCell, find_decimal, has_either_mark, quote
 from symfit.data.formats.content import Block
+from symfit.data.formats.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
 from symfit.data.layout.row import Row, cells_of
@@ -110,7 +110,7 @@ class ConvertedText(Table):
             if part.parsed is None:
                 yield from cells_of(self._rows(part), field)
             else:
-                from symfit.data.cells.shapes import telling_dates
+                from symfit.data.formats.shapes import telling_dates
 
                 yield from telling_dates(part.parsed[field])
 
@@ -239,7 +239,7 @@ class ConvertedText(Table):
             return
         import pyarrow as pa
 
-        from symfit.data.cells.shapes import telling_numbers
+        from symfit.data.formats.shapes import telling_numbers
 
         def telling(strings: pa.Array) -> list[str]:
             cells = (cell for cell in telling_numbers(strings) if cell not in self._options.missing)

@@ -9,8 +9,8 @@ from pathlib import PurePath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from symfit.data.cells.labels import Spellings, find_labels
 from symfit.data.cells.values import MISSING
+from symfit.data.formats.spellings import Spellings, find_labels
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -20,6 +20,9 @@ from symfit.data.layout.row import cells_of as _cells
 from symfit.data.table import LARGE_BYTES, Column, Kind, ReadOptions
 from symfit.errors import SymfitError, option
 
+# A block costs time for each column, so a wide table gets larger ones; the limit bounds memory.
+_COLUMNS_A_BLOCK, _MOST_WIDENING = 800, 6
+
 
 class Site(NamedTuple):
     """Where a table lies in a text, and how it is laid out."""
@@ -92,7 +95,8 @@ class TextTable(ConvertedText):
 
     def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[Part]:
         """Yield the blocks in order; `wanted` is None to leave them unparsed."""
-        pieces = self._text.pieces(content.BLOCK_BYTES, self._span)
+        widening = min(1 + len(self._fields) // _COLUMNS_A_BLOCK, _MOST_WIDENING)
+        pieces = self._text.pieces(widening * content.BLOCK_BYTES, self._span)
         return self._parts_of(pieces, self._span.first, wanted)
 
     def _parts_of(

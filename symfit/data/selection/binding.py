@@ -242,9 +242,10 @@ class _Binder:
             if name not in self.bound and (is_axis(name) or name in self.chosen):
                 choice = axis_option("x") if name == self.x else column_option(name, "COLUMN")
                 pool.fail(f"No column matches {name}.", f"Choose one with {choice}.")
-        if any(pool.columns[column].kind == "date" for column in self.responses):
+        dated = [pool.columns[c] for c in self.responses if pool.columns[c].kind == "date"]
+        if dated and not (len(self.responses) == 1 and dated[0].timing.style == "duration"):
             remedy = f"Choose numbers with {axis_option('y')}."
-            pool.fail("The response is a column of dates.", remedy)
+            pool.fail(f"The response is a column of {dated[0].holds}.", remedy)
         self._refuse_stand_in()
         if len(self.weights) not in (0, 1, len(self.responses)):
             pool.fail(

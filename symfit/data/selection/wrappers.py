@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symfit.data.sources import open_table
-from symfit.data.table import Column, Floats, Style, Table
+from symfit.data.table import TIME_UNITS, Column, Floats, Style, Table
 from symfit.errors import SymfitError
 
 if TYPE_CHECKING:
@@ -80,6 +80,22 @@ class Numbered(Wrapper):
             first = last
 
 
+class Elapsed(Wrapper):
+    """A column of durations gives counts of its unit, as a response must."""
+
+    def __init__(self, table: Table, column: int) -> None:
+        super().__init__(table)
+        self._column = column
+
+    def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
+        timing = self.columns[self._column].timing
+        for arrays in self._table.numbers(wanted):
+            yield [
+                (values + timing.epoch) / TIME_UNITS[timing.unit] if c == self._column else values
+                for c, values in zip(wanted, arrays)
+            ]
+
+
 class Rearranged(Wrapper):
     """One piece of a table, with its columns where the whole has them. It may lack unused ones."""
 
@@ -89,10 +105,10 @@ class Rearranged(Wrapper):
         self._places = [own.get(column.name, -1) for column in columns]
         if [column.name for column in table.columns] == [column.name for column in columns]:
             self._places = list(range(len(columns)))  # names may repeat
-        self._whole = columns
+        self._as_read = [c if at < 0 else table.columns[at] for c, at in zip(columns, self._places)]
         self.columns = tuple(
-            column if place < 0 else table.columns[place]
-            for column, place in zip(columns, self._places)
+            own._replace(timing=own.timing._replace(epoch=whole.timing.epoch))
+            for own, whole in zip(self._as_read, columns)
         )
 
     def _own(self, column: int) -> int:
@@ -103,7 +119,7 @@ class Rearranged(Wrapper):
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         for arrays in self._table.numbers(list(map(self._own, wanted))):
-            yield [self.columns[c].as_part_of(self._whole[c], v) for c, v in zip(wanted, arrays)]
+            yield [self._as_read[c].as_part_of(self.columns[c], v) for c, v in zip(wanted, arrays)]
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         return self._table.batches(list(map(self._own, wanted)))

@@ -31,7 +31,7 @@ class _Alike(NamedTuple):
     rows: Any  # an index
     cells: NDArray[np.uint8]  # a row of bytes for each
 
-    def text(self, row: int = 0) -> str:
+    def text(self, row: Any = 0) -> str:
         return self.cells[row].tobytes().decode(errors="replace")
 
     def number(self, span: Span) -> Any:
@@ -39,7 +39,7 @@ class _Alike(NamedTuple):
         text = self.text()
         padding = len(text) - len(text.lstrip(_PADDING))
         start, end = (len(text[: padding + place].encode()) for place in span)
-        total = np.zeros(len(self.cells), np.uint16 if end - start <= 4 else np.uint64)
+        total: Any = np.zeros(len(self.cells), np.uint16 if end - start <= 4 else np.uint64)
         for place in range(start, end):
             total *= 10
             total += self.cells[:, place] - _ZERO
@@ -63,7 +63,7 @@ def _by_shape(strings: pa.Array) -> Iterator[_Alike]:
     starts = np.frombuffer(offsets, np.int64 if is_large else np.int32, strings.offset + len(codes))
     starts, count = starts[strings.offset :], len(shapes.dictionary)
     order = codes.astype(np.min_scalar_type(count)).argsort(kind="stable")
-    groups = np.split(order, np.bincount(codes).cumsum()[:-1])
+    groups: list[Any] = np.split(order, np.bincount(codes).cumsum()[:-1])
     for shape, rows in zip(shapes.dictionary.to_pylist(), groups):
         if shape:
             windows = sliding_window_view(np.frombuffer(data, np.uint8), len(shape))
