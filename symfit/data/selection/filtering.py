@@ -100,7 +100,7 @@ class Filtered(Wrapper):
         import pyarrow as pa
 
         masks = Feed(self.masks())
-        for batch in forgivingly(self._table.batches(wanted)):
+        for batch in self._table.batches(wanted):
             if batch.num_rows and (keep := masks.take(batch.num_rows)).any():
                 bits = pa.py_buffer(np.packbits(keep, bitorder="little"))
                 yield batch.filter(pa.Array.from_buffers(pa.bool_(), len(keep), [None, bits]))
