@@ -20,6 +20,7 @@ MISSING = frozenset(
 # Among numbers, also every other way in which C libraries write NaN. As a label, Nan is a name.
 _NAN = re.compile(r"(?ai)[-+−]?(?:[qs]?nan[qs]?(?:\(\w*\))?|1[.,]#(?:ind|[qs]nan)0*)")
 _TELLING_CELLS = 25  # so many votes settle a decimal mark, against the odd slip
+_TABLE_VOTES = 500
 
 _SPACERS = " \u00a0\u202f\u2009'’"  # between thousands, whatever the decimal mark
 _SIGN = "[-+−]?"
@@ -88,11 +89,15 @@ def usual_kind(cells: Iterable[str]) -> Kind | None:
     return max(counts, key=lambda kind: (counts[kind], kind != "text"), default=None)
 
 
-def find_decimal(cells: Iterable[str]) -> str | None:
-    """The decimal mark shown by most of the cells that can only be read one way."""
+def find_decimal(cells: Iterable[str], columns: int = 1) -> str | None:
+    """The decimal mark shown by most of the cells that can only be read one way.
+
+    Each of a wide table's many `columns` gets fewer votes.
+    """
+    most = max(min(_TELLING_CELLS, _TABLE_VOTES // columns), 1)
     marked = (cell for cell in cells if ("." in cell or "," in cell) and not has_either_mark(cell))
     readings = ([mark for mark in _NUMBER if _NUMBER[mark].fullmatch(cell)] for cell in marked)
-    votes = Counter(islice((marks[0] for marks in readings if len(marks) == 1), _TELLING_CELLS))
+    votes = Counter(islice((marks[0] for marks in readings if len(marks) == 1), most))
     return max(votes, key=votes.__getitem__, default=None)
 
 

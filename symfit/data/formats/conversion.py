@@ -207,7 +207,7 @@ class ConvertedText(Table):
     def _find_marks(self, cells: Callable[[int], list[str]]) -> None:
         """Settle decimal marks by each column's own cells, or else by its neighbours'."""
         numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]
-        found = {f: self._marks[f] or find_decimal(cells(f)) for f in numeric}
+        found = {f: self._marks[f] or find_decimal(cells(f), len(numeric)) for f in numeric}
         marks = {mark for mark in found.values() if mark}
         if self._sep == "," and marks != {"."}:
             marks = marks if any("," in "".join(cells(f)) for f in numeric) else {"."}
