@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from symfit.data.layout.dialect import PADDING, SPACES, WIDE_SPACES, Dialect, split_line
@@ -25,40 +25,49 @@ class Skimmed:
         self.count = count
 
 
-def skim(
-    data: bytes, dialect: Dialect, line: int, regular_lines: int = 0
-) -> Iterator[Row | Skimmed]:
-    """`regular_lines` is the count of lines, where each is already known to be a row of values."""
-    if regular_lines > 2 * CONTEXT:
+class Skimmer:
+    def __init__(self, dialect: Dialect, is_headed: Callable[[], bool]) -> None:
+        """`is_headed` tells whether the current table has a header. Blank lines end no such one."""
+        self._dialect, self._is_headed = dialect, is_headed
+
+    def skim(self, data: bytes, line: int, regular_lines: int) -> Iterator[Row | Skimmed]:
+        """`regular_lines` is the count of lines, where each is known to be a row of values."""
         end = b"\n" if b"\n" in data else b"\r"
         start, stop = 0, len(data) - 1
-        for _ in range(CONTEXT):
+        for _ in range(CONTEXT if regular_lines > 2 * CONTEXT else 0):
             start, stop = data.find(end, start) + 1, data.rfind(end, 0, stop)
         if 0 < start <= stop:
-            yield from skim(data[:start], dialect, line)
+            yield from self._rows(data[:start], line)
             yield Skimmed(regular_lines - 2 * CONTEXT)
-            yield from skim(data[stop + 1 :], dialect, line + regular_lines - CONTEXT)
-            return
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines, sep = _Lines(data, line), dialect.sep
-    has_quotes = b'"' in data
-    streak, blanks, spacing = 0, 0, 0  # rows of values, each after as many blank lines
-    for text in lines:
-        row = dialect.lexicon.apply(_row(text, lines, sep))
-        yield row
-        if not row.cells:
-            blanks += 1
-            continue
-        if not row.value_count or row.is_comment or blanks > 1:
-            streak = 0
+            yield from self._rows(data[stop + 1 :], line + regular_lines - CONTEXT)
         else:
-            streak = streak + 1 if blanks == spacing else 1
-        blanks, spacing = 0, blanks
-        if streak == CONTEXT:
-            streak, is_spaced = 0, bool(spacing)
-            if count := lines.pass_over(_rows_like(row, sep, is_spaced, has_quotes), is_spaced):
+            yield from self._rows(data, line)
+
+    def _rows(self, data: bytes, line: int) -> Iterator[Row | Skimmed]:
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines, sep, has_quotes = _Lines(data, line), self._dialect.sep, b'"' in data
+        streak: list[int] = []  # for each row of values, the blank lines above it
+        blanks = width = 0
+        for text in lines:
+            row = self._dialect.lexicon.apply(_row(text, lines, sep))
+            yield row
+            if not row.filled:
+                blanks += 1
+                continue
+            if not row.value_count or row.is_comment or (blanks and len(row.cells) != width):
+                streak = []
+            else:
+                streak = [*streak[1 - CONTEXT :], blanks]
+            blanks, width = 0, len(row.cells)
+            if len(streak) < CONTEXT:
+                continue
+            if not (is_headed := self._is_headed()) and set(streak) not in ({0}, {1}):
+                continue
+            gap = _blank_lines(text, sep) if is_headed else rb"\n?" * streak[0]
+            if count := lines.pass_over(_rows_like(row, sep, has_quotes), gap):
                 yield Skimmed(count)
+            streak = []
 
 
 class _Lines:
@@ -77,17 +86,31 @@ class _Lines:
         self.line += 1
         return self._data[start : self._position].decode(errors="replace")
 
-    def pass_over(self, pattern: bytes, is_spaced: bool) -> int:
-        """Move on through the lines that match, but for the last few. Return how many rows."""
+    def pass_over(self, row: bytes, gap: bytes) -> int:
+        """Move on through such rows and gaps, but for the last few lines. Return how many rows."""
         data, start = self._data, self._position
-        match = re.compile(pattern).match(data, start)
+        match = re.compile(b"(?:" + gap + row + b")*+").match(data, start)
         stop = match.end() - 1 if match else start
         for _ in range(CONTEXT):
             stop = max(data.rfind(b"\n", start, max(stop, start)), start - 1)
         self._position = stop + 1
         count = data.count(b"\n", start, self._position)
         self.line += count
-        return count - (data.count(b"\n\n", start - 1, self._position) if is_spaced else 0)
+        blanks = (
+            re.compile(rb"\n(?=[ \t,;|]*+\n)").findall(data, start - 1, self._position)
+            if gap
+            else ()
+        )
+        return count - len(blanks)
+
+
+def _blank_lines(text: str, sep: str) -> bytes:
+    """A pattern for any blank lines, if the row after them is as wide as this one."""
+    mark, width = re.escape(sep), text.count(sep)
+    as_wide = rf"(?:[^\n{mark}]*+{mark}){{{width}}}[^\n{mark}]*+\n"
+    if sep in (SPACES, WIDE_SPACES):
+        as_wide = rf"(?:[ \t]*+\S++){{{len(text.split())}}}[ \t]*+\n"
+    return rf"(?:(?:[ \t{mark}]*+\n)++(?={as_wide}))?".encode()
 
 
 def _row(text: str, lines: _Lines, sep: str) -> Row:
@@ -106,7 +129,7 @@ def _row(text: str, lines: _Lines, sep: str) -> Row:
     return split_line(text.replace('"', "'"), sep, line)
 
 
-def _rows_like(row: Row, sep: str, is_spaced: bool, has_quotes: bool) -> bytes:
+def _rows_like(row: Row, sep: str, has_quotes: bool) -> bytes:
     """A pattern for lines that have a value where this row has its first, and go on as it does."""
     field = next(field for field, kind in enumerate(row.kinds) if is_value(kind))
     mark = re.escape(sep)
@@ -118,5 +141,4 @@ def _rows_like(row: Row, sep: str, is_spaced: bool, has_quotes: bool) -> bytes:
     value += r'[^"\s]*+)' if sep in (SPACES, WIDE_SPACES) else rf'[^"\n{mark}]*+)'
     goes_on = f"(?={joint})" if len(row.cells) > field + 1 else ""
     rest = r'[^"\n]*+(?:"[^"\n]*+"[^"\n]*+)*+' if has_quotes else ".*+"
-    line = rf"{start}(?!#)(?:{cell}{joint}){{{field}}}{value}{goes_on}{rest}\n" + r"\n?" * is_spaced
-    return f"(?:{line})*+".encode()
+    return rf"{start}(?!#)(?:{cell}{joint}){{{field}}}{value}{goes_on}{rest}\n".encode()

@@ -7,7 +7,7 @@ from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
 from symfit.data.layout.row import Row, are_alike, is_value
 from symfit.data.layout.section import Section
-from symfit.data.layout.skim import CONTEXT, Skimmed, skim
+from symfit.data.layout.skim import CONTEXT, Skimmed, Skimmer
 from symfit.errors import SymfitError, option
 
 MAX_SECTIONS = 20_000
@@ -23,7 +23,7 @@ class Survey:
         self._run: list[Row] = []  # rows of values after the gap, not yet given to a section
 
     def feed(self, data: bytes, line: int, regular_lines: int = 0) -> None:
-        for row in skim(data, self._dialect, line, regular_lines):
+        for row in Skimmer(self._dialect, self._is_headed).skim(data, line, regular_lines):
             if isinstance(row, Skimmed):
                 self._place_run()
                 self.sections[-1].count += row.count
@@ -40,6 +40,9 @@ class Survey:
             self.sections[-1].below += self._gap
         self._gap = []
         return self.sections
+
+    def _is_headed(self) -> bool:
+        return self.sections[-1].header is not None
 
     def _add_values(self, row: Row) -> None:
         if self.sections and not self._gap:
