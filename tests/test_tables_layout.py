@@ -10,6 +10,8 @@ from table_helpers import open_text, save, stream_every_file, values
 
 import symfit
 from symfit.data.formats import page
+from symfit.data.rows.cluster import ClusterSource
+from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError
 
 LINE = "m*x+b"
@@ -182,10 +184,11 @@ EXPORTS = {
 }
 
 
-@pytest.fixture(params=["held", "streamed"])
+@pytest.fixture(params=["held", "watched", "streamed"])
 def either_way(request, monkeypatch):
     if request.param == "streamed":
         stream_every_file(monkeypatch)
+    if request.param != "held":
         monkeypatch.setattr(page, "SURVEYED_BYTES", 0)
 
 
@@ -232,7 +235,7 @@ def test_two_tables_are_never_joined_unasked(tmp_path, either_way, name, n):
     assert fits.params["m"] == pytest.approx([2, 3])
 
 
-@pytest.mark.parametrize("n", [5, 1200])
+@pytest.mark.parametrize("n", [5, 1200, 20_000])
 def test_names_choose_the_table(tmp_path, either_way, n):
     path = save(tmp_path, two_tables("t,a\n", "Total,7\n\nt,c\n", range(n)))
     first, second = symfit.fit("a = m*t+b", path), symfit.fit(LINE, path, x="t", y="c")
@@ -246,6 +249,11 @@ def test_names_choose_the_table(tmp_path, either_way, n):
         symfit.fit("q = m*t+b", path)
     with pytest.raises(SymfitError, match="no table 3"):
         symfit.fit(LINE, path, table=3)
+
+
+def test_a_long_table_after_the_chosen_one_is_not_read(tmp_path):
+    text = "t,a\n" + rows("{x},{y}", range(1200)) + "\nt,c\n" + rows("{x},0", range(400_000))
+    assert_line(symfit.fit("a = m*t+b", save(tmp_path, text)), 1200)
 
 
 def test_a_shape_that_happens_to_suit_does_not_choose(tmp_path):
@@ -277,6 +285,17 @@ def test_each_of_several_files_has_its_table_chosen(tmp_path):
     first = save(tmp_path, "p,q\n" + rows("{x},5") + "\nt,a\n" + rows("{x},{y}"), "1.csv")
     second = save(tmp_path, across("t", slope=1, offset=0) + across("a"), "2.csv")
     assert_line(symfit.fit("a = m*t+b", [first, second]), 16)
+
+
+@pytest.mark.parametrize("n", [8, 1200])
+def test_workers_choose_as_the_command_does(tmp_path, either_way, n):
+    path = save(tmp_path, two_tables("t,a\n", "\nt,c\n", range(n)))
+    assert_line(symfit.fit("c = m*t+b", ClusterSource(path, ReadOptions())), n, slope=3)
+    assert_line(symfit.fit("a = m*t+b", ClusterSource(path, ReadOptions())), n)
+    fits = symfit.fit_many(LINE, ClusterSource(path, ReadOptions()), by="table")
+    assert fits.params["m"] == pytest.approx([2, 3])
+    with pytest.raises(SymfitError, match="2 tables"):
+        symfit.fit(LINE, ClusterSource(path, ReadOptions()), x=1, y=2)
 
 
 def test_the_command_and_a_file_to_predict_at(tmp_path, command):

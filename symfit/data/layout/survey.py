@@ -41,6 +41,9 @@ class Survey:
         self._gap = []
         return self.sections
 
+    def section_at(self, line: int) -> Section | None:
+        return next((section for section in self.sections if section.tail[-1].line >= line), None)
+
     def _is_headed(self) -> bool:
         return self.sections[-1].header is not None
 
