@@ -42,7 +42,7 @@ class WatchedTable(TextTable):
         own, has_ended = None, False
         for part in super()._parts(wanted):
             survey.feed(part.block.data, part.first_line, part.lines * _is_regular(part))
-            own = own or (survey.sections[-1] if survey.sections else None)
+            own = own or survey.section_at(self._span.first)
             if not has_ended:
                 held.append(part)
                 has_ended = own is not None and own is not survey.sections[-1]
