@@ -144,14 +144,17 @@ def in_order(chunk: Chunk, codes: Indices) -> Chunk:
     return chunk.take(np.lexsort((x, codes)))
 
 
+def _all_rows(reading: Reading, labelling: Labelling) -> tuple[Chunk, Indices]:
+    if not (found := list(labelling.rows())):
+        return reading.chunk_of([np.empty(0)] * len(reading.columns)), np.empty(0, np.int64)
+    chunks, codes = zip(*found)
+    return concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0]
+
+
 def split_table(reading: Reading) -> Part:
     """With dates still in microseconds."""
     labelling = Labelling(reading)
-    if found := list(labelling.rows()):
-        chunks, codes = zip(*found)
-        chunk = in_order(concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0])
-    else:
-        chunk = reading.chunk_of([np.empty(0)] * len(reading.columns))
+    chunk = in_order(*_all_rows(reading, labelling))
     curves = Curves(chunk, spans_of(labelling.sizes))
     return Part(curves, labelling.labels, labelling.dropped, labelling.unlabelled)
 
