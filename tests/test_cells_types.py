@@ -91,3 +91,8 @@ def test_periods_and_intervals_in_parquet(tmp_path):
     expected = {"p": ["2024-01", "2024-02"], "i": ["(0, 5]", "(5, 10]"]}
     assert printed.strip() == str(expected)
     assert next(open_table(path).batches([0, 1])).to_pydict() == expected
+
+
+def test_periods_as_a_variable_count_periods():
+    frame = pd.DataFrame({"t": pd.period_range("1970-01", periods=8, freq="Q"), "y": np.arange(8)})
+    assert symfit.fit("m*x+b", frame).params == pytest.approx({"m": 1, "b": 0}, abs=1e-9)

@@ -162,8 +162,9 @@ def _data_axes(
     if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
         since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
         label, origin = f"{label} ({origin.timing.unit}{since})", None
-    elif along is not None and not origin and (column := fit.labels.binding.variables[along]) >= 0:
-        label = _with_unit(label, fit.labels.columns[column])
+    elif fit.variables and along is not None and not origin:
+        column = fit.labels.binding.variables[along]
+        label = label if column < 0 else _with_unit(label, fit.labels.columns[column])
     x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
 
     # A response is logarithmic only if every row and its fitted value can be shown so.

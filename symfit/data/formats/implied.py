@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from symfit.data.formats.arrow import from_floats, from_strings
 from symfit.data.formats.partitions import Partition
-from symfit.data.formats.typed import as_arrow, column_of, portable
+from symfit.data.formats.typed import LABEL_TYPES, column_of
 from symfit.data.table import Column, ReadOptions
 
 _EXTENSION = b"ARROW:extension:name"
@@ -81,21 +81,13 @@ def implied_columns(
     return counters, [Constant(each) for each in partitions if each.name not in taken]
 
 
-def as_pandas_meant(batch: pa.RecordBatch) -> list[pa.Array]:
-    """The columns, with periods and intervals as text. Stored, a period is a mere count."""
-    return list(map(_meant, batch.schema, batch.columns))
-
-
-def _meant(field: pa.Field, values: pa.Array) -> pa.Array:
-    name = getattr(field.type, "extension_name", None)
-    name = name or (field.metadata or {}).get(_EXTENSION, b"").decode(errors="replace")
-    if name not in ("pandas.period", "pandas.interval"):
+def with_pandas_type(values: pa.Array, field: pa.Field | None) -> pa.Array:
+    """Until pandas is loaded, Arrow reads a period as a mere count, and an interval as a pair."""
+    name = (field.metadata or {}).get(_EXTENSION, b"") if field else b""
+    if name.decode(errors="replace") not in LABEL_TYPES or isinstance(values, pa.ExtensionArray):
         return values
     try:
         import pandas.core.arrays.arrow.extension_types  # noqa: F401  (it teaches Arrow the types)
     except ImportError:
         return values
-    schema = pa.ipc.read_schema(pa.schema([field]).serialize())
-    if not isinstance(values, pa.ExtensionArray):
-        values = schema.field(0).type.wrap_array(values)
-    return as_arrow(portable(values.to_pandas()), ()).cast(pa.string())
+    return pa.ipc.read_schema(pa.schema([field]).serialize()).field(0).type.wrap_array(values)

@@ -16,7 +16,7 @@ from symfit.data.cells.notation import notation_of
 from symfit.data.cells.values import BadCell, quote
 from symfit.data.formats.arrow import kind_of_type, style_of_type
 from symfit.data.formats.file import File
-from symfit.data.formats.implied import Implied, as_pandas_meant, implied_columns, is_bookkeeping
+from symfit.data.formats.implied import Implied, implied_columns, is_bookkeeping, with_pandas_type
 from symfit.data.formats.partitions import Partition
 from symfit.data.formats.prefetch import prefetch
 from symfit.data.formats.typed import (
@@ -51,8 +51,9 @@ class ParquetTable(Table):
             head = (
                 next(reader.iter_batches(SAMPLE_CELLS, columns=telling), None) if telling else None
             )
+        self._fields = {field.name: field for field in fields}
         samples = {field.name: pa.nulls(0, field.type) for field in fields}
-        samples |= dict(zip(head.schema.names, as_pandas_meant(head))) if head else {}
+        samples |= dict(zip(head.schema.names, head.columns)) if head else {}
         before, after = implied_columns(schema, partitions)
         self._implied: dict[str, Implied] = {each.name: each for each in (*before, *after)}
         self.columns = (
@@ -96,14 +97,15 @@ class ParquetTable(Table):
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         names = [self.columns[column].name for column in wanted]
         for arrays in self._arrays(names):
-            plain = [as_arrow(values, self._options.missing) for values in arrays]
+            typed = map(with_pandas_type, arrays, map(self._fields.get, names))
+            plain = [as_arrow(values, self._options.missing) for values in typed]
             yield pa.RecordBatch.from_arrays(plain, names)
 
     def _arrays(self, names: Sequence[str]) -> Iterator[list[pa.Array]]:
         stored = [name for name in dict.fromkeys(names) if name not in self._implied]
         first = 0
         for batch in self._read(stored):
-            own, count = dict(zip(batch.schema.names, as_pandas_meant(batch))), batch.num_rows
+            own, count = dict(zip(batch.schema.names, batch.columns)), batch.num_rows
             yield [own[n] if n in own else self._implied[n].values(first, count) for n in names]
             self._rows_read = first = first + count
 
@@ -190,4 +192,4 @@ def _needs_sample(field: pa.Field) -> bool:
     if kind == "date":
         style, has_nanoseconds = style_of_type(field.type)
         return style == "clock" or has_nanoseconds
-    return kind is None or b"ARROW:extension:name" in (field.metadata or {})
+    return kind is None

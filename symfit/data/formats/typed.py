@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Values = Any  # a 1-D NumPy array, masked or not, or an Arrow array
 
 SAMPLE_CELLS = 1000
+LABEL_TYPES = ("pandas.period", "pandas.interval")  # as labels, they are what pandas prints
 _STRING_ROWS = 1 << 18  # read at once, since that takes several times their size
 
 
@@ -133,6 +134,8 @@ def as_arrow(values: Values, missing: tuple[str, ...]) -> pa.Array:
 
     if not isinstance(values, np.ndarray):
         array = arrow.plain(values)
+        if getattr(array.type, "extension_name", None) in LABEL_TYPES:
+            array = pa.array(_printed(array.to_pandas()), pa.string())
     else:
         try:
             array = pa.array(values, from_pandas=True)
@@ -151,8 +154,11 @@ def portable(series: Any) -> Any:
     if type(dtype).__name__ in ("Int128", "UInt128"):
         narrow = series.cast(int, strict=False)
         return narrow if narrow.null_count() == series.null_count() else series.cast(str)
-    dtype = getattr(getattr(dtype, "categories", None), "dtype", dtype)
-    if type(dtype).__name__ in ("IntervalDtype", "PeriodDtype"):
-        codes, distinct = series.factorize()
-        return np.array([*map(str, distinct), None], dtype=object)[codes]
-    return series
+    categories = getattr(getattr(dtype, "categories", None), "dtype", None)
+    is_printed = type(categories).__name__ in ("IntervalDtype", "PeriodDtype")
+    return _printed(series) if is_printed or type(dtype).__name__ == "IntervalDtype" else series
+
+
+def _printed(series: Any) -> Any:
+    codes, distinct = series.factorize()
+    return np.array([*map(str, distinct), None], dtype=object)[codes]
