@@ -75,7 +75,6 @@ def use_tiny_blocks(monkeypatch: pytest.MonkeyPatch) -> None:
     """Send small files the way large ones go: in blocks, through Arrow, on threads."""
     monkeypatch.setattr(content, "BLOCK_BYTES", 700)
     monkeypatch.setattr(content, "SMALL_BYTES", 600)
-    monkeypatch.setattr(content, "TAIL_BYTES", 300)
 
 
 def stream_every_file(monkeypatch: pytest.MonkeyPatch) -> None:

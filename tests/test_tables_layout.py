@@ -10,6 +10,8 @@ from table_helpers import open_text, save, stream_every_file, values
 
 import symfit
 from symfit.data.formats import page
+from symfit.data.rows.cluster import ClusterSource
+from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError
 
 LINE = "m*x+b"
@@ -182,10 +184,11 @@ EXPORTS = {
 }
 
 
-@pytest.fixture(params=["held", "streamed"])
+@pytest.fixture(params=["held", "watched", "streamed"])
 def either_way(request, monkeypatch):
     if request.param == "streamed":
         stream_every_file(monkeypatch)
+    if request.param != "held":
         monkeypatch.setattr(page, "SURVEYED_BYTES", 0)
 
 
@@ -232,7 +235,7 @@ def test_two_tables_are_never_joined_unasked(tmp_path, either_way, name, n):
     assert fits.params["m"] == pytest.approx([2, 3])
 
 
-@pytest.mark.parametrize("n", [5, 1200])
+@pytest.mark.parametrize("n", [5, 1200, 20_000])
 def test_names_choose_the_table(tmp_path, either_way, n):
     path = save(tmp_path, two_tables("t,a\n", "Total,7\n\nt,c\n", range(n)))
     first, second = symfit.fit("a = m*t+b", path), symfit.fit(LINE, path, x="t", y="c")
@@ -246,6 +249,11 @@ def test_names_choose_the_table(tmp_path, either_way, n):
         symfit.fit("q = m*t+b", path)
     with pytest.raises(SymfitError, match="no table 3"):
         symfit.fit(LINE, path, table=3)
+
+
+def test_a_long_table_after_the_chosen_one_is_not_read(tmp_path):
+    text = "t,a\n" + rows("{x},{y}", range(1200)) + "\nt,c\n" + rows("{x},0", range(400_000))
+    assert_line(symfit.fit("a = m*t+b", save(tmp_path, text)), 1200)
 
 
 def test_a_shape_that_happens_to_suit_does_not_choose(tmp_path):
@@ -279,6 +287,17 @@ def test_each_of_several_files_has_its_table_chosen(tmp_path):
     assert_line(symfit.fit("a = m*t+b", [first, second]), 16)
 
 
+@pytest.mark.parametrize("n", [8, 1200])
+def test_workers_choose_as_the_command_does(tmp_path, either_way, n):
+    path = save(tmp_path, two_tables("t,a\n", "\nt,c\n", range(n)))
+    assert_line(symfit.fit("c = m*t+b", ClusterSource(path, ReadOptions())), n, slope=3)
+    assert_line(symfit.fit("a = m*t+b", ClusterSource(path, ReadOptions())), n)
+    fits = symfit.fit_many(LINE, ClusterSource(path, ReadOptions()), by="table")
+    assert fits.params["m"] == pytest.approx([2, 3])
+    with pytest.raises(SymfitError, match="2 tables"):
+        symfit.fit(LINE, ClusterSource(path, ReadOptions()), x=1, y=2)
+
+
 def test_the_command_and_a_file_to_predict_at(tmp_path, command):
     path = save(tmp_path, two_tables("t,a\n", "\nt,c\n", X))
     points = save(tmp_path, across("t", slope=100, offset=0) + across("other"), "at.csv")
@@ -305,7 +324,7 @@ def test_a_faulty_row_does_not_end_a_table(tmp_path, text, line):
 
 def test_a_table_is_not_turned_for_its_shape_alone(tmp_path):
     path = save(tmp_path, "sample,p,q,r,s\nS1,1,2,3,4\nS2,3,5,7,9\n")
-    with pytest.raises(SymfitError, match="not clear which column"):
+    with pytest.raises(SymfitError, match="transpose= if each of its 3 rows"):
         symfit.fit(LINE, path)
     assert_line(symfit.fit(LINE, path, transpose=True), 4)
 
@@ -342,6 +361,11 @@ def test_blank_headers_beside_replicates(tmp_path, header, form, names):
 def test_bad_options(tmp_path, option):
     with pytest.raises(SymfitError, match=f"{next(iter(option))}="):
         open_text(tmp_path, rows("{x},{y}"), **option)
+
+
+def test_a_table_in_memory_is_not_turned():
+    with pytest.raises(SymfitError, match="transpose= is for text files"):
+        symfit.fit(LINE, {"x": [1, 2, 3], "y": [3, 5, 7]}, transpose=True)
 
 
 SAMPLES = "s,x,y\n" + rows("S{x},{x},{y}")

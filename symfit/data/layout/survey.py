@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import zip_longest
-
 from symfit.data.layout.breaks import starts_another
 from symfit.data.layout.dialect import Dialect
 from symfit.data.layout.names import are_units
-from symfit.data.layout.row import Row, is_value
+from symfit.data.layout.row import Row, are_alike, is_value
 from symfit.data.layout.section import Section
-from symfit.data.layout.skim import CONTEXT, Skimmed, skim
+from symfit.data.layout.skim import CONTEXT, Skimmed, Skimmer
 from symfit.errors import SymfitError, option
 
 MAX_SECTIONS = 20_000
@@ -25,7 +23,7 @@ class Survey:
         self._run: list[Row] = []  # rows of values after the gap, not yet given to a section
 
     def feed(self, data: bytes, line: int, regular_lines: int = 0) -> None:
-        for row in skim(data, self._dialect, line, regular_lines):
+        for row in Skimmer(self._dialect, self._is_headed).skim(data, line, regular_lines):
             if isinstance(row, Skimmed):
                 self._place_run()
                 self.sections[-1].count += row.count
@@ -42,6 +40,12 @@ class Survey:
             self.sections[-1].below += self._gap
         self._gap = []
         return self.sections
+
+    def section_at(self, line: int) -> Section | None:
+        return next((section for section in self.sections if section.tail[-1].line >= line), None)
+
+    def _is_headed(self) -> bool:
+        return self.sections[-1].header is not None
 
     def _add_values(self, row: Row) -> None:
         if self.sections and not self._gap:
@@ -107,8 +111,7 @@ def _is_like(section: Section, largest: Section) -> bool:
     own, other = section.header, largest.header
     if own and other and own.cells == other.cells:
         return True
-    pairs = list(zip_longest(section.kinds, largest.kinds))
-    if len(section.kinds) != len(largest.kinds) or any(a and b and a != b for a, b in pairs):
+    if not are_alike(section.kinds, largest.kinds):
         return False
     if section.is_labelled and sum(map(is_value, largest.kinds)) == 1:  # as details are
         labels = {row.cells[0] for row in largest.ends}
