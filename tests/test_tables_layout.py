@@ -164,6 +164,11 @@ EXPORTS = {
         "Dose,Ctl,,Drug,\n,1,2,1,2\n" + rows("{x},{y},,{z},{z}"),
         {"x": "Dose", "y": "Ctl"},
     ),
+    "formats below the names": (
+        "site\tt\tq\n5s\t20d\t14n\n" + rows("Elbe\t{x}\t{y}"),
+        {"x": "t", "y": "q"},
+    ),
+    "a total with its label behind": ("x,y,s\n" + rows("{x},{y},S{x}") + "36,80,Total\n", {}),
     "units in every cell": ("t,m\n" + rows("{x}s,{y} mg") + "Date: 2024-01-05,\n", {}),
     "units in cells with no name": (
         "Wells,,,\n,,A1,A2\n" + rows("{x}s,30.0 °C,{y},0") + "Reader,,,\n",

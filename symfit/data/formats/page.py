@@ -16,7 +16,7 @@ from symfit.data.formats.text import Site, TextTable
 from symfit.data.layout.dialect import describe, find_dialect, split_rows
 from symfit.data.layout.footer import Ending, find_ending
 from symfit.data.layout.heading import Layout, find_layout
-from symfit.data.layout.row import Row, are_alike
+from symfit.data.layout.row import Row, are_alike, needed_cells
 from symfit.data.layout.section import Section
 from symfit.data.layout.summary import is_one_statistic, statistics
 from symfit.data.layout.survey import Survey, tables_among
@@ -147,10 +147,12 @@ class Page:
         between = tuple(other.line for other in section.tail if last_data < other.line < row.line)
         site = self._site(section, Span(section.start, row.line, between))
         table = TextTable(site, self.options)
+        # A number ahead of the label may only count the rows.
+        first = label_field if label_field < needed_cells(row.kinds) else 0
         cells = {
             column: row.cells[field]
             for column, field in enumerate(site.layout.fields)
-            if label_field < field < len(row.cells) and row.kinds[field] == "number"
+            if first <= field < len(row.cells) and row.kinds[field] == "number"
         }
         own: list[Floats] = []
 

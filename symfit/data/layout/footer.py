@@ -26,7 +26,7 @@ from symfit.data.layout.summary import (
     starts_as_summary,
 )
 
-# Whether a row's numbers, beyond its label's field, are one statistic of the rows up to a line.
+# Whether a row's numbers, given its label's field, are one statistic of the rows up to a line.
 SumsUp = Callable[[Row, int, int], bool]
 
 
@@ -118,9 +118,8 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
         field = _label_field(row, kinds) or 0
         label = row.cell(field)
         cannot_be_data = bool(label) and kinds[field] != "text"
-        is_known = is_certain_label(label) or (
-            (is_summary_label(label) or starts_as_summary(label))
-            and (cannot_be_data or bool(found))
+        is_known = (is_certain_label(label) and field < needed_cells(row.kinds)) or (
+            _sounds_like_summary(label) and (cannot_be_data or bool(found))
         )
         if is_known or (found and cannot_be_data) or sums_up(row, field, last_data):
             found.append(row)
@@ -130,13 +129,20 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
 
 
 def _label_field(row: Row, kinds: Kinds) -> int | None:
-    """Where a row has its label: its first words ahead of a number, or else a blank in front."""
+    """Where a row has its label: words ahead of a number, a known word behind, or a blank."""
     ahead = row.kinds[: min(needed_cells(row.kinds), len(kinds))]
     if "text" in ahead:
         field = ahead.index("text")
         return field if kinds[field] == "text" or row.is_labelled else None
+    for field, (cell, kind) in enumerate(zip(row.cells, kinds)):
+        if ahead and kind == "text" and _sounds_like_summary(cell):
+            return field
     first = next((field for field, kind in enumerate(kinds) if kind), 0)
     return first if ahead and not row.cell(first) else None
+
+
+def _sounds_like_summary(label: str) -> bool:
+    return is_summary_label(label) or starts_as_summary(label)
 
 
 def _is_odd(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
@@ -146,6 +152,6 @@ def _is_odd(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
     label, above = row.cell(field), cells_of(earlier, field)
     if label in above:
         return False
-    if kinds[field] != "text" or is_summary_label(label) or starts_as_summary(label):
+    if kinds[field] != "text" or _sounds_like_summary(label):
         return True
     return len(above) >= FEWEST_ROWS and breaks_pattern(label, above)

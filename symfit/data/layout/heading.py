@@ -76,7 +76,7 @@ def find_layout(
     start = _first_of_shape(rows, kinds, run[0], starts_here)
 
     header, start = _find_header(rows, start, kinds, starts_here)
-    if header and start + 1 < len(rows) and numbers_replicates(rows[start], kinds):
+    if header and start + 1 < len(rows) and _is_second_header(rows[start], kinds):
         start += 1
     body = [row for row in rows[start:] if not (header and row.cells == header.cells)]
     if not body:
@@ -160,6 +160,12 @@ def _find_header(
     while top < start and _is_title(rows[top], kinds):
         top += 1
     return None, top
+
+
+def _is_second_header(row: Row, kinds: Kinds) -> bool:
+    """Numbers of replicates, or words that all start with a digit: `5s,20d,14n`."""
+    is_coded = not row.value_count and all(re.fullmatch(r"\d.*|", cell) for cell in row.cells)
+    return (is_coded and len(row.misfits(kinds)) > 1) or numbers_replicates(row, kinds)
 
 
 def _last_comment(above: list[Row]) -> Row | None:
