@@ -16,7 +16,6 @@ from symfit.data.layout.row import (
     Row,
     cells_of,
     either_number,
-    is_value,
     needed_cells,
     usual_kinds,
 )
@@ -33,12 +32,14 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     """`gap` has no values, and `run` is the first rows of values after it."""
     has_blank = any(not row.filled for row in gap)
     comments = [row for row in gap if row.is_comment]
-    words = [row for row in gap if row.filled and not row.is_comment]
+    words = [row for row in gap if "text" in row.kinds and not row.is_comment]
     words = [row for row in words if not re.fullmatch(RULE, "".join(row.cells))]
     if not (words or comments) and len(run) == 1:
         return False
-    if _has_other_shape(section, run):
+    if _has_other_width(section, run):
         return bool(words) or len(run) > 1
+    if _has_other_labels(section, run, is_titled=bool(words)) and (words or has_blank):
+        return True
     header = section.header
     course = _course(section, run)
     is_afresh = course == "afresh" and min(section.unbroken, len(run)) >= _SWEEP
@@ -49,15 +50,17 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     if words and not all(_is_faulty_row(section, row, run) for row in words):
         if has_blank or any(len(row.cells) < needed_cells(section.kinds) for row in words):
             return has_blank or len(words) > 1 or is_afresh or course == "back"
-        if section.is_labelled:
-            return False
+        if section.is_labelled:  # a row of words is one more label, unless it starts as the header
+            return header is not None and any(row.cells[0] == header.cells[0] for row in words)
         is_named = any(could_name(row, section.kinds) for row in words)
         return is_afresh or (is_named and course != "in step" and section.count >= _SWEEP)
+    is_numbered_again = run[0].value_count > 2 and run[0].cells == section.head[0].cells
     if words:
-        return has_blank and is_afresh
+        return has_blank and (is_afresh or is_numbered_again)
+    is_same_topic = _repeats_topic(section, comments)
     if header:
-        return is_afresh and bool(comments or run[0].is_detail > section.is_labelled)
-    return is_afresh or run[0].cells == section.head[0].cells or _repeats_topic(section, comments)
+        return is_afresh and (is_same_topic or run[0].is_detail > section.is_labelled)
+    return is_afresh or is_same_topic or is_numbered_again
 
 
 def _repeats(rows: Sequence[Row], earlier: Sequence[Row]) -> bool:
@@ -74,15 +77,27 @@ def _repeats_topic(section: Section, comments: Sequence[Row]) -> bool:
     return not topics(comments).isdisjoint(topics(section.lead))
 
 
-def _has_other_shape(section: Section, run: Sequence[Row]) -> bool:
-    """Columns of values may turn to words, as `ND`, but not the first of them."""
+def _has_other_width(section: Section, run: Sequence[Row]) -> bool:
     old, new = section.kinds, usual_kinds(run)
-    first = next((field for field, kind in enumerate(old) if is_value(kind)), 0)
-    if needed_cells(new) > len(old) or len(new) < needed_cells(old):
-        return True
+    return needed_cells(new) > len(old) or len(new) < needed_cells(old)
+
+
+def _has_other_labels(section: Section, run: Sequence[Row], is_titled: bool) -> bool:
+    """Whether labels in front come or go. Any other column may turn to words, such as `ND`."""
+    old, new = section.kinds, usual_kinds(run)
+    field = next((field for field, kind in enumerate(old) if kind), 0)
+    if field >= len(new) or new[field] == old[field]:
+        return is_titled and "text" in new[:field]
+    if is_titled:
+        return new[field] is not None or section.is_labelled
+    # With only a blank line between, the column may be of labels that are sometimes numbers.
+    earlier = {row.is_labelled for row in section.ends[1:]}
+    later = {row.is_labelled for row in run}
+    if new[field] is None or len(later) > 1 or len(earlier) > 1 or earlier == later:
+        return False
     if section.is_labelled:
-        return new[first] == "text" and is_value(new[0])
-    return any(a and b and a != b for a, b in zip(old[: first + 1], new))
+        return section.header is None or all(row.is_detail for row in section.ends)
+    return all(row.is_detail for row in run) and len({row.cells[0] for row in run}) == len(run)
 
 
 def _is_faulty_row(section: Section, row: Row, run: Sequence[Row]) -> bool:

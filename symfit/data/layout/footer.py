@@ -26,7 +26,7 @@ from symfit.data.layout.summary import (
     starts_as_summary,
 )
 
-# Whether a row's numbers, beyond its label's field, are one statistic of the rows up to a line.
+# Whether a row's numbers, given its label's field, are one statistic of the rows up to a line.
 SumsUp = Callable[[Row, int, int], bool]
 
 
@@ -95,7 +95,8 @@ def _details_start(rows: Sequence[Row], start: int, section: Section) -> int:
     has_words = any(not row.value_count and row.filled > 1 for row in rows[top:])
     while top < start and is_summary_label(rows[top].cell(rows[top].first_field)):
         top += 1
-    return top if has_words and len(rows) - top > 1 else start
+    is_among_words = section.meets_details or (has_words and len(rows) - top > 1)
+    return min(top, start) if is_among_words else start
 
 
 def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
@@ -103,17 +104,22 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
     tops = range(max(len(rows) - CONTEXT, 1), len(rows))
     if _label_field(rows[-1], kinds) is None:
         return []
-    is_odd = ((top, all(_is_odd(row, rows[:top], kinds) for row in rows[top:])) for top in tops)
-    top = next((top for top, all_odd in is_odd if all_odd), len(rows))
+
+    def are_odd(top: int) -> bool:
+        labels = [row.cell(_label_field(row, kinds) or 0) for row in rows[top:]]
+        unknown = [label for label in labels if label and not is_summary_label(label)]
+        is_a_group = len(set(unknown)) < len(unknown)
+        return not is_a_group and all(_is_odd(row, rows[:top], kinds) for row in rows[top:][::-1])
+
+    top = next(filter(are_odd, tops), len(rows))
     found: list[Row] = []
     last_data = rows[top - 1].line
     for row in rows[top:]:
         field = _label_field(row, kinds) or 0
         label = row.cell(field)
         cannot_be_data = bool(label) and kinds[field] != "text"
-        is_known = is_certain_label(label) or (
-            (is_summary_label(label) or starts_as_summary(label))
-            and (cannot_be_data or bool(found))
+        is_known = (is_certain_label(label) and field < needed_cells(row.kinds)) or (
+            _sounds_like_summary(label) and (cannot_be_data or bool(found))
         )
         if is_known or (found and cannot_be_data) or sums_up(row, field, last_data):
             found.append(row)
@@ -123,13 +129,20 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
 
 
 def _label_field(row: Row, kinds: Kinds) -> int | None:
-    """Where a row has its label: its first words ahead of a number, or else a blank in front."""
+    """Where a row has its label: words ahead of a number, a known word behind, or a blank."""
     ahead = row.kinds[: min(needed_cells(row.kinds), len(kinds))]
     if "text" in ahead:
         field = ahead.index("text")
         return field if kinds[field] == "text" or row.is_labelled else None
+    for field, (cell, kind) in enumerate(zip(row.cells, kinds)):
+        if ahead and kind == "text" and _sounds_like_summary(cell):
+            return field
     first = next((field for field, kind in enumerate(kinds) if kind), 0)
     return first if ahead and not row.cell(first) else None
+
+
+def _sounds_like_summary(label: str) -> bool:
+    return is_summary_label(label) or starts_as_summary(label)
 
 
 def _is_odd(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
@@ -139,6 +152,6 @@ def _is_odd(row: Row, earlier: Sequence[Row], kinds: Kinds) -> bool:
     label, above = row.cell(field), cells_of(earlier, field)
     if label in above:
         return False
-    if kinds[field] != "text" or is_summary_label(label) or starts_as_summary(label):
+    if kinds[field] != "text" or _sounds_like_summary(label):
         return True
     return len(above) >= FEWEST_ROWS and breaks_pattern(label, above)
