@@ -11,6 +11,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
 from symfit.data.selection.melting import Half, Source
+from symfit.data.selection.wrappers import Elapsed
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, ReadOptions
 from symfit.errors import SymfitError
@@ -139,6 +140,8 @@ def _as_floats(name: str, values: Any, options: ReadOptions) -> tuple[Floats, bo
     except ValueError:
         raise SymfitError(f"The rows of {name} must have one length. Pad them with NaN.") from None
     table = open_table({name: (flat := array.ravel())}, options)
+    if name == "y" and table.columns[0].timing.style == "duration":
+        table = Elapsed(table, 0)
     (floats,) = next(table.numbers([0]))
     is_gathered = isinstance(values, list | tuple) or not np.may_share_memory(flat, array)
     return floats.reshape(array.shape), not is_gathered and table.is_callers(0, floats)

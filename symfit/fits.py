@@ -47,10 +47,11 @@ class Fits(FittedMany):
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
         is_listed = isinstance(self.by, tuple)
-        groups = [
-            {"group": label_parts(label) if is_listed else str(label)} | self[i].to_dict(**asked)
-            for i, label in enumerate(self.unedited().groups)
-        ]
+        groups = []
+        for label, result, others in zip(self.unedited().groups, self, self.equivalents_by_curve()):
+            result.other_sets = others  # found for all at once, which is many times quicker
+            group = label_parts(label) if is_listed else str(label)
+            groups.append({"group": group} | result.to_dict(**asked))
         head = {
             "format": record.FORMAT,
             "by": record.plain(self.by),

@@ -205,3 +205,16 @@ def test_ordinary_curves_agree_and_need_no_second_look(formula, curve):
 def test_curve_reads_any_kind_of_number(x):
     result = symfit.fit("a*exp(b*x)+c", x=TIME, y=2 * np.exp(-0.5 * TIME) + 1)
     assert result.curve([x])[0] == pytest.approx(2 * np.exp(-0.5 * np.arange(4)) + 1)
+
+
+@pytest.mark.parametrize("formula", ["a/(1+exp(-k*(x-m)))+c", "a*k/(k-m)*(exp(-m*x)-exp(-k*x))+c"])
+def test_a_batch_lists_what_each_of_its_results_does(formula):
+    rng, x = np.random.default_rng(0), np.linspace(0, 6, 40)
+    truth = {"a": rng.uniform(1, 2, (6, 1)), "k": rng.uniform(4, 6, (6, 1)), "m": 1.5, "c": 1.0}
+    curves = rng.normal(eval(formula, {"exp": np.exp, "x": x} | truth), 0.005)
+    curves[2] = np.nan
+    with pytest.warns(symfit.FitWarning):
+        fits = symfit.fit_many(formula, x=x, y=curves)
+    listed = [group["equivalent"] for group in fits.to_dict()["groups"]]
+    assert list(map(len, listed)) == [1, 1, 0, 1, 1, 1]
+    assert listed == [[pytest.approx(other) for other in fit.equivalent] for fit in fits]

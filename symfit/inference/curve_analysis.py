@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -31,11 +32,16 @@ _EPSILON = 2.0**-52
 
 # A panel is halved until that changes its integral by less than this share of the whole.
 _AREA_TOLERANCE, _MOST_HALVINGS, _MOST_PANELS = 1e-12, 200, 20_000
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
+_NODES_A_PANEL = 10
 # The data's range is first cut into a piece for each row, within these limits.
 _FEWEST_PIECES, _MOST_PIECES = 64, 4096
 # A maximum is bracketed on a grid, which then closes in on it so many times.
 _ZOOMS, _ZOOM_POINTS, _NEWTON_STEPS = 4, 33, 2
+
+
+@cache
+def _gauss_rule() -> tuple[Floats, Floats]:
+    return np.polynomial.legendre.leggauss(_NODES_A_PANEL)
 
 
 class Curve:
@@ -79,9 +85,9 @@ class Curve:
         return self._integral(edges, start == -math.inf, end == math.inf)
 
     def _panels(self, lefts: Floats, rights: Floats) -> Floats:
-        halves = (rights - lefts) / 2
-        points = lefts[:, None] + np.outer(halves, _NODES + 1)
-        return self.draw(points.ravel()).reshape(-1, *points.shape) @ _WEIGHTS * halves
+        (nodes, weights), halves = _gauss_rule(), (rights - lefts) / 2
+        points = lefts[:, None] + np.outer(halves, nodes + 1)
+        return self.draw(points.ravel()).reshape(-1, *points.shape) @ weights * halves
 
     def _integral(self, edges: Floats, is_open_below: bool, is_open_above: bool) -> Floats:
         lefts, rights, total = edges[:-1], edges[1:], self.at(self.low) * 0.0

@@ -106,10 +106,10 @@ class Fitted:
     @property
     def equivalent(self) -> list[dict[str, float]]:
         """Other parameters that draw the same curve, beyond signs, phases and orders of terms."""
-        return [dict(zip(self.equation.parameters, other)) for other in self._equivalents]
+        return [dict(zip(self.equation.parameters, other)) for other in self.other_sets]
 
     @lazy
-    def _equivalents(self) -> list[list[float]]:
+    def other_sets(self) -> list[list[float]]:
         if self.status != "converged" or not self.problem.is_shape.any():
             return []
         problem, params = self.problem, self.outcome.params

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
-from symfit.data.rows.groups import Groups, thinned
+from symfit.data.rows.groups import Groups, Part, thinned
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.headers import shown
 from symfit.data.selection.labels import label_parts
@@ -25,6 +25,7 @@ from symfit.solve.many import Solutions
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_observations, check_enough_rows, refuse_not_finite
 from symfit.solve.single import Solution
+from symfit.solve.tidy import equivalents_of_each
 from symfit.solve.verdict import Verdict, worded
 
 _MOST_NAMED = 5
@@ -41,6 +42,13 @@ def _noise_samples(groups: Groups, sizes: Any) -> Chunk | list[Curves] | None:
         return common.spread(FEW_ROWS).copy()
     size = min(COPIED_BYTES // (8 * len(groups.reading.columns) * len(sizes)), FEW_ROWS)
     return groups.map(partial(thinned, size)) if size >= min(_FEWEST_KEPT, sizes.max()) else None
+
+
+def _equivalents_in(problem: Problem, part: Part, given: tuple[Floats, Any]) -> list[Any]:
+    params, is_converged = given
+    curves = part.curves._replace(spans=part.curves.spans[is_converged])
+    found = iter(equivalents_of_each(problem, curves, params[is_converged]))
+    return [next(found).tolist() if has_any else [] for has_any in is_converged]
 
 
 class FittedMany:
@@ -162,6 +170,18 @@ class FittedMany:
                 names += ", …" if len(curves) > _MOST_NAMED else ""
                 warnings.append(f"{len(curves):,} of {len(self):,} curves {trouble}: {names}.")
         return warnings
+
+    def equivalents_by_curve(self) -> list[Any]:
+        """What each curve's result would list, found for all at once."""
+        solutions, problem = self._solutions, self.problem
+        if not problem.is_shape.any():
+            return [[]] * len(self)
+        if self.shared:  # one group cannot change what all have in common
+            problem = problem.holding(solutions.is_shared)
+        given = self.outcome.params, STATUS_OF[solutions.rulings.trouble] == "converged"
+        by_part = list(zip(*(np.split(each, solutions.firsts[1:-1]) for each in given)))
+        found = self._groups.map(partial(_equivalents_in, problem), by_part)
+        return [sets for part in found for sets in part]
 
     def one(self, curve: int) -> tuple[Estimate, Rows]:
         """One curve's estimate, and its rows."""

@@ -17,13 +17,26 @@ from symfit.engine.outcome import is_same
 from symfit.formula.rounding import rounding_bound
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch, on_other_branches
+from symfit.solve.tidy.branches import (
+    equivalents,
+    equivalents_of_each,
+    may_gain,
+    on_chosen_branch,
+    on_other_branches,
+)
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
 from symfit.solve.tidy.spelling import are_misspelled, respelled
 from symfit.solve.tidy.tracing import EXACTLY
 
-__all__ = ["are_untidy", "equivalents", "may_need_tidying", "on_other_branches", "tidy"]
+__all__ = [
+    "are_untidy",
+    "equivalents",
+    "equivalents_of_each",
+    "may_need_tidying",
+    "on_other_branches",
+    "tidy",
+]
 # Enough rows that a wave is steep at one of them. Rounding errors then move a sum of squares by
 # twice their size times its root, and by a few times that at most.
 _PROBED_ROWS, _ROUNDING_MARGIN = 7, 8.0

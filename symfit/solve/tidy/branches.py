@@ -148,33 +148,64 @@ def _points_of(problem: Problem, extent: Floats, kept: Chunk | None) -> list[Flo
     return points
 
 
-def _is_mirrored(problem: Problem, params: Floats, other: Floats) -> bool:
+def _are_mirrored(problem: Problem, params: Floats, others: Floats) -> Any:
     """Whether rates have only been negated, and so have taken each other's terms."""
-    is_signed, sizes = signed_mask(problem), abs(np.array([params, other]))
-    sizes[:, is_signed] = np.sort(sizes[:, is_signed], axis=1)
-    return bool((params * other < 0)[is_signed].any() and are_respelled(problem, *sizes))
+    is_signed, sizes = signed_mask(problem), abs(np.stack(np.broadcast_arrays(params, others)))
+    sizes[..., is_signed] = np.sort(sizes[..., is_signed], axis=-1)
+    return (params * others < 0)[..., is_signed].any(axis=-1) & are_respelled(problem, *sizes)
 
 
 @np.errstate(all="ignore")
+def _listed(problem: Problem, params: Floats, points: list[Floats]) -> list[Floats]:
+    """For each curve, a row for each other set."""
+    _, moves, is_probed = symmetries_of(problem)
+    tracing = Tracing.of(unweighted(problem), points, params)
+    found = np.full((len(params), _MOST_LISTED + 1, params.shape[1]), np.nan)
+    found[:, 0], counts = tracing.respelled(params, problem.start), np.ones(len(params), int)
+
+    def add(curves: Any, known: Floats, others: Floats) -> None:
+        old, new = found[curves], others[:, None]
+        is_known = are_respelled(problem, old, new) | _are_mirrored(problem, old, new)
+        is_apart = ~tracing.take(curves).is_drawn_by((others + known) / 2)
+        is_new = np.isfinite(others).all(axis=1) & is_apart & (counts[curves] <= _MOST_LISTED)
+        is_new &= ~(is_known & ~np.isnan(old[..., 0])).any(axis=1)
+        found[curves[is_new], counts[curves[is_new]]] = others[is_new]
+        counts[curves[is_new]] += 1
+
+    if is_probed:
+        for place in range(_MOST_LISTED + 1):  # each set that is found may lead to more
+            if not len(curves := np.flatnonzero(counts > place)):
+                break
+            known, some = found[curves, place], tracing.take(curves)
+            for move in moves:
+                add(curves, known, make_move(some, move, known, problem.start))
+    else:
+        for curve in np.arange(len(params))[:, None]:
+            for other in explore(tracing.take(curve), found[curve[0], 0]):
+                add(curve, found[curve, 0], other[None])
+    found = np.where(are_close(found, params[:, None]), params[:, None], found)
+    return [sets[1:count] for sets, count in zip(found, counts)]
+
+
+def _has_no_moves(problem: Problem) -> bool:
+    _, moves, is_probed = symmetries_of(problem)
+    return (is_probed and not moves) or not problem.equation.variables
+
+
 def equivalents(problem: Problem, params: Floats, extent: Floats, kept: Chunk | None) -> Floats:
     """A row for each other set that differs by more than signs, phases and like terms' order."""
-    _, moves, is_probed = symmetries_of(problem)
-    if (is_probed and not moves) or not problem.equation.variables:
+    if _has_no_moves(problem):
         return np.empty((0, len(params)))
-    tracing = Tracing.of(unweighted(problem), _points_of(problem, extent, kept), params[None])
-    found = [tracing.respelled(params[None], problem.start)[0]]
-    for known in found:  # which grows
-        if is_probed:
-            others = [make_move(tracing, move, known[None], problem.start)[0] for move in moves]
-        else:
-            others = list(explore(tracing, known)) if known is found[0] else []
-        for other in others:
-            is_apart = not tracing.is_drawn_by((other + known)[None] / 2)[0]
-            is_known = any(
-                are_respelled(problem, each, other) or _is_mirrored(problem, each, other)
-                for each in found
-            )
-            if np.isfinite(other).all() and is_apart and not is_known:
-                found += [other] * (len(found) <= _MOST_LISTED)
-    listed = np.reshape(found[1:], (-1, len(params)))
-    return np.where(are_close(listed, params), params, listed)
+    return _listed(problem, params[None], _points_of(problem, extent, kept))[0]
+
+
+def equivalents_of_each(problem: Problem, curves: Curves, params: Floats) -> list[Floats]:
+    if _has_no_moves(problem):
+        return [params[:0]] * len(params)
+    listed = []
+    for some in (slice(first, first + _SLAB) for first in range(0, len(params), _SLAB)):
+        points = points_along(
+            problem.equation, curves._replace(spans=curves.spans[some]), _LISTING_POINTS
+        )
+        listed += _listed(problem, params[some], points)
+    return listed
