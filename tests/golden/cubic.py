@@ -241,8 +241,9 @@ BOUNDS = {}
 LOSS = None
 IS_WEIGHTED = False
 LEVELS = 1  # of noise to estimate: one in all, or one for each response
-# For a variable that held dates: the moment from which it counts days.
+# For a variable that held dates: the moment from which it counts, and in what unit.
 ORIGINS = {}
+TIME_UNITS = {}
 # The fitted curve again, as `exact_row` takes it.
 CENTRED = None
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, NoReturn
 
+from symfit.data.formats.lines import Span
 from symfit.data.formats.page import Page
 from symfit.data.formats.stacked import TABLE_COLUMN, NumberedTables, StackedTable
 from symfit.data.formats.text import Site, TextTable
@@ -42,11 +44,16 @@ def _by_name(suits: Suits, columns: tuple[Column, ...]) -> bool:
     return not suits(unnamed) or (suits(columns + _DECOYS) and not suits(unnamed + _DECOYS))
 
 
+def _if_numbered(suits: Suits, columns: tuple[Column, ...]) -> bool:
+    """Whether columns suit once they have one more, called `table`."""
+    return suits((*columns, TABLE_COLUMN)) and not suits(columns + _unnamed((TABLE_COLUMN,)))
+
+
 class _Ways:
     """The ways to read a table, each worked out only when those before it have failed."""
 
-    def __init__(self, page: Page, section: Section) -> None:
-        self._page, self.section = page, section
+    def __init__(self, page: Page, section: Section, table_at: Callable[[Site], TextTable]) -> None:
+        self._page, self.section, self._table_at = page, section, table_at
 
     @cached_property
     def usual(self) -> _View:
@@ -55,7 +62,7 @@ class _Ways:
     @cached_property
     def _upright(self) -> _View:
         site = self._page.site(self.section)
-        return _View(self.section, site, TextTable(site, self._page.options))
+        return _View(self.section, site, self._table_at(site))
 
     @cached_property
     def _sideways(self) -> _View:
@@ -68,36 +75,45 @@ class _Ways:
                 f"{self._page.name} holds several tables side by side. Save each by itself."
             )
         site = page.site(page.tables[0])
-        return _View(self.section, site, TextTable(site, page.options), page)
+        return _View(self.section, site, self._table_at(site), page)
 
     def _under_each_header(self, view: _View) -> Iterator[_View]:
         yield view
-        layout, options = view.site.layout, (view.turned or self._page).options
-        heading = layout.heading
+        layout, heading = view.site.layout, view.site.layout.heading
         for names in other_headers(layout.names, heading, layout.body, layout.kinds, view.site.sep):
             site = view.site._replace(layout=replace(layout, names=names))
-            yield view._replace(site=site, table=TextTable(site, options))
+            yield view._replace(site=site, table=self._table_at(site))
 
     def as_it_lies(self, suits: Suits) -> _View | None:
         views = self._under_each_header(self.usual)
         return next((view for view in views if suits(view.table.columns)), None)
 
-    def turned_unasked(self, suits: Suits) -> _View | None:
+    def _turned(self, suits: Suits, needs_names: bool) -> Iterator[_View]:
         from symfit.data.formats.sideways import may_lie_sideways
 
-        if self._page.options.transpose or not may_lie_sideways(self._page, self.section):
-            return None
-        try:
-            views = list(self._under_each_header(self._sideways))
-        except SymfitError:
-            return None
-        header = self._upright.site.layout.header
+        page = self._page
+        if not page.options.transpose and may_lie_sideways(page, self.section, needs_names):
+            with suppress(SymfitError):  # then it does not lie so
+                views = self._under_each_header(self._sideways)
+                yield from (view for view in views if suits(view.table.columns))
+
+    def turned_unasked(self, suits: Suits) -> _View | None:
+        header = self._page.site(self.section).layout.header
         has_own_names = header is not None and not header.value_count
-        for view in views:
-            columns = view.table.columns
-            if suits(columns) and (not has_own_names or _by_name(suits, columns)):
-                return view
-        return None
+        views = self._turned(suits, needs_names=True)
+        return next(
+            (v for v in views if not has_own_names or _by_name(suits, v.table.columns)), None
+        )
+
+    def refuse_if_turnable(self, suits: Suits) -> None:
+        """Where only its shape speaks for turning a table, that is the user's to say."""
+        if view := next(self._turned(suits, needs_names=False), None):
+            raise SymfitError(
+                f"It is not clear which of the {len(self._upright.table.columns):,} columns of "
+                f"{self._page.name} to fit. Pass {option('transpose')} if each of its "
+                f"{len(view.table.columns):,} rows is a variable, or choose with {option('x')} "
+                f"and {option('y')}."
+            )
 
 
 class Choice:
@@ -113,15 +129,18 @@ class Choice:
     def table(self) -> Table:
         page = self._page
         if not page.is_surveyed and page.options.table is None and not page.options.transpose:
-            ways = self._ways(page.tables[0])
+            ways = _Ways(page, page.tables[0], partial(WatchedTable, page, confirm=self._confirm))
             if view := ways.as_it_lies(self._suits) if self._suits else ways.usual:
-                return self._with_notes(view, WatchedTable(page, view.site, self._confirm))
+                return self._with_notes(view, view.table)
         page.survey()
         views, is_numbered = self._decide()
         parts = [self._with_notes(view, view.table, view is views[0]) for view in views]
-        for view in views:
-            self._note_ending(view, view.table)
-        self._note_choice(views, parts[0])
+        for section, _, table, turned in views:
+            for note in (
+                turned.notes_below(turned.tables[0]) if turned else page.notes_below(section)
+            ):
+                table.note(note)
+        self._note_choice([view.section for view in views], parts[0])
         if len(parts) == 1 and not is_numbered:
             return parts[0]
         numbers = [self._numbers[view.section] for view in views]
@@ -131,17 +150,24 @@ class Choice:
             return NumberedTables(parts, names, positions, numbers)
         return StackedTable(parts, names, positions)
 
-    def _confirm(self, table: TextTable, first_line: int) -> Site:
+    def _confirm(self, table: TextTable, first_line: int) -> Span:
         """Once a watched table has been read to its end: is it still the one to use?"""
-        (view, *others), is_numbered = self._decide()
-        if others or is_numbered or view.turned or view.site.span.first != first_line:
+        section, *others = self._page.listed
+        if others:
+            (view, *more), is_numbered = self._decide()
+            if more or is_numbered or view.turned or view.site.span.first != first_line:
+                self._refuse("")
+            section = view.section
+        if not section.start <= first_line <= section.tail[-1].line:
             self._refuse("")
-        self._note_ending(view, table)
-        self._note_choice([view], table)
-        return view.site
+        for note in self._page.notes_below(section):
+            table.note(note)
+        self._note_choice([section], table)
+        return self._page.span(section, first_line)
 
     def _ways(self, section: Section) -> _Ways:
-        return self._known.setdefault(section, _Ways(self._page, section))
+        table_at = partial(TextTable, options=self._page.options)
+        return self._known.setdefault(section, _Ways(self._page, section, table_at))
 
     @cached_property
     def _numbers(self) -> dict[Section, int]:
@@ -157,22 +183,21 @@ class Choice:
             sections = main = [sections[asked - 1]]
         found: list[_View] = []
         if suits is not None:
-            found, is_sure = self._suiting(sections, main, suits)
+            found, is_sure = self._suiting(sections, main, suits, asked == "all")
             if found and (asked == "all" or (len(found) == 1 and is_sure)):
                 return found, False
-            if not found and (numbered := self._suiting(sections, main, self._if_numbered)[0]):
+            if not found and (
+                numbered := self._suiting(sections, main, partial(_if_numbered, suits), True)[0]
+            ):
                 return numbered, True
         if found or (asked != "all" and len(main) > 1):
             self._refuse("" if found or not suits else _NONE_SUITS)
+        if suits is not None and len(main) == 1:
+            self._ways(main[0]).refuse_if_turnable(suits)
         return [self._ways(section).usual for section in main], False
 
-    def _if_numbered(self, columns: tuple[Column, ...]) -> bool:
-        assert self._suits is not None
-        unnamed = TABLE_COLUMN._replace(name="\0")
-        return self._suits((*columns, TABLE_COLUMN)) and not self._suits((*columns, unnamed))
-
     def _suiting(
-        self, sections: Sequence[Section], main: Sequence[Section], suits: Suits
+        self, sections: Sequence[Section], main: Sequence[Section], suits: Suits, is_joined: bool
     ) -> tuple[list[_View], bool]:
         """The tables that the request may mean, and whether it rules the others out."""
         found = {section: self._ways(section).as_it_lies(suits) for section in sections}
@@ -186,16 +211,15 @@ class Choice:
             for section in sections:
                 found[section] = found[section] or self._ways(section).turned_unasked(suits)
             views = named()
-        if views:
-            is_main = set(main).__contains__
-            return [view for view in views if is_main(view.section)] or views, True
-        views = [view for section in main if (view := found[section])]
-        by_position = all(suits(view.table.columns + _DECOYS) for view in views)
-        return views, len(main) == 1 or by_position
+        others = [view for section in main if (view := found[section])]
+        if views and not (is_joined and all(suits(_unnamed(v.table.columns)) for v in views)):
+            return views, True
+        by_position = all(suits(view.table.columns + _DECOYS) for view in others)
+        return others, len(main) == 1 or by_position
 
     def _common_columns(self, views: list[_View], is_numbered: bool) -> list[list[int]] | None:
         """Tables with different headers are joined on those they share, or else by position."""
-        suits = self._if_numbered if is_numbered else self._suits
+        suits = partial(_if_numbered, self._suits) if is_numbered and self._suits else self._suits
         headers = [[column.name for column in view.table.columns] for view in views]
         if suits is None or all(own == headers[0] for own in headers):
             return None
@@ -220,18 +244,13 @@ class Choice:
             table.note(note)
         return table
 
-    def _note_ending(self, view: _View, table: TextTable) -> None:
-        page, section = (view.turned, view.turned.tables[0]) if view.turned else (None, None)
-        for note in (page or self._page).notes_below(section or view.section):
-            table.note(note)
-
-    def _note_choice(self, views: list[_View], table: TextTable) -> None:
-        count, numbers = len(self._page.listed), [self._numbers[view.section] for view in views]
-        if len(views) == 1 < count:
-            lines = f"{self._page.text.line_word}s {self._extent(views[0].section)}"
+    def _note_choice(self, sections: list[Section], table: TextTable) -> None:
+        count, numbers = len(self._page.listed), [self._numbers[section] for section in sections]
+        if len(sections) == 1 < count:
+            lines = f"{self._page.text.line_word}s {self._extent(sections[0])}"
             other = f"; {option('table')} chooses another" * (self._page.options.table is None)
             table.note(f"read table {numbers[0]} of {count} ({lines}){other}")
-        elif len(views) < count:
+        elif len(sections) < count:
             left_out = sorted(set(range(1, count + 1)).difference(numbers))
             table.note(f"left out table {_some(list(map(str, left_out)))}, of other columns")
 
@@ -241,18 +260,22 @@ class Choice:
         first = header.line if header and header.line >= section.start else site.span.first
         return f"{first}-{site.span.last}"
 
+    def _title(self, section: Section, site: Site) -> str:
+        """The line that tells a table from others with the same headers."""
+        top = site.layout.header.line if site.layout.header else site.span.first
+        titles = [
+            r for r in section.lead if r.line < top and any(map(str.isalnum, "".join(r.cells)))
+        ]
+        if not titles or site.text is not self._page.text:
+            return ""
+        return f", below {self._page.describe(titles[0] if section.start > 1 else titles[-1])}"
+
     def _refuse(self, problem: str) -> NoReturn:
         page, lines = self._page, []
         for number, section in enumerate(page.listed[:_LISTED_TABLES], 1):
             _, site, table, _ = self._ways(section).usual
             headers = _some([repr(column.name[:30]) for column in table.columns])
-            titles = [r for r in site.layout.above if r.filled and r.line >= section.start]
-            titles = [
-                r for r in titles if not site.layout.header or r.line < site.layout.header.line
-            ]
-            title = (
-                f", below {page.describe(titles[-1])}" if titles and site.text is page.text else ""
-            )
+            title = self._title(section, site)
             lines.append(
                 f"\n  {number}. {page.text.line_word}s {self._extent(section)}, {int(site.rows):,} "
                 f"rows by {len(table.columns):,} columns: {headers}{title}"

@@ -20,6 +20,13 @@ from symfit.data.layout.row import cells_of as _cells
 from symfit.data.table import LARGE_BYTES, Column, Kind, ReadOptions
 from symfit.errors import SymfitError, option
 
+# A block costs time for each column, so a wide table gets larger ones; the limit bounds memory.
+_COLUMNS_A_BLOCK, _MOST_WIDENING = 800, 6
+
+# A short table goes to Arrow only if its file has room for many, and it is worth Arrow's call.
+_ARROW_FILE_BYTES = 1 << 20
+_ARROW_BLOCK_BYTES = 2 << 10
+
 
 class Site(NamedTuple):
     """Where a table lies in a text, and how it is laid out."""
@@ -79,7 +86,8 @@ class TextTable(ConvertedText):
             return True  # its values may start further down
         # Beside a lone column of values, `<12` or an empty column is the other half of the
         # data. Reading it then says what is wrong, where leaving it out would fit row numbers.
-        return self._value_count == 1 and all(re.fullmatch(ALMOST_A_NUMBER, c) for c in cells)
+        others = self._value_count - is_value(self._layout.kinds[self._fields[column]])
+        return others == 1 and all(re.fullmatch(ALMOST_A_NUMBER, c) for c in cells)
 
     def _is_index(self, field: int) -> bool:
         layout, cells = self._layout, _cells(self._sample, field)
@@ -91,7 +99,8 @@ class TextTable(ConvertedText):
 
     def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[Part]:
         """Yield the blocks in order; `wanted` is None to leave them unparsed."""
-        pieces = self._text.pieces(content.BLOCK_BYTES, self._span)
+        widening = min(1 + len(self._fields) // _COLUMNS_A_BLOCK, _MOST_WIDENING)
+        pieces = self._text.pieces(widening * content.BLOCK_BYTES, self._span)
         return self._parts_of(pieces, self._span.first, wanted)
 
     def _parts_of(
@@ -99,14 +108,15 @@ class TextTable(ConvertedText):
     ) -> Iterator[Part]:
         blocks = content.cut_blocks(self._file.name, pieces, self._sep)
         first = next(blocks)
-        if first.is_last:  # done before Arrow could be imported
+        is_short = self._file.size <= _ARROW_FILE_BYTES or len(first.data) < _ARROW_BLOCK_BYTES
+        if first.is_last and is_short:  # done before Arrow could be imported
             yield Part(first, line, content.count_lines(first.data), None)
             return
         from symfit.data.formats.prefetch import prefetch
 
         def parse(block: content.Block) -> tuple[content.Block, int, dict[int, Any] | None]:
             lines = content.count_lines(block.data)
-            if wanted is None or block.is_last:
+            if wanted is None or (block.is_last and len(block.data) < _ARROW_BLOCK_BYTES):
                 return block, lines, None
             return block, lines, self._parsed(block.data, lines, wanted)
 
