@@ -12,9 +12,11 @@ from typing import Any
 
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
+from symfit.files import output_path
 from symfit.formula.equation import Equation, default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
 from symfit.formula.tree import Node
+from symfit.report.targets import Target, check_module_name, is_c, stem_of
 
 
 def formula_text(formula: Any) -> str:
@@ -53,6 +55,18 @@ class Model:
     @property
     def source(self) -> str:
         return source_of(self.equation)
+
+    def emit(self, path: Target) -> None:
+        """Write the generated module; or C, if the name ends in `.c`."""
+        check_module_name(path)
+        if is_c(path):
+            from symfit.codegen.c.render import render_c
+
+            source = render_c(self.equation, stem_of(path), None)
+        else:
+            source = self.source
+        with output_path(path, []) as draft:
+            draft.write_text(source, "utf-8")
 
     @property
     def module(self) -> ModuleType:

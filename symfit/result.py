@@ -17,8 +17,9 @@ from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
 from symfit.report import formulas, html, record, text
+from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
-from symfit.report.targets import check_module_name
+from symfit.report.targets import check_module_name, is_c, stem_of
 
 Path = str | os.PathLike[str]
 
@@ -96,9 +97,20 @@ class Result(Fitted):
         return formulas.source(self)
 
     def emit(self, path: Path) -> None:
+        """Write the generated module; or C, if the name ends in `.c`."""
         check_module_name(path)
+        if is_c(path):
+            from symfit.report.c_source import c_source
+
+            source = c_source(self, stem_of(path))
+        else:
+            source = self.source
         with output_path(path, self.labels.paths) as draft:
-            draft.write_text(self.source, "utf-8")
+            draft.write_text(source, "utf-8")
+
+    def excel(self) -> str | dict[str, str]:
+        """A cell formula with the variables in A2, B2, …; for several responses, one by name."""
+        return cell_formula(self)
 
     def latex(self) -> str:
         from symfit.report.latex import of_statements
@@ -112,6 +124,7 @@ class Result(Fitted):
         invert: Sequence[float] | Mapping[str | None, Any] = (),
         profile: bool = False,
         derive: Sequence[str] | str = (),
+        excel: bool = False,
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
         answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
@@ -120,14 +133,15 @@ class Result(Fitted):
                 found, own = self.invert(value, level, name), answers[place_of(self.equation, name)]
                 own.inversions.append((float(value), found))
         intervals = self.profile(level) if profile else None
-        return Findings(level, points, answers, intervals, self._derived(derive, level))
+        cells = self.excel() if excel else None
+        return Findings(level, points, answers, intervals, self._derived(derive, level), cells)
 
     def report(self, **asked: Any) -> str:
-        """The command's report. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
+        """The command's report. It takes what `findings` does."""
         return text.report(self, self.findings(**asked))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
-        """The command's JSON record. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
+        """The command's JSON record. It takes what `findings` does."""
         return record.record(self, self.findings(**asked))
 
     def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:

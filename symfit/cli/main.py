@@ -27,12 +27,12 @@ from symfit.data.rows.cluster import ClusterSource, connect
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError, spelling_for_command
-from symfit.files import check_output, output_path
+from symfit.files import check_output
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.report import many, record, text
-from symfit.report.targets import SUFFIXES, check_module_name, suffix_of
+from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
 _CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
@@ -87,9 +87,11 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
         targets.append(check_output(target, inputs))
         if name in SUFFIXES:
             suffix_of(target, name)
-        elif os.path.exists(targets[-1]) and targets[-1].suffix != ".py":
+        elif os.path.exists(targets[-1]) and not (targets[-1].suffix == ".py" or is_c(target)):
             # As in `symfit MODEL --emit data.csv`, where the module's name was forgotten.
-            raise SymfitError(f"--emit would overwrite {target}. Give a name that ends in .py.")
+            raise SymfitError(
+                f"--emit would overwrite {target}. Give a name that ends in .py or .c."
+            )
         else:
             check_module_name(target)
     if len(set(targets)) < len(targets):
@@ -135,8 +137,7 @@ def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[P
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
-        with output_path(arguments.emit, []) as draft:
-            draft.write_text(model.source, "utf-8")
+        model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
     _print(arguments, fields, _mathematics(arguments, model.equation))
     return 0
@@ -148,6 +149,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
         "predict": prediction_points(result, arguments.predict),
         "invert": inverted_values(arguments),
         "profile": arguments.profile,
+        "excel": arguments.excel,
         "derive": arguments.derive,
     }
 
@@ -198,7 +200,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     if not arguments.json:
         length: dict[str, Any] = {} if arguments.output else {"most": None}
         reports.append(fits.report(derive=arguments.derive, **length))
-        if arguments.predict or arguments.invert or arguments.profile:
+        if arguments.predict or arguments.invert or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
     if arguments.output:
         fits.write(arguments.output, arguments.derive)

@@ -12,7 +12,7 @@ from symfit.errors import SymfitError
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.symbolic import Call, Condition, Literal, Named
 
-_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+SUM, PRODUCT, POWER, ATOM = range(4)
 _DATA, _NUMBER, _FITTED = range(3)
 _LAST = 999  # a rank beyond that of any parameter
 
@@ -36,9 +36,9 @@ class Printer:
         self._spell = cache(self._spell)  # type: ignore[method-assign]
         self._symbols = cache(self._symbols)  # type: ignore[method-assign]
 
-    def __call__(self, part: Expr, least: int = _SUM) -> str:
+    def __call__(self, part: Expr, least: int = SUM) -> str:
         text, binding = self._spell(part)
-        binding = min(binding, _PRODUCT) if text[0] == "-" else binding
+        binding = min(binding, PRODUCT) if text[0] == "-" else binding
         return f"({text})" if binding < least else text
 
     def declare(self, symbol: Symbol, name: str, value: Expr) -> None:
@@ -51,33 +51,33 @@ class Printer:
 
     def _spell(self, part: Expr) -> tuple[str, int]:
         if isinstance(part, Named):
-            return self.labels.get(part.label, part.label), _ATOM
+            return self.labels.get(part.label, part.label), ATOM
         if part.is_Add:
-            return self._sum(part), _SUM
+            return self._sum(part), SUM
         if (
             part.is_Mul
             or (part.is_Pow and part.exp.is_negative)
             or (part.is_Rational and part.q > 1)
         ):
-            return self._product(part), _PRODUCT
+            return self._product(part), PRODUCT
         if part.is_Pow:
-            return f"{self(part.base, _ATOM)}**{part.exp}", _POWER
+            return f"{self(part.base, ATOM)}**{part.exp}", POWER
         if isinstance(part, Condition):
             sides = (
-                self(side, _PRODUCT if isinstance(side, Condition) else _SUM) for side in part.args
+                self(side, PRODUCT if isinstance(side, Condition) else SUM) for side in part.args
             )
-            return f" {part.spelling} ".join(sides), _SUM
+            return f" {part.spelling} ".join(sides), SUM
         if isinstance(part, Call):
             return self._call(part)
         if part.is_Integer:
             if abs(part) > 1e308:
                 raise SymfitError("The formula's numbers multiply to more than float64 holds.")
-            return str(part) if abs(part) < 2**53 else repr(float(part)), _ATOM
+            return str(part) if abs(part) < 2**53 else repr(float(part)), ATOM
         if self.names is None:
-            return str(part), _ATOM
+            return str(part), ATOM
         if isinstance(part, Literal):
-            return part.name + ".0" * part.name.isdigit(), _ATOM
-        return "math.pi" if part == sympy.pi else self.names[part], _ATOM
+            return part.name + ".0" * part.name.isdigit(), ATOM
+        return "math.pi" if part == sympy.pi else self.names[part], ATOM
 
     def _call(self, call: Call) -> tuple[str, int]:
         name = call.spelling
@@ -85,9 +85,9 @@ class Printer:
             name = FUNCTIONS[name].code if name in FUNCTIONS else name
             self.functions.add(name)
         elif name == "power":
-            return "**".join(self(side, _ATOM) for side in call.args), _POWER
+            return "**".join(self(side, ATOM) for side in call.args), POWER
         spell = self if self.names is None else self.as_float
-        return f"{name}({', '.join(map(spell, call.args))})", _ATOM
+        return f"{name}({', '.join(map(spell, call.args))})", ATOM
 
     def as_float(self, part: Expr) -> str:
         """Code that Numba will not type as an integer, which could overflow."""
@@ -113,7 +113,7 @@ class Printer:
         return _NUMBER, 0
 
     def _sum(self, total: Expr) -> str:
-        texts = [self(term, _PRODUCT) for term in sorted(total.args, key=self._place)]
+        texts = [self(term, PRODUCT) for term in sorted(total.args, key=self._place)]
         if texts[0][0] == "-" and texts[1][0] != "-":
             texts[:2] = texts[1], texts[0]
         return texts[0] + "".join(f" - {t[1:]}" if t[0] == "-" else f" + {t}" for t in texts[1:])
@@ -135,8 +135,8 @@ class Printer:
             (below if is_divisor else above).append(
                 factor.base**-factor.exp if is_divisor else factor
             )
-        top, bottom = ([self(f, _POWER) for f in side if f != 1] for side in (above, below))
-        text = "-" * (number.p < 0) + ("*".join(top) or "1")
+        top, bottom = ([self(f, POWER) for f in side if f != 1] for side in (above, below))
+        text = "-" * (number.p < 0) + ("*".join(top) or self(sympy.S.One))
         if len(bottom) > 1:
             return f"{text}/({'*'.join(bottom)})"
         return f"{text}/{bottom[0]}" if bottom else text

@@ -71,20 +71,20 @@ class _Namer:
 
 
 @cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    made = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["commas"] = ", ".join
-    environment.filters["tuple"] = lambda items: ", ".join(items) + "," * (len(items) == 1)
-    environment.filters["quoted"] = '"{}"'.format  # only names, which hold no quotes
-    environment.filters["numbered"] = "{1}{0}".format
-    environment.filters["indexed"] = "{1}[{0}]".format
-    return environment
+    made.filters["commas"] = ", ".join
+    made.filters["tuple"] = lambda items: ", ".join(items) + "," * (len(items) == 1)
+    made.filters["quoted"] = '"{}"'.format  # only names, which hold no quotes
+    made.filters["numbered"] = "{1}{0}".format
+    made.filters["indexed"] = "{1}[{0}]".format
+    return made
 
 
 def _pieces(wanted: Iterable[str], found: dict[str, str]) -> dict[str, str]:
@@ -101,7 +101,7 @@ def _function(expressions: list[Expr], code: Printer, fresh: _Namer) -> dict[str
     """The statements of a function, and the code of what it returns."""
     steps = Steps(code, fresh)
     results = steps.results(expressions) if expressions[1:] else [steps.result(expressions[0])]
-    return {"steps": steps.statements, "results": results}
+    return {"steps": steps.needed_for(results), "results": results}
 
 
 def _describe_responses(equation: Equation) -> list[dict[str, Any]]:
@@ -217,7 +217,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
     # Constants that other pieces use while the module loads must come first.
     context["pieces"] = [pieces[name] for name in sorted(pieces, key=lambda name: name != "ln2")]
     texts = (
-        _environment().get_template(f"{name}.py.jinja").render(context) for name in Parts._fields
+        environment().get_template(f"{name}.py.jinja").render(context) for name in Parts._fields
     )
     return Blueprint(
         parts=Parts(*("\n".join(map(wrapped, text.split("\n"))) for text in texts)),

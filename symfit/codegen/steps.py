@@ -7,6 +7,7 @@ in common. A complex value is carried as its two halves.
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -89,6 +90,15 @@ class Steps:
             else:
                 self._known[symbol] = self._kept(self._halves(value))
         return [self.result(expression.xreplace(trivial)) for expression in rest]
+
+    def needed_for(self, results: Sequence[str]) -> list[tuple[str, str]]:
+        """The statements, without the halves of complex values that nothing came to use."""
+        used, kept = set(re.findall(r"\w+", " ".join(results))), []
+        for name, code in reversed(self.statements):
+            if name in used:
+                kept.append((name, code))
+                used.update(re.findall(r"\w+", code))
+        return kept[::-1]
 
     def _assigned(self, name: str, value: Expr) -> Expr:
         symbol, name = sympy.Dummy(), self._fresh(name)

@@ -39,6 +39,7 @@ def _product_low(a: Any, b: Any) -> Any:
 # By the name under which a piece is called, which is that of its file but for an underscore.
 _ELEMENTARY: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
+    "expm1": np.expm1,
     "log": np.log,
     "log1p": np.log1p,
     "power": np.power,
@@ -52,17 +53,22 @@ _ELEMENTARY: dict[str, Callable[..., Any]] = {
 }
 
 
+def source_of(name: str) -> tuple[list[str], str]:
+    """The pieces that one needs, and its own text."""
+    needs, source = (TEMPLATES / "math" / f"{name}.py.jinja").read_text("utf-8").split("\n", 1)
+    return re.findall(r"\w+", needs)[1:], source
+
+
 @cache
-def _definitions(name: str) -> dict[str, Any]:
+def definitions_of(name: str) -> dict[str, Any]:
     """All that a piece and those it needs define."""
-    path = TEMPLATES / "math" / f"{name}.py.jinja"
-    needs, source = path.read_text("utf-8").split("\n", 1)
+    needs, source = source_of(name)
     library = SimpleNamespace(**vars(math) | {"copysign": np.copysign, "sqrt": np.sqrt})
     found = {"np": np, "math": library, "exact": lambda function: function, **_ELEMENTARY}
-    for need in re.findall(r"\w+", needs)[1:]:
+    for need in needs:
         if need not in found and f"_{need}" not in found:
-            found |= _definitions(need)
-    exec(compile(f"\n{source}", path, "exec"), found)
+            found |= definitions_of(need)
+    exec(compile(f"\n{source}", f"<{name}>", "exec"), found)
     return found
 
 
@@ -70,7 +76,7 @@ def on_arrays(piece: str, name: str = "", part: int | None = None) -> Callable[.
     """A piece's function, or one part of its result, which broadcasts as NumPy's own do."""
 
     def run(*arrays: Any) -> Any:
-        result = _definitions(piece)[name or piece](*arrays)
+        result = definitions_of(piece)[name or piece](*arrays)
         return result if part is None else result[part]
 
     @np.errstate(all="ignore")  # both sides of each choice are computed

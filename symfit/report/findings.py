@@ -30,6 +30,7 @@ class Findings(NamedTuple):
     answers: Sequence[Answers] = ()  # by part
     profile: dict[str, Interval] | None = None
     derived: Mapping[str, Derived] = {}
+    excel: str | dict[str, str] | None = None
 
     def by_part(self, fit: Fitted) -> list[tuple[Fitted, Findings]]:
         """Each part as a fit of its own, with only its own answers."""

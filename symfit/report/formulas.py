@@ -22,7 +22,7 @@ _PLACES = 48
 Sides = list[tuple[Node, Node]]  # of each statement
 
 
-def _places(fit: Fitted) -> list[Floats]:
+def compared_places(fit: Fitted) -> list[Floats]:
     """Where to compare curves: at some rows, or else along the way between the extremes."""
     if kept := fit.kept_rows(_PLACES):
         return [np.append(values, ends) for values, ends in zip(kept.variables, fit.extent)]
@@ -32,7 +32,7 @@ def _places(fit: Fitted) -> list[Floats]:
 @np.errstate(all="ignore")
 def _digits_needed(fit: Fitted) -> int | None:
     """The fewest digits with which the parameters draw the fitted curve."""
-    places = _places(fit)
+    places = compared_places(fit)
     curve = np.atleast_1d(fit.curve(places)[0])
     if not (is_drawn := np.isfinite(curve)).any():
         return None

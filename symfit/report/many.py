@@ -81,7 +81,7 @@ def report(
 
 
 def _tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
-    tables = text.answer_tables(fit, findings)
+    tables = text.answer_tables(fit, findings) + text.cell_tables(fit, findings)
     if findings.profile:
         tables.insert(0, ("Profile intervals", "<", text.parameter_table(fit, findings)))
     return tables

@@ -118,6 +118,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
+        "excel": findings.excel,
         "derived": derived.fields(findings.derived),
         "inversions": _of_each_part(_inversions, fit, findings),
         "responses": _responses(fit) if fit.equation.selector else None,

@@ -14,7 +14,7 @@ from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
-from symfit.report import derived, formulas, responses
+from symfit.report import derived, excel, formulas, responses
 from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
     aligned,
@@ -222,6 +222,14 @@ def answer_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[
     ]
 
 
+def cell_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
+    if not (found := findings.excel):
+        return []
+    cells = ", ".join(f"{n} in {excel.address(v)}" for v, n in enumerate(fit.equation.variables))
+    rows = [[found]] if isinstance(found, str) else [list(pair) for pair in found.items()]
+    return [("Excel", "<", [[*[""] * (len(rows[0]) - 1), f"with {cells}" if cells else ""], *rows])]
+
+
 def titled(tables: Sequence[tuple[str, str, list[list[str]]]]) -> list[list[str]]:
     """Tables that follow one another under the same title have it once."""
     sections, titles = [], set[str]()
@@ -273,4 +281,4 @@ def report(fit: Fitted, findings: Findings) -> str:
     worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
     by_response = aligned(responses.of_fit(fit), "<<>")
     sections = [head, table, worked_out, others, by_response, figures, pasteable]
-    return joined([*sections, *_answers(fit, findings)])
+    return joined([*sections, *titled(cell_tables(fit, findings)), *_answers(fit, findings)])
