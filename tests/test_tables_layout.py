@@ -327,6 +327,12 @@ def test_a_faulty_row_does_not_end_a_table(tmp_path, text, line):
         symfit.fit(LINE, save(tmp_path, text), x="x", y="y")
 
 
+@pytest.mark.parametrize("between", ["\n", "# pause\n", ",,\n", "ctl,,\n\n"])
+def test_an_interruption_loses_no_labelled_rows(tmp_path, between):
+    text = "id,x,y\n" + between.join(rows(f"{label},{{x}},{{y}}") for label in ("7", "ctl", "7"))
+    assert_line(symfit.fit(LINE, save(tmp_path, text), x="x", y="y"), 24)
+
+
 def test_a_table_is_not_turned_for_its_shape_alone(tmp_path):
     path = save(tmp_path, "sample,p,q,r,s\nS1,1,2,3,4\nS2,3,5,7,9\n")
     with pytest.raises(SymfitError, match="transpose= if each of its 3 rows"):

@@ -228,7 +228,7 @@ class Choice:
         if len(set(map(len, headers))) == 1 and suits(_unnamed(first)):
             if len(shared) < len(first):
                 return [list(range(len(first)))] * len(views)
-        elif not (suits(tuple(shared)) and _by_name(suits, tuple(shared))):
+        elif not (shared and suits(tuple(shared)) and _by_name(suits, tuple(shared))):
             return None
         return [[own.index(column.name) for column in shared] for own in headers]
 

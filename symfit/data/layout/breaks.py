@@ -38,7 +38,8 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
         return False
     if _has_other_width(section, run):
         return bool(words) or len(run) > 1
-    if _has_other_labels(section, run, is_titled=bool(words)) and (words or has_blank):
+    is_titled = not all(_is_faulty_row(section, row, run) for row in words)
+    if (is_titled or has_blank) and _has_other_labels(section, run, is_titled):
         return True
     header = section.header
     course = _course(section, run)
@@ -47,7 +48,7 @@ def starts_another(section: Section, gap: Sequence[Row], run: Sequence[Row]) -> 
     if header and any(row.cells == header.cells for row in words):
         is_bare = len(gap) <= len(section.words_above) and _repeats(gap, section.lead[-len(gap) :])
         return has_blank or not is_bare or course not in ("in step", "onward")  # or a new page
-    if words and not all(_is_faulty_row(section, row, run) for row in words):
+    if is_titled:
         if has_blank or any(len(row.cells) < needed_cells(section.kinds) for row in words):
             return has_blank or len(words) > 1 or is_afresh or course == "back"
         if section.is_labelled:  # a row of words is one more label, unless it starts as the header
