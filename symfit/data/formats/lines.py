@@ -15,7 +15,7 @@ from symfit.errors import SymfitError, option
 
 END = sys.maxsize  # a line that no file reaches
 SAMPLE_LINES = 1000
-_SAMPLE_BYTES = 128 << 10  # a wide table shows its kinds in fewer lines,
+_SAMPLE_DIGITS = 40_000  # a wide table shows its kinds in fewer lines,
 _FEWEST_LINES = 12  # but not in fewer than these
 
 
@@ -82,17 +82,19 @@ class Text:
     def sample(self, span: Span, most: int = SAMPLE_LINES) -> tuple[bytes, bool]:
         """The first lines of a span, and whether they are all of it."""
         lines: list[bytes] = []
-        rest, size = b"", 0
+        rest, size, digits = b"", 0, 0
         for piece in self.pieces(content.SMALL_BYTES // 2, span):
             more = (rest + piece).splitlines(keepends=True)
             rest = more.pop() if more and not more[-1].endswith((b"\r", b"\n")) else b""
             if max(map(len, [rest, *more])) > content.MAX_LINE_BYTES:
                 raise content.line_too_long(self.file.name)
             for line in more:
-                if len(lines) >= most or (size > _SAMPLE_BYTES and len(lines) >= _FEWEST_LINES):
+                is_enough = digits > _SAMPLE_DIGITS or size > 2 * content.MAX_LINE_BYTES
+                if len(lines) >= most or (is_enough and len(lines) >= _FEWEST_LINES):
                     return b"".join(lines), False
                 lines.append(line)
-                size += len(line.rstrip(b",;\t\r\n "))
+                size += len(line)
+                digits += len(line) - len(line.translate(None, b"0123456789"))
         return b"".join([*lines, rest, b"\n"]), True
 
     def remember(self, lines: Iterable[int]) -> None:

@@ -108,8 +108,8 @@ def _is_faulty_row(section: Section, row: Row, run: Sequence[Row]) -> bool:
     words = row.misfits(section.kinds)
     if len(words) > 1 and len(set(words)) == 1 and (words[0].isupper() or row.filled == len(words)):
         return True
-    labels = {other.cells[0] for other in (*section.tail, *run)}
-    return not words or (section.is_labelled and row.cells[0] in labels)
+    labels = {other.cells[0] for other in (*section.tail, *run) if other.is_labelled}
+    return not words or row.cells[0] in labels - {""}
 
 
 def _course(section: Section, run: Sequence[Row]) -> Course:
