@@ -329,7 +329,7 @@ def test_a_faulty_row_does_not_end_a_table(tmp_path, text, line):
 
 @pytest.mark.parametrize("between", ["\n", "# pause\n", ",,\n", "ctl,,\n\n"])
 def test_an_interruption_loses_no_labelled_rows(tmp_path, between):
-    text = "id,x,y\n" + between.join(rows(f"{label},{{x}},{{y}}") for label in ("7", "ctl", "7"))
+    text = "id,x,y\n" + between.join(rows(f"{label},{{x}},{{y}}") for label in ("7", "ctl", "8"))
     assert_line(symfit.fit(LINE, save(tmp_path, text), x="x", y="y"), 24)
 
 
@@ -338,6 +338,15 @@ def test_a_table_is_not_turned_for_its_shape_alone(tmp_path):
     with pytest.raises(SymfitError, match="transpose= if each of its 3 rows"):
         symfit.fit(LINE, path)
     assert_line(symfit.fit(LINE, path, transpose=True), 4)
+
+
+def test_a_slip_in_a_name_lists_the_rows_of_a_sideways_table(tmp_path):
+    with pytest.raises(SymfitError, match="The columns are: 1 'time', 2 'A1', 3 'A2'"):
+        symfit.fit(LINE, save(tmp_path, across("time") + across("A1") + across("A2")), y="B1")
+
+
+def test_a_summary_label_on_two_lines(tmp_path):
+    assert_line(symfit.fit(LINE, save(tmp_path, SAMPLES + '"Kaikki\nyht.",36,80\nBlank,0,1\n')), 9)
 
 
 def test_a_bad_cell_of_a_sideways_table_has_its_place(tmp_path):
@@ -388,6 +397,7 @@ SAMPLES = "s,x,y\n" + rows("S{x},{x},{y}")
         "Mean,4.5,10\nStdev,2.45,4.9\nSEM,0.87,1.7\nCV,54,49",
         "Total sales,36,80",
         "All,36,80",
+        "SEM,1,1",
         "Mittelwert,4.5,10\nStabw.,1,1",
         "Jumla,36,80\nWastani,4.5,10\nMtawanyiko,2.449,4.899",
         "Keskihajonta,2.29,4.58",
@@ -410,6 +420,7 @@ def test_summary_rows_are_dropped_and_each_is_reported(tmp_path, footer):
         "s,x,y\n" + rows("a,{x},{y}") + rows("b,{x},{y}"),  # a group with the same extremes
         SAMPLES + "Control,36,10\n",  # a sum and a mean
         SAMPLES + "Control,4.5,10.4\n",
+        SAMPLES + "Max,20,41\n",  # a control
         SAMPLES + "Total Recall,20,41\n",
         SAMPLES + "Mean,4.5,10\nBlank,0,1\n",
         "s,x,y\n" + rows("S{x},{x},{y}", range(1, 4)) + "Rest,6,15\n",  # too few rows above

@@ -105,8 +105,9 @@ class _Ways:
             (v for v in views if not has_own_names or _by_name(suits, v.table.columns)), None
         )
 
-    def refuse_if_turnable(self, suits: Suits) -> None:
-        """Where only its shape speaks for turning a table, that is the user's to say."""
+    def to_be_refused(self, suits: Suits) -> _View:
+        """Where no way suits, the one whose headers the binding's refusal should list."""
+        # If only its shape speaks for turning a table, that is the user's to say.
         if view := next(self._turned(suits, needs_names=False), None):
             raise SymfitError(
                 f"It is not clear which of the {len(self._upright.table.columns):,} columns of "
@@ -114,6 +115,9 @@ class _Ways:
                 f"{len(view.table.columns):,} rows is a variable, or choose with {option('x')} "
                 f"and {option('y')}."
             )
+        if self.section.is_labelled and not self._page.site(self.section).layout.header:
+            return next(self._turned(lambda columns: True, needs_names=False), self.usual)
+        return self.usual
 
 
 class Choice:
@@ -193,7 +197,7 @@ class Choice:
         if found or (asked != "all" and len(main) > 1):
             self._refuse("" if found or not suits else _NONE_SUITS)
         if suits is not None and len(main) == 1:
-            self._ways(main[0]).refuse_if_turnable(suits)
+            return [self._ways(main[0]).to_be_refused(suits)], False
         return [self._ways(section).usual for section in main], False
 
     def _suiting(

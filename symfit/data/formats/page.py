@@ -96,7 +96,9 @@ class Page:
     def span(self, section: Section, first: int) -> Span:
         """From a line to the end of the section's data."""
         last, summaries, _ = self.ending(section)
-        return Span(first, last, tuple(row.line for row in summaries if row.line < last))
+        return Span(
+            first, last, tuple(line for row in summaries for line in row.lines if line < last)
+        )
 
     def ending(self, section: Section) -> Ending:
         if section not in self._endings:
@@ -144,8 +146,10 @@ class Page:
 
     def _sums_up(self, section: Section, row: Row, label_field: int, last_data: int) -> bool:
         """Read the data with this row after them, so that its numbers mean what theirs do."""
-        between = tuple(other.line for other in section.tail if last_data < other.line < row.line)
-        site = self._site(section, Span(section.start, row.line, between))
+        between = tuple(
+            n for other in section.tail for n in other.lines if last_data < n < row.line
+        )
+        site = self._site(section, Span(section.start, row.lines[-1], between))
         table = TextTable(site, self.options)
         # A number ahead of the label may only count the rows.
         first = label_field if label_field < needed_cells(row.kinds) else 0

@@ -22,6 +22,7 @@ from symfit.data.layout.summary import (
     FEWEST_ROWS,
     breaks_pattern,
     is_certain_label,
+    is_likely_label,
     is_summary_label,
     starts_as_summary,
 )
@@ -48,7 +49,7 @@ def find_ending(section: Section, sums_up: SumsUp) -> Ending:
     kept = [row for row in rows[:start] if row not in summaries]
     after = rows[len(section.ends) :] + section.unread + section.below
     others = {row.line: row for row in rows[start:] + after if row.filled and not row.is_comment}
-    last = kept[-1].line + sum(cell.count("\n") for cell in kept[-1].cells)
+    last = kept[-1].lines[-1]
     return Ending(last, summaries, [others[line] for line in sorted(others) if line > last])
 
 
@@ -113,18 +114,22 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
 
     top = next(filter(are_odd, tops), len(rows))
     found: list[Row] = []
-    last_data = rows[top - 1].line
+    last_data = rows[top - 1].lines[-1]
     for row in rows[top:]:
         field = _label_field(row, kinds) or 0
         label = row.cell(field)
         cannot_be_data = bool(label) and kinds[field] != "text"
-        is_known = (is_certain_label(label) and field < needed_cells(row.kinds)) or (
+        above = cells_of(rows[:top], field)
+        is_sure = is_certain_label(label) or (
+            is_likely_label(label) and top >= FEWEST_ROWS and breaks_pattern(label, above)
+        )
+        is_known = (is_sure and field < needed_cells(row.kinds)) or (
             _sounds_like_summary(label) and (cannot_be_data or bool(found))
         )
         if is_known or (found and cannot_be_data) or sums_up(row, field, last_data):
             found.append(row)
         elif not found:
-            last_data = row.line
+            last_data = row.lines[-1]
     return found
 
 

@@ -44,6 +44,12 @@ class Row:
         return self.cells[field] if field < len(self.cells) else ""
 
     @property
+    def lines(self) -> range:
+        """Several, if a quoted cell has a line break."""
+        breaks = re.findall(r"\r\n?|\n", "".join(self.cells))
+        return range(self.line, self.line + len(breaks) + 1)
+
+    @property
     def filled(self) -> int:
         return len(self.cells) - self.cells.count("")
 

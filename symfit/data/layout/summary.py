@@ -28,10 +28,12 @@ desviaciónestándar desviacióntípica desviopadrão deviazionestandard standaa
 标准差 标准偏差 標準偏差 표준편차 stderr stderror standarderror standardfehler erreurtype
 标准误 標準誤差 variance varianz varianza variância дисперсия 方差 分散 coefficientofvariation
 """
-# Alone among labels, SD is South Dakota, Max a name and Std a standard.
-_LIKELY = """
-avg ave av med sd std sem se cv rsd var min max minimum maximum minimo maximo range count n anzahl
-mw media moy all alle overall tous todos tutti 全部 全体 最大值 最小值 最大値 最小値 макс мин
+# Among labels like them, SD is South Dakota and ALL a leukaemia.
+_LIKELY = "avg ave sd sem cv rsd all alle overall tous todos tutti 全部 全体"
+# Also what controls and standards are called.
+_POSSIBLE = """
+av med std se var min max minimum maximum minimo maximo range count n anzahl mw media moy
+最大值 最小值 最大値 最小値 макс мин
 """
 
 
@@ -49,8 +51,12 @@ def is_certain_label(label: str) -> bool:
     return _bare(label) in _labels(_CERTAIN)
 
 
+def is_likely_label(label: str) -> bool:
+    return _bare(label) in _labels(_LIKELY)
+
+
 def is_summary_label(label: str) -> bool:
-    return is_certain_label(label) or _bare(label) in _labels(_LIKELY)
+    return is_certain_label(label) or is_likely_label(label) or _bare(label) in _labels(_POSSIBLE)
 
 
 def starts_as_summary(label: str) -> bool:
