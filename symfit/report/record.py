@@ -119,6 +119,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
+        "excel": findings.excel,
         "derived": derived.fields(findings.derived),
         "peaks": peaks.fields(peaks_of(fit, findings.level)),
         "ranking": peaks.ranking_fields(fit.estimate.ranking),

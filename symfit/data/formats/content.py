@@ -15,7 +15,6 @@ from symfit.errors import SymfitError, option
 MAX_LINE_BYTES = 1 << 20
 BLOCK_BYTES = 3 << 20
 SMALL_BYTES = 128 << 10  # up to here a file is a single block
-TAIL_BYTES = 8 << 10  # the last block, which Arrow leaves alone
 
 # Left to choose among all it knows, chardet takes a short header for Icelandic or Big5.
 _ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 gb18030"
@@ -42,14 +41,14 @@ def detect_encoding(file: File) -> str:
 
 
 def cut_blocks(name: str, pieces: Iterable[bytes], sep: str) -> Iterator[Block]:
-    """Regroup pieces into whole rows. The last block is short."""
+    """Regroup pieces into whole rows."""
     pending = b""
     for piece in pieces:
         pending += piece
         if len(pending) > SMALL_BYTES and (end := _row_end(pending, sep)):
             yield Block(pending[:end], is_last=False)
             pending = pending[end:]
-        elif len(pending) > MAX_LINE_BYTES + TAIL_BYTES:
+        elif len(pending) > MAX_LINE_BYTES:
             raise line_too_long(name)
     yield Block(pending, is_last=True)
 
@@ -62,12 +61,12 @@ def line_too_long(name: str) -> SymfitError:
 
 
 def _row_end(data: bytes, sep: str) -> int:
-    """The last line end ahead of the tail that is not inside quotes, or 0."""
+    """The last line end that is not inside quotes, or 0."""
 
     def line_end(before: int) -> int:
         return data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, max(before - 1, 0)) + 1
 
-    end = line_end(len(data) - TAIL_BYTES)
+    end = line_end(len(data))
     if b'"' not in data or _count(data, b'"', end) % 2 == 0:
         return end
     # Either a quoted cell is open here, or there is an inch mark, which opens nothing.

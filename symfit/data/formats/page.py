@@ -16,7 +16,7 @@ from symfit.data.formats.text import Site, TextTable
 from symfit.data.layout.dialect import describe, find_dialect, split_rows
 from symfit.data.layout.footer import Ending, find_ending
 from symfit.data.layout.heading import Layout, find_layout
-from symfit.data.layout.row import Row
+from symfit.data.layout.row import Row, are_alike, needed_cells
 from symfit.data.layout.section import Section
 from symfit.data.layout.summary import is_one_statistic, statistics
 from symfit.data.layout.survey import Survey, tables_among
@@ -55,7 +55,7 @@ class Page:
         return self.tables == [last] and not (last.below or last.unread)
 
     def new_survey(self) -> Survey:
-        return Survey(self.name, self.sep, self._start)
+        return Survey(self.name, self._dialect, self._start)
 
     def lines_above(self, line: int) -> tuple[bytes, int]:
         """The text ahead of a line of the sample, and the line that it starts at."""
@@ -77,20 +77,28 @@ class Page:
         self.listed = self.tables + minor_tables
         self._sites: dict[Section, Site] = {}
         self._endings: dict[Section, Ending] = {}
-        self._in_order = sorted(self.listed, key=lambda section: section.start)
-        self._positions = {section: i for i, section in enumerate(self._in_order)}
+        # A later run may go without the header of the one before.
+        self._headed_before: dict[Section, Section | None] = {}
+        headed = None
+        for section in sorted(self.listed, key=lambda section: section.start):
+            self._headed_before[section] = headed
+            headed = section if section.header or headed is None else headed
         self._indices = {section: i for i, section in enumerate(sections)}
         if is_whole and len(self.listed) > 2:
             self.text.remember(section.start for section in sections)
 
     def site(self, section: Section) -> Site:
         if section not in self._sites:
-            span = Span(0)
-            if self.is_surveyed:
-                ending = self.ending(section)
-                span = Span(0, ending.last, tuple(row.line for row in ending.summaries))
+            span = self.span(section, section.start) if self.is_surveyed else Span(section.start)
             self._sites[section] = self._site(section, span)
         return self._sites[section]
+
+    def span(self, section: Section, first: int) -> Span:
+        """From a line to the end of the section's data."""
+        last, summaries, _ = self.ending(section)
+        return Span(
+            first, last, tuple(line for row in summaries for line in row.lines if line < last)
+        )
 
     def ending(self, section: Section) -> Ending:
         if section not in self._endings:
@@ -99,15 +107,12 @@ class Page:
 
     def _site(self, section: Section, span: Span) -> Site:
         """Lay out a section, as far as the span goes."""
-        position = self._positions[section]
-        span = span._replace(
-            first=section.start if position else self._start,
-            without=tuple(line for line in span.without if line < span.last),
-        )
+        headed = self._headed_before[section]
+        span = span if headed else span._replace(first=self._start)
         layout, is_whole = self._layout(section, span)
-        if position and layout.header is None:  # a later run may go without the header
-            above = self.site(self._in_order[position - 1]).layout
-            if above.kinds == layout.kinds:
+        if headed and layout.header is None:
+            above = self.site(headed).layout
+            if are_alike(above.kinds, layout.kinds):
                 layout = replace(layout, header=above.header, names=above.names)
         rows: float = len(layout.body) if is_whole else section.count
         if not self.is_surveyed:
@@ -124,11 +129,14 @@ class Page:
         else:
             most = max(min(SAMPLE_LINES, 10 * SAMPLE_LINES // len(self.listed)), _FEWEST_SAMPLED)
             data, is_whole = self.text.sample(span, most + section.head[0].line - span.first)
-            rows = list(split_rows(data.decode(errors="replace"), self.sep, span.first, False))
-        left_out = self._dialect.rows[len(rows) :]
+            split = split_rows(data.decode(errors="replace"), self.sep, span.first, check=False)
+            rows = list(map(self._dialect.lexicon.apply, split))
+        starts_here = is_first and self.options.skip is not None
+        title = section.start if section.header and not starts_here else span.first
+        is_cut = any(row.filled for row in self._dialect.rows[len(rows) :]) or span.without
         layout: Layout | None = self._dialect.layout
-        if not is_first or span.without or any(row.filled for row in left_out):
-            layout = find_layout(rows, self.sep, is_first and self.options.skip is not None)
+        if title != self._start or is_cut or not is_first:
+            layout = find_layout(rows, self.sep, starts_here, title)
         if layout is None:
             raise SymfitError(
                 f"{self.name} has no rows of numbers near {self.text.line_word} {span.first}. "
@@ -138,13 +146,17 @@ class Page:
 
     def _sums_up(self, section: Section, row: Row, label_field: int, last_data: int) -> bool:
         """Read the data with this row after them, so that its numbers mean what theirs do."""
-        between = tuple(other.line for other in section.tail if last_data < other.line < row.line)
-        site = self._site(section, Span(0, row.line, between))
+        between = tuple(
+            n for other in section.tail for n in other.lines if last_data < n < row.line
+        )
+        site = self._site(section, Span(section.start, row.lines[-1], between))
         table = TextTable(site, self.options)
+        # A number ahead of the label may only count the rows.
+        first = label_field if label_field < needed_cells(row.kinds) else 0
         cells = {
             column: row.cells[field]
             for column, field in enumerate(site.layout.fields)
-            if label_field < field < len(row.cells) and row.kinds[field] == "number"
+            if first <= field < len(row.cells) and row.kinds[field] == "number"
         }
         own: list[Floats] = []
 
@@ -157,8 +169,9 @@ class Page:
 
         try:
             with np.errstate(all="ignore"):
-                found = statistics(above()) if cells else []
-                return bool(found) and is_one_statistic(list(cells.values()), np.hstack(own), found)
+                found = statistics(above()) if cells else {}
+                label, texts = row.cell(label_field), list(cells.values())
+                return bool(found) and is_one_statistic(label, texts, np.hstack(own), found)
         except SymfitError:  # a column with words in it has no statistics
             return False
 
@@ -182,7 +195,7 @@ class Page:
         count = len(rows)
         for index in range(self._indices[section] + 1, len(self._sections)):
             other = self._sections[index]
-            if other in self._positions:
+            if other in self._headed_before:
                 break
             words = [row for row in other.lead + other.below if row.filled]
             rows, count = rows + words + other.head[:1], count + len(words) + other.count

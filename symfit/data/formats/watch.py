@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from symfit.data.formats.conversion import Part
-from symfit.data.formats.lines import within
+from symfit.data.formats.lines import Span, within
 from symfit.data.formats.page import Page
 from symfit.data.formats.text import Site, TextTable
 from symfit.data.table import Kind
 
-# Given the table and its first line once the page is surveyed: where it lies, or a refusal.
-Confirm = Callable[[TextTable, int], Site]
+# Given the table and its first line once the page is surveyed: its span, or a refusal.
+Confirm = Callable[[TextTable, int], Span]
 
 
 class WatchedTable(TextTable):
@@ -29,7 +29,7 @@ class WatchedTable(TextTable):
 
     def _settle(self) -> None:
         if self._confirm is not None:
-            self._span, self._confirm = self._confirm(self, self._span.first).span, None
+            self._span, self._confirm = self._confirm(self, self._span.first), None
 
     def _parts(self, wanted: Mapping[int, Kind] | None) -> Iterator[Part]:
         if self._page.is_surveyed:
@@ -42,7 +42,7 @@ class WatchedTable(TextTable):
         own, has_ended = None, False
         for part in super()._parts(wanted):
             survey.feed(part.block.data, part.first_line, part.lines * _is_regular(part))
-            own = own or (survey.sections[-1] if survey.sections else None)
+            own = own or survey.section_at(self._span.first)
             if not has_ended:
                 held.append(part)
                 has_ended = own is not None and own is not survey.sections[-1]

@@ -28,10 +28,12 @@ desviaciónestándar desviacióntípica desviopadrão deviazionestandard standaa
 标准差 标准偏差 標準偏差 표준편차 stderr stderror standarderror standardfehler erreurtype
 标准误 標準誤差 variance varianz varianza variância дисперсия 方差 分散 coefficientofvariation
 """
-# Alone among labels, SD is South Dakota, Max a name and Std a standard.
-_LIKELY = """
-avg ave av med sd std sem se cv rsd var min max minimum maximum minimo maximo range count n anzahl
-mw media moy all alle overall tous todos tutti 全部 全体 最大值 最小值 最大値 最小値 макс мин
+# Among labels like them, SD is South Dakota and ALL a leukaemia.
+_LIKELY = "avg ave sd sem cv rsd all alle overall tous todos tutti 全部 全体"
+# Also what controls and standards are called.
+_POSSIBLE = """
+av med std se var min max minimum maximum minimo maximo range count n anzahl mw media moy
+最大值 最小值 最大値 最小値 макс мин
 """
 
 
@@ -49,8 +51,12 @@ def is_certain_label(label: str) -> bool:
     return _bare(label) in _labels(_CERTAIN)
 
 
+def is_likely_label(label: str) -> bool:
+    return _bare(label) in _labels(_LIKELY)
+
+
 def is_summary_label(label: str) -> bool:
-    return is_certain_label(label) or _bare(label) in _labels(_LIKELY)
+    return is_certain_label(label) or is_likely_label(label) or _bare(label) in _labels(_POSSIBLE)
 
 
 def starts_as_summary(label: str) -> bool:
@@ -62,7 +68,6 @@ _TRAITS: tuple[Callable[[str], object], ...] = (
     bool,
     lambda label: re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "0", label)),  # S12 is a0
     lambda label: re.search(r"\d", label) is None,
-    lambda label: re.sub(r"[\d.]+", "0", label),
     lambda label: len(re.sub(r"\d+", "0", label)),
     lambda label: label[:3] if label[:3].isalpha() else None,
     str.isupper,
@@ -81,12 +86,12 @@ def breaks_pattern(label: str, above: Sequence[str]) -> bool:
     return any(len(own) == 1 and trait(label) not in own for trait, own in shared)
 
 
-def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
+def statistics(chunks: Iterable[list[Floats]]) -> dict[str, list[Floats]]:
     """Each statistic that a spreadsheet might put below these columns."""
     blocks = (block for block in map(np.array, chunks) if block.size)
     first = next(blocks, None)
     if first is None:
-        return []
+        return {}
     origin = np.nan_to_num(first[:, 0])  # or the variance of timestamps would lose its digits
     sums, low, high = np.zeros((3, len(first))), first[:, 0], first[:, 0]
     held: list[Floats] = []
@@ -98,26 +103,29 @@ def statistics(chunks: Iterable[list[Floats]]) -> list[Floats]:
         held = [*held, block] if sums[0].sum() <= _HELD_VALUES else []
     count = np.where(sums[0] >= FEWEST_ROWS, sums[0], np.nan)
     mean = origin + sums[1] / count
-    found = [
-        count * mean,
-        mean,
-        count,
-        *(extreme + 0 * count for extreme in (low, high, high - low)),
-    ]
+    found = {"total": [count * mean], "centre": [mean], "spread": []}
+    found["extreme"] = [own + 0 * count for own in (count, low, high, high - low)]
     for freedom in count - 1, count:
         variance = np.maximum(sums[2] - sums[1] ** 2 / count, 0) / freedom
         deviation = np.sqrt(variance)
-        found += [variance, deviation, deviation / np.sqrt(count)]
-        found += [deviation / mean, 100 * deviation / mean]
+        found["spread"] += [variance, deviation, deviation / np.sqrt(count)]
+        found["spread"] += [deviation / mean, 100 * deviation / mean]
     if held and not np.isnan(count).any():
-        found.append(np.nanmedian(np.hstack(held), axis=1))
+        found["centre"].append(np.nanmedian(np.hstack(held), axis=1))
     return found
 
 
-def is_one_statistic(cells: Sequence[str], numbers: Floats, found: Sequence[Floats]) -> bool:
+def is_one_statistic(
+    label: str, cells: Sequence[str], numbers: Floats, found: dict[str, list[Floats]]
+) -> bool:
     """Whether all of a row's numbers are the same statistic, to the digits that they show."""
+    sorts = set(found)
+    if len(cells) == 1 and not is_summary_label(label):
+        sorts -= {"extreme"}  # one number that is as large as the largest is a tie
+    if not label:
+        sorts &= {"total"}  # any row may lack its label
     slack = np.array(list(map(_rounding, cells, numbers))) + 1e-9 * np.abs(numbers)
-    return any(bool(np.all(np.abs(numbers - statistic) <= slack)) for statistic in found)
+    return any(np.all(np.abs(numbers - one) <= slack) for sort in sorts for one in found[sort])
 
 
 def _rounding(cell: str, number: float) -> float:

@@ -50,6 +50,8 @@ _FINISH, _LEADERS, _FINISHED = Effort(1e-4, 300), 2, 2
 _MANY_PEAKS, _NEAR = 10, 2.5
 # One idle round ends the search. Each peak adds so many if the fit has a weak peak, or a pattern.
 _WEAK_PATIENCE, _PATTERN_PATIENCE = 1, 2
+# Noise seldom leaves a bump of so many variances.
+_LEFTOVER = 25.0
 # So many minima are kept for repair. Two differ if their errors do by this share.
 _KEPT, _DISTINCT = 6, 1e-5
 # This share of the rows at each end is likely to be baseline.
@@ -256,11 +258,21 @@ class _Search:
         levels = np.log(fits.objective + EXACT * fits.sst + np.finfo(float).tiny)
         return fits[abs(np.diff(levels, prepend=np.inf)) > _DISTINCT][:_KEPT]
 
+    def has_leftovers(self, fit: Outcome) -> bool:
+        """A pattern under one peak, or one bump, is lost among all the rows of a long spectrum."""
+        left = self.left(fit)
+        gains = [
+            *self.unease(self.slots, fit, left),
+            self.bumps(self.slots[0], fit, left, 1)[0].gain,
+        ]
+        return bool(max(gains) > _LEFTOVER * (left @ left) / len(left))
+
     def patience(self, best: Outcome) -> int:
         if best.is_exact:
             return 0
         a_peak = _PATTERN_PATIENCE if best.has_structure else _WEAK_PATIENCE
-        return 1 + (0 if _is_clean(best) and not best.is_weak else a_peak * len(self.slots))
+        is_sure = _is_clean(best) and not best.is_weak and not self.has_leftovers(best)
+        return 1 + (0 if is_sure else a_peak * len(self.slots))
 
     def repaired(self, problem: Problem, starts: Floats) -> Outcome:
         """The lowest minima that moving one peak at a time leads to."""
@@ -271,7 +283,9 @@ class _Search:
             is_spent = (self.spent > budget or (is_hopeless and idle)) and done >= _FEWEST_ROUNDS
             if is_spent or idle >= self.patience(minima[0]):
                 break
-            base = minima[int(self.rng.integers(len(minima))) if idle % 2 and not self.is_many else 0]
+            base = minima[
+                int(self.rng.integers(len(minima))) if idle % 2 and not self.is_many else 0
+            ]
             before = self.merit(minima)[0] * (1 - _DISTINCT)
             leaders = self.leading_repairs(problem, base, is_bold=idle > 0)
             minima = self.kept(stacked([minima, self.descend(problem, leaders, _PURSUE)]))
