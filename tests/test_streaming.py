@@ -155,3 +155,12 @@ def test_a_narrow_line_behind_a_bump_is_found(tmp_path, is_shuffled):
     rows = frame.sample(frac=1, random_state=0) if is_shuffled else frame
     fit = streamed(GAUSSIAN, saved(rows, tmp_path / "t.parquet"))
     assert fit.params["m"] == pytest.approx(7.313, abs=1e-4)
+
+
+def test_auto_chooses_as_it_does_in_memory(tmp_path):
+    frame = table(lambda x: gaussian(x, 2, 3, 0.2, 1) + gaussian(x, 1, 7, 0.3, 0))
+    model = "peaks(gaussian, x, auto) + poly(x, 1)"
+    saved(frame, path := tmp_path / "peaks.csv")
+    streamed = symfit.fit(model, path, weights="w")
+    assert isinstance(streamed.rows, StreamedRows) and len(streamed.peaks) == 2
+    assert_same_fit(streamed, symfit.fit(model, frame, weights="w"))

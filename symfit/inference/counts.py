@@ -44,8 +44,8 @@ _FIRST_BASELINE = 2
 # so many independent tries for each row.
 _FALSE_ALARM, _TRIES_A_ROW = 0.004, 2
 # BIC favours a model that nearly passes through each row. So parameters may use this share of the
-# rows; or of a few rows, all but two, up to the second figure.
-_USABLE_SHARE, _FEW_PARAMETERS = 0.5, 5
+# rows; or of a few rows, all but one, up to the second figure.
+_USABLE_SHARE, _FEW_PARAMETERS = 0.5, 4
 
 
 class Settings(NamedTuple):
@@ -91,7 +91,7 @@ class _Chooser:
         first, fit = next(iter(self.fits.items()))
         wanted = fit.problem.free_count + len(self.names(counts)) - len(self.names(first))
         is_allowed = counts.degree <= MOST.degree and counts.peaks <= MOST.peaks
-        return is_allowed and wanted <= max(_USABLE_SHARE * fit.n, min(fit.n - 2, _FEW_PARAMETERS))
+        return is_allowed and wanted <= max(_USABLE_SHARE * fit.n, min(fit.n - 1, _FEW_PARAMETERS))
 
     def fit(self, counts: Counts, near: Counts | None = None) -> None:
         """The fit at the counts `near` gives the starts, where the user has given none."""

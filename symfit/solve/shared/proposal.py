@@ -17,7 +17,7 @@ from symfit.solve.shared.joint import held_at
 from symfit.solve.shared.witnesses import Witnesses, joined
 from symfit.solve.single import fit_rows
 from symfit.solve.tidy import on_other_branches
-from symfit.solve.tidy.shapes import numbered_peaks
+from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 
 # The candidates are these quantiles of the separate fits. The first few candidates are also tried
 # with like terms exchanged, until there are so many, since each costs a fit of those groups.
@@ -114,10 +114,11 @@ def propose(
         curves = heard.curves
     scaled = _at_one_scale(problem, apart)
 
-    def misfit(values: Floats) -> tuple[int, float]:
+    def misfit(values: Floats) -> tuple[int, bool, float]:
         starts = np.where(is_shared, values, heard.starts)
-        losses = solve_batch(held_at(scaled, is_shared, values), curves, starts, None).objective
-        return int(np.isnan(losses).sum()), float(np.nansum(losses))
+        fits = solve_batch(held_at(scaled, is_shared, values), curves, starts, None)
+        is_other_peak = bool(2 * are_misnumbered(problem, fits.params).sum() > len(fits))
+        return int(np.isnan(fits.objective).sum()), is_other_peak, float(np.nansum(fits.objective))
 
     candidates = known + dissenting + exchanged
     best = min(candidates, key=misfit) if len(candidates) > 1 else candidates[0]
