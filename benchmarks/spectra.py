@@ -15,14 +15,14 @@ SHAPES = {
     "pseudo_voigt": ("area", "centre", "fwhm", "eta"),
 }
 KINDS = ("apart", "overlapping", "shoulders", "weak beside strong", "dips", "curved baseline")
-_SIGMAS = np.sqrt(8 * np.log(2))  # in a full width
+SIGMAS = np.sqrt(8 * np.log(2))  # in a full width
 
 
 def peak(shape: str, x: Any, area: float, centre: float, width: float, other: float = 0.0) -> Any:
     if shape == "voigt":
-        return area * voigt_profile(x - centre, width / _SIGMAS, other / 2)
+        return area * voigt_profile(x - centre, width / SIGMAS, other / 2)
     share = {"gaussian": 0.0, "lorentzian": 1.0}.get(shape, other)
-    gaussian = np.exp(-0.5 * (_SIGMAS * (x - centre) / width) ** 2) * _SIGMAS / np.sqrt(2 * np.pi)
+    gaussian = np.exp(-0.5 * (SIGMAS * (x - centre) / width) ** 2) * SIGMAS / np.sqrt(2 * np.pi)
     lorentzian = 2 / np.pi / (1 + (2 * (x - centre) / width) ** 2)
     return area / width * ((1 - share) * gaussian + share * lorentzian)
 
