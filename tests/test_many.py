@@ -126,7 +126,7 @@ def test_bad_arrays_are_refused(options, message):
 
 
 def test_groups_keep_their_labels_and_count_their_gaps(command, tmp_path):
-    rows = ["007,1,2", "7,1,1", "007,2,4.1", "7,3,3", ",5,5", "7,2,2.2", "007,3,6", "7,4,", "z,1,1"]
+    rows = ["007,1,2", "7,1,1", "007,2,4.1", "7,3,3", ",5,5", "7,2,2.2", "007,3,6", "7,4,", "z,1,9"]
     (path := tmp_path / "t.csv").write_text("\n".join(["well,x,y", *rows]))
     ran = command(LINE, path, "--by", "well", "--json")
     groups = [(g["group"], g["n"], g["dropped"], g["status"]) for g in ran.record["groups"]]
