@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import symfit
-from benchmarks import batches, families
+from benchmarks import batches, families, spectra
 from benchmarks.reference import digits, is_solved, problems, response_name
 
 Problem = dict[str, Any]
@@ -124,6 +124,26 @@ _MOVABLE = (
 )
 
 
+def _count_row(check: str, outcomes: Iterable[bool]) -> None:
+    every = list(outcomes)
+    _row(check, [f"{sum(every):,} of {len(every):,}", "", ""])
+
+
+def _spectrum_rows() -> None:
+    def is_reached(p: Problem) -> bool:
+        result = symfit.fit(f"peaks({p['shape']}, x, {p['n_peaks']}) + poly(x, 1)", p["data"])
+        return is_solved(result.sse, p["sse"], p["data"]["y"])
+
+    if real := problems("peaks"):
+        _count_row("Real spectra as `peaks(…)`, no start values", map(is_reached, real))
+    made = spectra.generate(each=4, seed=2027)
+    _count_row("Generated spectra, no start values", map(spectra.is_found, made))
+    rng = np.random.default_rng(2027)
+    for check, counts in (("1 to 5 clear peaks", [1, 2, 3, 4, 5] * 40), ("pure noise", [0] * 1000)):
+        outcomes = (spectra.counted(rng, count) == count for count in counts)
+        _count_row(f"`auto` picks the true count: {check}", outcomes)
+
+
 def main() -> None:
     warnings.simplefilter("ignore")
     everything = problems("nist", "field", "forum")
@@ -148,9 +168,10 @@ def main() -> None:
     _solved_row(
         f"Generated from {len(families.FAMILIES)} other families, no start values", generated
     )
+    _spectrum_rows()
     reached, has_status = np.hstack([batches.matches(each) for each in batches.generate(200, 2027)])
     for check, mask in (("reach their lone fit's error", reached), ("have its status", has_status)):
-        _row(f"Curves of a batch that {check}", [f"{mask.sum():,} of {len(mask):,}", "", ""])
+        _count_row(f"Curves of a batch that {check}", mask)
     for label, chosen in (
         ("reference", answerable if everything else []),
         ("generated", generated),

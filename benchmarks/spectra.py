@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import voigt_profile
+
+import symfit
 
 SHAPES = {
     "gaussian": ("area", "centre", "fwhm"),
@@ -72,16 +74,16 @@ def generate(each: int, seed: int, counts: tuple[int, ...] = (2, 4, 7)) -> Itera
                 yield spectrum(rng, shape, count, kind, int(rng.choice([150, 400, 1200])))
 
 
-def is_found(fit: Callable[..., Any], case: Spectrum) -> bool:
+def is_found(case: Spectrum) -> bool:
     """Whether the search does as well as a fit that starts from the truth."""
     model, x, y, truth = case
-    best = fit(model, x=x, y=y, start=truth, steps=500)
-    return bool(fit(model, x=x, y=y).sse <= best.sse * (1 + 1e-6))
+    best = symfit.fit(model, x=x, y=y, start=truth, steps=500)
+    return bool(symfit.fit(model, x=x, y=y).sse <= best.sse * (1 + 1e-6))
 
 
-def counted(fit: Callable[..., Any], rng: Any, count: int) -> int:
+def counted(rng: Any, count: int) -> int:
     """How many peaks `auto` finds, where there are so many clear ones."""
     shape = str(rng.choice(list(SHAPES)))
     _, x, y, _ = spectrum(rng, shape, count, rows=int(rng.choice([150, 400, 1200])), noise=0.04)
-    result = fit(f"peaks({shape}, x, auto) + poly(x, 1)", x=x, y=y)
-    return sum(name.startswith("area") for name in result.params)
+    result = symfit.fit(f"peaks({shape}, x, auto) + poly(x, 1)", x=x, y=y)
+    return len(result.peaks)

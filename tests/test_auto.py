@@ -66,7 +66,10 @@ def test_both_at_once():
 
 
 def test_options_on_parameters_that_a_count_lacks():
-    options = {"start": {"centre4": 5, "centre1": 30}, "bounds": {"fwhm9": (1, 2), "fwhm2": (9, 20)}}
+    options = {
+        "start": {"centre4": 5, "centre1": 30},
+        "bounds": {"fwhm9": (1, 2), "fwhm2": (9, 20)},
+    }
     result = symfit.fit(AUTO, x=X, y=Y, sigma=0.1, **options)
     assert_same_fit(result, symfit.fit(TWO, x=X, y=Y, sigma=0.1, bounds={"fwhm2": (9, 20)}))
     with pytest.raises(symfit.SymfitError, match="centr1"):

@@ -238,7 +238,9 @@ def test_a_narrow_line_behind_a_bump_is_found(client):
 
 def test_auto_chooses_as_it_does_in_memory(client):
     x = np.linspace(0, 10, 3000)
-    y = np.random.default_rng(0).normal(gaussian(x, -2, 3, 0.2, 1) + gaussian(x, -1, 7, 0.3, 0), 0.1)
+    y = np.random.default_rng(0).normal(
+        gaussian(x, -2, 3, 0.2, 1) + gaussian(x, -1, 7, 0.3, 0), 0.1
+    )
     frame, model = pd.DataFrame({"x": x, "y": y}), "peaks(gaussian, x, auto) + poly(x, 1)"
     found = symfit.fit(model, dd.from_pandas(frame, npartitions=3))
     assert len(found.peaks) == 2

@@ -76,7 +76,7 @@ def test_narrow_peaks_among_many_rows():
     [
         {"start": {"centre2": 50}},
         {"start": {"centre1": 75, "centre2": 20, "centre3": 50}},
-        {"start": dict(area1=60, centre1=75, fwhm1=9, area2=25, centre2=50, fwhm2=4)},
+        {"start": {"area1": 60, "centre1": 75, "fwhm1": 9, "area2": 25, "centre2": 50}},
         {"start": dict(zip(symfit.Model(THREE).parameters, [*np.ravel(TRUTH[::-1]), 2, 0]))},
         {"fix": {"centre2": 50}},
         {"fix": {"fwhm1": 6, "area3": 60}},
@@ -141,7 +141,9 @@ def test_shared_peaks(shared):
 
 
 def test_a_peak_that_one_group_lacks_has_no_negative_area():
-    curves = [three(seed, 1, [TRUTH[0], (area, 50, 4), TRUTH[2]]) for seed, area in enumerate([25, -1, 9])]
+    curves = [
+        three(seed, 1, [TRUTH[0], (area, 50, 4), TRUTH[2]]) for seed, area in enumerate([25, -1, 9])
+    ]
     fits = symfit.fit_many(THREE, x=X, y=curves, shared="centre2,fwhm2")
     assert fits.params["area2"][1] == 0
     assert fits[1].at_bounds == {"area2": "lower"}
@@ -219,7 +221,7 @@ def test_eta_is_a_share_and_the_bounds_combine():
     assert symfit.fit(model, x=X, y=y).at_bounds == {"eta": "upper"}
     assert symfit.fit(model, x=X, y=y, bounds={"eta": (0.5, 7)}).params["eta"] == 1
     assert symfit.fit(model, x=X, y=y, bounds={"eta": (None, 0.5)}).params["eta"] == 0.5
-    assert symfit.Model(model).module.BOUNDS == {"w": (0, np.inf), "eta": (0, 1)}
+    assert {"w": (0, np.inf), "eta": (0, 1)} == symfit.Model(model).module.BOUNDS
 
 
 @pytest.mark.parametrize(
@@ -258,7 +260,9 @@ def test_heights_widths_and_shares_with_their_errors(shape):
         own = p[:-2].reshape(3, -1)
         area, _, *rest = own[1]
         height = peak(shape, 0, area, 0, *rest)
-        half = brentq(lambda u: peak(shape, u, area, 0, *rest) - height / 2, 0, np.ptp(x), xtol=1e-15)
+        half = brentq(
+            lambda u: peak(shape, u, area, 0, *rest) - height / 2, 0, np.ptp(x), xtol=1e-15
+        )
         return np.array([height, 2 * half, area / own[:, 0].sum()])
 
     p, errors = (np.array(list(each.values())) for each in (result.params, result.stderr))

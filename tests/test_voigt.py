@@ -100,7 +100,8 @@ def test_without_a_gaussian_width_it_is_a_lorentzian(evaluate, fwhm_g):
     u, h = np.array([0, 1e-9, 0.2, -3, 1e9]), 0.7
     below = u**2 + h**2
     bend = h * (6 * u**2 - 2 * h**2) / below**3
-    expected = [h / below, -2 * u * h / below**2, bend * fwhm_g / SIGMAS**2]
+    trace = fwhm_g or 1e-7 * h * SIGMAS / 2**0.5  # at 0, the slope only points the way off it
+    expected = [h / below, -2 * u * h / below**2, bend * trace / SIGMAS**2]
     expected.append((u**2 - h**2) / below**2 / 2)
     np.testing.assert_allclose(np.pi * evaluate(u, fwhm_g, 2 * h), expected, rtol=1e-13)
 

@@ -133,8 +133,19 @@ def derivatives_of(model: Expr, parameters: tuple[Symbol, ...]) -> tuple[Expr, .
     if isinstance(model, CALLS["where"]):
         sides = (derivatives_of(side, parameters) for side in model.args[1:])
         return tuple(model.func(model.args[0], *pair) for pair in zip(*sides))
-    terms = [(term, term.free_symbols) for term in Add.make_args(model)]
-    return tuple(Add(*(term.diff(p) for term, used in terms if p in used)) for p in parameters)
+    known: dict[Expr, tuple[list[Symbol], list[Expr]]] = {}
+    slopes: dict[Symbol, list[Expr]] = {p: [] for p in parameters}
+    for term in Add.make_args(model):
+        # Terms that differ only in their names, as peaks do, are differentiated once.
+        term = term.args[0] if isinstance(term, Named) else term
+        used = term.free_symbols
+        own = [p for p in parameters if p in used]
+        form = term.xreplace({p: Symbol(f"#{i}") for i, p in enumerate(own)})
+        if form not in known:
+            known[form] = own, [term.diff(p) for p in own]
+        for p, slope in zip(own, known[form][1]):
+            slopes[p].append(slope.xreplace(dict(zip(known[form][0], own))))
+    return tuple(Add(*slopes[p]) for p in parameters)
 
 
 def _linear_set(

@@ -14,7 +14,6 @@ from symfit.engine.calls import Engine, Posed
 from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.formula.parse import parse
 from symfit.formula.passive import sizes_of
 from symfit.formula.roles import Roles, roles_of
 from symfit.lazy import lazy
@@ -105,11 +104,6 @@ class Problem:
     def roles(self) -> Roles:
         return roles_of(self.equation, tuple(self.plain.engine.shape.is_linear))
 
-    @lazy
-    def has_peaks(self) -> bool:
-        """Whether there are several, written as shapes."""
-        return len(parse(self.equation.text).peaks) > 1
-
     def merit(self, fit: Outcome) -> Any:
         """What is smaller for the better fit. Robust losses compare only at one scale."""
         if self.noise.loss and not self.noise.bend:
@@ -149,13 +143,16 @@ class Problem:
     def holding_one(self, j: int) -> Problem:
         return self.holding(np.arange(len(self.fixed)) == j)
 
+    @property
+    def ranges(self) -> Floats:
+        """The lowest values that the bounds and the fixed values allow, and then the highest."""
+        return np.where(self.fixed, self.start, [self.lower, self.upper])
+
     def signs_left(self, areas: Sequence[int]) -> list[float]:
         """Those that the fixed values and the bounds allow all of these parameters to have."""
-        ends = (
-            np.where(self.fixed, self.start, end)[list(areas)] for end in (self.upper, self.lower)
-        )
-        reaches = [(sign, sign * end) for sign, end in zip((1.0, -1.0), ends)]
-        return [sign for sign, reach in reaches if (reach >= 0).all() and reach.any()]
+        lowest, highest = self.ranges[:, list(areas)]
+        reaches = {1.0: highest, -1.0: -lowest}
+        return [sign for sign, reach in reaches.items() if (reach >= 0).all() and reach.any()]
 
     def signed(self, sign: float, areas: Sequence[int]) -> Problem:
         lower, upper = self.lower.copy(), self.upper.copy()

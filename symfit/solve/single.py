@@ -17,6 +17,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
 from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
+from symfit.formula.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
@@ -116,9 +117,8 @@ class _Fitter:
         self.problem, self.rows, self.start = problem, rows, start
         self.steps, self.trace = steps, trace
         size = math.inf if rows.chunk is None else len(rows.chunk.response)
-        whole, some = (_SPECTRUM_SAMPLE,) * 2 if problem.has_peaks else (FEW_ROWS, _SAMPLE)
-        self.is_whole, self.is_large = size <= whole, size > _MANY_ROWS
-        self.sample = rows.sample(whole if self.is_whole else some).in_order()
+        self.is_whole, self.is_large = size <= FEW_ROWS, size > _MANY_ROWS
+        self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
         self.all_rows = self.sample if self.is_whole else rows
         most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)
@@ -181,12 +181,14 @@ class _Fitter:
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
+        if not self.is_whole and len(parse(self.problem.equation.text).peaks) > 1:
+            self.sample = self.rows.sample(_SPECTRUM_SAMPLE).in_order()
         if not all(np.isfinite(column).all() for column in self.sample.columns):
             raise UncleanData
         if (found := self.search(self.sample)) is None:
             return None
         fit = self.finish_found(found, self.sample, is_trial=True)
-        if self.is_whole or not self.problem.equation.variables:
+        if self.is_whole or self.sample.size == fit.rows or not self.problem.equation.variables:
             return found._replace(fit=fit)
         found, self.sample = look_at_all_rows(self, found, fit)
         return found

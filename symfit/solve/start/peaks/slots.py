@@ -18,6 +18,8 @@ from symfit.solve.problem import Problem
 
 # A Voigt line with two equal widths is so many times as wide as either.
 _EVEN_VOIGT = 1.64
+# Two peaks overlap if their centres lie within this share of their summed widths.
+_OVERLAPPING = 0.5
 # Ways to make two peaks of one: for each, its share of the area, its shift in widths, and its share
 # of the width. They are twins, a narrow one on a broad one, and a shoulder on either side.
 SPLITS = np.array(
@@ -56,11 +58,13 @@ class Slot(NamedTuple):
         for j in self.eta:
             params[j] = 0.5
 
-    def share_with(self, other: Slot, params: Floats, split: Floats) -> None:
-        """Make this peak and the other from this one."""
+    def split(self, other: Slot, params: Floats, way: Floats) -> Floats:
+        """With this peak and the other made from this one, in one of the `SPLITS`."""
+        params = params.copy()
         area, centre, width = params[self.area], params[self.centre], self.width(params)
-        for slot, (share, shift, narrowing) in zip((self, other), split):
+        for slot, (share, shift, narrowing) in zip((self, other), way):
             slot.put(params, share * area, centre + shift * width, narrowing * width)
+        return params
 
 
 @lru_cache(maxsize=256)
@@ -81,9 +85,7 @@ def slots_of(equation: Equation) -> tuple[Node, tuple[Slot, ...]] | None:
 
 def levelled(problem: Problem, slots: list[Slot]) -> Problem:
     """With only the limits that like peaks have in common, so that any can take any place."""
-    held = problem.fixed
-    lower, upper = (np.where(held, problem.start, ends) for ends in (problem.lower, problem.upper))
-    fixed, start = held.copy(), problem.start.copy()
+    (lower, upper), fixed, start = problem.ranges, problem.fixed.copy(), problem.start.copy()
     for kind in {(len(slot.widths), len(slot.eta)) for slot in slots}:
         alike = [slot.places for slot in slots if (len(slot.widths), len(slot.eta)) == kind]
         for role, column in enumerate(map(list, zip(*alike))):
@@ -106,12 +108,21 @@ def by_centre(slots: list[Slot], params: Floats, order: Any = None) -> Floats:
 def to_suit_limits(problem: Problem, slots: list[Slot], params: Floats) -> Floats:
     """With the nearest peak in each slot whose centre is confined, and the others rising."""
     centres = [slot.centre for slot in slots]
-    found, held = np.sort(params[centres]), problem.fixed
-    lower, upper = (
-        np.where(held, problem.start, e)[centres] for e in (problem.lower, problem.upper)
-    )
+    found, (lower, upper) = np.sort(params[centres]), problem.ranges[:, centres]
     order, left = np.zeros(len(slots), dtype=int), list(range(len(slots)))
     for i in (upper - lower).argsort(kind="stable"):
         away = abs(found[left] - found[left].clip(lower[i], upper[i]))
         order[i] = left.pop(int(away.argmin()))
     return by_centre(slots, params, order)
+
+
+def hand_over(params: Floats, slot: Slot, others: list[Slot]) -> None:
+    """Merge a peak into the one that it overlaps most, if any."""
+    centre, width = params[slot.centre], slot.width(params)
+    gaps = [abs(params[o.centre] - centre) / (o.width(params) + width) for o in others]
+    heir = others[int(np.argmin(gaps))]
+    if min(gaps) < _OVERLAPPING and (area := params[slot.area] + params[heir.area]):
+        share, offset = params[slot.area] / area, centre - params[heir.centre]
+        spread = (1 - share) * heir.width(params) ** 2 + share * width**2
+        spread += 8 * np.log(2) * share * (1 - share) * offset**2
+        heir.put(params, area, params[heir.centre] + share * offset, np.sqrt(spread))
