@@ -30,7 +30,7 @@ from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 Backdrop = Callable[[Problem], Floats | None]
 
 # So many minima of each sign go to the end, with no fences.
-_FINISHED, _FINISH = 2, Effort(1e-4, 300)
+_FINISHED, _FINISH = 4, Effort(1e-4, 300)
 # The other sign is not tried if a fit leaves no pattern, and a variation so many times smaller. It
 # is given up at the second figure times the first sign's error.
 _DOMINANT, _HOPELESS = 3.0, 3.0
