@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -102,6 +103,13 @@ def differentiate(equation: Equation) -> Calculus:
             tuple(d == 0 and p in switched for p, d in zip(parameters, derivatives)),
             safe_model != bounded,
         )
+
+
+def guarded(model: Expr, slopes: tuple[Expr, ...], variables: Sequence[Symbol]) -> tuple[Expr, ...]:
+    """Other derivatives of the model, as they should be computed."""
+    if not _can_flatten_out(model, set(variables)):
+        return slopes
+    return tuple(_guard(slope, model.atoms(Add)) for slope in slopes)
 
 
 def summed_error(calculus: Calculus) -> tuple[Expr, dict[str, Expr]]:

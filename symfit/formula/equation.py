@@ -43,6 +43,7 @@ class Equation:
     response: Node
     model: Node
     uses_euler: bool
+    is_implicit: bool = False  # the curve is where the model is 0, as every observation then is
 
     @lazy
     def columns(self) -> tuple[str, ...]:
@@ -58,6 +59,11 @@ class Equation:
     @lazy
     def is_transformed(self) -> bool:
         return self.response.kind != "name"
+
+    @lazy
+    def left_side(self) -> Node | None:
+        """Of the last statement, as it is shown."""
+        return Node("number", text="0") if self.is_implicit else self.statements[-1].left
 
     @lazy
     def curves(self) -> tuple[Node, ...]:
@@ -83,9 +89,9 @@ class Equation:
         return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
-        return "; ".join(
-            f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
-        )
+        lefts = [left for left, *_ in self.statements[:-1]] + [self.left_side]
+        rights = (right for _, right, *_ in self.statements)
+        return "; ".join(f"{unparse(a)} = {unparse(b)}" for a, b in zip(lefts, rights) if a)
 
 
 def is_axis(name: str) -> bool:
@@ -161,6 +167,19 @@ def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> No
         )
 
 
+def _check_implicit(responses: Sequence[Response], variables: tuple[str, ...]) -> None:
+    if responses[1:]:
+        raise SymfitError(
+            f"{responses[0].name} is a response, which cannot be fitted together with an implicit "
+            "curve. If it is a definition, rename it."
+        )
+    if not variables[1:]:
+        raise SymfitError(
+            "An implicit curve needs two variables or more, as in 0 = (x-a)**2 + (y-b)**2 - r**2. "
+            "Call them x and y, or as their columns are headed."
+        )
+
+
 def make_equation(
     text: str,
     variables: tuple[str, ...],
@@ -199,6 +218,8 @@ def _equation(
     parameters = tuple(name for name in formula.names if name not in known)
     _check_names(variables, parameters)
     _check_size(responses, variables)
+    if formula.is_implicit:
+        _check_implicit(responses, variables)
 
     parts = parts_of(responses)
     selector, name, left, model = None, parts[0].name, parts[0].left, parts[0].curve
@@ -208,4 +229,4 @@ def _equation(
         left = selected(selector, [substitute(p.left, {p.name: observed}) for p in parts])
         model = selected(selector, [part.curve for part in parts])
     described = formula.text, statements, responses, parts, variables, parameters
-    return Equation(*described, selector, name, left, model, uses_euler)
+    return Equation(*described, selector, name, left, model, uses_euler, formula.is_implicit)

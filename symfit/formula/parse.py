@@ -43,6 +43,7 @@ class Formula(NamedTuple):
     names: tuple[str, ...]  # the variables and the parameters, in order of first appearance
     families: tuple[Family, ...]
     peaks: tuple[Node, ...]  # each as a shape whose arguments are written out, with its label
+    is_implicit: bool = False  # the last statement is 0 = …, and is kept with no left side
 
     @property
     def response(self) -> Node | None:
@@ -92,16 +93,23 @@ def complex_columns(left: Node) -> tuple[str, str] | None:
     return real.text, factors[0].text
 
 
+def _is_zero(node: Node) -> bool:
+    return node.kind == "number" and not node.is_complex and float(node.text) == 0
+
+
 class StatementParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
         self.defined: dict[str, Node | None] = {}  # None for what has no fitted value by that name
         self.free: dict[str, None] = {}
         self.peaks: list[Node] = []
+        self.is_implicit = False
 
     def formula(self) -> Formula:
         statements = [self.statement()]
         while self.take(";"):
+            if self.is_implicit:
+                self.fail("A model has one implicit curve, and it comes last.", statements[-1].start)
             if statements[-1].left is None:
                 problem = "Only the last statement may lack a name. Write it as name = …."
                 self.fail(problem, statements[-1].start)
@@ -109,16 +117,22 @@ class StatementParser(ExpressionParser):
         if self.next.kind != "end":
             self.unexpected("an operator")
         families, peaks = tuple(self.families), tuple(self.peaks)
-        return Formula(self.text, tuple(statements), tuple(self.free), families, peaks)
+        names = tuple(self.free)
+        return Formula(self.text, tuple(statements), names, families, peaks, self.is_implicit)
 
     def statement(self) -> Statement:
         start, left = self.next, None
         self.first, right = self.position, self.sum()
         if self.take("="):
             left, right = right, self.sum()
-            self.check_left(left, right, start)
+            if _is_zero(left) or (_is_zero(right) and left.names[1:]):
+                left, right, self.is_implicit = None, right if _is_zero(left) else left, True
+            else:
+                self.check_left(left, right, start)
         self.free |= dict.fromkeys(name for name in right.names if name not in self.defined)
         value = self.written_out(right, start)
+        if self.is_implicit and value.is_complex:
+            self.fail("An implicit curve must be real. Take its real(…) or abs(…).", start)
         if left is not None:
             self.check_kinds(left, value, start)
             self.defined |= dict.fromkeys(left.names)
