@@ -11,6 +11,7 @@ import numpy as np
 
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option
+from symfit.formula.distance import Distance
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
@@ -48,12 +49,19 @@ class Noise:
     loss: Loss | None = None
     bend: float | None = None  # of that loss; None to take it from the residuals
     is_pooled: bool = False  # several responses have one level between them
+    distance: Distance | None = None  # where the variables have errors too
 
     @property
     def plain(self) -> Noise:
         """Least squares with the same weights."""
-        is_plain = self.loss is None and self.likelihood is None
-        return self if is_plain else replace(self, likelihood=None, loss=None, bend=None)
+        if self.loss is None and self.criterion is None:
+            return self
+        return replace(self, likelihood=None, loss=None, bend=None, distance=None)
+
+    @property
+    def criterion(self) -> Likelihood | Distance | None:
+        """What the generated code minimises, if not squares."""
+        return self.likelihood or self.distance
 
     @property
     def described(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +11,12 @@ from sympy import Expr, Symbol
 
 from symfit.codegen.printer import Printer
 from symfit.codegen.steps import Steps
-from symfit.formula.calculus import Calculus, derivatives_of, guarded
+from symfit.engine.core.shape import Shape
+from symfit.formula.calculus import Calculus, derivatives_of, guarded, symbols_of
 from symfit.formula.distance import Distance
-from symfit.formula.equation import Equation
-from symfit.formula.symbolic import Call, Condition
+from symfit.formula.equation import Equation, unused_name
+from symfit.formula.symbolic import Call, Condition, to_sympy
+from symfit.formula.tree import Node, unparse
 
 # What the search for the nearest point calls, of templates/math.
 _NEEDED = ("finite", "where", "minimum", "maximum")
@@ -23,6 +26,17 @@ def _is_straight(slopes: tuple[Expr, ...], model: Expr, uncertain: set[Symbol]) 
     switches = (call for call in model.atoms(Call) if isinstance(call, Condition))
     signs = (call for call in model.atoms(Call) if call.spelling == "sign")
     return not any(part.free_symbols & uncertain for part in (*slopes, *switches, *signs))
+
+
+def shape_for(equation: Equation, distance: Distance, shape: Shape) -> Shape:
+    """From that of least squares. Every parameter now also turns the curve's normal."""
+    return shape._replace(
+        variables=shape.variables + len(distance.columns(equation)),
+        is_linear=[False] * len(shape.is_linear),
+        is_transformed=shape.is_transformed or equation.is_implicit,
+        is_implicit=equation.is_implicit,
+        shifts=len(distance.uncertain),
+    )
 
 
 def describe_distance(
@@ -56,3 +70,68 @@ def describe_distance(
             for j, name in enumerate(distance.uncertain)
         ],
     }
+
+
+def _slopes(equation: Equation, distance: Distance, curve: Node) -> tuple[list[str], list[str]]:
+    """As text: for each uncertain variable, and for each parameter."""
+    symbols = symbols_of(equation)
+    parameters = tuple(symbols[name] for name in equation.parameters)
+    text = Printer(parameters, [symbols[name] for name in equation.columns])
+    model, uncertain = to_sympy(curve, symbols), tuple(map(Symbol, distance.uncertain))
+    return (
+        [text(slope) for slope in derivatives_of(model, uncertain)],
+        [text(slope, 1) for slope in derivatives_of(model, parameters)],
+    )
+
+
+def _times(factor: str, slope: str) -> str:
+    """`factor` begins with a minus sign."""
+    factor, slope = (factor[1:], slope[1:]) if slope[0] == "-" else (factor, slope)
+    return factor if slope == "1" else f"{factor}*{slope}"
+
+
+def explain_distance(equation: Equation, distance: Distance) -> str:
+    """With the definitions written out, since each is taken at the shifted place."""
+
+    def free(*choices: str) -> str:
+        return unused_name(choices, equation.names)
+
+    total, parts, is_joint = free("S", "SSE"), equation.parts, equation.selector is not None
+    shifts = {name: free(f"shift_{name}") for name in distance.uncertain}
+    sigmas = {name: free(f"sigma_{name}") for name in distance.uncertain}
+    squares = [
+        f"({shifts[name]}/{sigmas[name]})**2" if distance.has_sigmas else f"{shifts[name]}**2"
+        for name in shifts
+    ]
+    moved = ", ".join(f"{name} + {shift}" for name, shift in shifts.items())
+    lines, slopes, terms = [], [], {name: list[str]() for name in equation.parameters}
+    for part in parts:
+        ending = "_" + re.sub(r"\W+", "_", part.name).strip("_") if is_joint else ""
+        f, pull, sigma = (free(name + ending) for name in ("f", "pull", "sigma"))
+        in_x, in_parameters = _slopes(equation, distance, part.curve)
+        lines.append(f"{f} = {unparse(part.curve)}")
+        slopes += [f"d{f}/d{name} = {slope}" for name, slope in zip(shifts, in_x)]
+        if equation.is_implicit:
+            along = " + ".join(f"{shift}*d{f}/d{name}" for name, shift in shifts.items())
+            normal = (
+                f"({sigmas[name]}*d{f}/d{name})**2" if distance.has_sigmas else f"(d{f}/d{name})**2"
+                for name in shifts
+            )
+            slopes.append(f"{pull} = ({along})/({' + '.join(normal)})")
+        else:
+            squares.append(f"(({unparse(part.left)} - {f})/{sigma})**2")
+            slopes.append(f"{pull} = ({unparse(part.left)} - {f})/{sigma}**2")
+        for name, slope in zip(equation.parameters, in_parameters):
+            terms[name] += [_times(f"-2*{pull}", slope)] if name in part.curve.names else []
+    condition = f" with {free('f')} = 0" if equation.is_implicit else ""
+    width = max(map(len, equation.parameters))
+    lines += [
+        f"{total} = sum({' + '.join(squares)})",
+        f"Each row takes the shifts that make its term least{condition}.",
+        f"The model and all that follows are at {moved}.",
+        *slopes,
+    ]
+    for name, own in terms.items():
+        summed = " + ".join(own).replace("+ -", "- ")
+        lines.append(f"d{total}/d{name:<{width}} = sum({summed})")
+    return "\n".join(lines)

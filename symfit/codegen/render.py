@@ -18,13 +18,16 @@ from sympy.core.parameters import distribute
 
 from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
+from symfit.codegen.distance import describe_distance, explain_distance, shape_for
 from symfit.codegen.explanation import explain
 from symfit.codegen.printer import Printer
 from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
+from symfit.engine.core.state import LONG_BLOCK
 from symfit.formula.basis import Basis, find_basis
 from symfit.formula.calculus import Calculus, differentiate
+from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.likelihood import Likelihood
@@ -48,6 +51,8 @@ _OWN_NAMES = """
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves
+    points others doubts u other turn unsettled farthest probes probe along across axis normal
+    is_clear is_lost nearest find_nearest slopes_in_x local_floats LONG_BLOCK SIGMAS sigma_x
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -167,7 +172,9 @@ def _likelihood_code(likelihood: Likelihood, y: Symbol, code: Printer) -> dict[s
     return {name: code.as_float(to_sympy(parse(text).model, names)) for name, text in formulas}
 
 
-def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> Blueprint:
+def render(equation: Equation, criterion: Likelihood | Distance | None, centred: bool) -> Blueprint:
+    likelihood = criterion if isinstance(criterion, Likelihood) else None
+    distance = criterion if isinstance(criterion, Distance) else None
     calculus, fresh = differentiate(equation), _Namer()
     response = Symbol(equation.response_name)
     names = {s: fresh(s.name) for s in (*calculus.variables, response, *calculus.parameters)}
@@ -178,13 +185,21 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
     ]
     with distribute(False):
         explanation = explain(equation, calculus, likelihood)
-        basis = find_basis(calculus) if centred and not (likelihood or equation.selector) else None
+        basis = find_basis(calculus) if centred and not (criterion or equation.selector) else None
         shape = _shape(equation, calculus, basis, likelihood is None)
+        extras = []
+        if distance:
+            explanation = explain_distance(equation, distance)
+            extras = [fresh(n) for n in distance.columns(equation)]
+            shape = shape_for(equation, distance, shape)
         context: dict[str, Any] = {
             "equation": equation,
             "explanation": explanation,
             "kind": "centred" if basis else "damped",
-            "variables": [names[symbol] for symbol in calculus.variables],
+            "variables": [names[symbol] for symbol in calculus.variables] + extras,
+            "distance": distance
+            and describe_distance(equation, calculus, distance, code, _Namer(fresh.taken)),
+            "long_block": LONG_BLOCK,
             "y": names[response],
             "responses": _describe_responses(equation),
             "selector": equation.selector and names[Symbol(equation.selector)],

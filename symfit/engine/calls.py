@@ -113,7 +113,7 @@ class _Task:
         response, table = data.response, self.record.table
         table.rows, table.weighting = len(response), weighting
         weights = (data.weights,) if weighting else ()
-        for i, column in enumerate((*data.variables, response, *weights)):
+        for i, column in enumerate((*data.variables[: len(self.addresses) - 2], response, *weights)):
             self.addresses[i], self.strides[i] = address(column), column.strides[0] >> 3
             self.is_common[i] = len(column) != len(response)
 
@@ -325,6 +325,7 @@ class Engine:
         """
         rows = len(data.response)
         more = {tasks.VALUES_AND_ERRORS: 1, tasks.VALUES_AND_MOVES: len(self.shape.is_linear)}
+        more[tasks.RESIDUALS] = self.shape.shifts  # to each row's nearest point, in its sigmas
         output = np.empty((1 + more.get(what, 0), rows))
         if not rows:
             return output

@@ -10,6 +10,7 @@ from symfit.engine.core.parts import apply_factors
 from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
+from symfit.engine.core.sweep import copy
 from symfit.engine.linked import fill_lines
 from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, Task, Worker
 
@@ -30,6 +31,9 @@ def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> N
         fill_lines(block, solver.request.point, padded(count))
         for i in range(count):
             output[i] = 0.0 + sign * residuals[i]
+        for shift in range(block.shifts if task.detail == RESIDUALS else 0):
+            line = after(block.lines, (2 * block.terms + 4 + shift) * BLOCK)
+            copy(line, after(output, (1 + shift) * task.table.rows), count)
         root = as_floats(task.input_place)
         if task.detail == VALUES_AND_ERRORS:
             _spread(block, count, root, solver.parameters, after(output, task.table.rows))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from symfit.formula.equation import Equation
+
 # The search for a row's nearest point looks along each of them, and keeps a block's on the stack.
 MAX_UNCERTAIN = 12
 # Each observation needs the derivatives of all that share its row.
@@ -16,3 +18,11 @@ class Distance(NamedTuple):
 
     uncertain: tuple[str, ...]  # the variables that may be shifted
     has_sigmas: bool = True  # each has a column of standard deviations; otherwise those are 1
+
+    def columns(self, equation: Equation) -> list[str]:
+        """What the pass reads beside the equation's own. Observations that share a row have one
+        nearest point, so each also has them all, and their sigmas."""
+        names = [f"sigma_{name}" for name in self.uncertain] if self.has_sigmas else []
+        for place in range(len(equation.parts)) if equation.selector else ():
+            names += [f"observed{place}", f"sigma{place}"]
+        return names

@@ -61,7 +61,7 @@ class _Descent:
         self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
         data = map(np.ascontiguousarray, (*chunk.variables, chunk.response, weights))
-        self.code = descent_of(problem.equation, problem.noise.likelihood)
+        self.code = descent_of(problem.equation, problem.noise.criterion)
         arrays = [self.p, *data, self.rates, self.lower, self.upper]
         self.descend = Descent(self.code.address("descend"), arrays)
 

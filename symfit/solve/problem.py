@@ -46,7 +46,7 @@ class Problem:
     @property
     def kernel(self) -> Kernel:
         """Looked up each time, so that a result keeps no machine code loaded."""
-        return kernel_of(self.equation, self.noise.likelihood, self.may_centre)
+        return kernel_of(self.equation, self.noise.criterion, self.may_centre)
 
     @property
     def engine(self) -> Engine:
@@ -167,7 +167,7 @@ class Problem:
 
     @lazy
     def _plain(self) -> Problem:
-        may_centre = self.may_centre and not self.noise.likelihood
+        may_centre = self.may_centre and not self.noise.criterion
         return replace(self, noise=self.noise.plain, may_centre=may_centre)
 
     def names(self, mask: Any) -> list[str]:

@@ -55,20 +55,22 @@ def _calm_sums(solver: Solver) -> tuple[float, float]:
 
 
 @inlined
-def response_variation(solver: Solver) -> float:
-    """The summed squares of the response about its mean."""
-    if solver.request.loss == SQUARES:
-        return surveyed_variation(solver)
-    total, squares = _calm_sums(solver)
-    return _about_mean(total, squares, solver.survey.weight)
-
-
-@inlined
 def response_squares(solver: Solver) -> float:
     """The size of the response, against which rounding errors are judged."""
     total, squares = _calm_sums(solver)
     level = solver.request.level
     return abs(squares + level * (2.0 * total + level * solver.survey.weight))
+
+
+@inlined
+def response_variation(solver: Solver) -> float:
+    """The summed squares of the response about its mean."""
+    if solver.is_implicit:  # which no constant is a rival to
+        return response_squares(solver)
+    if solver.request.loss == SQUARES:
+        return surveyed_variation(solver)
+    total, squares = _calm_sums(solver)
+    return _about_mean(total, squares, solver.survey.weight)
 
 
 @inlined

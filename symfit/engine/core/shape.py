@@ -26,6 +26,8 @@ class Shape(NamedTuple):
     is_signal: Sequence[bool]
     is_transformed: bool = False
     has_deviance: bool = False
+    is_implicit: bool = False  # its response only stands for the size of a row
+    shifts: int = 0  # variables with errors, for each of which a pass leaves a line
     part_column: int = 0  # with several parts: the variable that numbers them
     level_of: Sequence[int] = ()  # and the response that each belongs to
     origins: Sequence[float] = ()  # what the formula itself subtracts from each feature
@@ -75,7 +77,7 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "data": shape.variables + 5,
         "parts": len(shape.level_of),
         "part_sums": PART_SUMS,
-        "lines": 2 * terms + 4,
+        "lines": 2 * terms + 4 + shape.shifts,
         "sums": _MOST_FOLDED_SUMS + 1,
         "block": BLOCK,
         "long_block": LONG_BLOCK,
@@ -95,6 +97,7 @@ def fill_in(shape: Shape, solver: Solver, block: Block) -> None:
     solver.terms = block.terms = shape.terms
     solver.is_centred = block.is_centred = bool(shape.recipes)
     solver.has_deviance = block.has_deviance = shape.has_deviance
+    solver.is_implicit, block.shifts = shape.is_implicit, shape.shifts
     least = _LINEAR_SAMPLE if shape.recipes else _SAMPLE
     solver.sample_rows = max(least, _SAMPLE_A_TERM * shape.terms)
     solver.goal.lower[:], solver.goal.upper[:] = -np.inf, np.inf

@@ -60,6 +60,7 @@ class Block(Record):
     parts: int  # responses, or halves of complex ones; 0 where there is only the one
     part_column: int  # the variable that numbers them
     terms: int  # lines before the residual's: derivatives, or centred monomials
+    shifts: int
     is_centred: bool
     is_transformed: bool
     has_deviance: bool
@@ -73,6 +74,7 @@ class Block(Record):
     data: Floats = room("pointer", "data")
     copies: Floats = room("aligned", "data", "long_block")
     # Each term and the residual; the low halves of those; the deviance; the robust weights.
+    # Then any shifts of the variables to the curve.
     # A long block leaves only its residuals here.
     lines: Floats = room("aligned", "lines", "block")
     sums: Floats = room("float", "sums")
@@ -262,6 +264,7 @@ class Solver(Record):
     terms: int
     is_centred: bool
     has_deviance: bool
+    is_implicit: bool
     sample_rows: int  # in the sample that leads in to large data
     progress: Progress = inner(Progress)
     effort: Effort = inner(Effort)

@@ -98,9 +98,11 @@ class Drawer:
         self.frequencies = frequencies  # by variable, the likeliest first
         self.count, self.values, self.cumulative = count, dict(known), np.cumsum(emphasis)
         rows = self.pick_rows(self.model)
-        goal = Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)
-        self.shape(self.model, rows, goal)
+        self.shape(self.model, rows, self.goal_at(rows))
         return self.values
+
+    def goal_at(self, rows: Any) -> Goal | None:
+        return Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)
 
     def chance(self, share: float = 0.5) -> Any:
         return self.rng.random(self.count) < share

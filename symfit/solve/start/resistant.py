@@ -184,8 +184,13 @@ def find_start(
     problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
 ) -> Found | None:
     """As `search`, under any noise."""
+    squares, look = problem.plain, search
+    if problem.noise.distance:
+        from symfit.solve.start.distance import search_by_distance
+
+        squares, look = problem.without_loss, search_by_distance
     if not problem.noise.loss:
-        return search(problem.plain, chunk, given, hints)
+        return look(squares, chunk, given, hints)
     # Of the losses, Cauchy's is the one that a far row cannot drag away from a good candidate.
     refining = replace(problem, noise=replace(problem.noise, loss=LOSSES["cauchy"], bend=None))
     fits: list[Outcome] = []
@@ -196,7 +201,7 @@ def find_start(
             if not is_enough or is_suspect.tobytes() in seen:
                 continue
             seen.add(is_suspect.tobytes())
-            if found := search(problem.plain, chunk.take(~is_suspect), given, hints):
+            if found := look(squares, chunk.take(~is_suspect), given, hints):
                 fit = solve(refining, chunk, found.fit.params, PURSUE)
                 fits += [] if fit.has_failed else [fit]
         if fits:

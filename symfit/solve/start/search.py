@@ -83,6 +83,17 @@ class Found(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def within_bounds(problem: Problem, starts: Floats, rng: Any) -> Floats:
+    """What falls outside is put anywhere between two bounds, or mirrored in a single one."""
+    lower, upper = problem.lower, problem.upper
+    if not (np.isfinite(lower).any() or np.isfinite(upper).any()):
+        return starts
+    inside = starts.clip(lower, upper)
+    anywhere = lower + (upper - lower) * rng.random(starts.shape)
+    is_lost = (inside != starts) & np.isfinite(anywhere)
+    return np.where(is_lost, anywhere, 2 * inside - starts)
+
+
 class _Search:
     def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
         equation = problem.equation
@@ -122,13 +133,7 @@ class _Search:
         known = {name: value for name, value in zip(self.names, kept) if value == value}
         emphasis = power + _EVEN_EMPHASIS * power.mean() + _TINY
         starts = self.drawer.draw(count, known, emphasis, spectrum)
-        lower, upper = self.problem.lower, self.problem.upper
-        if np.isfinite(lower).any() or np.isfinite(upper).any():
-            # What falls outside is put anywhere between two bounds, or mirrored in a single one.
-            inside = starts.clip(lower, upper)
-            anywhere = lower + (upper - lower) * self.rng.random(starts.shape)
-            is_lost = (inside != starts) & np.isfinite(anywhere)
-            starts = np.where(is_lost, anywhere, 2 * inside - starts)
+        starts = within_bounds(self.problem, starts, self.rng)
         starts[:, self.problem.is_linear & ~self.problem.fixed] = 0.0
         return starts[np.isfinite(starts).all(axis=1)]
 
