@@ -52,7 +52,7 @@ _OWN_NAMES = """
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves
     points others doubts u other turn unsettled farthest probes probe along across axis normal
-    is_clear is_lost nearest find_nearest slopes_in_x local_floats LONG_BLOCK SIGMAS sigma_x
+    is_lost nearest find_nearest slopes_in_x local_floats LONG_BLOCK SIGMAS sigma_x
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
