@@ -72,7 +72,8 @@ def fit(
     With several responses, `y`, `sigma` and `weights` may be mappings by name, and each response
     has its own noise level unless they are `pooled`.
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
-    `skip`, `encoding`, `sheet` and `dates`.
+    `skip`, `encoding`, `sheet` and `dates`. Any table takes `missing` (more texts or numbers that
+    mean a missing value), `time_unit` (s, min, h or d) and `times` (hm or ms).
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")
