@@ -15,12 +15,13 @@ from typing import NamedTuple
 from symfit.codegen.blueprint import Blueprint
 from symfit.codegen.cache import PACKAGE
 from symfit.codegen.wrapping import WIDTH
+from symfit.engine.core.state import UNWEIGHTED
 from symfit.noise import EQUAL, Noise
 
 # The files of the solver, each after those that it needs while it loads.
 _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
-    *("parts", "products", "sample", "shape", "pairs", "machine", "rows"),
+    *("scoring", "edge", "parts", "products", "sample", "shape", "pairs", "machine", "rows"),
 )
 _IN_HEAD = {"math", "numpy as np", "njit"}
 _RULE = "# " + "=" * (WIDTH - 2)
@@ -78,7 +79,7 @@ def _settings(settings: Settings, is_centred: bool) -> str:
         _block("BOUNDS = {", bounds, "}"),
         "# A robust loss, its bend in standard deviations, and its bend if that was given.",
         f"LOSS = {loss}",
-        f"IS_WEIGHTED = {noise.column is not None}",
+        f"IS_WEIGHTED = {noise.weighting != UNWEIGHTED}",
         f"LEVELS = {settings.levels}  # of noise to estimate: one in all, or one for each response",
         "# For a variable that held dates: the moment from which it counts, and in what unit.",
         _block("ORIGINS = {", origins, "}"),

@@ -21,6 +21,7 @@ from symfit.codegen.cache import TEMPLATES
 from symfit.codegen.distance import describe_distance, explain_distance, shape_for
 from symfit.codegen.explanation import explain
 from symfit.codegen.printer import Printer
+from symfit.codegen.scoring import describe_likelihood
 from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
@@ -47,6 +48,7 @@ _OWN_NAMES = """
     curve finite array arrays flat PARAMETERS VARIABLES FITTED CENTRED ORIGINS BLOCK start moved
     TIME_UNITS
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
+    pull inside beyond spread root rate wall knee give scored trials
     misfit weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
@@ -165,13 +167,6 @@ def _name_sums(shape: Shape, lines: list[tuple[str, str]], fresh: _Namer) -> lis
     return [(fresh(f"{left[0]}_{right[0]}"), left[1], right[1]) for left, right in factors]
 
 
-def _likelihood_code(likelihood: Likelihood, y: Symbol, code: Printer) -> dict[str, str]:
-    names = {"y": y, "fit": sympy.Dummy()}
-    code.declare(names["fit"], "value", names["fit"])
-    formulas = likelihood._asdict().items()
-    return {name: code.as_float(to_sympy(parse(text).model, names)) for name, text in formulas}
-
-
 def render(equation: Equation, criterion: Likelihood | Distance | None, centred: bool) -> Blueprint:
     likelihood = criterion if isinstance(criterion, Likelihood) else None
     distance = criterion if isinstance(criterion, Distance) else None
@@ -187,7 +182,12 @@ def render(equation: Equation, criterion: Likelihood | Distance | None, centred:
         explanation = explain(equation, calculus, likelihood)
         basis = find_basis(calculus) if centred and not (criterion or equation.selector) else None
         shape = _shape(equation, calculus, basis, likelihood is None)
-        extras = []
+        extras: list[str] = []
+        scoring = likelihood and describe_likelihood(equation, likelihood, code, fresh)
+        if scoring:
+            extras = list(scoring["extras"])
+            columns = shape.variables + len(extras)
+            shape = shape._replace(variables=columns, is_quasi=not scoring["deviance"])
         if distance:
             explanation = explain_distance(equation, distance)
             extras = [fresh(n) for n in distance.columns(equation)]
@@ -210,7 +210,7 @@ def render(equation: Equation, criterion: Likelihood | Distance | None, centred:
             "remark": _STABLE if calculus.has_stable_form else "",
             "basis": basis and _describe_basis(basis, code, fresh),
             "shared": _function([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
-            "likelihood": likelihood and _likelihood_code(likelihood, response, code),
+            "likelihood": scoring,
             "shape": [
                 as_argument(name, value)
                 for name, value in shape._asdict().items()

@@ -1,4 +1,4 @@
-"""Noise that depends on the fitted value, as two formulas that the generated code is made from."""
+"""Noise that depends on the fitted value, as the formulas that the generated code is made from."""
 
 from __future__ import annotations
 
@@ -6,7 +6,54 @@ from typing import NamedTuple
 
 
 class Likelihood(NamedTuple):
-    """Rows are divided by the root of the variance (Fisher scoring); the deviance judges a step."""
+    """Rows are divided by the root of the variance (Fisher scoring); the deviance judges a step.
 
-    variance: str  # of one row, as a formula of `fit`
-    deviance: str  # of one row, as a formula of `y` and `fit`
+    Each formula is of one row's `y` and `fit`. The variance may use its other columns too.
+    """
+
+    variance: str
+    deviance: str = ""  # without one, the fit is the fixed point of the weights
+    computed: str = ""  # the deviance in a form that does not cancel
+    inside: str = "fit"  # brought into its domain, and `knee` further
+    is_at_edge: str = ""  # whether the row is likeliest at the edge of that domain
+    pull: str = ""  # (y - fit)/variance, with its limit at that edge
+    is_valid: str = "variance > 0"
+    extras: tuple[str, ...] = ()  # the columns that only the variance uses
+    takes_trials: bool = False  # rows are shares of successes, and their weights the trials
+
+
+def _log_ratio(top: str, bottom: str, excess: str) -> str:
+    """Right to the rounding of the excess of the top, and finite however large the bottom is."""
+    return f"where({top} > 0, {top}*log1p(max({excess}/{bottom}, -0.9999999999999999)), 0)"
+
+
+POISSON = Likelihood(
+    variance="fit",
+    deviance="2*(y*log(y/fit) - (y - fit))",
+    computed=f"2*({_log_ratio('y', 'fit', '(y - fit)')} - (y - fit))",
+    inside="where(fit < knee, knee, fit)",
+    is_at_edge="y <= 0",
+    pull="where(y > 0, (y - fit)/fit, -1)",
+    is_valid="fit >= 0",
+)
+BINOMIAL = Likelihood(
+    variance="fit*(1 - fit)",
+    deviance="2*(y*log(y/fit) + (1 - y)*log((1 - y)/(1 - fit)))",
+    computed=(
+        f"2*({_log_ratio('y', 'fit', '(y - fit)')}"
+        f" + {_log_ratio('(1 - y)', '(1 - fit)', '(fit - y)')})"
+    ),
+    inside="where(fit < knee, knee, where(fit > 1 - knee, 1 - knee, fit))",
+    is_at_edge="y*(1 - y) <= 0",
+    pull="where(y <= 0, -1, where(y >= 1, 1, y - fit))"
+    "/where(y <= 0, 1 - fit, where(y >= 1, fit, fit*(1 - fit)))",
+    is_valid="variance >= 0",
+    takes_trials=True,
+)
+GAMMA = Likelihood(
+    variance="fit**2",
+    deviance="2*((y - fit)/fit - log(y/fit))",
+    computed="2*((y - fit)/fit + where(y < fit, 1, -1)*log1p(abs(y - fit)/min(y, fit)))",
+    inside="where(fit < knee*y, knee*y, fit)",
+    is_valid="fit > 0",
+)

@@ -26,6 +26,7 @@ from symfit.engine.core.response import (
     response_variation,
     squared_length,
 )
+from symfit.engine.core.scoring import correct_curvature, judged_fall, keep_weighted_response
 from symfit.engine.core.state import (
     BY_LINES,
     CONVERGED,
@@ -79,6 +80,8 @@ _MOST_INFLATION_OF_A_STEP = 1e4
 _SAFE_INFLATION, _SAFE_TOLERANCE = 1e14, 1e-6
 # Gains that shrink by this ratio are closing in. Its inverse is the margin on the next gain.
 _CLOSING = 0.1
+# Fisher scoring is worth a second solve for its real curvature if gains shrink by less than this.
+_SLOW_SCORING = 0.02
 # With no step to take, a fit has stalled if it is over a hundredth of a standard error from the
 # minimum, and its residuals are 10,000 times their rounding.
 _STALLED_GAIN, _STALLED_ERROR = 1e-4, 1e8
@@ -146,6 +149,12 @@ def _plan_step(solver: Solver) -> int:
         return STEP_LIMIT
     progress.gain = progress.predicted = gain
     progress.growth, progress.stiffness = 2.0, step.stiffness
+    is_slow = solver.has_deviance and _SLOW_SCORING * last_gain < gain < variance
+    if is_slow and progress.has_secant and correct_curvature(solver):
+        solver.summary, solver.best = solver.best, solver.summary
+        progress.predicted = propose(solver, solver.current, progress.damping, False)
+        solver.summary, solver.best, progress.tries = solver.best, solver.summary, 0
+        return _ask(solver, _TRIAL)
     return _try_step(solver)
 
 
@@ -171,6 +180,8 @@ def _is_taken(solver: Solver, objective: float) -> bool:
     """Changes smaller than the blur are rounding, and there the gradient is trusted."""
     progress = solver.progress
     fall, predicted = progress.objective - objective, progress.predicted
+    if solver.has_deviance:
+        fall = judged_fall(solver, fall)
     if not (fall > 0.0 or (progress.gain <= progress.blur and fall >= -progress.blur)):
         return False
     _accept(solver, objective)
@@ -259,6 +270,7 @@ def _objective(solver: Solver) -> float:
     if is_in_range:
         is_deviance = solver.has_deviance and request.loss == SQUARES
         objective = summary.tallies.deviance if is_deviance else squares
+        objective = 0.0 if objective < 0.0 else objective  # as it can be just past an edge
         return objective if objective == objective else math.inf
     request.care = max(request.care, BY_LINES)
     solver.progress.rescales += 1
@@ -272,6 +284,8 @@ def _objective(solver: Solver) -> float:
 def _accept(solver: Solver, objective: float) -> None:
     step, units = solver.step, solver.request.units
     solver.summary, solver.best, solver.progress.objective = solver.best, solver.summary, objective
+    if solver.has_deviance:
+        keep_weighted_response(solver)
     for j in range(solver.parameters):
         if step.units[j] != units[j]:
             step.curvature[j] = 0.0

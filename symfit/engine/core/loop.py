@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import math
 
+from symfit.engine.core.edge import begin_edge, moves_wall
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import noise_correction, step_stretch
 from symfit.engine.core.machine import after, as_floats
@@ -93,6 +94,8 @@ def begin(solver: Solver, table: Table, first: int, rows: int, block: Block, of_
     if rows:
         if solver.parts:
             _find_centres_and_spread(solver, table, first, rows, block)
+        elif solver.has_deviance:  # whose heaviest rows are those near zero
+            solver.request.level = 0.0
         elif goal.loss == SQUARES:
             load_block(table, first, 0, 1, 1, block)
             solver.request.level = block.data[block.variables][0]
@@ -141,7 +144,7 @@ def _find_centres_and_spread(
                 found, scale = found + 1, block.data[block.variables + 1][i]
                 if found == (1 if solver.goal.loss == SQUARES else _TYPICAL_ROWS):
                     break
-        request.centres[part] = values[found // 2] if found else 0.0
+        request.centres[part] = values[found // 2] if found and not solver.has_deviance else 0.0
         size = scale * request.factors[part] * abs(request.centres[part])
         solver.progress.spread = max(solver.progress.spread, size)
 
@@ -168,6 +171,10 @@ def advance(solver: Solver) -> None:
     if request.stretch and (solver.is_centred or progress.gain < _NEAR * progress.objective):
         request.stretch = max(step_stretch(solver.summary.tallies), 1.0)
     status = next_step(solver)
+    if solver.has_deviance and not solver.goal.give:
+        if moves_wall(solver, status, _tolerance(solver)):
+            restart_steps(solver)
+            return
     if progress.stage == _REWEIGHTED and solver.best.tallies.calm_squares < progress.least_calm:
         tallies = solver.best.tallies
         progress.least_calm, progress.squares_at_least = tallies.calm_squares, tallies.squares
@@ -187,6 +194,7 @@ def _start_over(solver: Solver) -> None:
     progress, request = solver.progress, solver.request
     request.is_survey, progress.steps, progress.rounds = True, 0, 0
     progress.least_calm, progress.earlier_change = math.inf, 0.0
+    begin_edge(solver)
     if progress.was_led and solver.goal.loss != SQUARES:  # the sample has given a scale
         progress.change = 0.0 if solver.goal.bend else _ROUGH_SCALE
         _begin_round(solver, _REWEIGHTED)

@@ -50,12 +50,11 @@ def apply_factors(block: Block, count: int, request: Request) -> None:
 
 @reducing
 def tally_parts(
-    block: Block, residuals: Floats, count: int, request: Request, sums: Floats
+    block: Block, residuals: Floats, scales: Floats, count: int, request: Request, sums: Floats
 ) -> None:
     """`count` includes the padding, whose scale is 0."""
     use_widest_vectors()
     parts, response = block.data[block.part_column], block.data[block.variables]
-    scales = block.data[block.variables + 1]
     fitted_to = spare_line(block) if request.fence else response
     for part in range(block.parts):
         centre, own = request.centres[part], after(sums, part * PART_SUMS)

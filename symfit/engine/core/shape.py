@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symfit.engine.core.state import BLOCK, LONG_BLOCK, PART_SUMS, Block, Solver
+from symfit.engine.core.state import BLOCK, FIRM, LONG_BLOCK, PART_SUMS, Block, Solver
 
 # A processor has 16 or 32 vector registers. With more sums than this, lines are quicker.
 _MOST_FOLDED_SUMS = 36
@@ -26,6 +26,7 @@ class Shape(NamedTuple):
     is_signal: Sequence[bool]
     is_transformed: bool = False
     has_deviance: bool = False
+    is_quasi: bool = False  # that deviance is found by quadrature
     is_implicit: bool = False  # its response only stands for the size of a row
     shifts: int = 0  # variables with errors, for each of which a pass leaves a line
     part_column: int = 0  # with several parts: the variable that numbers them
@@ -77,8 +78,8 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "data": shape.variables + 5,
         "parts": len(shape.level_of),
         "part_sums": PART_SUMS,
-        "lines": 2 * terms + 4 + shape.shifts,
-        "sums": _MOST_FOLDED_SUMS + 1,
+        "lines": 2 * terms + 4 + shape.shifts + (2 * LONG_BLOCK // BLOCK if shape.has_deviance else 0),
+        "sums": _MOST_FOLDED_SUMS,
         "block": BLOCK,
         "long_block": LONG_BLOCK,
         "ends": 2,
@@ -97,6 +98,7 @@ def fill_in(shape: Shape, solver: Solver, block: Block) -> None:
     solver.terms = block.terms = shape.terms
     solver.is_centred = block.is_centred = bool(shape.recipes)
     solver.has_deviance = block.has_deviance = shape.has_deviance
+    solver.is_quasi, block.give = shape.is_quasi, FIRM
     solver.is_implicit, block.shifts = shape.is_implicit, shape.shifts
     least = _LINEAR_SAMPLE if shape.recipes else _SAMPLE
     solver.sample_rows = max(least, _SAMPLE_A_TERM * shape.terms)

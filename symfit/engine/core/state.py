@@ -24,7 +24,8 @@ LOSS_CODES = {"soft_l1": SOFT_L1, "huber": HUBER, "cauchy": CAUCHY}
 # How carefully a pass sums: in registers; from lines, which can be rescaled; or to 30 digits.
 FOLDED, BY_LINES, IN_PAIRS = range(3)
 # What a pass sums for each part. SUM and SUM_SQUARED are of the response, less the part's centre.
-ROWS, WEIGHT, SUM, SUM_SQUARED, SQUARES_LEFT, SATURATION, SATURATION_SLOPE, PART_SUMS = range(8)
+ROWS, WEIGHT, SUM, SUM_SQUARED, SQUARES_LEFT, SATURATION, SATURATION_SLOPE = range(7)
+DEVIANCE, PART_SUMS = 7, 8
 # When a feature of a linear model is measured from the middle of the data.
 NEVER, IF_FAR, ALWAYS = range(3)
 
@@ -39,6 +40,9 @@ FINE, COARSE = 1e-10, 2e-7
 FEW_ROWS = 2048
 # Marquardt's first damping, where nothing is known of the start.
 FIRST_DAMPING = 1e-3
+# The variance of a row at the edge of a likelihood's domain, in the end; and from which on the wall
+# there is soft. Against 1, the first still leaves a Gram matrix in doubles seven digits.
+FIRM, SOFT = 1e-9, 1e-6
 
 
 @record
@@ -64,6 +68,8 @@ class Block(Record):
     is_centred: bool
     is_transformed: bool
     has_deviance: bool
+    knee: float  # how far inside a likelihood's domain its wall stands
+    give: float
     can_fold: bool  # few enough sums for `fold_rows`
     is_loaded: bool  # it holds a whole curve, which the next pass need not load again
     code: int  # where symfit's runtime keeps the generated functions
@@ -73,7 +79,8 @@ class Block(Record):
     # The last of the copies is the scale times its part's factor.
     data: Floats = room("pointer", "data")
     copies: Floats = room("aligned", "data", "long_block")
-    # Each term and the residual; the low halves of those; the deviance; the robust weights.
+    # Each term and the residual; the low halves of those; a spare line; the robust weights.
+    # Under a likelihood, a long line follows for the rows' deviances and one for their scales.
     # Then any shifts of the variables to the curve.
     # A long block leaves only its residuals here.
     lines: Floats = room("aligned", "lines", "block")
@@ -95,6 +102,7 @@ class Request(Record):
     fence: float  # unless 0: bring each response this near to the level, in units of its noise
     drops_far_rows: bool  # they get no weight at all
     stretch: float  # unless 0: apply the robust weights, and stretch the residuals so much
+    give: float  # of the wall round a likelihood's domain; 0 for a firm one
     # The parameters; or the centres, the scales and the centred coefficients as pairs.
     point: Floats = room("float", "point")
     units: Floats = room("float", "parameters")  # in which each derivative is measured
@@ -120,6 +128,7 @@ class Tallies(Record):
 
     lagged: float  # each times the one before
     deviance: float
+    outside: float  # rows whose fitted value is past the wall
     robust_rows: float  # all of them, also where the survey counts those that groups leave over
     robust_loss: float
     robust_weight: float
@@ -157,6 +166,7 @@ class Goal(Record):
     loss: int
     bend: float  # of a robust loss, or 0 to take it from the residuals
     tuning: float  # that bend in standard deviations
+    give: float  # of the wall round a likelihood's domain, or 0 to soften it as needed
     is_variance_known: bool
     is_rounded: bool  # its summaries come from Python, in doubles even where pairs are asked for
     levels: int  # of noise to estimate. With only one, the factors stay as they are given
@@ -195,6 +205,10 @@ class Step(Record):
     curvature: Floats = room("float", "parameters")
     inverse: Floats = room("float", "parameters")  # the diagonal of the inverse Gram matrix
     factors: Floats = room("float", "parts")  # while others are tried
+    moved: Floats = room("float", "parameters")  # under a likelihood: the last step
+    turned: Floats = room("float", "parameters")  # and how much the gradient fell on it
+    unsoftened: Floats = room("float", "parameters")  # the point before the wall was softened
+    softer: Floats = room("float", "parameters")  # and the minimum at the give before
     diagonal: Floats = room("float", "size")
     state: Integers = room("int", "parameters")
     pivot: Integers = room("int", "size")
@@ -242,9 +256,12 @@ class Progress(Record):
     keeps_start: bool  # a linear model only draws the curve of its start
     ending: int
     only_measures: bool
+    strays: int  # trials past the edge of a likelihood's domain
+    stiffenings: int
     # Within a round.
     tolerance: float
     purpose: int  # of the pass that is asked for
+    has_secant: bool  # `Step.moved` leads to the current point
     tries: int
     rescales: int
     damping: float
@@ -264,6 +281,7 @@ class Solver(Record):
     terms: int
     is_centred: bool
     has_deviance: bool
+    is_quasi: bool
     is_implicit: bool
     sample_rows: int  # in the sample that leads in to large data
     progress: Progress = inner(Progress)

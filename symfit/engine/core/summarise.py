@@ -10,14 +10,17 @@ from symfit.engine.core.machine import after, as_floats, as_integers, use_widest
 from symfit.engine.core.parts import apply_factors, tally_parts
 from symfit.engine.core.products import add_exact_products, add_products, dot
 from symfit.engine.core.record import Floats
+from symfit.engine.core.scoring import scored_scales, tally_scored
 from symfit.engine.core.state import (
     BLOCK,
     BY_SIGMA,
+    FIRM,
     FOLDED,
     IN_PAIRS,
     LONG_BLOCK,
     PADDING,
     PART_SUMS,
+    SOFT,
     SQUARES,
     SURVEY_SUMS,
     TALLY_SUMS,
@@ -41,6 +44,8 @@ def summarise(
     clear_summary(summary, block.variables, block.terms + 1)
     for i in range(block.parts * PART_SUMS):
         summary.parts[i] = 0.0
+    if block.has_deviance:
+        block.give, block.knee = max(request.give, FIRM), request.give if request.give > SOFT else 0.0
     is_folded = block.can_fold and _is_plain(request)
     # A linear model waits only for memory, which stops streaming during a long block's survey.
     length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0
@@ -96,15 +101,23 @@ def _lagged(residuals: Floats, count: int, parts: int) -> float:
 
 
 @inlined
+def _tally_rows(
+    block: Block, residuals: Floats, count: int, request: Request, summary: Summary
+) -> None:
+    if block.has_deviance:
+        tally_scored(block, count, summary)
+    if block.parts:
+        scales = scored_scales(block) if block.has_deviance else block.data[block.variables + 1]
+        tally_parts(block, residuals, scales, count, request, summary.parts)
+
+
+@inlined
 def _add_folded(block: Block, count: int, request: Request, summary: Summary) -> None:
     fold_rows(block, request.point, padded(count))
     sums, products, highs = block.sums, block.products, as_floats(summary.gram)
     if request.wants_lagged:
         summary.tallies.lagged += _lagged(block.lines, count, block.parts)
-    if block.parts:
-        tally_parts(block, block.lines, padded(count), request, summary.parts)
-    if block.has_deviance:
-        summary.tallies.deviance += sums[block.product_count]
+    _tally_rows(block, block.lines, padded(count), request, summary)
     for product in range(block.product_count):
         highs[2 * products[product]] += sums[product]
 
@@ -128,11 +141,7 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
             if unit != 1.0:
                 for i in range(length):
                     line[i] *= unit
-    if block.has_deviance:
-        deviances = after(block.lines, (2 * terms + 2) * BLOCK)
-        tallies.deviance += dot(deviances, block.data[block.variables + 1], length)
-    if block.parts:
-        tally_parts(block, after(block.lines, terms * BLOCK), length, request, summary.parts)
+    _tally_rows(block, after(block.lines, terms * BLOCK), length, request, summary)
     if request.loss != SQUARES:
         weigh_robustly(block, count, request, tallies)
     elif request.wants_lagged:
@@ -220,7 +229,8 @@ def _total_response(block: Block, count: int, level: float, survey: Survey) -> N
 def _survey(block: Block, count: int, weighting: int, level: float, survey: Survey) -> None:
     variables, length, extent = block.variables, padded(count), survey.extent
     survey.rows += count
-    _total_response(block, length, level, survey)
+    if not block.has_deviance:
+        _total_response(block, length, level, survey)
     is_clean = True
     for v in range(variables):
         low, high = _extremes(block.data[v], length)
