@@ -34,7 +34,7 @@ from symfit.report.numbers import aligned, general
 from symfit.result import Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
-_PLACES = ("x", "y", "columns", "sigma", "weights", "where")
+_PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x")
 _FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 

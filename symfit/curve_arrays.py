@@ -11,19 +11,23 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
 from symfit.data.selection.melting import Half, Source
+from symfit.data.selection.supplied import check_sigmas
 from symfit.data.selection.wrappers import Elapsed
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, ReadOptions
 from symfit.errors import SymfitError
+from symfit.formula.parse import parse
 from symfit.inputs import (
     Inputs,
     array_names,
     bound_table,
+    coordinate_arrays,
     formula_of,
     response_arrays,
     variable_arrays,
 )
 from symfit.model import Model
+from symfit.variable_errors import GivenSigmas, given_sigmas
 
 
 class _Converter:
@@ -45,6 +49,11 @@ def curve_arrays(
 ) -> tuple[Reading, CurveArrays]:
     """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
     as_floats, keyword = _Converter(options), "weights" if inputs.sigma is None else "sigma"
+    is_implicit = parse(formula_of(model)[0]).is_implicit
+    if is_implicit:
+        coordinates = coordinate_arrays(model, inputs.x, inputs.y)
+        largest = max(map(np.shape, coordinates.values()), key=len)
+        inputs = inputs._replace(x=coordinates, y=np.zeros(largest))
     several = (
         response_arrays(model, inputs.y) if isinstance(inputs.y, Mapping | np.ndarray) else None
     )
@@ -61,7 +70,9 @@ def curve_arrays(
     weights = {name: as_floats(keyword, values) for name, values in by_name.items()}
     weights = {n: np.full(response.shape[1], w) if w.ndim == 0 else w for n, w in weights.items()}
     weighing = [("The weights", values) for values in weights.values()]
-    for name, values in [*arrays.items(), *responses.items(), *weighing]:
+    sigmas = GivenSigmas() if inputs.sigma_x is None else given_sigmas(inputs.sigma_x, False)
+    errors = {header: as_floats(header, values) for header, values in sigmas.arrays}
+    for name, values in [*arrays.items(), *responses.items(), *weighing, *errors.items()]:
         if values.shape not in (response.shape, response.shape[1:]):
             raise SymfitError(
                 f"{name} has the shape {values.shape}, but y has {response.shape}. "
@@ -73,19 +84,39 @@ def curve_arrays(
         return rows if is_mapping else next(iter(rows.values()), None)
 
     sample = {keyword: first(weights, isinstance(given, Mapping))}
-    one = Inputs(
-        None, first(arrays, True), first(responses, bool(several)), where=inputs.where, **sample
-    )
+    if sigmas.texts:
+        rows = tuple(first(errors, True).items())
+        sample["sigma_x"] = sigmas._replace(arrays=rows)
+    observed = None if is_implicit else first(responses, bool(several))
+    one = Inputs(None, first(arrays, True), observed, where=inputs.where, **sample)
     reading = bound_table(model, one, parameters, options)
     variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
     kept = _kept_points(reading, arrays | (several or {}), response, options)
-    if reading.binding.stack is None:
-        chunk = Chunk(variables, response, next(iter(weights.values()), None))
-        return reading, CurveArrays(chunk, as_floats.lent, kept)
     # The first curve's table has its columns in this order.
-    columns = [*arrays.values(), *responses.values(), *weights.values()]
+    columns = [*arrays.values(), *([] if is_implicit else responses.values()), *weights.values()]
+    supplied = _supplied(reading, [*columns, *errors.values()], response.shape)
+    if reading.binding.stack is None:
+        chunk = Chunk((*variables, *supplied), response, next(iter(weights.values()), None))
+        return reading, CurveArrays(chunk, as_floats.lent, kept)
     kept = None if kept is None else kept.repeat(len(reading.binding.equation.parts), axis=-1)
-    return reading, CurveArrays(_stacked(reading, variables, columns, response.shape), [], kept)
+    chunk = _stacked(reading, variables, columns, response.shape)
+    supplied = [values.repeat(len(reading.binding.stack.labels), axis=-1) for values in supplied]
+    chunk = chunk._replace(variables=(*chunk.variables, *supplied))
+    return reading, CurveArrays(chunk, [], kept)
+
+
+def _supplied(reading: Reading, columns: list[Any], shape: tuple[int, ...]) -> list[Floats]:
+    """What the pass reads beside the variables."""
+    binding = reading.binding
+    supplies = binding.supplies[: -1 if binding.equation.is_implicit else None]
+    found = [np.asarray(supply.values(columns, shape[1]), np.float64) for supply in supplies]
+
+    def locate(place: int, mask: Any) -> str:
+        return f"{supplies[place].title} at {np.argwhere(mask)[0].tolist()}"
+
+    sigmas = [values for supply, values in zip(supplies, found) if supply.is_sigma]
+    check_sigmas(sigmas, binding.equation.is_implicit, locate)
+    return found
 
 
 def _stacked(

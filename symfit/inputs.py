@@ -20,12 +20,14 @@ from symfit.formula.equation import default_variables
 from symfit.formula.parse import complex_columns, normal_name, parse
 from symfit.formula.responses import Response
 from symfit.model import Model, formula_text
+from symfit.variable_errors import GivenSigmas, given_sigmas
 
 if TYPE_CHECKING:
     from symfit.data.selection.criteria import Vocabulary
 
 _DEFAULT_OPTIONS = ReadOptions()
 _SELECTORS = (str, int)
+_NO_SIGMAS = GivenSigmas()
 _FILE_OPTIONS = frozenset(ReadOptions.__dataclass_fields__)
 
 
@@ -40,6 +42,7 @@ class Inputs(NamedTuple):
     weights: Any = None
     where: Any = None
     by: Any = None
+    sigma_x: Any = None
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -106,7 +109,20 @@ def response_arrays(model: str | Model, y: Any) -> dict[str, Any] | None:
     return dict(zip(complex_columns(left) or (), halves))
 
 
+def coordinate_arrays(model: str | Model, x: Any, y: Any) -> dict[str, Any]:
+    """Of an implicit curve, for which `y` is one more variable. `x` may also hold them all."""
+    names, _ = array_names(*formula_of(model))
+    if x is None or isinstance(x, _SELECTORS) or isinstance(y, _SELECTORS):
+        raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
+    if y is None:
+        return variable_arrays(names, x, np.empty(np.shape(x)[:-1] if hasattr(x, "shape") else 0))
+    last = next((name for name in names if name in ("y", "Y")), names[-1] if names else "y")
+    return variable_arrays(tuple(name for name in names if name != last), x, y) | {last: y}
+
+
 def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selectors]]:
+    if parse(formula_of(model)[0]).is_implicit:
+        return coordinate_arrays(model, inputs.x, inputs.y), {}
     if inputs.y is None or isinstance(inputs.y, _SELECTORS):
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
     names, response = array_names(*formula_of(model))
@@ -201,10 +217,13 @@ class Request(NamedTuple):
     weights: Any  # numbers, which become one more column; or a mapping of them, by response
     is_sigma: bool
     condition: str | None
+    sigma_arrays: tuple[tuple[str, Any], ...] = ()  # of variables; they become columns too
 
     def suits(self, columns: tuple[Column, ...]) -> bool:
         try:
             claims = self.claims if self.weights is None else self.claims._replace(weights=None)
+            is_extended = self.weights is not None or self.sigma_arrays
+            claims = claims._replace(sigma_x=()) if is_extended else claims
             binding = _binding(self.formula, columns, claims)
             if self.condition:
                 from symfit.data.selection.criteria import columns_named
@@ -226,6 +245,8 @@ class Request(NamedTuple):
         elif self.weights is not None:
             table = ExtendedTable(table, keyword, self.weights)
             claims = claims._replace(weights=len(table.columns))
+        for header, values in self.sigma_arrays:
+            table = ExtendedTable(table, header, values)
         return table, _binding(self.formula, table.columns, claims)
 
 
@@ -241,11 +262,13 @@ def request_of(
     if by is None:
         raise SymfitError('by is a header or a position, or a list of them, as in by="well".')
     (text, variables), (headers, numbers) = formula_of(model), _weight_claim(inputs)
-    claims = Claims(
-        tuple(columns.items()), headers, by, parameters, variables, inputs.sigma is not None
-    )
+    is_sigma, sigmas = inputs.sigma is not None, _NO_SIGMAS
+    if inputs.sigma_x is not None:
+        sigmas = given_sigmas(inputs.sigma_x, inputs.data is not None)
+    claimed = tuple(columns.items()), headers, by, parameters, variables
+    claims = Claims(*claimed, is_sigma, sigmas.texts)
     condition = None if inputs.where is None else _condition_text(inputs.where)
-    return data, Request(text, claims, numbers, inputs.sigma is not None, condition)
+    return data, Request(text, claims, numbers, is_sigma, condition, sigmas.arrays)
 
 
 def vocabulary(bindings: list[Binding], columns: tuple[Column, ...]) -> Vocabulary:
@@ -255,7 +278,8 @@ def vocabulary(bindings: list[Binding], columns: tuple[Column, ...]) -> Vocabula
     bound: dict[str, int] = {}
     spare: dict[str, int] = {}
     for binding in reversed(bindings):
-        bound[binding.equation.response_name] = spare["y"] = binding.response
+        if not binding.equation.is_implicit:
+            bound[binding.equation.response_name] = spare["y"] = binding.response
         bound |= zip(binding.equation.variables, binding.variables)
         spare |= {"x": binding.variables[0]} if len(binding.variables) == 1 else {}
         spare |= {HEADER_WORD: binding.stack.label_column} if binding.stack else {}

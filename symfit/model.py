@@ -13,6 +13,7 @@ from typing import Any
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
 from symfit.files import output_path
+from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation, default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
 from symfit.formula.tree import Node
@@ -75,7 +76,7 @@ class Model:
     @property
     def explanation(self) -> str:
         """The summed squared error and its derivatives, as text."""
-        return blueprint_of(self.equation).explanation
+        return blueprint_of(self.equation, own_distance(self.equation)).explanation
 
     @cached_property
     def _sums(self) -> tuple[Any, dict[str, Any]]:

@@ -12,6 +12,7 @@ import numpy as np
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option
 from symfit.formula.distance import Distance
+from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
@@ -70,7 +71,7 @@ class Noise:
     @property
     def is_given_by_row(self) -> bool:
         """Whether a new measurement is taken to be as noisy as the rows near it."""
-        return self.is_known and self.column is not None
+        return self.is_known and (self.column is not None or self.distance is not None)
 
     @property
     def dropping(self) -> str:
@@ -138,3 +139,30 @@ def choose_noise(
 def _varied(noise: Noise, loss: Loss | None, bend: float | None, is_pooled: bool) -> Noise:
     """One object for each meaning, so that it is a cheap key."""
     return replace(noise, loss=loss, bend=bend, is_pooled=is_pooled)
+
+
+@lru_cache(maxsize=64)
+def with_distance(noise: Noise, distance: Distance, equation: Equation) -> Noise:
+    """The same noise, in the variables too."""
+    asked = option("sigma_x") if distance.has_sigmas else "An implicit curve"
+    if noise.likelihood:
+        raise SymfitError(
+            f"{asked} is for normal noise whose size does not depend on the fitted value. "
+            "Give the standard deviations as columns or numbers."
+        )
+    if noise.loss and equation.selector:
+        raise SymfitError(
+            f"With {asked}, the responses of a row share its shift, so that {option('robust')} "
+            "cannot tell which of them is the outlier. Leave one option out."
+        )
+    names = [*distance.uncertain, *([] if equation.is_implicit else ["the response"])]
+    where = f"in {', '.join(names[:-1])} and {names[-1]}" if names[1:] else f"in {names[0]}"
+    like = SIGMA if distance.has_sigmas else noise
+    return replace(
+        noise,
+        assumption=f"{where}, {like.assumption}",
+        new_row=like.new_row,
+        residual_label="distance / σ" if like.is_known else "distance",
+        is_known=like.is_known,
+        distance=distance,
+    )

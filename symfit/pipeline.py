@@ -13,6 +13,7 @@ from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, 
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
@@ -21,7 +22,7 @@ from symfit.fits import Fits
 from symfit.inference.estimate import estimate_of
 from symfit.inputs import Inputs, bound_table, parameter_names, read_options
 from symfit.model import Model
-from symfit.noise import Noise, choose_noise
+from symfit.noise import Noise, choose_noise, with_distance
 from symfit.result import Result
 from symfit.solve.descent import descend
 from symfit.solve.many import fit_groups
@@ -54,6 +55,7 @@ def fit(
     bounds: Values = None,
     sigma: Any = None,
     weights: Any = None,
+    sigma_x: Any = None,
     pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
@@ -71,17 +73,20 @@ def fit(
     `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
     With several responses, `y`, `sigma` and `weights` may be mappings by name, and each response
     has its own noise level unless they are `pooled`.
+    `sigma_x` gives the standard deviations of the variable, or a mapping of them by name. That fit
+    is by orthogonal distance, as is that of an implicit curve: "0 = (x-a)**2 + (y-b)**2 - r**2".
     `trace(step, params, loss)` is called as the fit goes. Files also take `sep`, `decimal`,
     `skip`, `encoding`, `sheet` and `dates`. Any table takes `missing` (more texts or numbers that
     mean a missing value), `time_unit` (s, min, h or d) and `times` (hm or ms).
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")
-    inputs, options = Inputs(data, x, y, columns, sigma, weights, where), read_options(file_options)
+    inputs = Inputs(data, x, y, columns, sigma, weights, where, None, sigma_x)
+    options = read_options(file_options)
     noise = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    problem = make_problem(reading.binding.equation, noise, fix, bounds, threads)
+    problem = make_problem(reading.binding.equation, _by_distance(noise, reading.binding), fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
         rows = _rows(reading, cluster)
@@ -111,6 +116,7 @@ def fit_many(
     bounds: Values = None,
     sigma: Any = None,
     weights: Any = None,
+    sigma_x: Any = None,
     pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
@@ -130,7 +136,7 @@ def fit_many(
         if isinstance(shared, str)
         else list(shared or ())
     )
-    inputs = Inputs(data, x, y, columns, sigma, weights, where, by)
+    inputs = Inputs(data, x, y, columns, sigma, weights, where, by, sigma_x)
     options = read_options(file_options)
     noise = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
@@ -145,7 +151,7 @@ def fit_many(
         cluster, reading = _open(model, inputs, named, options)
         groups = _groups(reading, cluster)
     equation = reading.binding.equation
-    problem = make_problem(equation, noise, fix, bounds, threads)
+    problem = make_problem(equation, _by_distance(noise, reading.binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
     starts = start_values_by_curve(problem, start)
@@ -188,6 +194,12 @@ def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
 def _noise(inputs: Inputs, pooled: bool, robust: str | None, robust_scale: Any) -> Noise:
     bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
     return choose_noise(inputs.sigma, inputs.weights, robust, bend, pooled)
+
+
+def _by_distance(noise: Noise, binding: Binding) -> Noise:
+    if binding.distance is None:
+        return noise
+    return with_distance(noise, binding.distance, binding.equation)
 
 
 def _learning_rate(method: str, learning_rate: Any) -> float | None:

@@ -33,6 +33,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("y", "+COL", "the column to fit; or replicates: A,B or A1:H12 or 'Rep*'"),
         ("col", "+NAME=COL", "the column of any variable"),
         ("sigma", "+COL", "true standard deviations; by response, as A=COL"),
+        ("sigma-x", "+COL", "standard deviations of x; by variable, as t=COL"),
         ("weights", "+COL", "relative weights on the squares; also as A=COL"),
         ("where", "+CONDITION", """keep rows: "30 < x < 38 and well != 'blank'\""""),
     ],
@@ -196,6 +197,7 @@ def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
     passed_on = ("where", "pooled", "robust", "robust_scale", "steps", "threads")
     return {name: getattr(arguments, name) for name in passed_on} | {
         "sigma": _one_or_more(arguments.sigma),
+        "sigma_x": _one_or_more(arguments.sigma_x),
         "weights": _one_or_more(arguments.weights),
         "columns": columns,
         "start": assignments(listed(arguments.start), "--start", "a=1,b=2"),

@@ -28,6 +28,7 @@ from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError, spelling_for_command
 from symfit.files import check_output
+from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
@@ -99,13 +100,13 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
 
 
 def _mathematics(
-    arguments: Namespace, equation: Equation, result: symfit.Result | None = None
+    arguments: Namespace, equation: Equation, criterion: Any, result: symfit.Result | None = None
 ) -> dict[str, Any]:
     """What --explain and --latex add."""
     from symfit.codegen.kernel import blueprint_of
 
     found: dict[str, Any] = (
-        {"explanation": blueprint_of(equation).explanation} if arguments.explain else {}
+        {"explanation": blueprint_of(equation, criterion).explanation} if arguments.explain else {}
     )
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
@@ -139,7 +140,7 @@ def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[P
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation))
+    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
     return 0
 
 
@@ -163,7 +164,7 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
     findings = result.findings(**_asked(arguments, result))
-    mathematics = _mathematics(arguments, result.equation, result)
+    mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
     if arguments.output:
         result.write(arguments.output, findings.level)
     if arguments.plot and arguments.plot != "-":
@@ -195,7 +196,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
     )
     asked = _asked(arguments, fits[0])
-    mathematics = _mathematics(arguments, fits.equation)
+    mathematics = _mathematics(arguments, fits.equation, fits.noise.criterion)
     fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
     if not arguments.json:
         length: dict[str, Any] = {} if arguments.output else {"most": None}

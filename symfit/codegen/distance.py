@@ -20,6 +20,16 @@ from symfit.formula.tree import Node, unparse
 
 # What the search for the nearest point calls, of templates/math.
 _NEEDED = ("finite", "where", "minimum", "maximum")
+# What its templates call things, in the functions where a formula's names also appear.
+_OWN_NAMES = """
+    points others doubts u other turn unsettled farthest probes probe along across axis is_lost
+    nearest find_nearest slopes_in_x local_floats LONG_BLOCK UNCERTAIN alone row beside
+"""
+
+
+def names_taken(equation: Equation) -> set[str]:
+    """Only a variable is an argument of `fit`, beside its keyword."""
+    return {*_OWN_NAMES.split(), *({"sigma_x"} & set(equation.variables))}
 
 
 def _is_straight(slopes: tuple[Expr, ...], model: Expr, uncertain: set[Symbol]) -> bool:
@@ -59,6 +69,7 @@ def describe_distance(
         "steps": steps.statements,
         "results": results,
         "arguments": first,
+        "has_sigmas": distance.has_sigmas,
         "is_straight": is_straight,
         "slopes": [
             {

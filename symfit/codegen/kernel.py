@@ -17,6 +17,7 @@ from symfit.engine import tasks
 from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
+from symfit.formula.distance import Distance, own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.progress import status_line
@@ -167,7 +168,8 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 
 def source_of(equation: Equation) -> str:
-    return assemble(blueprint_of(equation), Settings(levels=len(equation.responses)))
+    blueprint = blueprint_of(equation, own_distance(equation))
+    return assemble(blueprint, Settings(levels=len(equation.responses)))
 
 
 @lru_cache(maxsize=KEPT_MODELS)

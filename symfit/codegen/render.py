@@ -18,7 +18,7 @@ from sympy.core.parameters import distribute
 
 from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
-from symfit.codegen.distance import describe_distance, explain_distance, shape_for
+from symfit.codegen.distance import describe_distance, explain_distance, names_taken, shape_for
 from symfit.codegen.explanation import explain
 from symfit.codegen.printer import Printer
 from symfit.codegen.steps import Steps
@@ -51,8 +51,6 @@ _OWN_NAMES = """
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves
-    points others doubts u other turn unsettled farthest probes probe along across axis normal
-    is_lost nearest find_nearest slopes_in_x local_floats LONG_BLOCK SIGMAS sigma_x
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -176,6 +174,7 @@ def render(equation: Equation, criterion: Likelihood | Distance | None, centred:
     likelihood = criterion if isinstance(criterion, Likelihood) else None
     distance = criterion if isinstance(criterion, Distance) else None
     calculus, fresh = differentiate(equation), _Namer()
+    fresh.taken |= names_taken(equation) if distance else set()
     response = Symbol(equation.response_name)
     names = {s: fresh(s.name) for s in (*calculus.variables, response, *calculus.parameters)}
     code = Printer(calculus.parameters, calculus.variables, names)

@@ -26,3 +26,8 @@ class Distance(NamedTuple):
         for place in range(len(equation.parts)) if equation.selector else ():
             names += [f"observed{place}", f"sigma{place}"]
         return names
+
+
+def own_distance(equation: Equation) -> Distance | None:
+    """What a formula asks for by itself, with no data: an implicit curve has no other measure."""
+    return Distance(equation.variables, has_sigmas=False) if equation.is_implicit else None

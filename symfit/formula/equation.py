@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -61,11 +61,6 @@ class Equation:
         return self.response.kind != "name"
 
     @lazy
-    def left_side(self) -> Node | None:
-        """Of the last statement, as it is shown."""
-        return Node("number", text="0") if self.is_implicit else self.statements[-1].left
-
-    @lazy
     def curves(self) -> tuple[Node, ...]:
         return tuple(response.curve for response in self.responses)
 
@@ -95,9 +90,9 @@ class Equation:
         return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
-        lefts = [left for left, *_ in self.statements[:-1]] + [self.left_side]
-        rights = (right for _, right, *_ in self.statements)
-        return "; ".join(f"{unparse(a)} = {unparse(b)}" for a, b in zip(lefts, rights) if a)
+        return "; ".join(
+            f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
+        )
 
 
 def is_axis(name: str) -> bool:
@@ -105,10 +100,16 @@ def is_axis(name: str) -> bool:
     return name in ("x", "y", "X", "Y")
 
 
+def in_order(formula: Formula, variables: Iterable[str]) -> tuple[str, ...]:
+    """As they appear; but the coordinates of an implicit curve begin with x and y."""
+    if not formula.is_implicit:
+        return tuple(variables)
+    return tuple(sorted(variables, key=lambda name: name.lower() if is_axis(name) else "z"))
+
+
 def default_variables(formula: Formula) -> tuple[str, ...]:
-    return tuple(
-        name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name)
-    )
+    names = (name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name))
+    return in_order(formula, names)
 
 
 def unused_name(choices: Sequence[str], taken: Container[str]) -> str:
@@ -226,6 +227,7 @@ def _equation(
     _check_size(responses, variables)
     if formula.is_implicit:
         _check_implicit(responses, variables)
+        statements = (*statements[:-1], statements[-1]._replace(left=Node("number", text="0")))
 
     parts = parts_of(responses)
     selector, name, left, model = None, parts[0].name, parts[0].left, parts[0].curve

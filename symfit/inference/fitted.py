@@ -16,6 +16,7 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
+from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
@@ -146,6 +147,8 @@ class Fitted:
     @property
     def r2(self) -> float:
         """The share of the response's variation about its mean that the fit explains."""
+        if self.equation.is_implicit:
+            return math.nan
         return float(1 - self.outcome.sse / self.outcome.sst) if self.outcome.sst > 0 else math.nan
 
     @property
@@ -205,6 +208,12 @@ class Fitted:
         """The header of each variable's column."""
         facts = self.labels
         return dict(zip(self.equation.variables, map(facts.header, facts.binding.variables)))
+
+    @property
+    def sigma_x(self) -> dict[str, str]:
+        """For each variable that has errors: their header, or their formula or number."""
+        titles = (supply.title for supply in self.labels.binding.supplies if supply.is_sigma)
+        return dict(zip(self.noise.distance.uncertain, titles)) if self.noise.distance else {}
 
     @property
     def response(self) -> str:
@@ -291,26 +300,46 @@ class Fitted:
             drawn[1] = np.nan
         return drawn.reshape(-1, *shape)
 
-    def scatter(self, arrays: list[Floats], value: Floats, given: Any = None) -> Any:
-        """The standard deviation of one new measurement, of the given sigma or weight."""
-        if given is None and self.noise.is_given_by_row:
-            sample = (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
+    def _rows_for_noise(self) -> Chunk:
+        return (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
+
+    def scatter(
+        self, arrays: list[Floats], value: Floats, given: Any = None, sought: str = ""
+    ) -> Any:
+        """The standard deviation of one new measurement, of the given sigma or weight.
+
+        The errors of its variables count too, apart from that of one which is `sought`.
+        """
+        own, equation = self._scatter_of_response(arrays, value, given), self.equation
+        if not (distance := self.noise.distance):
+            return own
+        is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
+        sigmas = sigmas_near(equation, distance, arrays, None if is_given else self._rows_for_noise())
+        sigmas.pop(sought, None)
+        carried = carried_over(equation, self.outcome.params, arrays, sigmas)
+        return own * carried if equation.is_implicit else np.hypot(own, carried)
+
+    def _scatter_of_response(self, arrays: list[Floats], value: Floats, given: Any) -> Any:
+        if given is None and self.noise.is_given_by_row and self.noise.column:
+            sample = self._rows_for_noise()
             assert sample.weights is not None
             if not sample.size:  # a group may lack one of the responses
                 given = np.nan
-            elif len(sample.variables) == 1:
+            elif len(self.equation.variables) == 1:
                 given = np.interp(arrays[0], sample.variables[0], sample.weights)
             else:
                 given = np.sqrt(np.mean(sample.weights**2))
         return np.sqrt(self.dispersion) * self.noise.deviation(given, value)
 
     @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
-    def bands(self, arrays: list[Floats], level: float = 0.95, weights: Any = None) -> Prediction:
+    def bands(
+        self, arrays: list[Floats], level: float = 0.95, weights: Any = None, sought: str = ""
+    ) -> Prediction:
         value, error = self.curve(arrays, with_errors=True)
         quantile = self.quantile(level)
         near, far = (
             quantile * error,
-            quantile * np.hypot(error, self.scatter(arrays, value, weights)),
+            quantile * np.hypot(error, self.scatter(arrays, value, weights, sought)),
         )
         is_outside = np.zeros(value.shape, dtype=bool)
         for values, (low, high) in zip(arrays, self.extent):

@@ -44,9 +44,17 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
     return ends
 
 
+def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
+    """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
+    return ([value], 0.0) if fit.equation.is_implicit else ([], value)
+
+
 def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
+    held, value = _sides(fit, value)
+
     def edges(x: Floats) -> Any:
-        return getattr(fit.bands([x], level), band)
+        arrays = np.broadcast_arrays(x, *held)
+        return getattr(fit.bands(list(arrays), level, None, fit.equation.variables[0]), band)
 
     def is_inside(x: Floats) -> Any:
         low, high = edges(x)
@@ -76,13 +84,15 @@ def place_of(equation: Equation, response: str | None) -> int:
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    if len(fit.equation.variables) != 1:
-        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
+    (held, goal), variables = _sides(fit, value), fit.equation.variables
+    if len(variables) != 1 + len(held):
+        wanted = "an implicit curve of two variables" if held else "a formula with exactly one variable"
+        raise SymfitError(f"{_INVERT} needs {wanted}.")
     if fit.status == "failed":
         return []
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve = Curve(model, fit.equation.variables[0], fit.params)
-    roots = find_roots(curve, lambda x: fit.curve([x])[0], value, *fit.extent[0])
+    curve = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
+    roots = find_roots(curve, lambda x: fit.curve([x, *held])[0], goal, *fit.extent[0])
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

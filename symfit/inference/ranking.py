@@ -16,6 +16,7 @@ from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
+from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
 from symfit.noise import EQUAL, WEIGHTS
 from symfit.solve.passes import UncleanData
@@ -82,6 +83,11 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
     first = fits[0]
     for fit in fits:
         fit.refuse_if_joint("likelihood")
+        if fit.equation.is_implicit != first.equation.is_implicit:
+            raise SymfitError(
+                "Cannot rank an implicit curve against a formula for a response. "
+                "Write each of them as 0 = …."
+            )
         ours, theirs = (" and ".join(sorted(_scales(each))) for each in (first, fit))
         if ours != theirs:
             sides = "sides" if fit.equation.selector or first.equation.selector else "side"
@@ -127,11 +133,32 @@ def _drawn_by(simple: Fitted, full: Fitted) -> Chunk:
     return Chunk(sample.variables, curve, 1 / np.where(sizes > 0, sizes, 1.0)[parts])
 
 
+def _can_follow(simple: Fitted, full: Fitted) -> bool:
+    """Implicit formulas may differ by any factor, so `full` is fitted to points of the curve."""
+    sample = simple.rows.sample(FEW_ROWS)
+    assert simple.noise.distance is not None
+    _, moved = nearest_points(simple.problem, simple.outcome, sample)
+    data = dict(zip(simple.equation.variables, sample.variables))
+    data |= zip(simple.noise.distance.uncertain, moved)
+    by_column = dict(zip(simple.labels.binding.variables, data.values()))
+    if by_column.keys() != set(full.labels.binding.variables):
+        return False
+    rows = full.rows.sample(FEW_ROWS)
+    variables = *map(by_column.__getitem__, full.labels.binding.variables), *rows.variables[len(data) :]
+    try:
+        copy = fit_rows(full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start)
+    except (SymfitError, UncleanData):
+        return False
+    return bool(copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst)
+
+
 def is_nested(simple: Fitted, full: Fitted) -> bool:
     """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
     has_variables = set(simple.labels.binding.variables) <= set(full.labels.binding.variables)
     if simple.dof <= full.dof or not has_variables or _noise_levels(simple) != _noise_levels(full):
         return False
+    if full.equation.is_implicit:
+        return _can_follow(simple, full)
     drawn = _drawn_by(simple, full)
     noise = EQUAL if drawn.weights is None else _POOLED_WEIGHTS
     problem = replace(full.problem, equation=_untransformed(full.equation), noise=noise)

@@ -11,6 +11,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
+from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
 from symfit.report.axis import Axis, Span, span_of
 
@@ -54,7 +55,21 @@ def points_of(fit: Fitted, along: int | None, chunk: Chunk) -> Points:
     with np.errstate(all="ignore"):
         fitted, y = fit.curve(list(chunk.variables))[0], observed(fit, chunk)
         x = fitted if along is None else chunk.variables[along]
-        return Points(x, y, (y - fitted) / fit.noise.deviation(chunk.weights, fitted), fitted)
+        if not fit.noise.distance:
+            return Points(x, y, (y - fitted) / fit.noise.deviation(chunk.weights, fitted), fitted)
+        y = chunk.variables[1] if fit.equation.is_implicit else y
+        return Points(x, y, distances(fit, chunk), fitted)
+
+
+def distances(fit: Fitted, chunk: Chunk) -> Floats:
+    """From the curve, as they enter the loss. One response of several has only its tangent's."""
+    if fit.status == "failed":
+        return np.full(chunk.size, np.nan)
+    if not fit.problem.equation.selector:
+        return nearest_points(fit.problem, fit.outcome, chunk)[0]
+    arrays = list(chunk.variables)
+    fitted = fit.curve(arrays)[0]
+    return (observed(fit, chunk) - fitted) / fit.scatter(arrays, fitted, chunk.weights)
 
 
 def _spans(fit: Fitted, along: int | None, chunk: Chunk) -> list[list[Span]]:

@@ -12,6 +12,7 @@ from symfit.inference.many import FittedMany
 from symfit.inference.responses import places_by_response
 from symfit.report.axis import Axis
 from symfit.report.findings import Findings
+from symfit.report.outline import outline_of
 from symfit.report.plane import plane_of, upright
 from symfit.report.scene import Scene, scene_of
 
@@ -35,6 +36,8 @@ def _of_response(
     fit: Fitted, findings: Findings, places: Sequence[int], may_be_log: bool = True
 ) -> list[Panel]:
     """Its own panel; or if it is complex, its plane and then those of its halves."""
+    if fit.equation.is_implicit:
+        return [Panel(fit, outline_of(fit, findings))]
     parts = findings.by_part(fit)[places[0] : places[-1] + 1]
     panels = [Panel(part, scene_of(part, own, may_be_log)) for part, own in parts]
     if len(panels) == 1:

@@ -112,12 +112,12 @@ def upright(response: Response, planes: Sequence[Scene]) -> list[Scene]:
 
 def in_proportion(scene: Scene, ratio: float) -> Scene:
     """A plane with one scale on both axes, in a frame so many times as wide as it is high."""
-    if not scene.is_plane:
+    if not (scene.is_plane or scene.is_to_scale):
         return scene
 
     def widened(axis: Axis, length: float) -> Axis:
         spare = length - (axis.high - axis.low)
-        is_at_zero = abs(axis.low) < _NEAR_ZERO * (axis.high - axis.low)
+        is_at_zero = scene.is_plane and abs(axis.low) < _NEAR_ZERO * (axis.high - axis.low)
         low = axis.low if is_at_zero else axis.low - spare / 2
         return axis._replace(low=low, high=low + length)
 

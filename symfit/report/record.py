@@ -112,6 +112,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
     optional = {
         "origins": fit.origins,
         "time_units": fit.time_units,
+        "sigma_x": fit.sigma_x,
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
         "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.binding import shown
 from symfit.data.table import Column, Floats
@@ -28,6 +29,14 @@ class Curve(NamedTuple):
     bands: Prediction  # NaN at a pole, so that no line crosses it
 
 
+class Region(NamedTuple):
+    """Where an implicit curve may lie: the places of a grid whose values are within -1 and 1."""
+
+    x: Floats
+    y: Floats
+    values: Floats
+
+
 class Scene(NamedTuple):
     x: Axis
     y: Axis
@@ -41,6 +50,19 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    sigma_x: Floats | None = None
+    region: Region | None = None
+    is_to_scale: bool = False  # both axes are lengths, so that a circle must look like one
+
+
+def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | None:
+    """The standard deviations of a variable, where they are given."""
+    names, columns = fit.equation.variables, sample.variables[len(fit.equation.columns) :]
+    if variable is None or not fit.noise.distance:
+        return None
+    if fit.equation.is_implicit and not fit.sigma_x:  # one sigma for all directions, if any
+        return sample.weights if fit.noise.is_known else None
+    return dict(zip(fit.sigma_x, columns)).get(names[variable])
 
 
 @np.errstate(all="ignore")
@@ -55,6 +77,9 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
         y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
+    sigma_x = None if is_dense else error_bars(fit, sample, along)
+    if sigma_x is not None:
+        x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
 
     predicted = None
     if (asked := findings.predictions) is not None:
@@ -87,6 +112,7 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         along is None,
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
+        sigma_x=sigma_x,
     )
 
 

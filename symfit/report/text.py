@@ -43,7 +43,8 @@ def wrapped(text: str, label: str = "") -> list[str]:
 def binding(fit: Fitted) -> str:
     facts, pairs = fit.labels, [*fit.variables.items()]
     for response, headers in zip(fit.equation.responses, facts.response_headers.values()):
-        pairs += zip(complex_columns(response.left) or response.left.names, headers)
+        if not fit.equation.is_implicit:
+            pairs += zip(complex_columns(response.left) or response.left.names, headers)
     if fit.noise.column and facts.binding.weights is not None:
         parts, keyword = enumerate(fit.equation.parts), fit.noise.column
         weights = {
@@ -51,6 +52,7 @@ def binding(fit: Fitted) -> str:
         }
         common = set(weights.values())
         pairs += [(keyword, common.pop())] if len(common) == 1 else weights.items()
+    pairs += [(f"sigma of {name}", header) for name, header in fit.sigma_x.items()]
     return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
 
 
@@ -92,8 +94,8 @@ def robust_scales(fit: Fitted) -> dict[str, float]:
 
 
 def figure_table(fit: Fitted) -> list[list[str]]:
-    remark = " (weighted)" if fit.noise.column else ""
-    rows = [["Summed squared error", general(fit.sse, 10) + remark]]
+    remark = " (weighted)" if fit.noise.column or fit.sigma_x else ""
+    rows = [[f"Summed squared {'distance' if fit.noise.distance else 'error'}", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
     if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
@@ -101,7 +103,8 @@ def figure_table(fit: Fitted) -> list[list[str]]:
         rows.append(["Degrees of freedom", f"{fit.dof:,}"])
     else:
         rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
-    rows.append(["R²", near_one(fit.r2)])
+    if not fit.equation.is_implicit:
+        rows.append(["R²", near_one(fit.r2)])
     if fit.noise.loss:
         scales = ", ".join(general(scale, 4) for scale in robust_scales(fit).values())
         rows.append(["Robust loss", f"{fit.noise.loss.name}, scale {scales}"])

@@ -36,6 +36,7 @@ from symfit.solve.start.lot import Lot
 from symfit.solve.start.resistant import all_without_outliers, needs_no_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
+from symfit.solve.tidy.tracing import on_own_curves
 
 # A curve that needs more steps than this goes on to the lone fit, which allows more.
 _STEPS = 200
@@ -77,6 +78,8 @@ class _Batch:
         # A kink or a jump has a minimum at many a row, which no evidence tells apart.
         if is_linear or problem.roles.corners:
             self.fit_alone(doubtful)
+        elif len(doubtful) and problem.noise.distance:
+            self.fit_alone(self.from_least_squares(doubtful))
         elif len(doubtful):
             self.borrow_and_search(doubtful)
         if not is_linear:
@@ -97,6 +100,25 @@ class _Batch:
         if self.steps:
             is_settled |= fits.status == state.STEP_LIMIT
         return is_settled
+
+    def from_least_squares(self, which: Indices) -> Indices:
+        """Small errors in the variables move a fit little. Returns the curves that leave doubt."""
+        from symfit.solve.start.distance import need_no_rivals
+
+        problem, plain = self.problem, self.problem.plain
+        if problem.noise.loss:
+            return which
+        if problem.equation.is_implicit:  # whose squares are no guide from afar, so one goes first
+            self.fit_alone(which[:1])
+            first, which = self.best.params[which[0]], which[1:]
+            starts = np.where(problem.fixed, self.starts[which], first)
+            led = solve_each(plain, self.curves.chunk, starts, self.effort, spans=self.some(which).spans)
+        else:
+            led = solve_batch(plain, self.some(which), self.starts[which], None)
+        fits = self.solve(which, led.params, self.effort, tasks.ESTIMATE)
+        is_sure = led.is_sound & need_no_rivals(problem, self.some(which), fits)
+        self.best[which[is_sure]] = fits[is_sure]
+        return which[~is_sure]
 
     def borrow_and_search(self, which: Indices) -> None:
         donors = Donors(self.problem, self.curves, int(which[self.curves.sizes[which].argmax()]))
@@ -159,6 +181,7 @@ class _Batch:
         which = which[self.best.status[which] == state.CONVERGED]
         if len(which):
             curves = all_without_outliers(self.problem, params[which], self.some(which))
+            curves = on_own_curves(self.problem, params[which], curves)
             tidied = tidy(problem, curves, params[which], self.starts[which])
             is_moved = (tidied != params[which]).any(axis=1)
             moved = self.solve(which[is_moved], tidied[is_moved], self.effort, tasks.ESTIMATE)

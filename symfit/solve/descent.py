@@ -145,7 +145,7 @@ def descend(
     if problem.levels > 1:
         pooled = option("pooled", True)
         raise SymfitError(f"{_GD} minimises plain squares. With several responses, add {pooled}.")
-    if len(problem.equation.columns) > _MAX_VARIABLES:
+    if problem.engine.shape.variables > _MAX_VARIABLES:
         raise SymfitError(f"{_GD} takes {_MAX_VARIABLES} variables at most. Leave it out.")
     if rate is not None and rate <= 0:
         raise SymfitError(

@@ -31,6 +31,7 @@ from symfit.solve.start.resistant import (
 )
 from symfit.solve.start.search import Found
 from symfit.solve.tidy import are_untidy, may_need_tidying, tidy
+from symfit.solve.tidy.tracing import on_own_curves
 from symfit.solve.verdict import Verdict, verdict_on
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
@@ -157,12 +158,16 @@ class _Fitter:
         A run of outliers is one, since it may be a peak that was missed; but never a strong one.
         """
         problem, rows, is_measured = self.problem, self.sample, self.is_whole
+        if problem.equation.is_implicit and least_correlation:  # its rows have no order
+            return False
         is_measured &= not problem.is_centred  # whose rows were solved as they came
         if problem.noise.loss and least_correlation:
             rows, is_measured = without_outliers(problem, fit.params, rows), False
         for variable in range(min(len(problem.equation.variables), _MOST_ORDERS)):
             if variable or not is_measured:
                 measuring = problem.only_linear
+                if problem.noise.distance:
+                    measuring = problem.without_loss.holding(problem.is_shape)
                 if problem.noise.loss and not least_correlation:
                     measuring = problem.at_scales_of(fit).holding(problem.is_shape)
                 sample = rows.in_order(variable) if variable else rows
@@ -175,6 +180,7 @@ class _Fitter:
     def tidied(self, params: Floats, sample: Chunk) -> Floats:
         sample = without_outliers(self.problem, params, sample)
         curves = Curves(sample, np.array([[0, sample.size]]))
+        curves = on_own_curves(self.problem, params[None], curves)
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
@@ -183,7 +189,8 @@ class _Fitter:
         if (found := self.search(self.sample)) is None:
             return None
         fit = self.finish_found(found, self.sample, is_trial=True)
-        if self.is_whole or not self.problem.equation.variables:
+        equation = self.problem.equation
+        if self.is_whole or equation.is_implicit or not equation.variables:
             return found._replace(fit=fit)
         found, self.sample = look_at_all_rows(self, found, fit)
         return found

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from symfit.engine.outcome import Outcome
 from symfit.errors import option
+from symfit.formula.tree import evaluate
 from symfit.solve.judge import STATUS_OF, Refit, Rulings, Trouble, judge
 from symfit.solve.problem import Problem
 
@@ -57,6 +60,24 @@ _MESSAGES_ON_ONE = _MESSAGES | {
 }
 
 
+_SCALE = (
+    "An implicit curve stays the same when {names} are all multiplied by one number, so they have "
+    f"no errors. Hold one that is not 0 at 1, with {_FIX}."
+)
+
+
+def _only_scale(problem: Problem, fit: Outcome, names: list[str]) -> bool:
+    """Whether each term of an implicit curve has one of these for a factor."""
+    equation = problem.equation
+    if not equation.is_implicit:
+        return False
+    doubled = {n: (1 + (n in names)) * value for n, value in zip(equation.parameters, fit.params)}
+    place = dict(zip(equation.variables, fit.extent[:, 1]))
+    with np.errstate(all="ignore"):
+        once = evaluate(equation.model, dict(zip(equation.parameters, fit.params)) | place)
+        return bool(np.isclose(evaluate(equation.model, doubled | place) / once, 2.0))
+
+
 def listed(names: list[str]) -> str:
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
@@ -65,6 +86,8 @@ def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
     trouble, names, warnings = Trouble(ruling.trouble), problem.names(ruling.culprits), []
     if trouble in _MESSAGES:
         message = (_MESSAGES_ON_ONE if len(names) == 1 else _MESSAGES)[trouble]
+        if trouble == Trouble.DEPENDENT and _only_scale(problem, fit, names):
+            message = _SCALE
         x = (*problem.equation.variables, "x")[0]
         warnings.append(message.format(names=listed(names), x=x, steps=f"{fit.steps:.0f}"))
     if ruling.explains_nothing:

@@ -12,6 +12,7 @@ from symfit.data.rows.origins import Origins, counted, origin_of
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Melted
+from symfit.data.selection.supplied import Supplied
 from symfit.data.selection.wrappers import ROW_NUMBER, CommonRows, Elapsed, Numbered
 from symfit.data.table import COPIED_BYTES, Floats, Table
 from symfit.errors import SymfitError, option
@@ -46,6 +47,9 @@ def reading_of(
         table = filtered = Filtered(table, selection.condition)
     if selection.required:
         table = CommonRows(table, selection.required)
+    if binding.supplies:
+        anchor, is_implicit = binding.variables[0], binding.equation.is_implicit
+        table = Supplied(table, binding.supplies, anchor, is_implicit)
     if table.columns[binding.response].kind == "date":
         table = Elapsed(table, binding.response)
     return Reading(table, binding, is_sigma, source, selection, filtered)

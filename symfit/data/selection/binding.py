@@ -16,13 +16,17 @@ from symfit.data.selection.claims import (
 from symfit.data.selection.headers import merged_under, shown
 from symfit.data.selection.melting import Stack
 from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
+from symfit.data.selection.supplied import Supply
+from symfit.data.selection.uncertainties import claim_sigmas, with_distance
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.errors import SymfitError, either, option
+from symfit.formula.distance import Distance
 from symfit.formula.equation import (
     Equation,
     default_variables,
     exponents_of_e,
+    in_order,
     is_axis,
     make_equation,
     no_variable,
@@ -44,6 +48,8 @@ class Binding(NamedTuple):
     by: tuple[int, ...]
     stack: Stack | None = None
     extras: tuple[int, ...] = ()  # what else the pass reads beside the variables: the parts
+    supplies: tuple[Supply, ...] = ()  # more columns, after all those of the melted table
+    distance: Distance | None = None  # where the variables have errors
 
     @property
     def inputs(self) -> tuple[int, ...]:
@@ -55,15 +61,22 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     """The options have the first word, then the headers; the rest is guessed, if it is plain."""
     binder = _Binder(text, columns, claims)
     binder.follow_options()
+    sigmas = claim_sigmas(binder.pool, claims.sigma_x)
     binder.match_statements()
     binder.pair_two_columns()
     binder.match_headers()
     binder.match_groups()
     binder.require_a_variable()
-    binder.find_response()
-    binder.find_x()
+    if binder.formula.is_implicit:
+        binder.find_coordinates()
+    else:
+        binder.find_response()
+        binder.find_x()
     binder.check()
-    return binder.binding()
+    binding = binder.binding()
+    if sigmas or binding.equation.is_implicit:
+        return with_distance(binder.pool, binding, sigmas, binder.by, claims.is_sigma)
+    return binding
 
 
 class _Binder:
@@ -161,6 +174,8 @@ class _Binder:
         """The only two columns of values are x and the response, whatever they are called."""
         pool, x, response = self.pool, self.x, self.response_name or "y"
         if not (x and self._is_x_open) or self.responses or {"y", "Y"} & set(self.open_names):
+            return
+        if self.formula.is_implicit:
             return
         pair = pool.of_kind("number")
         pair = pair if len(pair) == 2 else pool.of_kind("date") + pair
@@ -269,6 +284,16 @@ class _Binder:
             if not any(pool.is_named(column, x) for column in self.responses):
                 self.bound[x] = ROW_NUMBER
 
+    def find_coordinates(self) -> None:
+        """An implicit curve has no response. Its x and y are the columns left, if no more are."""
+        if self.responses or HEADER in self.by:
+            remedy = f"Choose each variable's column, as in {column_option('NAME', 'COLUMN')}."
+            self.pool.fail("An implicit curve has no response to choose columns for.", remedy)
+        names = sorted(n for n in self.open_names if is_axis(n) and n not in self.bound)
+        if len(rest := self.pool.of_kind("number", "date")) == len(names):
+            self.bound |= zip(names, map(self.pool.take, rest))
+            self.guessed += rest
+
     def check(self) -> None:
         pool = self.pool
         for name in self.open_names:
@@ -324,8 +349,10 @@ class _Binder:
                 )
 
     def binding(self) -> Binding:
-        names = self.claims.variables or tuple(name for name in self.names if name in self.bound)
-        self._refuse_captured_parameters(names)
+        bound = (name for name in self.names if name in self.bound)
+        names = self.claims.variables or in_order(self.formula, bound)
+        if not (self.formula.is_implicit and len(names) == 2):  # which it needs
+            self._refuse_captured_parameters(names)
         self.stated.refuse_constants(names)
         equation = make_equation(self.text, names, "e" in self.claims.parameters, self.places)
         variables = tuple(self.bound[name] for name in names)
@@ -337,6 +364,8 @@ class _Binder:
                 self.pool.fail("With one response, a constant needs no name.", "Give it alone.")
             self.weights = [source]
         weights = self.weights[0] if self.weights else None
+        if equation.is_implicit:  # whose response is supplied later
+            return Binding(equation, variables, ROW_NUMBER, weights, self.by)
         if len(self.responses) == 1 and HEADER not in self.by:
             return Binding(equation, variables, self.responses[0], weights, self.by)
         stack = self._stack()

@@ -25,6 +25,7 @@ class Claims(NamedTuple):
     parameters: tuple[str, ...] = ()
     variables: tuple[str, ...] | None = None
     is_sigma: bool = False  # what the weights are
+    sigma_x: tuple[str, ...] = ()
 
 
 def column_option(name: str, column: Selector) -> str:

@@ -87,6 +87,8 @@ def _branched(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcome
 
 def _at_one_scale(problem: Problem, apart: Outcome) -> Problem:
     """Robust losses add up over groups, and compare, only at one scale."""
+    if problem.noise.distance and not problem.noise.loss:
+        return problem
     if not problem.noise.loss or problem.noise.bend:
         return problem if problem.noise.loss else problem.plain
     scales = apart.robust_scale[apart.is_sound & (apart.dof > 0) & ~apart.is_exact]

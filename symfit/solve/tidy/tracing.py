@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.groups import spans_of
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
@@ -81,6 +82,26 @@ def _responses(side: Node, values: Floats) -> Floats:
 def _draw(equation: Equation, points: list[Floats], params: Floats) -> Floats:
     values = dict(zip(equation.parameters, params.T[:, :, None]))
     return evaluate(equation.model, values | dict(zip(equation.columns, points)))
+
+
+@np.errstate(all="ignore")
+def on_own_curves(problem: Problem, params: Floats, curves: Curves) -> Curves:
+    """Rows whose least squares are these fits. Those of a fit by distance lie on its curve."""
+    if not problem.noise.distance:
+        return curves
+    equation, sizes = problem.equation, curves.sizes
+    spans = spans_of(sizes)
+    own = np.arange(sizes.sum()) - spans[:, 0].repeat(sizes)
+    rows = own + curves.spans[:, 0].repeat(sizes)
+    chunk = curves.chunk.each(lambda c: c[rows if len(c) == curves.chunk.size else own])
+    values = dict(zip(equation.parameters, params.repeat(sizes, axis=0).T))
+    response = evaluate(equation.model, values | dict(zip(equation.columns, chunk.variables)))
+    parts = chunk.variables[len(equation.variables)] if equation.selector else 0 * own
+    for place, part in enumerate(equation.parts):
+        response = np.where(parts == place, _responses(part.left, response), response)
+    is_drawn = np.isfinite(response)  # a row's error may have carried it past the curve's end
+    counts = np.bincount(np.arange(len(sizes)).repeat(sizes)[is_drawn], minlength=len(sizes))
+    return Curves(chunk._replace(response=response).take(is_drawn), spans_of(counts))
 
 
 class Tracing(NamedTuple):
