@@ -22,11 +22,13 @@ from symfit.data.rows.reading import Reading, reading_of
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.rows.unstacking import side_by_side
 from symfit.data.selection.wrappers import ROW_NUMBER
+from symfit.data.selection.binding import Binding
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
 from symfit.formula.equation import Equation
 from symfit.inference.derived import Derived
+from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.many import FittedMany
 from symfit.inference.parts import parts_of
@@ -64,7 +66,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
             _check_table_is_as_fitted(rows)
         of_table = _unstacked_blocks if parts[1:] else _table_blocks
         headers, blocks = list(written.values()), partial(of_table, rows, list(written))
-    added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _ADDED]
+    added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _added_names(fit)]
     names = _distinct([*headers, *added])
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -82,6 +84,19 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
     _write(path, table.paths, batches(), schemas if may_widen else tuple)
 
 
+def _added_names(fit: Fitted) -> list[str]:
+    names = [] if fit.equation.is_implicit else list(_ADDED)
+    if fit.noise.distance and not fit.problem.equation.selector:
+        names += ["distance", *(f"{name}_nearest" for name in fit.noise.distance.uncertain)]
+    return names
+
+
+def _of_own(binding: Binding, items: Sequence[Any]) -> list[Any]:
+    """Of a part's columns after the variables, those that are not supplied only for the pass."""
+    shown = sum(supply.is_sigma for supply in binding.supplies)
+    return [*items[:shown], *items[len(binding.supplies) :]]
+
+
 def _prefixes(equation: Equation) -> list[str]:
     """For each part's columns: `A_`, `Z_real_`; and none where there is only one."""
     names = (re.sub(r"(real|imag)\((.+)\)", r"\2_\1", part.name) for part in equation.parts)
@@ -92,8 +107,11 @@ def _held_headers(fit: Fitted, reading: Reading, written: dict[int, str]) -> lis
     """For `_fitted_blocks`."""
     labels, equation = fit.labels, fit.equation
     if not equation.selector:
-        return [written.get(column, labels.header(column)) for column in reading.columns]
+        count, columns = len(equation.variables), reading.columns
+        columns = [*columns[:count], *_of_own(reading.binding, columns[count:])]
+        return [written.get(column, labels.header(column)) for column in columns]
     headers, extras = [*fit.variables.values()], reading.binding.extras[1:]
+    extras = tuple(_of_own(reading.binding, extras))
     for place, prefix in enumerate(_prefixes(equation)):
         headers += [*(prefix + labels.header(c) for c in extras), labels.part_header(place)]
         headers += [f"{prefix}{fit.noise.column}"] * (reading.binding.weights is not None)
@@ -104,7 +122,8 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     """The header of each column to write. A wide table is written as it was stacked."""
     if fit.equation.selector:
         return dict(enumerate(column.name for column in reading.source.columns))
-    headers = dict(enumerate(column.name for column in reading.table.columns))
+    columns = reading.table.columns[: -len(reading.binding.supplies) or None]
+    headers = dict(enumerate(column.name for column in columns))
     if stack := reading.binding.stack:
         names = fit.equation.response_name, "sigma" if reading.is_sigma else "weights"
         headers |= {stack.column_of(place): names[place] for place in range(len(stack.piles))}
@@ -227,7 +246,8 @@ def _fitted_blocks(rows: Rows) -> Iterator[Block]:
         whole = side_by_side(stacked, count, parts) if equation.selector else [stacked]
         for stretch in slices(whole[0].size):
             chunks = [chunk.take(stretch) for chunk in whole]
-            variables, own = chunks[0].variables[:count], (c.columns[count:] for c in chunks)
+            variables = chunks[0].variables[:count]
+            own = (_of_own(rows.reading.binding, chunk.columns[count:]) for chunk in chunks)
             cells = [_numbers(column) for column in itertools.chain(variables, *own)]
             for variable, origin in rows.origins.items():
                 cells[variable] = from_times(origin.times(variables[variable]))
@@ -241,6 +261,9 @@ def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:
         arrays = list(chunk.variables or [chunk.response])
         value, confidence, prediction, _ = fit.bands(arrays, level, weights)
         columns = [value, observed(fit, chunk) - value, *confidence, *prediction]
+        if fit.noise.distance and not fit.problem.equation.selector:
+            distances, moved = nearest_points(fit.problem, fit.outcome, chunk._replace(weights=weights))
+            columns = [*([] if fit.equation.is_implicit else columns), distances, *moved]
     # where() and max() would make a number of a missing variable.
     has_gap = np.logical_or.reduce([np.isnan(values) for values in chunk.variables])
     return [_numbers(np.where(has_gap, np.nan, column)) for column in columns]

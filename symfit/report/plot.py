@@ -43,6 +43,7 @@ MOST_PANELS = 24
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
+_OUTLINE_RATIO, _ABOVE_RESIDUALS = 1.8, 3.2
 _SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
 
 
@@ -82,12 +83,12 @@ def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Fig
 
 def _draw_panel(figure: Figure, cell: SubplotSpec, panel: Panel, level: float) -> Axes:
     """The curve, with its residuals below it. Returns the curve's axes."""
-    scene = in_proportion(panel.scene, _PLANE_RATIO)
+    scene = in_proportion(panel.scene, _PLANE_RATIO if panel.scene.is_plane else _OUTLINE_RATIO)
     if scene.is_plane:
         main = figure.add_subplot(cell)
         frame(main, scene.x, scene.y)
     else:
-        halves = cell.subgridspec(2, 1, height_ratios=[3.2, 1])
+        halves = cell.subgridspec(2, 1, height_ratios=[_ABOVE_RESIDUALS, 1])
         main = figure.add_subplot(halves[0])
         below = figure.add_subplot(halves[1], sharex=main)
         frame(main, scene.x._replace(label=""), scene.y)
@@ -95,6 +96,8 @@ def _draw_panel(figure: Figure, cell: SubplotSpec, panel: Panel, level: float) -
         main.tick_params(which="both", labelbottom=False)
         main.xaxis.get_offset_text().set_visible(False)
         _draw_residuals(below, scene)
+        if scene.is_to_scale:  # so that the residuals stay under their points
+            below.set_box_aspect(1 / (_OUTLINE_RATIO * _ABOVE_RESIDUALS))
         figure.align_ylabels([main, below])
     _draw_scene(main, scene, level, panel.fit.noise)
     return main
@@ -184,6 +187,8 @@ def _draw_scene(
     x, (_, confidence, prediction, _) = placed(scene.x, scene.curve.x), scene.curve.bands
     if scene.is_plane:
         axes.set_aspect("equal")
+    if scene.is_to_scale:
+        axes.set_box_aspect(np.ptp(scene.y.ends) / np.ptp(scene.x.ends))
     if scene.densities:
         _draw_density(axes, scene.densities[0], "data (darker is denser)")
     else:
@@ -211,6 +216,11 @@ def _draw_scene(
                 zorder=2,
                 label=f"{percent(level)} {name}",
             )
+    if scene.region:
+        across, up, values = scene.region
+        shade: dict[str, Any] = {"colors": BLUE, "alpha": 0.25, "zorder": 2}
+        axes.contourf(placed(scene.x, across), placed(scene.y, up), values, [-1, 1], **shade)
+        axes.fill([], [], color=BLUE, alpha=0.25, lw=0, label=f"{percent(level)} confidence")
     _draw_predictions(axes, scene)
     _draw_inversions(axes, scene)
 
@@ -224,11 +234,12 @@ def _draw_points(
     style: dict[str, Any] = {"color": INK, "rasterized": count > _MOST_VECTOR_POINTS}
     style |= {"zorder": 5 if count <= 200 else 3}  # few points go over the curve, many under it
     style |= {"marker": "o", "markersize": size, "markeredgewidth": 0, "linestyle": "none"}
-    if sigma is None or count > _MOST_ERROR_BARS:
+    sigma_x = scene.sigma_x if label == "data" and scene.x.origin is None else None
+    if (sigma is None and sigma_x is None) or count > _MOST_ERROR_BARS:
         axes.plot(x, y, label=label, alpha=opacity, **style)
     else:
         bars: dict[str, Any] = {"elinewidth": size / 5, "ecolor": (GREY, opacity**2)}
-        axes.errorbar(x, y, sigma, label=f"{label} ± σ", **bars, **style)
+        axes.errorbar(x, y, sigma, sigma_x, label=f"{label} ± σ", **bars, **style)
 
 
 def _draw_density(axes: Axes, density: Density, label: str | None = None) -> None:

@@ -184,8 +184,8 @@ def _interval_headings(findings: Findings) -> list[str]:
 def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
-    names = fit.equation.variables
-    rows = [[*names, unparse(fit.equation.response), *_interval_headings(findings), ""]]
+    names, left = fit.equation.variables, unparse(fit.equation.response)
+    rows = [[*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]]
     for i in range(len(value)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
@@ -196,9 +196,8 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
 
 
 def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
-    rows = [
-        [unparse(fit.equation.response), *fit.equation.variables, *_interval_headings(findings)]
-    ]
+    names = [*fit.equation.variables, unparse(fit.equation.response)]
+    rows = [[names[1], names[0], *_interval_headings(findings)]]  # an implicit curve reaches a y
 
     for value, solutions in findings.inversions:
         for x, *bands in solutions:
