@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+FIT = "fit"  # what a formula of the noise calls the fitted value
+
 
 class Likelihood(NamedTuple):
     """Rows are divided by the root of the variance (Fisher scoring); the deviance judges a step.
@@ -18,6 +20,7 @@ class Likelihood(NamedTuple):
     is_at_edge: str = ""  # whether the row is likeliest at the edge of that domain
     pull: str = ""  # (y - fit)/variance, with its limit at that edge
     is_valid: str = "variance > 0"
+    shown: str = ""  # the variance for people, if that differs
     extras: tuple[str, ...] = ()  # the columns that only the variance uses
     takes_trials: bool = False  # rows are shares of successes, and their weights the trials
 
@@ -57,3 +60,20 @@ GAMMA = Likelihood(
     inside="where(fit < knee*y, knee*y, fit)",
     is_valid="fit > 0",
 )
+
+
+class Weighing(NamedTuple):
+    """Sigmas or weights that were given as formulas."""
+
+    texts: tuple[str, ...]  # by part, as typed
+    whole: str  # for all parts, in the equation's names
+    others: tuple[str, ...]  # the columns in it that the equation lacks
+    has_fit: bool
+    is_sigma: bool
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """A sigma that has turned negative is refused like any other, though its square is not."""
+        variance = f"({self.whole})*abs({self.whole})" if self.is_sigma else f"1/({self.whole})"
+        shown = f"({self.whole})**2" if self.is_sigma else ""
+        return Likelihood(variance, shown=shown, extras=self.others)

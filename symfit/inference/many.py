@@ -105,6 +105,10 @@ class FittedMany:
         return self.outcome.plain_sse.copy()
 
     @lazy
+    def deviance(self) -> Floats:
+        return self.outcome.plain_deviance + (0.0 if self.noise.name else np.nan)
+
+    @lazy
     def dof(self) -> Floats:
         return self.outcome.dof.copy()
 

@@ -33,6 +33,7 @@ class Problem:
     upper: Floats
     threads: int = 1
     may_centre: bool = True  # not as the least squares of a likelihood, whose outcomes it reads
+    give: float = 0.0  # of the wall round a likelihood's domain, where a larger fit sets it
     is_reduced: bool = False  # other parameters are solved inside it, so none is linear any more
     shape: Shape | None = None  # where the parameters are other than the formula's own
     factors: Floats | None = (
@@ -63,7 +64,7 @@ class Problem:
         goal.is_held[:], goal.is_linear[:] = self.fixed | self.is_threshold, self.is_linear
         goal.is_signal[:], goal.is_variance_known = self.engine.shape.is_signal, noise.is_known
         goal.lower[:], goal.upper[:], goal.is_rounded = self.lower, self.upper, self.is_reduced
-        goal.levels = self.levels
+        goal.levels, goal.give = self.levels, self.give
         if self.factors is not None:
             goal.factors[:] = self.factors
         if noise.loss:

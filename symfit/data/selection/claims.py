@@ -25,6 +25,13 @@ class Claims(NamedTuple):
     parameters: tuple[str, ...] = ()
     variables: tuple[str, ...] | None = None
     is_sigma: bool = False  # what the weights are
+    sigma_x: tuple[str, ...] = ()
+    noise: str | None = None
+
+    @property
+    def keyword(self) -> str:
+        """Of the option that gave the weights."""
+        return "sigma" if self.is_sigma else "trials" if self.noise == "binomial" else "weights"
 
 
 def column_option(name: str, column: Selector) -> str:

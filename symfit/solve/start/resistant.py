@@ -189,6 +189,10 @@ def find_start(
         from symfit.solve.start.distance import search_by_distance
 
         squares, look = problem.without_loss, search_by_distance
+    if problem.noise.likelihood:
+        from symfit.solve.start.scored import search_by_deviance
+
+        squares, look = problem, search_by_deviance
     if not problem.noise.loss:
         return look(squares, chunk, given, hints)
     # Of the losses, Cauchy's is the one that a far row cannot drag away from a good candidate.
