@@ -163,11 +163,10 @@ class Fitted:
         """What multiplies the variance that the noise gives a row."""
         return 1.0 if self.noise.is_known else float(self.outcome.variance)
 
-    def refuse_if_joint(self, what: str) -> None:
+    def refuse_if_joint(self, what: str, remedy: str = "Fit it without sharing.") -> None:
         if self.joint_sse is not None:
             raise SymfitError(
-                f"One group of a fit with shared parameters has no {what} of its own. "
-                "Fit it without sharing."
+                f"One group of a fit with shared parameters has no {what} of its own. {remedy}"
             )
 
     @property

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from symfit.data.rows.chosen import ChosenGroups
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.groups import Groups, Part, thinned
 from symfit.data.rows.stores import Rows
@@ -18,6 +19,7 @@ from symfit.data.table import COPIED_BYTES, Floats
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import SymfitError, spelled
 from symfit.inference.estimate import Estimate, labels_of
+from symfit.inference.fitted import Fitted
 from symfit.inference.responses import Figures, by_response
 from symfit.lazy import lazy
 from symfit.solve.judge import STATUS_OF, Trouble
@@ -182,6 +184,12 @@ class FittedMany:
         by_part = list(zip(*(np.split(each, solutions.firsts[1:-1]) for each in given)))
         found = self._groups.map(partial(_equivalents_in, problem), by_part)
         return [sets for part in found for sets in part]
+
+    def chosen(self, is_chosen: Any, factors: Floats | None = None) -> ChosenGroups:
+        """Some of the curves, to fit again. `factors` multiply their weights."""
+        if self._groups.is_borrowed:
+            _ = Fitted(*self.one(int(is_chosen.argmax()))).rows  # refused if they have changed
+        return ChosenGroups(self._groups, self._solutions.firsts, is_chosen, factors)
 
     def one(self, curve: int) -> tuple[Estimate, Rows]:
         """One curve's estimate, and its rows."""

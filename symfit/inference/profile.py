@@ -8,6 +8,7 @@ That follows one valley of the error. Where it bends, a search at each end looks
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
 
 # Only the error of each fit is used, and that is off by the square of this tolerance.
-_EFFORT = Effort(1e-5, 300)
+EFFORT = Effort(1e-5, 300)
 _FURTHEST = 1e7  # standard errors, past which the interval is open
 # Until the end is bracketed, the distance grows by this factor at most, so each start stays near.
 _GROWTH = 3
@@ -51,7 +52,7 @@ _MOST_VALLEYS = 12  # a wave has no end of them
 _FAR, _RELIEF = 100, 0.01
 
 
-class _Walk:
+class Walk:
     """From the best fit to one end of parameter `j`.
 
     A place is the parameter times `sign`, so it always rises. It is not counted from the best fit,
@@ -80,6 +81,12 @@ class _Walk:
     def scale(self, place: float) -> float:
         return min(place - self.origin, abs(place) or math.inf)
 
+    def solve(self, problem: Problem, start: Floats) -> Outcome:
+        return solve_rows(problem, self.rows, start, EFFORT)
+
+    def fit_afresh(self, start: Floats) -> Outcome:
+        return fit_rows(replace(self.held, start=start), self.rows, start).outcome
+
     def rise_of(self, found: Outcome) -> float:
         return math.sqrt(max((found.objective - self.best.objective) / self.best.variance, 0.0))
 
@@ -94,12 +101,12 @@ class _Walk:
         for _ in range(_MOST_TRIES):
             start = params + along * (place - inside)
             start[self.j] = self.sign * place
-            found = solve_rows(held, self.rows, start, _EFFORT)
+            found = self.solve(held, start)
             distance = (place - self.origin) / self.error
             may_have_strayed = growth == _SLOW_GROWTH or distance > _STRAYED * goal
             if may_have_strayed and not self.rise_of(found) < goal:
                 start[:] = np.where(held.fixed, start, params)
-                again = solve_rows(held, self.rows, start, _EFFORT)
+                again = self.solve(held, start)
                 found = found if found.objective <= again.objective else again
             rise = self.rise_of(found)
             narrowest = max(_NARROW * self.scale(place), 2 * math.ulp(place))
@@ -128,7 +135,7 @@ class _Walk:
         start = self.held.start.copy()
         start[self.j] = self.sign * place
         try:
-            found = fit_rows(replace(self.held, start=start), self.rows, start).outcome
+            found = self.fit_afresh(start)
         except SymfitError:  # the formula has no value there
             return None
         return found if self.rise_of(found) < self.goal else None
@@ -140,7 +147,7 @@ class _Walk:
         start = self.params.copy()
         for place in self.place - self.scale(self.place) * _PROBES:
             start[self.j] = self.sign * place
-            found = solve_rows(self.held, self.rows, start, _EFFORT)
+            found = self.solve(self.held, start)
             if not self.rise_of(found) < self.goal and self.search(place) is None:
                 return float(place)
         return None
@@ -152,7 +159,7 @@ class _Walk:
         is_at_fence |= (self.params == self.held.upper) & (self.params < wider.upper)
         if not is_at_fence.any():
             return False
-        freed = solve_rows(wider, self.rows, self.params, _EFFORT)
+        freed = self.solve(wider, self.params)
         return self.rise_of(freed) < (1 - _RELIEF) * self.goal
 
     def explore(self, blur: Blur) -> None:
@@ -177,25 +184,32 @@ class _Walk:
             )
 
 
-def profile(fit: Fitted, level: float) -> dict[str, Interval]:
-    """An end is infinite, or at a bound, where the data set no limit on that side."""
-    fit.refuse_if_joint("profile intervals")
-    goal, problem, rows = fit.quantile(level), fit.problem, fit.rows
-    if fit.noise.loss:
-        problem = problem.at_scales_of(fit.outcome)
-        # The loss is flatter than the squares by its mean slope, so its rise counts for more.
-        goal *= math.sqrt(fit.outcome.mean_slope)
-    errors, values = fit.stderr, fit.params
-    intervals = {n: Interval(values[n] - e, values[n] + e) for n, e in errors.items()}
-    pairs = {
-        name: [_Walk(fit.outcome, rows, problem, j, sign, goal) for sign in (-1.0, 1.0)]
-        for j, (name, error) in enumerate(errors.items())
-        if error > 0
-    }
-    walks = [walk for pair in pairs.values() for walk in pair]
+def goal_and_problem(fit: Fitted, level: float) -> tuple[float, Problem]:
+    """The rise at which an interval ends, and the problem in which it is measured."""
+    if not fit.noise.loss:
+        return fit.quantile(level), fit.problem
+    # The loss is flatter than the squares by its mean slope, so its rise counts for more.
+    goal = fit.quantile(level) * math.sqrt(fit.outcome.mean_slope)
+    return goal, fit.problem.at_scales_of(fit.outcome)
+
+
+def walk_ends(walks: Sequence[Walk], fit: Fitted, rows: Rows) -> Floats:
+    """A row for each pair of walks, down and up."""
     if not all(walk.is_straight for walk in walks):
         with np.errstate(all="ignore"):
             blur = Blur(fit, rows)
             for walk in walks:
                 walk.explore(blur)
-    return intervals | {name: Interval(low.end, high.end) for name, (low, high) in pairs.items()}
+    return np.reshape([walk.end for walk in walks], (-1, 2))
+
+
+def profile(fit: Fitted, level: float) -> dict[str, Interval]:
+    """An end is infinite, or at a bound, where the data set no limit on that side."""
+    fit.refuse_if_joint("profile intervals", "Call profile() on the whole fit.")
+    (goal, problem), rows = goal_and_problem(fit, level), fit.rows
+    errors, values = fit.stderr, fit.params
+    intervals = {n: Interval(values[n] - e, values[n] + e) for n, e in errors.items()}
+    free = {name: j for j, (name, error) in enumerate(errors.items()) if error > 0}
+    walks = [Walk(fit.outcome, rows, problem, j, s, goal) for j in free.values() for s in (-1.0, 1.0)]
+    ends = walk_ends(walks, fit, rows).tolist()
+    return intervals | {name: Interval(*pair) for name, pair in zip(free, ends)}

@@ -152,8 +152,7 @@ def assumption(fit: Fitted) -> str:
     if not fit.problem.is_shape.any():
         return sentence
     profile = spelled(either(python="profile()", command="--profile"))
-    advice = f"; {profile} checks them" if fit.joint_sse is None else ""
-    return f"{sentence} They are linear approximations{advice}."
+    return f"{sentence} They are linear approximations; {profile} checks them."
 
 
 def _place(fit: Fitted, variable: int, value: float) -> str:

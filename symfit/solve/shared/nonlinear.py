@@ -42,7 +42,7 @@ class _Minimum(NamedTuple):
     own: list[Floats]  # their parameters, by part
 
 
-def _fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float, Floats]:
+def fit_apart(problem: Problem, part: Part, starts: Floats) -> tuple[Floats, float, Floats]:
     """Each group's own parameters, searched if need be, or NaN if it fails; their loss; and the
     squares that each part of the response is left with."""
     starts = np.where(problem.fixed, problem.start, starts)
@@ -77,7 +77,7 @@ def _squared_lengths(problem: Problem, part: Part, params: Floats) -> Floats:
     return np.nansum(np.diagonal(fits.swept, axis1=1, axis2=2), axis=0)[:-1]
 
 
-def _reduce(
+def reduced(
     problem: Problem, keeps_weights: bool, precise: bool, part: Part, starts: Floats
 ) -> tuple[Floats, Floats]:
     """What a worker returns: its groups' parameters, and the sum of their outcomes."""
@@ -135,7 +135,7 @@ class _Descent:
         precise = self.needs_precision or request.care == state.IN_PAIRS
         problem = self.problem.at_factors(request.factors)
         inner = joint.inner(problem, self.is_shared, request.point, request.bend)
-        reduce = partial(_reduce, inner, bool(request.stretch), precise)
+        reduce = partial(reduced, inner, bool(request.stretch), precise)
         params, sums = zip(*self.groups.map(reduce, self.own))
         total = Outcome(np.sum(sums, axis=0), self.problem.engine.columns)
         loss = total.sse if self.problem.noise.loss else total.objective
@@ -182,7 +182,7 @@ class _Descent:
         self.own, fit = starts, None
         for _ in range(_MOST_ROUNDS):
             held = held_at(problem.at_factors(fit.factors) if fit else problem, is_shared, values)
-            apart = groups.map(partial(_fit_apart, held), self.own)
+            apart = groups.map(partial(fit_apart, held), self.own)
             own, losses, squares = zip(*apart)
             if fit and not sum(losses) < fit.objective * (1 - _ROUND_GAIN):
                 break
