@@ -17,6 +17,7 @@ from symfit.engine import tasks
 from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
+from symfit.formula.distance import Distance, own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.shaped import shaped
@@ -169,7 +170,7 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 def source_of(equation: Equation) -> str:
     settings = Settings(bounds=shaped(equation).limits, levels=len(equation.responses))
-    return assemble(blueprint_of(equation), settings)
+    return assemble(blueprint_of(equation, own_distance(equation)), settings)
 
 
 @lru_cache(maxsize=KEPT_MODELS)

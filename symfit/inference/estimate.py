@@ -38,6 +38,8 @@ class Labels(NamedTuple):
         return binding.weights if pile and binding.weights is not None else binding.response
 
     def part_header(self, part: int, of_weights: bool = False) -> str:
+        if of_weights and self.binding.weighing:
+            return self.binding.weighing.texts[part]
         source = self._cells(of_weights, part)
         if isinstance(source, Half):
             return f"{source.which}({self.header(source.column)})"

@@ -9,9 +9,11 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.origins import Origins, counted, origin_of
+from symfit.data.selection.admission import Admitted
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Melted
+from symfit.data.selection.supplied import Supplied
 from symfit.data.selection.wrappers import ROW_NUMBER, CommonRows, Elapsed, Numbered
 from symfit.data.table import COPIED_BYTES, Floats, Table
 from symfit.errors import SymfitError, option
@@ -46,8 +48,16 @@ def reading_of(
         table = filtered = Filtered(table, selection.condition)
     if selection.required:
         table = CommonRows(table, selection.required)
+    if binding.supplies:
+        anchor, is_implicit = (
+            (*binding.variables, binding.response)[0],
+            binding.equation.is_implicit,
+        )
+        table = Supplied(table, binding.supplies, anchor, is_implicit)
     if table.columns[binding.response].kind == "date":
         table = Elapsed(table, binding.response)
+    if binding.noise or binding.weighing:
+        table = Admitted(table, binding)
     return Reading(table, binding, is_sigma, source, selection, filtered)
 
 

@@ -115,9 +115,9 @@ def _is_positive(text: str) -> bool:
 
 
 def weights_by_part(
-    equation: Equation, given: dict[str, int | float], is_sigma: bool
+    equation: Equation, given: dict[str, int | float], name_of_option: str
 ) -> list[Source]:
-    keyword = option("sigma" if is_sigma else "weights")
+    keyword = option(name_of_option)
     responses = [equation.responses[part.response].name for part in equation.parts]
     known = dict.fromkeys([*(part.name for part in equation.parts), *responses])
     for name in given.keys() - known:
@@ -125,10 +125,15 @@ def weights_by_part(
         raise SymfitError(f"{keyword} names {name!r}, but the responses are {names}.")
     sources: list[Source] = []
     for part, response in zip(equation.parts, responses):
-        if is_sigma and not given.keys() & {part.name, response}:
+        if name_of_option != "weights" and not given.keys() & {part.name, response}:
             name = part.name if part.name.isidentifier() else response
-            example = either(python=f'sigma={{…, "{name}": "COL"}}', command=f"--sigma {name}=COL")
-            raise SymfitError(f"{keyword} gives no errors for {name}. Add them, as in {example}.")
+            example = either(
+                python=f'{name_of_option}={{…, "{name}": "COL"}}',
+                command=f"--{name_of_option} {name}=COL",
+            )
+            raise SymfitError(
+                f"{keyword} gives no {'errors' if name_of_option == 'sigma' else 'trials'} for {name}. Add them, as in {example}."
+            )
         sources.append(given.get(part.name, given.get(response, 1.0)))
     return sources
 
