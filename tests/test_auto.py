@@ -92,6 +92,7 @@ def test_the_command_compares_and_emits(command, tmp_path):
     [
         (["poly(x, auto)", "examples/houses.csv", "--robust", "huber"], "--robust"),
         (["poly(dose, auto)", "examples/doses.csv", "--by", "1"], "--by"),
+        (["poly(x, auto)", "examples/houses.csv", "--weights", "1/fit"], "fitted value"),
         (["poly(x, auto)", "--explain"], "needs data"),
         (["poly(x, auto)", "--emit", "-"], "needs data"),
         (["poly(x, auto) + c2*sin(x)", "examples/houses.csv"], "rename c2"),
@@ -101,3 +102,15 @@ def test_refusals(command, words, name):
     ran = command(*words)
     assert (ran.status, ran.out) == (2, "")
     assert "auto" in ran.err and name in ran.err
+
+
+def test_counts_show_a_faint_peak_beside_a_strong_one():
+    mean = 3 + peak("gaussian", X, 3e5, 30, 6) + peak("gaussian", X, 80, 70, 5)
+    counts = np.random.default_rng(0).poisson(mean)
+    result = symfit.fit(AUTO, x=X, y=counts, noise="poisson")
+    assert_allclose([each.centre.value for each in result.peaks], [30, 70], atol=0.7)
+    assert_same_fit(result, symfit.fit(TWO, x=X, y=counts, noise="poisson"))
+    counts = np.random.default_rng(0).poisson(
+        peak("lorentzian", X, 900, 30, 6) + peak("lorentzian", X, 500, 70, 5)
+    )
+    assert len(symfit.fit("peaks(lorentzian, x, auto)", x=X, y=counts, noise="poisson").peaks) == 2

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import Rows
-from symfit.errors import option
+from symfit.errors import SymfitError, option
 from symfit.formula.counts import (
     MOST,
     Counts,
@@ -106,7 +106,7 @@ class _Chooser:
             unset = self.names(MOST) - self.names(Counts(counts.degree, near.peaks))
             start = {name: value for name, value in known.items() if name not in unset}
         solution = fit_rows(problem, self.rows, start_values(problem, start))
-        self.fits[counts] = Fitted(estimate_of(problem, self.rows, solution))
+        self.fits[counts] = Fitted(estimate_of(problem, self.rows, solution), self.rows)
 
     def bic(self, counts: Counts) -> float:
         """A parameter that has ended at a bound was still free, and counts."""
@@ -145,17 +145,21 @@ class _Chooser:
         near = self.best()
         self.fit(counts := Counts(degree, near.peaks), near)
         fewer = counts
-        while fewer.peaks and (self.best() == fewer or self.fits[fewer].outcome.is_weak):
+        while fewer.peaks > next(iter(self.fits)).peaks and (
+            self.best() == fewer or self.fits[fewer].outcome.is_weak
+        ):
             self.fit(fewer := Counts(degree, fewer.peaks - 1))
         if self.best() == counts:
             self.add_peaks(counts)
 
     def run(self) -> None:
-        self.fit(Counts(0, 0))
-        first = Counts(_FIRST_BASELINE if self.has_degree and self.has_peaks else 0, 0)
-        if first.degree and self.has_room(first._replace(peaks=_FIRST_BASELINE)):
-            self.fit(first)
-        self.add_peaks(first if first in self.fits else Counts(0, 0))
+        try:
+            self.fit(first := Counts(0, 0))
+        except SymfitError:  # with no baseline, as under counts or a logarithm, a peak is a must
+            self.fit(first := Counts(0, int(self.has_peaks)))
+        if self.has_degree and self.has_peaks and self.has_room(Counts(_FIRST_BASELINE, 1)):
+            self.fit(first := first._replace(degree=_FIRST_BASELINE))
+        self.add_peaks(first)
         for degree in range(MOST.degree + 1 if self.has_degree else 0):
             fit = self.fits[best := self.best()]
             more = _MORE_LINEAR_DEGREES if fit.problem.is_centred else _MORE_DEGREES
@@ -202,6 +206,8 @@ def choose_counts(rows: Rows, noise: Noise, settings: Settings, threads: Any) ->
             f"ranks by BIC, which a fit with {option('robust')} does not have",
             f"leave out {option('robust')}",
         )
+    if noise.likelihood and not noise.name:
+        refuse_auto("ranks by BIC, which a fit with weights of the fitted value does not have")
     check_names(rows.reading.binding.equation)
     chooser = _Chooser(rows, noise, settings, threads)
     chooser.run()
