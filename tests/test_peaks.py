@@ -173,6 +173,12 @@ def test_a_baseline_far_from_zero(degree, origin):
     assert_allclose(far.stderr["area2"], near.stderr["area2"], rtol=1e-3)
 
 
+def test_a_baseline_too_far_from_zero_names_the_remedy():
+    result = symfit.fit("peaks(gaussian, x, 3) + poly(x, 3)", x=X + 1e6, y=three())
+    assert result.status == "undetermined"
+    assert "poly(x - 1e6, 3)" in result.warnings[1]
+
+
 def test_poly_is_the_polynomial_written_out():
     short, long = (
         symfit.fit(model, x=X + 1e6, y=three())

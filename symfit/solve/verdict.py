@@ -8,6 +8,7 @@ import numpy as np
 
 from symfit.engine.outcome import Outcome
 from symfit.errors import option
+from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
 from symfit.solve.judge import STATUS_OF, Refit, Rulings, Trouble, judge
 from symfit.solve.problem import Problem
@@ -82,6 +83,12 @@ def listed(names: list[str]) -> str:
     return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
 
 
+def _is_baseline(problem: Problem, names: list[str]) -> bool:
+    """Whether they are the coefficients of a `poly` that is not centred, being one term of more."""
+    polys = (family for family in parse(problem.equation.text).families if family.shape == "poly")
+    return not problem.is_centred and any(names == [c for (c,) in poly.members] for poly in polys)
+
+
 def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
     trouble, names, warnings = Trouble(ruling.trouble), problem.names(ruling.culprits), []
     if trouble in _MESSAGES:
@@ -90,6 +97,8 @@ def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
             message = _SCALE
         x = (*problem.equation.variables, "x")[0]
         warnings.append(message.format(names=listed(names), x=x, steps=f"{fit.steps:.0f}"))
+    if trouble == Trouble.DEPENDENT and _is_baseline(problem, names):
+        warnings.append(f"If {x} is far from 0, shift it, as in poly({x} - 1e6, {len(names) - 1}).")
     if ruling.explains_nothing:
         warnings.append(
             "The fit is no better than a constant: the response is flat within its noise, or "
