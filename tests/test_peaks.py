@@ -294,3 +294,12 @@ def test_the_report_record_and_plot_of_peaks_written_out():
     is_drawn = np.isfinite(drawn)
     assert_allclose(drawn[is_drawn], b + peak("gaussian", places[is_drawn], a, c, w))
     assert_allclose(lines["baseline"][1], b)
+
+
+def test_counts_that_the_curve_misses_are_no_rounding():
+    counts = np.random.default_rng(0).poisson(sum(peak("gaussian", X, 400, c, 6) for c in (20, 75)))
+    start = {"a": 400, "c": 20, "w": 6}
+    result = symfit.fit("gaussian(x, a, c, w)", x=X, y=counts, noise="poisson", start=start)
+    assert result.status == "converged"
+    assert result.predict(X).sum() == pytest.approx(counts.sum())
+    assert len(symfit.fit("peaks(gaussian, x, auto)", x=X, y=counts, noise="poisson").peaks) == 2

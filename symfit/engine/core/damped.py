@@ -295,7 +295,8 @@ def _accept(solver: Solver, objective: float) -> None:
 @compiled
 def _rounding_floor(solver: Solver) -> float:
     """The summed squared error that rounding alone would leave."""
-    size = response_squares(solver)
+    # A likelihood weighs the response without bound where the curve has missed a peak.
+    size = solver.survey.rows if solver.has_deviance else response_squares(solver)
     for j in range(solver.parameters):
         value = solver.current[j]
         if solver.step.units[j] != 1.0:
