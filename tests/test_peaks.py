@@ -297,9 +297,11 @@ def test_the_report_record_and_plot_of_peaks_written_out():
 
 
 def test_counts_that_the_curve_misses_are_no_rounding():
-    counts = np.random.default_rng(0).poisson(sum(peak("gaussian", X, 400, c, 6) for c in (20, 75)))
+    counts = np.random.default_rng(0).poisson(
+        sum(peak("gaussian", X, 400, c, 6) for c in (20, 50, 75))
+    )
     start = {"a": 400, "c": 20, "w": 6}
     result = symfit.fit("gaussian(x, a, c, w)", x=X, y=counts, noise="poisson", start=start)
     assert result.status == "converged"
     assert result.predict(X).sum() == pytest.approx(counts.sum())
-    assert len(symfit.fit("peaks(gaussian, x, auto)", x=X, y=counts, noise="poisson").peaks) == 2
+    assert len(symfit.fit("peaks(gaussian, x, auto)", x=X, y=counts, noise="poisson").peaks) == 3
