@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import symfit
-from benchmarks import batches, families
+from benchmarks import batches, errors_in_x, families
 from benchmarks.reference import digits, is_solved, problems, response_name
 
 Problem = dict[str, Any]
@@ -151,6 +151,9 @@ def main() -> None:
     reached, has_status = np.hstack([batches.matches(each) for each in batches.generate(200, 2027)])
     for check, mask in (("reach their lone fit's error", reached), ("have its status", has_status)):
         _row(f"Curves of a batch that {check}", [f"{mask.sum():,} of {len(mask):,}", "", ""])
+    for name, shares in errors_in_x.coverage():
+        held = f"{min(shares):.1%} to {max(shares):.1%}"
+        _row(f"Errors in x, {name}: 95% intervals that hold the truth", [held, "", ""])
     for label, chosen in (
         ("reference", answerable if everything else []),
         ("generated", generated),

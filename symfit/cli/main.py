@@ -111,7 +111,7 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
+        derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found

@@ -70,7 +70,7 @@ def describe_distance(
         "results": results,
         "arguments": first,
         "has_sigmas": distance.has_sigmas,
-        "is_straight": is_straight,
+        "is_searched": not (is_straight or distance.is_rough),
         "slopes": [
             {
                 "label": name,

@@ -18,6 +18,7 @@ class Distance(NamedTuple):
 
     uncertain: tuple[str, ...]  # the variables that may be shifted
     has_sigmas: bool = True  # each has a column of standard deviations; otherwise those are 1
+    is_rough: bool = False  # for a search: two steps towards the curve stand for the nearest point
 
     def columns(self, equation: Equation) -> list[str]:
         """What the pass reads beside the equation's own. Observations that share a row have one

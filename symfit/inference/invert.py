@@ -21,6 +21,8 @@ from symfit.solve.options import number
 # If it still holds the value at the furthest, the interval is open.
 _NEAREST, _FURTHEST, _PATH_POINTS = 1e-12, 1e4, 1500
 _PATH = np.append(0.0, np.geomspace(_NEAREST, _FURTHEST, _PATH_POINTS))
+# The widest place of a closed curve lies beyond its rows, by up to this share of their range.
+_OUTLINE_MARGIN = 0.1
 _ROOTS_AT_ONCE = 128  # so that their paths take a few megabytes
 _INVERT = either(python="invert", command="--invert")
 
@@ -92,7 +94,8 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
         return []
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
     curve = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
-    roots = find_roots(curve, lambda x: fit.curve([x, *held])[0], goal, *fit.extent[0])
+    ends = fit.extent[0] + _OUTLINE_MARGIN * np.ptp(fit.extent[0]) * np.array([-1, 1]) * len(held)
+    roots = find_roots(curve, lambda x: fit.curve([x, *held])[0], goal, *ends)
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -120,6 +120,8 @@ class FittedMany:
 
     @property
     def r2(self) -> Floats:
+        if self.equation.is_implicit:
+            return np.full(len(self), np.nan)
         with np.errstate(all="ignore"):
             return np.where(self.outcome.sst > 0, 1 - self.outcome.sse / self.outcome.sst, np.nan)
 

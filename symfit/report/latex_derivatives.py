@@ -7,6 +7,7 @@ from sympy import Expr, Symbol
 from sympy.core.parameters import distribute
 
 from symfit.formula.calculus import derivatives_of, differentiate
+from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.formula.responses import Response
@@ -72,9 +73,41 @@ class _Typesetter:
         return lines
 
 
-def lines(equation: Equation) -> list[str]:
+def _by_distance(typesetter: _Typesetter, distance: Distance) -> list[str]:
+    """A hat marks the curve's nearest point, and λ is half of what a unit of its gap costs."""
+    equation, squares, lines = typesetter.equation, [], []
+    slopes: dict[str, list[str]] = {name: [] for name in equation.parameters}
+    for name in distance.uncertain:
+        seen, sigma = typesetter.names[Symbol(name)], rf"\sigma_{{{of_name(name)},i}}"
+        typesetter.names[Symbol(name)] = moved = rf"\hat{{{of_name(name)}}}_i"
+        square = rf"\left({moved} - {seen}\right)^2"
+        squares.append(rf"\frac{{{square}}}{{{sigma}^2}}" if distance.has_sigmas else square)
+    for part in equation.parts:
+        mark = f"{of_name(part.name)},i" if equation.selector else "i"
+        curve, pull = to_sympy(part.curve, typesetter.symbols), rf"\lambda_{{{mark}}}"
+        lines.append(f"f_{{{mark}}} = {typesetter.spelled(curve)}")
+        if equation.is_implicit:
+            lines.append(rf"f_i = 0, \quad \text{{with the multiplier }} {pull}")
+        else:
+            miss = rf"{{{typeset(part.left)}}}_i - f_{{{mark}}}"
+            squares.append(rf"\frac{{\left({miss}\right)^2}}{{\sigma_{{{mark}}}^2}}")
+            lines.append(rf"{pull} = \frac{{{miss}}}{{\sigma_{{{mark}}}^2}}")
+        for name, slope in zip(slopes, derivatives_of(curve, typesetter.parameters)):
+            slopes[name] += [rf"{pull} \left({typesetter.spelled(slope)}\right)"] * (slope != 0)
+    total = typesetter.total
+    over = ", ".join(typesetter.names[Symbol(name)] for name in distance.uncertain)
+    lines.append(rf"{total} = \sum_i \min_{{{over}}} \left[{' + '.join(squares)}\right]")
+    for name, terms in slopes.items():
+        summed = rf"-2 \sum_i \left[{' + '.join(terms) or 0}\right]"
+        lines.append(rf"\frac{{\partial {total}}}{{\partial {of_name(name)}}} = {summed}")
+    return lines
+
+
+def lines(equation: Equation, criterion: object = None) -> list[str]:
     typesetter, responses = _Typesetter(equation), equation.responses
     with distribute(False):
+        if isinstance(criterion, Distance):
+            return _by_distance(typesetter, criterion)
         found = typesetter.definitions()
         for response in responses:
             subscript = f"_{{{of_name(response.left.names[0])}}}" if responses[1:] else ""

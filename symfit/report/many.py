@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -37,10 +38,13 @@ def group_table(
     names = {n: (fits.params[n], fits.stderr[n]) for n in fits.params if n not in fits.shared}
     names |= {name: (each.value, each.stderr) for name, each in derived.items()}
     count = "n" if fits.equation.selector else "rows"
-    rows, r2 = [[*map(shown, fits.group_headers), count, *names, "R²"]], fits.r2
+    title, figures, spell = "R²", fits.r2, near_one
+    if fits.equation.is_implicit:
+        title, figures, spell = "Σ distance²", fits.sse, partial(general, digits=4)
+    rows = [[*map(shown, fits.group_headers), count, *names, title]]
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(value[i], error[i]) for value, error in names.values()]
-        quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
+        quality = spell(figures[i]) if fits.status[i] == "converged" else str(fits.status[i])
         rows.append([*fits.group_cells(i), str(fits.n[i]), *values, quality])
     return rows
 

@@ -7,6 +7,7 @@ not flattened, so they compete with it.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from symfit.solve.start.search import PURSUE, Found, search
 
 # Far from the data a row's nearest point is dear, so starts compete on few rows, and roughly.
 _FEW_ROWS, _ROWS_A_PARAMETER = 64, 8
-_MEASURE, _ROUGH = Effort(1e-2, 0), Effort(1e-2, 30, 0.01)
+_MEASURE, _ROUGH, _LONG_ROUGH = Effort(1e-2, 0), Effort(1e-2, 30, 0.01), Effort(1e-2, 100, 0.01)
 # So many curves through a few rows are tried; so many starts take steps, and so many go to the end.
 _SUBSETS, _RUNS, _LEADERS = 32, 12, 3
 # The search for an implicit curve ends once so many rounds have found one minimum.
@@ -45,15 +46,19 @@ def _few_rows(problem: Problem, chunk: Chunk) -> Chunk:
     return chunk.spread(max(_FEW_ROWS, _ROWS_A_PARAMETER * problem.free_count))
 
 
+def _distinct(runs: Outcome) -> Floats:
+    """Where they ended, the best first."""
+    runs = runs[runs.sse.argsort()[: np.isfinite(runs.sse).sum()]]
+    return runs.params[np.diff(runs.sse, prepend=-np.inf) > _ROUGHLY_SAME * runs.sse]
+
+
 def _ends_of(problem: Problem, chunk: Chunk, starts: Floats, sure: int = 0) -> Outcome:
     """The minima that the best starts lead to. The first `sure` of them need not compete."""
     few = _few_rows(problem, chunk)
     errors = solve_each(problem, few, starts[sure:], _MEASURE).sse
     chosen = errors.argsort()[: min(np.isfinite(errors).sum(), _RUNS)]
-    rough = solve_each(problem, few, starts[sure:][chosen], _ROUGH)
-    rough = rough[rough.sse.argsort()[: np.isfinite(rough.sse).sum()]]
-    is_new = np.diff(rough.sse, prepend=-np.inf) > _ROUGHLY_SAME * rough.sse
-    leaders = np.vstack([starts[:sure], rough.params[is_new][:_LEADERS]])
+    runs = solve_each(problem, few, starts[sure:][chosen], _ROUGH)
+    leaders = np.vstack([starts[:sure], _distinct(runs)[:_LEADERS]])
     ends = solve_each(problem, chunk, leaders, PURSUE)
     return ends[np.isfinite(ends.sse)]
 
@@ -105,13 +110,18 @@ def _explicit(problem: Problem, chunk: Chunk, given: Floats, hints: Floats | Non
 
 
 def _implicit(problem: Problem, chunk: Chunk, given: Floats) -> Found | None:
+    """Far from the rows the curve may not even exist, so the runs begin on a rough distance."""
+    assert problem.noise.distance is not None
+    distance = problem.noise.distance._replace(is_rough=True)
+    rough = replace(problem, noise=replace(problem.noise, distance=distance))
     rng, few = np.random.default_rng(1), _few_rows(problem, chunk)
     best, agreeing = None, 0
     for _ in range(_MOST_ROUNDS):
         starts = implicit_starts(problem, few, given, rng)
         if len(starts):
             starts = np.vstack([starts, through_few_rows(problem, few, starts[0], rng)])
-        if not len(ends := _ends_of(problem, chunk, starts)):
+        runs = solve_each(rough, few, starts, _LONG_ROUGH)
+        if not len(ends := _ends_of(problem, chunk, _distinct(runs)[:_LEADERS])):
             continue
         found = _best(ends)
         if best is not None and is_same(found.sse, best.sse, best.sst):
@@ -119,7 +129,7 @@ def _implicit(problem: Problem, chunk: Chunk, given: Floats) -> Found | None:
         elif best is None or found.sse < best.sse:
             agreeing = 1
         best = found if best is None else _best(stacked([best[None], found[None]]))
-        if agreeing >= _AGREED and (best.is_sound or not problem.plain.is_shape.any()):
+        if agreeing >= (_AGREED if problem.plain.is_shape.any() else 1) and best.is_sound:
             break
     return None if best is None else Found(best)
 

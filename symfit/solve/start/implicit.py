@@ -21,7 +21,7 @@ from symfit.solve.start.search import PURSUE, within_bounds
 
 _DRAWS = 256
 # So many of the best draws are handed on, and so many others of the better half.
-_BEST, _OTHERS = 12, 12
+_BEST, _OTHERS = 16, 32
 _LARGE = 2.0**200  # a parameter this large leaves only its own term, to the last digit
 # A combination of terms that is this small beside them is rounding, and no curve.
 _NEGLIGIBLE = 1e-15
