@@ -86,7 +86,9 @@ def fit(
     noise = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    problem = make_problem(reading.binding.equation, _by_distance(noise, reading.binding), fix, bounds, threads)
+    problem = make_problem(
+        reading.binding.equation, _by_distance(noise, reading.binding), fix, bounds, threads
+    )
     values = start_values(problem, start)
     if method == "gd":
         rows = _rows(reading, cluster)

@@ -70,6 +70,8 @@ FLAT, TREND = Term("c", {"c": LEVEL}), Term("b*x+c", {"b": SLOPE, "c": LEVEL})
 ALONE = Term("{}", {})
 SECOND_RESPONSE = Term("y = {}; v = g*(y - c) + h*x", {"g": Parameter(20, 40), "h": SLOPE})
 COMPLEX = Term("s = 1j*x; re + 1j*im = {}", {})
+IMPLICIT = Term("f = {}; 0 = y/f - 1", {})
+IN_X = ("sigma", "sigma"), ("sigma_x", "sx")
 ARC = Term("a/(1 + s*t)", {"a": HEIGHT, "t": Parameter(0.3, 1, x=-1)})
 WIDE_ARC = Term("a/(1 + (s*t)**n)", ARC.parameters | {"n": Parameter(0.7, 0.9)})
 RESONANCE = Term("a/(1 + 1j*(x - m)/w) + s*b", {"a": HEIGHT, "m": PLACE, "w": WIDTH, "b": SLOPE})
@@ -109,6 +111,15 @@ def complex_noise(rng, _, curve):
     return {"re": rng.normal(curve.real, NOISE / 2), "im": rng.normal(curve.imag, NOISE / 2)}
 
 
+def errors_in_x(rng, curve):
+    return known_noise(rng, curve) | {"sx": NOISE * rng.uniform(0.2, 1, ROWS)}
+
+
+def errors_in_x_of_two(rng, curve, second):
+    found = errors_in_x(rng, curve)
+    return found | {"v": rng.normal(second, found["sigma"])}
+
+
 class Kind(NamedTuple):
     terms: list[list[Term]]  # a formula is the sum of one from each list
     observe: Callable = even_noise  # the columns beside x, all in the unit of y
@@ -129,6 +140,13 @@ KINDS = {
     "two robust responses": Kind(
         [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
     ),
+    "errors in x": Kind([[DECAY, STEP], [FLAT]], errors_in_x, IN_X, True),
+    "errors in x of two responses": Kind(
+        [[DECAY], [FLAT]], errors_in_x_of_two, IN_X, False, SECOND_RESPONSE
+    ),
+    "implicit": Kind(
+        [[DECAY], [FLAT]], errors_in_x, (("sigma_x", ("x=sx", "y=sigma")),), False, IMPLICIT
+    ),
     "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
 }
 
@@ -144,12 +162,15 @@ class Case:
         self.parameters = {n: each for term in terms for n, each in term.parameters.items()}
         self.options = dict(self.kind.options)
         self.truths, self.tables = [], []
+        statements = parse(self.formula).statements[: -1 if self.kind.frame is IMPLICIT else None]
         for _ in range(CURVES):
             truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
             x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
-            curves = [evaluate(s.value, truth | {"x": x}) for s in parse(self.formula).statements]
+            curves = [evaluate(statement.value, truth | {"x": x}) for statement in statements]
+            columns = self.kind.observe(rng, *curves)
+            x = rng.normal(x, columns["sx"]) if "sx" in columns else x
             self.truths.append(truth)
-            self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, *curves)))
+            self.tables.append(pd.DataFrame({"x": x} | columns))
 
     def fit(self, data, **more):
         return symfit.fit(self.formula, data, **self.options, **more)
@@ -225,7 +246,8 @@ def test_with_rows_shuffled(case):
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(3e-7, 7e9), (6e5, 2e-11)])
 def test_in_other_units(case, x_unit, y_unit):
-    rescaled = ((table * y_unit).assign(x=table.x * x_unit) for table in case.tables[:TRIED])
+    units = [x_unit if name in ("x", "sx") else y_unit for name in case.tables[0]]
+    rescaled = (table * units for table in case.tables[:TRIED])
     case.assert_as_alone(dict(enumerate(map(case.fit, rescaled))), x_unit, y_unit)
 
 
@@ -261,5 +283,6 @@ def test_through_the_emitted_module(case):
     for table, truth, fit in zip(case.tables, case.truths, case.alone):
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
         y = table.y.to_numpy() if case.kind.frame is ALONE else table
-        found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights)
+        more = {"sigma_x": table.sx} if "sx" in table else {}
+        found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights, **more)
         assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)

@@ -314,7 +314,9 @@ class Fitted:
         if not (distance := self.noise.distance):
             return own
         is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
-        sigmas = sigmas_near(equation, distance, arrays, None if is_given else self._rows_for_noise())
+        sigmas = sigmas_near(
+            equation, distance, arrays, None if is_given else self._rows_for_noise()
+        )
         sigmas.pop(sought, None)
         carried = carried_over(equation, self.outcome.params, arrays, sigmas)
         return own * carried if equation.is_implicit else np.hypot(own, carried)

@@ -262,10 +262,13 @@ def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:
         value, confidence, prediction, _ = fit.bands(arrays, level, weights)
         columns = [value, observed(fit, chunk) - value, *confidence, *prediction]
         if fit.noise.distance and not fit.problem.equation.selector:
-            distances, moved = nearest_points(fit.problem, fit.outcome, chunk._replace(weights=weights))
+            distances, moved = nearest_points(
+                fit.problem, fit.outcome, chunk._replace(weights=weights)
+            )
             columns = [*([] if fit.equation.is_implicit else columns), distances, *moved]
     # where() and max() would make a number of a missing variable.
-    has_gap = np.logical_or.reduce([np.isnan(values) for values in chunk.variables])
+    variables = chunk.variables[: len(fit.equation.variables)]
+    has_gap = np.logical_or.reduce([np.isnan(values) for values in variables])
     return [_numbers(np.where(has_gap, np.nan, column)) for column in columns]
 
 
