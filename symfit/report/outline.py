@@ -81,7 +81,7 @@ def outline_of(fit: Fitted, findings: Findings) -> Scene:
     side = max(np.ptp(x.ends), np.ptp(y.ends))
     wide = [_widened(a, side / np.ptp(a.ends) - 0.5 if is_to_scale else 0.0) for a in (x, y)]
     lines = _lines(fit, *wide) if is_drawn else []
-    path = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan] * 2]) for line in lines)])
+    path = np.vstack([np.full((3, 2), np.nan), *(np.vstack([line, [np.nan] * 2]) for line in lines)])
     nothing = Interval(*np.full((2, len(path)), np.nan))
     curve = Curve(path[:, 0], Prediction(path[:, 1], nothing, nothing, np.zeros(len(path), bool)))
     region = None
