@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import symfit
-from benchmarks import batches, families
+from benchmarks import batches, coverage, families
 from benchmarks.reference import digits, is_solved, problems, response_name
 
 Problem = dict[str, Any]
@@ -165,6 +165,8 @@ def main() -> None:
                 f"Search time, {label}: median, worst",
                 [f"{np.median(times):.1f} ms, {max(times):.0f} ms", "", ""],
             )
+    print()
+    coverage.main()
 
 
 if __name__ == "__main__":

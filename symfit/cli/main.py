@@ -30,8 +30,10 @@ from symfit.errors import FitWarning, SymfitError, spelling_for_command
 from symfit.files import check_output
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
+from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
+from symfit.noise import choose_noise
 from symfit.report import many, record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
@@ -111,7 +113,8 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
+        is_squares = not isinstance(criterion, Likelihood)  # as those derivatives are
+        derivatives = latex_derivatives.lines(equation) if arguments.explain and is_squares else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
@@ -135,13 +138,20 @@ def _print(
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
     _check_outputs(arguments, model_files)
+    criterion: Any = own_distance(model.equation)
+    if arguments.noise:
+        trials = "trials" if arguments.noise == "binomial" else None
+        noise = choose_noise(None, None, None, None, False, arguments.noise, trials)
+        if arguments.emit or criterion:
+            raise SymfitError("Without data, --noise works only with --explain, on a response.")
+        criterion = noise.likelihood
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation, criterion))
     return 0
 
 

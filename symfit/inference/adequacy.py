@@ -15,6 +15,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import either, option
+from symfit.formula.parse import parse
 from symfit.inference.parts import parts_of
 from symfit.inference.scatter import row_deviations
 
@@ -97,7 +98,7 @@ def _chi_square(fit: Fitted) -> Iterator[str]:
     if found := _size(fit.reduced_chi2, fit.dof):
         cause = "the sigmas are too small, or the formula is wrong"
         cause = cause if found[0] == "large" else "the sigmas are too large"
-        remedy = "" if fit.noise.distance else f" {option('weights')} of 1/sigma^2 rescales the errors."
+        remedy = "" if fit.noise.distance else f" {option('weights', '1/SIGMA^2')} rescales the errors."
         yield (
             f"The chi-square is far too {found[0]}, {fit.reduced_chi2:.3g} times its degrees of "
             f"freedom ({found[1]}): {cause}.{remedy}"
@@ -126,7 +127,7 @@ def _moments(mean: Floats, trials: Floats | None) -> tuple[Floats, Floats]:
     return np.where(is_few, first, 1.0), np.where(is_few, second - first**2, 2.0)
 
 
-def _dispersion(fit: Fitted, found: _Residuals, alarms: str) -> Iterator[str]:
+def _dispersion(fit: Fitted, found: _Residuals, of: str) -> Iterator[str]:
     """The deviance against a chi-square that is scaled to its mean and variance."""
     trials, is_kept = found.rows.weights, np.ones(found.rows.size, dtype=bool)
     counts, mean = found.rows.response, found.fitted.clip(*fit.noise.domain)
@@ -145,9 +146,10 @@ def _dispersion(fit: Fitted, found: _Residuals, alarms: str) -> Iterator[str]:
     weights = option("weights", "1/fit")
     remedy = f"{weights} scales the errors to match."
     if trials is not None:
-        remedy = f"Multiply the errors by {math.sqrt(ratio):.2g}, or fit shares with {option('weights')}."
+        shares = option("weights", "TRIALS/(fit*(1-fit))")
+        remedy = f"Multiply the errors by {math.sqrt(ratio):.2g}, or fit the shares with {shares}."
     yield (
-        f"The deviance{alarms} is far too {size[0]}, {ratio:.3g} times what {fit.noise.name} noise "
+        f"The deviance{of} is far too {size[0]}, {ratio:.3g} times what {fit.noise.name} noise "
         f"gives ({size[1]}): the counts are {kind}dispersed"
         f"{', or the formula is wrong' if kind == 'over' else ''}. {remedy}"
     )
@@ -167,7 +169,10 @@ def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[s
     sizes = _ranks(abs(found.values / np.sqrt(1 - found.leverages))[is_free])
     heights = _ranks(abs(found.fitted)[is_free])
     correlation = sizes @ heights / math.sqrt((sizes @ sizes) * (heights @ heights) or 1.0)
-    is_varying = fit.noise.likelihood is not None or fit.noise.weighing is not None
+    weighing = fit.noise.weighing
+    is_varying = fit.noise.likelihood is not None or bool(
+        weighing and fit.problem.equation.response_name in parse(weighing.whole).names
+    )
     if correlation < 0 and not is_varying:
         return
     p = _upper_tail(correlation**2 / (1 - correlation**2) * (spare - 1), 1, spare - 1) / 2

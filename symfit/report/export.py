@@ -139,6 +139,7 @@ def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
     estimates = [values for pair in found.values() for values in pair]
     count, by = len(found), fits.group_headers
     figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
+    figures |= {"deviance": fits.deviance} if fits.noise.name else {}
     if fits.equation.selector:
         for response, own in zip(fits.equation.responses, fits.responses.values()):
             prefix = "_".join(response.left.names)

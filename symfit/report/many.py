@@ -37,10 +37,12 @@ def group_table(
     names = {n: (fits.params[n], fits.stderr[n]) for n in fits.params if n not in fits.shared}
     names |= {name: (each.value, each.stderr) for name, each in derived.items()}
     count = "n" if fits.equation.selector else "rows"
-    rows, r2 = [[*map(shown, fits.group_headers), count, *names, "R²"]], fits.r2
+    is_named = bool(fits.noise.name)
+    rows = [[*map(shown, fits.group_headers), count, *names, "Deviance" if is_named else "R²"]]
+    figures, written = (fits.deviance, general) if is_named else (fits.r2, near_one)
     for i in range(min(len(fits), most or len(fits))):
         values = [_with_error(value[i], error[i]) for value, error in names.values()]
-        quality = near_one(r2[i]) if fits.status[i] == "converged" else str(fits.status[i])
+        quality = written(figures[i]) if fits.status[i] == "converged" else str(fits.status[i])
         rows.append([*fits.group_cells(i), str(fits.n[i]), *values, quality])
     return rows
 
@@ -75,6 +77,8 @@ def report(
         writer = spelled(either(python="write()", command="--output"))
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
     total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
+    if fits.noise.name:
+        total = [f"Deviance  {general(float(np.nansum(fits.deviance)), 10)}"]
     footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
     by_response = aligned(responses.of_groups(fits), "<<>")
     return text.joined([head, shared if fits.shared else [], table, by_response, footer])

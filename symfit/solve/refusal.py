@@ -13,6 +13,7 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
 from symfit.formula.tree import Node, evaluate, unparse
+from symfit.solve.domain import check_domain
 from symfit.solve.problem import Problem
 
 # Residuals may be 1e-16 of the response, and below this their squares leave float64.
@@ -77,6 +78,8 @@ def _culprit(node: Node, values: dict[str, Floats]) -> Node:
 def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
     """Name the row and the term that keep the fit from starting."""
     equation = problem.equation
+    if problem.noise.likelihood:
+        check_domain(problem, rows, start)
     params = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
     for side in (equation.response, equation.model):
         found = rows.map(partial(_first_bad_row, equation, side, params))

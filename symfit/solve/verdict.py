@@ -9,6 +9,7 @@ import numpy as np
 from symfit.engine.outcome import Outcome
 from symfit.errors import option
 from symfit.formula.tree import evaluate
+from symfit.solve.domain import separation
 from symfit.solve.judge import STATUS_OF, Refit, Rulings, Trouble, judge
 from symfit.solve.problem import Problem
 
@@ -20,6 +21,7 @@ class Verdict(NamedTuple):
 
 _ALL_IS_WELL = Verdict()
 _FIX, _BOUNDS, _START, _STEPS = map(option, ("fix", "bounds", "start", "steps"))
+_UNBOUNDED = (Trouble.DEPENDENT, Trouble.RAN_AWAY, Trouble.DEGENERATE, Trouble.NO_MINIMUM, Trouble.STALLED)
 _MESSAGES = {
     Trouble.CUT_SHORT: f"The fit stopped at step {{steps}}, short of a minimum. Raise {_STEPS}.",
     Trouble.OUT_OF_RANGE: (
@@ -90,6 +92,8 @@ def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
             message = _SCALE
         x = (*problem.equation.variables, "x")[0]
         warnings.append(message.format(names=listed(names), x=x, steps=f"{fit.steps:.0f}"))
+    if trouble in _UNBOUNDED and (cause := separation(problem, fit)):
+        warnings = [cause[0]] if cause[1] else [*warnings, cause[0]]
     if ruling.explains_nothing:
         warnings.append(
             "The fit is no better than a constant: the response is flat within its noise, or "

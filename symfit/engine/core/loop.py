@@ -95,7 +95,7 @@ def begin(solver: Solver, table: Table, first: int, rows: int, block: Block, of_
         if solver.parts:
             _find_centres_and_spread(solver, table, first, rows, block)
         elif solver.has_deviance:  # whose heaviest rows are those near zero
-            solver.request.level = 0.0
+            solver.request.level, block.is_loaded = 0.0, False
         elif goal.loss == SQUARES:
             load_block(table, first, 0, 1, 1, block)
             solver.request.level = block.data[block.variables][0]
