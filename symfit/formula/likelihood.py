@@ -68,6 +68,7 @@ class Weighing(NamedTuple):
     texts: tuple[str, ...]  # by part, as typed
     whole: str  # for all parts, in the equation's names
     others: tuple[str, ...]  # the columns in it that the equation lacks
+    uses_others: tuple[bool, ...]  # by part
     has_fit: bool
     is_sigma: bool
 

@@ -52,8 +52,8 @@ def _nearby(fit: Fitted, arrays: Sequence[Floats]) -> list[Any]:
 def _given_at(fit: Fitted, arrays: Sequence[Floats], value: Floats) -> Any:
     """The sigma, the weight or the trials of new rows."""
     noise, weighing = fit.noise, fit.noise.weighing
-    if weighing and not (weighing.has_fit or noise.is_given_by_row):
-        columns = _columns(fit, arrays, value)
+    if weighing and not (weighing.has_fit or weighing.uses_others[fit.place]):
+        columns = dict.fromkeys(weighing.others, np.nan) | _columns(fit, arrays, value)
         return abs(evaluate(parse(weighing.whole).model, columns))
     return _nearby(fit, arrays)[-1] if noise.is_given_by_row and noise.weighting else None
 

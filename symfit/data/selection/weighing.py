@@ -142,7 +142,8 @@ def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> B
 
     others, first = tuple(resolver.others.values()), len(pool.columns)
     first = stack.column_of(len(stack.piles)) if stack else first
-    weighing = Weighing(texts, unparse(whole), others, FIT in whole.names, keyword == "sigma")
+    uses = tuple(not set(others).isdisjoint(tree.names) for tree in trees)
+    weighing = Weighing(texts, unparse(whole), others, uses, FIT in whole.names, keyword == "sigma")
     if not weighing.has_fit:
         supplies = (supply(", ".join(dict.fromkeys(texts)), whole),)
         return binding._replace(weights=first, supplies=supplies, weighing=weighing)
