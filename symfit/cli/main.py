@@ -30,7 +30,6 @@ from symfit.errors import FitWarning, SymfitError, spelling_for_command
 from symfit.files import check_output
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
-from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.noise import choose_noise
@@ -113,8 +112,7 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        is_squares = not isinstance(criterion, Likelihood)  # as those derivatives are
-        derivatives = latex_derivatives.lines(equation) if arguments.explain and is_squares else []
+        derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
