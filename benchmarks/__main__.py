@@ -10,7 +10,17 @@ for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"
 
 
 def main() -> None:
-    from benchmarks import command, counts, errors_in_x, features, harness, impedance, many, plate, single
+    from benchmarks import (
+        command,
+        counts,
+        errors_in_x,
+        features,
+        harness,
+        impedance,
+        many,
+        plate,
+        single,
+    )
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)

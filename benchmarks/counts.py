@@ -23,7 +23,9 @@ def _log_linear(rows: int) -> Case:
     design, first = np.column_stack([np.ones(rows), x]), list(start.values())
 
     def ours() -> Any:
-        return list(symfit.fit("exp(a + b*x)", x=x, y=y, noise="poisson", start=start).params.values())
+        return list(
+            symfit.fit("exp(a + b*x)", x=x, y=y, noise="poisson", start=start).params.values()
+        )
 
     def cost(a: float, b: float) -> float:
         logarithm = a + b * x

@@ -35,7 +35,9 @@ def _counted(rng: np.random.Generator, mean: Any) -> Any:
 _DOSES = np.append(0, np.geomspace(0.5, 32, 9))
 STUDIES = {
     "Poisson, 1,000 counts": _decay(100, 4, _counted, noise="poisson"),
-    "Poisson, 100 counts, by profile": _decay(10, 0.4, _counted, noise="poisson")._replace(by_profile=True),
+    "Poisson, 100 counts, by profile": _decay(10, 0.4, _counted, noise="poisson")._replace(
+        by_profile=True
+    ),
     "Binomial, 10 doses of 60": Study(
         "x**h/(e**h + x**h)",
         {"e": 4.0, "h": 2.0},
@@ -44,9 +46,15 @@ STUDIES = {
         {"noise": "binomial", "trials": 60},
     ),
     "Relative, 10%": _decay(100, 4, lambda rng, m: rng.gamma(100, m / 100), noise="relative"),
-    "sigma = 0.5 + 0.05*fit": _decay(100, 4, lambda rng, m: rng.normal(m, 0.5 + 0.05 * m), sigma="0.5 + 0.05*fit"),
-    "weights = 1/fit": _decay(100, 4, lambda rng, m: rng.normal(m, 0.3 * np.sqrt(m)), weights="1/fit"),
-    "Equal, in triplicate": _decay(100, 4, lambda rng, m: rng.normal(m, 2))._replace(x=np.linspace(0, 15, 8).repeat(3)),
+    "sigma = 0.5 + 0.05*fit": _decay(
+        100, 4, lambda rng, m: rng.normal(m, 0.5 + 0.05 * m), sigma="0.5 + 0.05*fit"
+    ),
+    "weights = 1/fit": _decay(
+        100, 4, lambda rng, m: rng.normal(m, 0.3 * np.sqrt(m)), weights="1/fit"
+    ),
+    "Equal, in triplicate": _decay(100, 4, lambda rng, m: rng.normal(m, 2))._replace(
+        x=np.linspace(0, 15, 8).repeat(3)
+    ),
 }
 
 

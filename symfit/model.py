@@ -83,7 +83,9 @@ class Model:
         from symfit.formula.calculus import differentiate, summed_error
 
         if self.equation.is_implicit:
-            raise SymfitError("A distance from an implicit curve has no closed form. See explanation.")
+            raise SymfitError(
+                "A distance from an implicit curve has no closed form. See explanation."
+            )
         equation = self.equation
         parts = map(self._part, range(len(equation.parts))) if equation.selector else [equation]
         losses, slopes = zip(*(summed_error(differentiate(part)) for part in parts))

@@ -109,6 +109,28 @@ def complex_noise(rng, _, curve):
     return {"re": rng.normal(curve.real, NOISE / 2), "im": rng.normal(curve.imag, NOISE / 2)}
 
 
+def counted(rng, mean):
+    return {"y": rng.poisson(mean)}
+
+
+def successes(rng, chance):
+    trials = rng.integers(300, 600, ROWS)
+    return {"y": rng.binomial(trials, chance), "n": trials}
+
+
+def relative_noise(rng, curve):
+    return {"y": curve * rng.gamma(2500, 1 / 2500, ROWS)}
+
+
+def two_relative_levels(rng, curve, second):
+    return relative_noise(rng, curve) | {"v": second * rng.gamma(100, 1 / 100, ROWS)}
+
+
+def growing_noise(rng, curve):
+    floor = NOISE * rng.uniform(0.1, 0.5, ROWS)
+    return {"y": rng.normal(curve, floor + 0.02 * curve), "floor": floor}
+
+
 class Kind(NamedTuple):
     terms: list[list[Term]]  # a formula is the sum of one from each list
     observe: Callable = even_noise  # the columns beside x, all in the unit of y
@@ -128,6 +150,30 @@ KINDS = {
     "two responses": Kind([[DECAY, STEP], [FLAT]], two_levels, (), True, SECOND_RESPONSE),
     "two robust responses": Kind(
         [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
+    ),
+    "counts": Kind(
+        [[DECAY, GAUSSIAN], [FLAT]], counted, (("noise", "poisson"),), True, Term("300*({})", {})
+    ),
+    "bounded counts": Kind(
+        [[DECAY], [FLAT]],
+        counted,
+        (("noise", "poisson"), ("bounds", {"c": (0, None)})),
+        False,
+        Term("100*({})", {}),
+    ),
+    "successes": Kind(
+        [[STEP], [FLAT]],
+        successes,
+        (("noise", "binomial"), ("trials", "n")),
+        False,
+        Term("({})/5", {}),
+    ),
+    "relative": Kind([[DECAY, SATURATION], [FLAT]], relative_noise, (("noise", "relative"),)),
+    "two relative responses": Kind(
+        [[DECAY], [FLAT]], two_relative_levels, (("noise", "relative"),), True, SECOND_RESPONSE
+    ),
+    "sigma of the fit": Kind(
+        [[DECAY, STEP], [FLAT]], growing_noise, (("sigma", "floor + 0.02*fit"),)
     ),
     "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
 }
@@ -225,6 +271,7 @@ def test_with_rows_shuffled(case):
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(3e-7, 7e9), (6e5, 2e-11)])
 def test_in_other_units(case, x_unit, y_unit):
+    y_unit = 1.0 if case.kind.observe in (counted, successes) else y_unit  # counts have none
     rescaled = ((table * y_unit).assign(x=table.x * x_unit) for table in case.tables[:TRIED])
     case.assert_as_alone(dict(enumerate(map(case.fit, rescaled))), x_unit, y_unit)
 
@@ -260,6 +307,6 @@ def test_through_the_emitted_module(case):
     assert_allclose(*drawn_by, rtol=1e-12)
     for table, truth, fit in zip(case.tables, case.truths, case.alone):
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
-        y = table.y.to_numpy() if case.kind.frame is ALONE else table
+        y = table.y.to_numpy() if "=" not in case.formula else table
         found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights)
         assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)

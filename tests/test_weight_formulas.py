@@ -76,7 +76,10 @@ def test_a_formula_may_name_a_response_that_is_guessed():
     table = measured().rename(columns={"x": "Time", "y": "Signal"})
     expected = symfit.fit(MODEL, measured(), weights="1/y^2").params
     assert symfit.fit(MODEL, table[["Time", "Signal"]], weights="1/Signal^2").params == expected
-    assert symfit.fit(MODEL, table, sigma="1*err").params == symfit.fit(MODEL, table, sigma="err").params
+    assert (
+        symfit.fit(MODEL, table, sigma="1*err").params
+        == symfit.fit(MODEL, table, sigma="err").params
+    )
 
 
 def test_each_response_has_its_own(tmp_path):
@@ -85,7 +88,10 @@ def test_each_response_has_its_own(tmp_path):
     model = "A = a*exp(-x/k) + c; B = b*exp(-x/m) + d"
     for text in ("0.1*A + 0.4", "0.1*fit + 0.4"):
         fit = symfit.fit(model, table, sigma={"A": text, "B": "err"})
-        alone = symfit.fit(MODEL, first, sigma=text.replace("A", "y")), symfit.fit(MODEL, second, sigma="err")
+        alone = (
+            symfit.fit(MODEL, first, sigma=text.replace("A", "y")),
+            symfit.fit(MODEL, second, sigma="err"),
+        )
         assert_allclose(list(fit.params.values()), [v for f in alone for v in f.params.values()])
         bands = fit.predict_intervals(2.0)
         for name, own in zip("AB", alone):
@@ -97,7 +103,10 @@ def test_each_response_has_its_own(tmp_path):
 
 def test_through_the_emitted_module():
     _, text, sigma = FORMULAS[3]
-    module, table = import_source(symfit.fit(MODEL, measured(), sigma=text).source, "m"), measured(1)
+    module, table = (
+        import_source(symfit.fit(MODEL, measured(), sigma=text).source, "m"),
+        measured(1),
+    )
     found = module.fit(table.x, table.y, err=table.err)
     assert_allclose(found, fixed_point(table, sigma, True)[0], rtol=1e-6)
     with pytest.raises(ValueError, match="depends on err"):

@@ -9,6 +9,7 @@ from sympy.core.parameters import distribute
 from symfit.formula.calculus import derivatives_of, differentiate
 from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation
+from symfit.formula.likelihood import FIT, Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.responses import Response
 from symfit.formula.symbolic import Named, to_standard, to_sympy
@@ -103,11 +104,41 @@ def _by_distance(typesetter: _Typesetter, distance: Distance) -> list[str]:
     return lines
 
 
+def _by_likelihood(typesetter: _Typesetter, likelihood: Likelihood) -> list[str]:
+    """With trials n, y is the share of successes. Without a deviance, V is held within a step."""
+    equation, total, mean = typesetter.equation, typesetter.total, sympy.Dummy()
+    typesetter.names[mean] = r"\mu_i"
+    own = {name: Symbol(name) for name in likelihood.extras} | {FIT: mean}
+    variance = to_sympy(
+        parse(likelihood.shown or likelihood.variance).model, typesetter.symbols | own
+    )
+    observed, weight = Symbol(equation.response_name), "n_i" if likelihood.takes_trials else ""
+    miss, curve = (
+        rf"{typesetter.spelled(observed)} - \mu_i",
+        to_sympy(equation.model, typesetter.symbols),
+    )
+    term = rf"\frac{{\left({miss}\right)^2}}{{V_i}}"
+    if likelihood.deviance:
+        deviance = to_sympy(parse(likelihood.deviance).model, {"y": observed, FIT: mean})
+        term = rf"{weight} \left[{typesetter.spelled(deviance)}\right]"
+    lines = [
+        rf"\mu_i = {typesetter.spelled(curve)}",
+        f"V_i = {typesetter.spelled(variance)}",
+        rf"{total} = \sum_i {term}",
+    ]
+    for name, slope in zip(equation.parameters, derivatives_of(curve, typesetter.parameters)):
+        summed = rf"{weight} \frac{{{miss}}}{{V_i}} \left({typesetter.spelled(slope)}\right)"
+        lines.append(rf"\frac{{\partial {total}}}{{\partial {of_name(name)}}} = -2 \sum_i {summed}")
+    return lines
+
+
 def lines(equation: Equation, criterion: object = None) -> list[str]:
     typesetter, responses = _Typesetter(equation), equation.responses
     with distribute(False):
         if isinstance(criterion, Distance):
             return _by_distance(typesetter, criterion)
+        if isinstance(criterion, Likelihood):
+            return _by_likelihood(typesetter, criterion)
         found = typesetter.definitions()
         for response in responses:
             subscript = f"_{{{of_name(response.left.names[0])}}}" if responses[1:] else ""

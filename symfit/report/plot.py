@@ -204,7 +204,11 @@ def _draw_scene(
     if np.isfinite(beyond).any():
         axes.plot(x, _within(scene.y, beyond), label="extrapolation", dashes=(3, 2), **style)
 
-    new_row = "prediction at weight 1" if noise.column == "weights" and not noise.weighing else "prediction"
+    new_row = (
+        "prediction at weight 1"
+        if noise.column == "weights" and not noise.weighing
+        else "prediction"
+    )
     for band, name, opacity in ((confidence, "confidence", 0.25), (prediction, new_row, 0.11)):
         if np.isfinite(band.low).any():
             axes.fill_between(

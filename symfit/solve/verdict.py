@@ -21,7 +21,13 @@ class Verdict(NamedTuple):
 
 _ALL_IS_WELL = Verdict()
 _FIX, _BOUNDS, _START, _STEPS = map(option, ("fix", "bounds", "start", "steps"))
-_UNBOUNDED = (Trouble.DEPENDENT, Trouble.RAN_AWAY, Trouble.DEGENERATE, Trouble.NO_MINIMUM, Trouble.STALLED)
+_UNBOUNDED = (
+    Trouble.DEPENDENT,
+    Trouble.RAN_AWAY,
+    Trouble.DEGENERATE,
+    Trouble.NO_MINIMUM,
+    Trouble.STALLED,
+)
 _MESSAGES = {
     Trouble.CUT_SHORT: f"The fit stopped at step {{steps}}, short of a minimum. Raise {_STEPS}.",
     Trouble.OUT_OF_RANGE: (
