@@ -43,6 +43,13 @@ class Inputs(NamedTuple):
     where: Any = None
     by: Any = None
     sigma_x: Any = None
+    noise: str | None = None
+    trials: Any = None
+
+    @property
+    def keyword(self) -> str:
+        """Of the option that gives each row a number."""
+        return "sigma" if self.sigma is not None else "weights" if self.trials is None else "trials"
 
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
@@ -174,14 +181,14 @@ def _column_claims(inputs: Inputs) -> dict[str, Selectors]:
 
 def _weight_claim(inputs: Inputs) -> tuple[Selectors | None, Any]:
     """The headers that weigh the rows, and the numbers that do; each may go by response."""
-    weights = inputs.weights if inputs.sigma is None else inputs.sigma
+    keyword = inputs.keyword
+    weights = getattr(inputs, keyword)
     if weights is None or isinstance(weights, str):
         return weights, None
     by_name = weights if isinstance(weights, Mapping) else {}
     if inputs.data is not None:
         for given in (weights, *by_name.values()):
-            if isinstance(given, int | np.integer):
-                keyword = "weights" if inputs.sigma is None else "sigma"
+            if isinstance(given, int | np.integer) and keyword != "trials":
                 raise SymfitError(
                     f"With a table, {keyword}={given} could be a number or a column. Write "
                     f'{keyword}={float(given)} for a constant, or {keyword}="{given}" for a column.'
@@ -235,7 +242,7 @@ class Request(NamedTuple):
 
     def bind(self, table: Table) -> tuple[Table, Binding]:
         """The table to read, and its binding."""
-        claims, keyword = self.claims, "sigma" if self.is_sigma else "weights"
+        claims, keyword = self.claims, self.claims.keyword
         if isinstance(self.weights, dict):
             named = list(claims.weights) if isinstance(claims.weights, tuple) else []
             for name, numbers in self.weights.items():
@@ -266,7 +273,7 @@ def request_of(
     if inputs.sigma_x is not None:
         sigmas = given_sigmas(inputs.sigma_x, inputs.data is not None)
     claimed = tuple(columns.items()), headers, by, parameters, variables
-    claims = Claims(*claimed, is_sigma, sigmas.texts)
+    claims = Claims(*claimed, is_sigma, sigmas.texts, inputs.noise)
     condition = None if inputs.where is None else _condition_text(inputs.where)
     return data, Request(text, claims, numbers, is_sigma, condition, sigmas.arrays)
 

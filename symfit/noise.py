@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option
 from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation
-from symfit.formula.likelihood import Likelihood
+from symfit.formula.likelihood import BINOMIAL, FIT, GAMMA, POISSON, Likelihood, Weighing
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
 from symfit.student import two_sided_quantile
@@ -51,6 +52,10 @@ class Noise:
     bend: float | None = None  # of that loss; None to take it from the residuals
     is_pooled: bool = False  # several responses have one level between them
     distance: Distance | None = None  # where the variables have errors too
+    name: str | None = None  # as the option `noise` has it
+    is_discrete: bool = False  # the response is counted
+    domain: tuple[float, float] = (-math.inf, math.inf)  # of the fitted value
+    weighing: Weighing | None = None  # where the rows' numbers come from formulas
 
     @property
     def plain(self) -> Noise:
@@ -71,20 +76,28 @@ class Noise:
     @property
     def is_given_by_row(self) -> bool:
         """Whether a new measurement is taken to be as noisy as the rows near it."""
+        if self.weighing and not self.distance:
+            return bool(self.weighing.others)
         return self.is_known and (self.column is not None or self.distance is not None)
 
     @property
     def dropping(self) -> str:
         """Why a row may be left out."""
-        return "a missing value" + (" or no weight" if self.weighting == state.BY_WEIGHT else "")
+        return "a missing value" + (
+            f" or no {'trials' if self.is_discrete else 'weight'}"
+            if self.weighting == state.BY_WEIGHT
+            else ""
+        )
 
-    def deviation(self, given: Any, fitted: Any) -> Any:
+    def deviation(self, given: Any, fitted: Any, columns: Mapping[str, Any] | None = None) -> Any:
         """A row's standard deviation at a dispersion of 1, from its number and its fitted value."""
         size = 1.0 if given is None else np.asarray(given, dtype=np.float64)
         size = size if self.weighting == state.BY_SIGMA else 1 / np.sqrt(size)
         if self.likelihood is None:
             return size
-        return size * np.sqrt(evaluate(parse(self.likelihood.variance).model, {"fit": fitted}))
+        values = {**(columns or {}), FIT: np.clip(fitted, *self.domain)}
+        variance = evaluate(parse(self.likelihood.variance).model, values)
+        return size * np.sqrt(np.maximum(variance, state.FIRM) if self.is_discrete else variance)
 
     def quantile(self, level: float, dof: float) -> float:
         """Student's t, or the normal quantile where the noise is known."""
@@ -114,14 +127,87 @@ WEIGHTS = Noise(
     column="weights",
     weighting=state.BY_WEIGHT,
 )
+POOLED_WEIGHTS = replace(WEIGHTS, is_pooled=True)
+_COUNTED = Noise("", residual_label="Pearson\nresidual", is_known=True, is_discrete=True)
+NAMED = {
+    str(noise.name): noise
+    for noise in (
+        replace(
+            _COUNTED,
+            name="poisson",
+            assumption="of Poisson counts",
+            new_row="one new count",
+            likelihood=POISSON,
+            domain=(0.0, math.inf),
+        ),
+        replace(
+            _COUNTED,
+            name="binomial",
+            assumption="of binomial trials",
+            new_row="the share of successes in as many trials as the rows near it have",
+            column="trials",
+            weighting=state.BY_WEIGHT,
+            likelihood=BINOMIAL,
+            domain=(0.0, 1.0),
+        ),
+        Noise(
+            "in proportion to the fitted value",
+            name="relative",
+            residual_label="residual / fit",
+            likelihood=GAMMA,
+            domain=(0.0, math.inf),
+        ),
+    )
+}
+_WEIGHTED_RELATIVE = replace(
+    NAMED["relative"],
+    assumption="in proportion to the fitted value, over the root of the weights",
+    new_row=WEIGHTS.new_row,
+    column="weights",
+    weighting=state.BY_WEIGHT,
+)
+
+
+def _named(name: Any, sigma: Any, weights: Any, trials: Any, robust: str | None) -> Noise:
+    if (trials is not None) != (isinstance(name, str) and name == "binomial"):
+        raise SymfitError(
+            f"{option('noise', 'binomial')} and {option('trials')} go together: the response holds "
+            "the successes, and the trials say out of how many."
+        )
+    if not (isinstance(name, str) and name in NAMED):
+        raise SymfitError(f"{option('noise')} must be one of {', '.join(NAMED)}, not {name!r}.")
+    noise = NAMED[name]
+    given = {"sigma": sigma, "weights": weights if noise.is_discrete else None}
+    for keyword in (keyword for keyword, value in given.items() if value is not None):
+        remedy = (
+            " An exposure or an efficiency belongs in the formula." if name == "poisson" else ""
+        )
+        raise SymfitError(
+            f"{option('noise', name)} sets each row's variance, so it does not work with "
+            f"{option(keyword)}. Leave one out.{remedy}"
+        )
+    if robust:
+        raise SymfitError(
+            f"{option('noise', name)} is a likelihood, and {option('robust')} would replace it. "
+            "Leave one out."
+        )
+    return noise if weights is None else _WEIGHTED_RELATIVE
 
 
 def choose_noise(
-    sigma: Any, weights: Any, robust: str | None, bend: float | None, pooled: bool = False
+    sigma: Any,
+    weights: Any,
+    robust: str | None,
+    bend: float | None,
+    pooled: bool = False,
+    name: Any = None,
+    trials: Any = None,
 ) -> Noise:
     if sigma is not None and weights is not None:
         raise SymfitError(f"Give {option('sigma')} or {option('weights')}, not both.")
     noise = SIGMA if sigma is not None else EQUAL if weights is None else WEIGHTS
+    if name is not None or trials is not None:
+        noise = _named(name, sigma, weights, trials, robust)
     if robust is not None and not (isinstance(robust, str) and robust in LOSSES):
         raise SymfitError(f"{option('robust')} must be one of {', '.join(LOSSES)}, not {robust!r}.")
     if bend is not None and (bend <= 0 or not robust):
@@ -139,6 +225,24 @@ def choose_noise(
 def _varied(noise: Noise, loss: Loss | None, bend: float | None, is_pooled: bool) -> Noise:
     """One object for each meaning, so that it is a cheap key."""
     return replace(noise, loss=loss, bend=bend, is_pooled=is_pooled)
+
+
+@lru_cache(maxsize=64)
+def with_weighing(noise: Noise, weighing: Weighing) -> Noise:
+    """The same noise, whose sigmas or weights are formulas."""
+    keyword, noise = option(str(noise.column)), replace(noise, weighing=weighing)
+    if not noise.is_discrete:
+        near = ", with other columns as in the rows near it" if weighing.others else ""
+        noise = replace(noise, new_row=f"one new measurement, by the formula for its noise{near}")
+    if not weighing.has_fit:
+        return noise
+    if noise.name or noise.loss:
+        other = option("noise", noise.name) if noise.name else option("robust")
+        raise SymfitError(
+            f"{keyword} of the fitted value does not work with {other}, which also weighs the rows "
+            "by the fit. Leave one out."
+        )
+    return replace(noise, likelihood=weighing.likelihood, weighting=state.UNWEIGHTED)
 
 
 @lru_cache(maxsize=64)

@@ -22,7 +22,7 @@ from symfit.fits import Fits
 from symfit.inference.estimate import estimate_of
 from symfit.inputs import Inputs, bound_table, parameter_names, read_options
 from symfit.model import Model
-from symfit.noise import Noise, choose_noise, with_distance
+from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.result import Result
 from symfit.solve.descent import descend
 from symfit.solve.many import fit_groups
@@ -56,6 +56,8 @@ def fit(
     sigma: Any = None,
     weights: Any = None,
     sigma_x: Any = None,
+    noise: str | None = None,
+    trials: Any = None,
     pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
@@ -70,7 +72,9 @@ def fit(
 
     With a table, `y` may name several columns, which are stacked as replicates: a list, a span
     "A1:H12" or a pattern "Rep*". `where` keeps the rows that meet a condition: "30 < x < 38".
-    `sigma` (true standard deviations) and `weights` (relative) are a header, an array or a number.
+    `sigma` (true standard deviations) and `weights` (relative) are a header, an array, a number,
+    or a formula of columns and of the fitted value: "0.1 + 0.02*fit". `noise` is "poisson",
+    "relative", or "binomial" with `trials`.
     With several responses, `y`, `sigma` and `weights` may be mappings by name, and each response
     has its own noise level unless they are `pooled`.
     `sigma_x` gives the standard deviations of the variable, or a mapping of them by name. That fit
@@ -81,13 +85,13 @@ def fit(
     """
     rate = _learning_rate(method, learning_rate)
     steps = None if steps is None else whole_number(steps, "steps")
-    inputs = Inputs(data, x, y, columns, sigma, weights, where, None, sigma_x)
+    inputs = Inputs(data, x, y, columns, sigma, weights, where, None, sigma_x, noise, trials)
     options = read_options(file_options)
-    noise = _noise(inputs, pooled, robust, robust_scale)
+    assumed = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
     problem = make_problem(
-        reading.binding.equation, _by_distance(noise, reading.binding), fix, bounds, threads
+        reading.binding.equation, _as_bound(assumed, reading.binding), fix, bounds, threads
     )
     values = start_values(problem, start)
     if method == "gd":
@@ -119,6 +123,8 @@ def fit_many(
     sigma: Any = None,
     weights: Any = None,
     sigma_x: Any = None,
+    noise: str | None = None,
+    trials: Any = None,
     pooled: bool = False,
     robust: str | None = None,
     robust_scale: float | None = None,
@@ -138,9 +144,9 @@ def fit_many(
         if isinstance(shared, str)
         else list(shared or ())
     )
-    inputs = Inputs(data, x, y, columns, sigma, weights, where, by, sigma_x)
+    inputs = Inputs(data, x, y, columns, sigma, weights, where, by, sigma_x, noise, trials)
     options = read_options(file_options)
-    noise = _noise(inputs, pooled, robust, robust_scale)
+    assumed = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
     if data is None:
         if by is not None:
@@ -153,7 +159,7 @@ def fit_many(
         cluster, reading = _open(model, inputs, named, options)
         groups = _groups(reading, cluster)
     equation = reading.binding.equation
-    problem = make_problem(equation, _by_distance(noise, reading.binding), fix, bounds, threads)
+    problem = make_problem(equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
     starts = start_values_by_curve(problem, start)
@@ -195,10 +201,14 @@ def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
 
 def _noise(inputs: Inputs, pooled: bool, robust: str | None, robust_scale: Any) -> Noise:
     bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
-    return choose_noise(inputs.sigma, inputs.weights, robust, bend, pooled)
+    return choose_noise(
+        inputs.sigma, inputs.weights, robust, bend, pooled, inputs.noise, inputs.trials
+    )
 
 
-def _by_distance(noise: Noise, binding: Binding) -> Noise:
+def _as_bound(noise: Noise, binding: Binding) -> Noise:
+    if binding.weighing:
+        noise = with_weighing(noise, binding.weighing)
     if binding.distance is None:
         return noise
     return with_distance(noise, binding.distance, binding.equation)

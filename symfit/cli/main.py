@@ -32,10 +32,11 @@ from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
+from symfit.noise import choose_noise
 from symfit.report import many, record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
-_WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
+_WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method", "noise")
 _CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
 
 
@@ -123,7 +124,8 @@ def _print(
     if arguments.json:
         print(json.dumps(fields | mathematics, allow_nan=False))
         return
-    titles = {"explanation": "Summed squared error and its derivatives", "latex": "LaTeX"}
+    criterion = "Deviance" if arguments.noise else "Summed squared error"
+    titles = {"explanation": f"{criterion} and its derivatives", "latex": "LaTeX"}
     sections = [
         [titles[key], *(f"  {line}" for line in body.split("\n"))]
         for key, body in mathematics.items()
@@ -134,13 +136,20 @@ def _print(
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
     _check_outputs(arguments, model_files)
+    criterion: Any = own_distance(model.equation)
+    if arguments.noise:
+        trials = "trials" if arguments.noise == "binomial" else None
+        noise = choose_noise(None, None, None, None, False, arguments.noise, trials)
+        if arguments.emit or criterion:
+            raise SymfitError("Without data, --noise works only with --explain, on a response.")
+        criterion = noise.likelihood
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation, criterion))
     return 0
 
 

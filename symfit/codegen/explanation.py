@@ -49,6 +49,20 @@ class _Explainer:
             return f"-2*real(conj({self.residual})*{self.text(derivative, 2)})"
         return self.text(sympy.diff(self.residual**2, self.residual) * -derivative)
 
+    def of_noise(self, likelihood: Likelihood, left: str, right: str, total: str) -> list[str]:
+        name, names = unused_name(("V", "variance"), self.equation.names), {"y": left}
+        variance, weight = likelihood.shown or likelihood.variance, ""
+        lines = [f"fit = {right}", f"{self.residual} = {left} - fit"]
+        if likelihood.takes_trials:
+            names, variance, weight = {"y": "share"}, f"{variance}/trials", "trials*"
+            lines[1:] = [f"share = {left}/trials", f"{self.residual} = share - fit"]
+        lines.append(f"{name} = {variance}")
+        if likelihood.deviance:
+            deviance = unparse(parse(likelihood.deviance).model, names)
+            return [*lines, f"{total} = sum({weight}{deviance})"]
+        held = f"with {name} held within a step, and iterated to its fixed point"
+        return [*lines, f"{total} = sum({self.residual}**2/{name}), {held}"]
+
     def of_response(
         self, response: Response, total: str, likelihood: Likelihood | None
     ) -> list[str]:
@@ -58,8 +72,8 @@ class _Explainer:
         square = f"abs({residual})**2" if is_complex else f"{residual}**2"
         lines, divisor = [f"{residual} = {left} - ({right})", f"{total} = sum({square})"], ""
         if likelihood:
-            lines[1:] = [f"fit = {right}", f"{total} = sum({likelihood.deviance})"]
-            divisor = f"/({likelihood.variance})"
+            lines = self.of_noise(likelihood, left, right, total)
+            divisor = f"/{unused_name(('V', 'variance'), equation.names)}"
         curve = to_sympy(response.curve, symbols_of(equation), keeps_labels=True)
         is_plain = equation.selector is None and not curve.has(Named)
         parameters = self.calculus.parameters
@@ -89,7 +103,7 @@ def explain(equation: Equation, calculus: Calculus, likelihood: Likelihood | Non
             lines += explainer.of_response(response, f"{total}_{name}", likelihood)
         pooled = " + ".join(f"{total}_{name}" for name in names)
         apart = " + ".join(f"n_{name}*log({total}_{name}/n_{name})" for name in names)
-        if likelihood:
+        if likelihood and likelihood.is_at_edge:  # counts, whose noise has no level to estimate
             lines.append(f"{total} = {pooled}")
         else:
             lines.append(f"{total} = {apart}, where each response has its own noise level")

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.engine import tasks
 from symfit.engine.core.record import Floats, Room
-from symfit.engine.core.state import EXACT, NOT_FINITE, SQUARES_LEFT
+from symfit.engine.core.state import DEVIANCE, EXACT, NOT_FINITE, SQUARES_LEFT
 
 # Two runs to one minimum agree to well within this share of the error; two minima seldom do.
 _SAME_ERROR = 1e-7
@@ -123,6 +123,12 @@ class Outcome:
             # The parts were summed before the last short step.
             kept = np.where(weighted > 0, self.sse / weighted, 1.0)
             return kept * self.by_part(SQUARES_LEFT).sum(axis=-1)
+
+    @property
+    def plain_deviance(self) -> Any:
+        """Under a likelihood: `objective`, without the factors."""
+        is_even = (self.factors == 1).all()
+        return self.objective if is_even else self.by_part(DEVIANCE).sum(axis=-1)
 
     @property
     def sign_bits(self) -> Any:

@@ -16,10 +16,12 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
+from symfit.inference import likelihood
 from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
+from symfit.inference.scatter import new_deviations, prediction_ends
 from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
@@ -64,6 +66,8 @@ def dropped_note(count: int, problem: Problem) -> list[str]:
 class Fitted:
     """An estimate, and beside it the rows, which only plots, exports and profiles need."""
 
+    place = 0  # among the parts of the whole fit
+
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
         self.problem, self.solution, self.labels = estimate[:3]
@@ -90,6 +94,11 @@ class Fitted:
             return self.solution.sample.spread(size)
         is_own = self._rows is not None and not self._rows.is_borrowed
         return self._rows.sample(size) if self._rows and is_own and self._rows.chunk else None
+
+    def unchecked_rows(self, size: int) -> Chunk | None:
+        """Up to so many of the caller's rows, if they are in memory and look as they did."""
+        rows = self._rows
+        return rows.sample(size) if rows and rows.chunk and not rows.is_visibly_changed else None
 
     @property
     def extent(self) -> Floats:
@@ -122,6 +131,16 @@ class Fitted:
     @property
     def sse(self) -> float:
         return float(self.outcome.plain_sse)
+
+    @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood by which a curve through every row would do better."""
+        return float(self.outcome.plain_deviance) if self.noise.name else math.nan
+
+    @lazy
+    def saturated(self) -> float:
+        """The part of the log-likelihood that no formula changes."""
+        return likelihood.saturated(self)
 
     @property
     def warnings(self) -> list[str]:
@@ -166,11 +185,10 @@ class Fitted:
         """What multiplies the variance that the noise gives a row."""
         return 1.0 if self.noise.is_known else float(self.outcome.variance)
 
-    def refuse_if_joint(self, what: str) -> None:
+    def refuse_if_joint(self, what: str, remedy: str = "Fit it without sharing.") -> None:
         if self.joint_sse is not None:
             raise SymfitError(
-                f"One group of a fit with shared parameters has no {what} of its own. "
-                "Fit it without sharing."
+                f"One group of a fit with shared parameters has no {what} of its own. {remedy}"
             )
 
     @property
@@ -238,8 +256,11 @@ class Fitted:
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed or left out on the way."""
-        return self.common_notes + dropped_note(self.dropped, self.problem)
+        """What was assumed or left out on the way, and what speaks against the noise."""
+        from symfit.inference.adequacy import noise_notes
+
+        doubts = map(spelled, noise_notes(self))
+        return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property
     def common_notes(self) -> list[str]:
@@ -310,7 +331,8 @@ class Fitted:
 
         The errors of its variables count too, apart from that of one which is `sought`.
         """
-        own, equation = self._scatter_of_response(arrays, value, given), self.equation
+        equation = self.equation
+        own = np.sqrt(self.dispersion) * new_deviations(self, arrays, value, given)
         if not (distance := self.noise.distance):
             return own
         is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
@@ -321,34 +343,21 @@ class Fitted:
         carried = carried_over(equation, self.outcome.params, arrays, sigmas)
         return own * carried if equation.is_implicit else np.hypot(own, carried)
 
-    def _scatter_of_response(self, arrays: list[Floats], value: Floats, given: Any) -> Any:
-        if given is None and self.noise.is_given_by_row and self.noise.column:
-            sample = self._rows_for_noise()
-            assert sample.weights is not None
-            if not sample.size:  # a group may lack one of the responses
-                given = np.nan
-            elif len(self.equation.variables) == 1:
-                given = np.interp(arrays[0], sample.variables[0], sample.weights)
-            else:
-                given = np.sqrt(np.mean(sample.weights**2))
-        return np.sqrt(self.dispersion) * self.noise.deviation(given, value)
-
     @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
     def bands(
         self, arrays: list[Floats], level: float = 0.95, weights: Any = None, sought: str = ""
     ) -> Prediction:
         value, error = self.curve(arrays, with_errors=True)
         quantile = self.quantile(level)
-        near, far = (
-            quantile * error,
-            quantile * np.hypot(error, self.scatter(arrays, value, weights, sought)),
-        )
+        near: Any = value - quantile * error, value + quantile * error
+        near = np.clip(near, *self.noise.domain) if self.noise.name else near
+        far = prediction_ends(self, arrays, value, error, quantile, weights, sought)
         is_outside = np.zeros(value.shape, dtype=bool)
         for values, (low, high) in zip(arrays, self.extent):
             is_outside |= (values < low) | (values > high)
         return Prediction(
             value,
-            Interval(value - near, value + near),
-            Interval(value - far, value + far),
+            Interval(*near),
+            Interval(*far),
             is_outside[()],
         )

@@ -69,6 +69,10 @@ class FittedPart(Fitted):
         own = kept and self._select(kept)
         return own.spread(size) if own and own.size else None
 
+    def unchecked_rows(self, size: int) -> Chunk | None:
+        rows = self.whole.unchecked_rows(size)
+        return rows and self._select(rows)
+
     @property
     def n(self) -> int:
         if self.status == "failed":  # which leaves no figures

@@ -13,6 +13,7 @@ from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
+from symfit.inference.scatter import row_deviations
 from symfit.report.axis import Axis, Span, span_of
 
 MOST_POINTS = 20_000
@@ -56,7 +57,7 @@ def points_of(fit: Fitted, along: int | None, chunk: Chunk) -> Points:
         fitted, y = fit.curve(list(chunk.variables))[0], observed(fit, chunk)
         x = fitted if along is None else chunk.variables[along]
         if not fit.noise.distance:
-            return Points(x, y, (y - fitted) / fit.noise.deviation(chunk.weights, fitted), fitted)
+            return Points(x, y, (y - fitted) / row_deviations(fit, chunk, fitted), fitted)
         y = chunk.variables[1] if fit.equation.is_implicit else y
         return Points(x, y, distances(fit, chunk), fitted)
 

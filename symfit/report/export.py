@@ -21,8 +21,8 @@ from symfit.data.rows.origins import counted
 from symfit.data.rows.reading import Reading, reading_of
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.rows.unstacking import side_by_side
-from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.selection.binding import Binding
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
@@ -139,6 +139,7 @@ def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
     estimates = [values for pair in found.values() for values in pair]
     count, by = len(found), fits.group_headers
     figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
+    figures |= {"deviance": fits.deviance} if fits.noise.name else {}
     if fits.equation.selector:
         for response, own in zip(fits.equation.responses, fits.responses.values()):
             prefix = "_".join(response.left.names)

@@ -39,6 +39,8 @@ def group_table(
     names |= {name: (each.value, each.stderr) for name, each in derived.items()}
     count = "n" if fits.equation.selector else "rows"
     title, figures, spell = "R²", fits.r2, near_one
+    if fits.noise.name:
+        title, figures, spell = "Deviance", fits.deviance, partial(general, digits=4)
     if fits.equation.is_implicit:
         title, figures, spell = "Σ distance²", fits.sse, partial(general, digits=4)
     rows = [[*map(shown, fits.group_headers), count, *names, title]]
@@ -79,6 +81,8 @@ def report(
         writer = spelled(either(python="write()", command="--output"))
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
     total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
+    if fits.noise.name:
+        total = [f"Deviance  {general(float(np.nansum(fits.deviance)), 10)}"]
     footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
     by_response = aligned(responses.of_groups(fits), "<<>")
     return text.joined([head, shared if fits.shared else [], table, by_response, footer])

@@ -61,7 +61,7 @@ def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | Non
     if variable is None or not fit.noise.distance:
         return None
     if fit.equation.is_implicit and not fit.sigma_x:  # one sigma for all directions, if any
-        return sample.weights if fit.noise.is_known else None
+        return sample.weights if fit.noise.column == "sigma" else None
     return dict(zip(fit.sigma_x, columns)).get(names[variable])
 
 
@@ -73,7 +73,7 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
     points = cloud.points_of(fit, along, sample)
     x, y, residual = _data_axes(fit, rows, along, points, may_be_log)
-    sigma = sample.weights if fit.noise.is_known and not is_dense else None
+    sigma = sample.weights if fit.noise.column == "sigma" and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
         y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)

@@ -12,6 +12,7 @@ from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
+from symfit.inference.adequacy import doubt_of_errors
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.report import derived, excel, formulas, responses
@@ -45,7 +46,7 @@ def binding(fit: Fitted) -> str:
     for response, headers in zip(fit.equation.responses, facts.response_headers.values()):
         if not fit.equation.is_implicit:
             pairs += zip(complex_columns(response.left) or response.left.names, headers)
-    if fit.noise.column and facts.binding.weights is not None:
+    if fit.noise.column and (facts.binding.weights is not None or fit.noise.weighing):
         parts, keyword = enumerate(fit.equation.parts), fit.noise.column
         weights = {
             f"{keyword} of {p.name}": facts.part_header(i, of_weights=True) for i, p in parts
@@ -102,6 +103,13 @@ def figure_table(fit: Fitted) -> list[list[str]]:
         ]
     ]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
+    if fit.noise.name:
+        rows = [["Deviance", f"{general(fit.deviance, 10)} {freedom}"]]
+        if fit.noise.is_discrete:
+            rows.append(["Pearson dispersion", general(fit.reduced_chi2, 4)])
+        elif fit.problem.levels == 1:
+            rows.append(["Relative std. dev.", general(fit.residual_sd, 4)])
+        return rows
     if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
     elif fit.problem.levels > 1:  # which have no deviation in common
@@ -157,11 +165,12 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
 def assumption(fit: Fitted) -> str:
     noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
     sentence = f"The errors assume the right formula and independent noise {noise}."
+    if doubt := doubt_of_errors(fit):
+        return f"{sentence} {spelled(doubt)}."
     if not fit.problem.is_shape.any():
         return sentence
     profile = spelled(either(python="profile()", command="--profile"))
-    advice = f"; {profile} checks them" if fit.joint_sse is None else ""
-    return f"{sentence} They are linear approximations{advice}."
+    return f"{sentence} They are linear approximations; {profile} checks them."
 
 
 def _place(fit: Fitted, variable: int, value: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.origins import Origins, counted, origin_of
+from symfit.data.selection.admission import Admitted
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Melted
@@ -48,10 +49,15 @@ def reading_of(
     if selection.required:
         table = CommonRows(table, selection.required)
     if binding.supplies:
-        anchor, is_implicit = binding.variables[0], binding.equation.is_implicit
+        anchor, is_implicit = (
+            (*binding.variables, binding.response)[0],
+            binding.equation.is_implicit,
+        )
         table = Supplied(table, binding.supplies, anchor, is_implicit)
     if table.columns[binding.response].kind == "date":
         table = Elapsed(table, binding.response)
+    if binding.noise or binding.weighing:
+        table = Admitted(table, binding)
     return Reading(table, binding, is_sigma, source, selection, filtered)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from symfit.data.selection.admission import with_noise
 from symfit.data.selection.claims import (
     HEADER,
     HEADER_WORD,
@@ -18,6 +19,7 @@ from symfit.data.selection.melting import Stack
 from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
 from symfit.data.selection.supplied import Supply
 from symfit.data.selection.uncertainties import claim_sigmas, with_distance
+from symfit.data.selection.weighing import Given, given_formulas, set_aside, with_formulas
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.errors import SymfitError, either, option
@@ -31,6 +33,7 @@ from symfit.formula.equation import (
     make_equation,
     no_variable,
 )
+from symfit.formula.likelihood import Weighing
 from symfit.formula.parse import normal_name, parse
 
 __all__ = ["ROW_NUMBER", "Binding", "Claims", "bind", "shown"]
@@ -50,17 +53,39 @@ class Binding(NamedTuple):
     extras: tuple[int, ...] = ()  # what else the pass reads beside the variables: the parts
     supplies: tuple[Supply, ...] = ()  # more columns, after all those of the melted table
     distance: Distance | None = None  # where the variables have errors
+    noise: str | None = None  # a named one, which not every response can have
+    weighing: Weighing | None = None
 
     @property
     def inputs(self) -> tuple[int, ...]:
         """The columns of `Chunk.variables`."""
         return self.variables + self.extras
 
+    @property
+    def weighing_supplies(self) -> int:
+        """How many of the first supplies serve the formulas of the weights."""
+        if self.weighing is None:
+            return 0
+        return len(self.weighing.others) if self.weighing.has_fit else 1
+
 
 def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     """The options have the first word, then the headers; the rest is guessed, if it is plain."""
     binder = _Binder(text, columns, claims)
+    try:
+        return _bind(binder, sets_aside=False)
+    except SymfitError:
+        if not binder.formulas:
+            raise
+    # A formula of the weights may name the response, so its columns stay open while they can.
+    return _bind(_Binder(text, columns, claims), sets_aside=True)
+
+
+def _bind(binder: _Binder, sets_aside: bool) -> Binding:
+    claims = binder.claims
     binder.follow_options()
+    if binder.formulas and sets_aside:
+        set_aside(binder.pool, binder.formulas, binder.all_names)
     sigmas = claim_sigmas(binder.pool, claims.sigma_x)
     binder.match_statements()
     binder.pair_two_columns()
@@ -74,6 +99,10 @@ def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
         binder.find_x()
     binder.check()
     binding = binder.binding()
+    if claims.noise:
+        binding = with_noise(binding, claims.noise)
+    if binder.formulas:
+        binding = with_formulas(binder.pool, binding, binder.formulas, claims.keyword)
     if sigmas or binding.equation.is_implicit:
         return with_distance(binder.pool, binding, sigmas, binder.by, claims.is_sigma)
     return binding
@@ -92,6 +121,8 @@ class _Binder:
         self.responses: list[int] = []  # several are stacked
         self.weights: list[int] = []  # one, or one for each of those
         self.named_weights: dict[str, int | float] | None = None  # or those, by response
+        self.formulas: Given | None = None  # or formulas in their place
+        self.all_names = {*self.names, *self.stated.names, self.response_name or "y"}
         self.by: tuple[int, ...] = ()
         self.chosen: set[str] = set()  # names that an option makes variables
         self.open_names: list[str] = []  # those that may be variables
@@ -107,9 +138,7 @@ class _Binder:
                 )
         responses = self._claim_variables()
         if claims.weights is not None:
-            self.named_weights = named_weights(pool, claims.weights)
-        if claims.weights is not None and self.named_weights is None:
-            self.weights = self._claim_cells(claims.weights, is_wide=False)
+            self._claim_weights(claims.weights)
         self.by = pool.claim_groups(claims.by, set(self.bound.values()))
         if responses is not None:
             self.responses = self._claim_cells(responses, is_wide=HEADER in self.by)
@@ -141,6 +170,13 @@ class _Binder:
                 remedy = f"Bind one of its variables, as in {column_option('t', 'time')}."
                 self.pool.fail(f"The formula has no variable {shown(name)!r}.", remedy)
         return responses
+
+    def _claim_weights(self, weights: Selectors) -> None:
+        is_count = self.claims.keyword == "trials"
+        self.formulas = given_formulas(self.pool, weights, self.all_names, is_count)
+        self.named_weights = None if self.formulas else named_weights(self.pool, weights)
+        if not self.formulas and self.named_weights is None:
+            self.weights = self._claim_cells(weights, is_wide=False)
 
     def _claim_cells(self, selectors: Selectors, is_wide: bool) -> list[int]:
         if self.pool.is_one(selectors) and not is_wide:
@@ -359,7 +395,7 @@ class _Binder:
         if equation.selector:
             return self._binding_of_parts(equation, variables)
         if self.named_weights is not None:
-            (source,) = weights_by_part(equation, self.named_weights, self.claims.is_sigma)
+            (source,) = weights_by_part(equation, self.named_weights, self.claims.keyword)
             if not isinstance(source, int):
                 self.pool.fail("With one response, a constant needs no name.", "Give it alone.")
             self.weights = [source]
@@ -376,7 +412,7 @@ class _Binder:
     def _binding_of_parts(self, equation: Equation, variables: tuple[int, ...]) -> Binding:
         piles = [self.stated.sources(equation, self.responses)]
         if self.named_weights is not None:
-            piles.append(weights_by_part(equation, self.named_weights, self.claims.is_sigma))
+            piles.append(weights_by_part(equation, self.named_weights, self.claims.keyword))
         elif self.weights[1:]:
             remedy = f"Name each one's response, as in {equation.parts[0].name}=COL."
             self.pool.fail("Several columns weigh the rows.", remedy)

@@ -104,6 +104,14 @@ def _by_variable(equation: Equation, claimed: Claimed) -> dict[str, int | str]:
 def _check_weights(binding: Binding, has_sigmas: bool, is_sigma: bool) -> None:
     equation, is_weighted = binding.equation, binding.weights is not None
     keyword = option("sigma" if is_sigma else "weights")
+    if (binding.weighing and binding.weighing.has_fit) or binding.noise:
+        other = option("noise") if binding.noise else f"{keyword} of the fitted value"
+        raise SymfitError(
+            f"A fit by distance is for normal noise of given sizes, so {_SIGMA_X} and implicit "
+            f"curves do not work with {other}. Give the standard deviations as columns or numbers."
+        )
+    if binding.weighing and equation.selector:
+        raise SymfitError(f"With {_SIGMA_X} and several responses, give {keyword} as columns.")
     if equation.is_implicit and has_sigmas and is_weighted:
         raise SymfitError(
             f"An implicit curve has no response for {keyword} to describe beside {_SIGMA_X}. "
@@ -162,8 +170,11 @@ def with_distance(
     supplies = [_supply(pool, binding, name, each) for name, each in given.items()]
     supplies += _whole_rows(binding, len(given)) if equation.selector else []
     first = stack.column_of(len(stack.piles)) if stack else len(pool.columns)
+    first += len(binding.supplies)
     extras = (*binding.extras, *range(first, first + len(supplies)))
     if equation.is_implicit:
         binding = binding._replace(response=first + len(supplies))
         supplies.append(Supply("0", "0"))
-    return binding._replace(extras=extras, supplies=tuple(supplies), distance=distance)
+    return binding._replace(
+        extras=extras, supplies=(*binding.supplies, *supplies), distance=distance
+    )
