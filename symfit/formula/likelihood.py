@@ -25,15 +25,16 @@ class Likelihood(NamedTuple):
     takes_trials: bool = False  # rows are shares of successes, and their weights the trials
 
 
-def _log_ratio(top: str, bottom: str, excess: str) -> str:
-    """Right to the rounding of the excess of the top, and finite however large the bottom is."""
-    return f"where({top} > 0, {top}*log1p(max({excess}/{bottom}, -0.9999999999999999)), 0)"
+def _divergence(count: str, mean: str) -> str:
+    """Half a count's deviance. Both terms hold one ratio, whose rounding therefore cancels."""
+    ratio = f"where({count} > 0, {count}/{mean}, 1)"
+    return f"({count}*log({ratio}) - {mean}*where({count} > 0, {ratio} - 1, -1))"
 
 
 POISSON = Likelihood(
     variance="fit",
     deviance="2*(y*log(y/fit) - (y - fit))",
-    computed=f"2*({_log_ratio('y', 'fit', '(y - fit)')} - (y - fit))",
+    computed=f"2*{_divergence('y', 'fit')}",
     inside="where(fit < knee, knee, fit)",
     is_at_edge="y <= 0",
     pull="where(y > 0, (y - fit)/fit, -1)",
@@ -42,10 +43,7 @@ POISSON = Likelihood(
 BINOMIAL = Likelihood(
     variance="fit*(1 - fit)",
     deviance="2*(y*log(y/fit) + (1 - y)*log((1 - y)/(1 - fit)))",
-    computed=(
-        f"2*({_log_ratio('y', 'fit', '(y - fit)')}"
-        f" + {_log_ratio('(1 - y)', '(1 - fit)', '(fit - y)')})"
-    ),
+    computed=f"2*({_divergence('y', 'fit')} + {_divergence('(1 - y)', '(1 - fit)')})",
     inside="where(fit < knee, knee, where(fit > 1 - knee, 1 - knee, fit))",
     is_at_edge="y*(1 - y) <= 0",
     pull="where(y <= 0, -1, where(y >= 1, 1, y - fit))"
@@ -56,7 +54,7 @@ BINOMIAL = Likelihood(
 GAMMA = Likelihood(
     variance="fit**2",
     deviance="2*((y - fit)/fit - log(y/fit))",
-    computed="2*((y - fit)/fit + where(y < fit, 1, -1)*log1p(abs(y - fit)/min(y, fit)))",
+    computed="2*(max(y/fit, 0) - 1 - log(max(y/fit, 0)))",  # `max` keeps the ratio whole
     inside="where(fit < knee*y, knee*y, fit)",
     is_valid="fit > 0",
 )

@@ -181,7 +181,8 @@ def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[s
     if p < alarm and correlation > 0:
         remedy = f"{option('noise', 'relative')}, or {option('weights', '1/fit')}"
         remedy = f"a steeper formula of fit in {option('weights')}" if is_varying else remedy
-        yield f"The spread of the residuals{of} grows with the fitted value ({_p(p)}). Try {remedy}."
+        found_out = f"The spread of the residuals{of} grows with the fitted value ({_p(p)})."
+        yield f"{found_out} Try {remedy}."
     elif p < alarm:
         yield (
             f"The spread of the residuals{of} grows less with the fitted value than was assumed "

@@ -45,7 +45,7 @@ def _by_level(fit: Fitted) -> list[Floats]:
 
 
 def misfit(fit: Fitted) -> float:
-    """Minus twice the log-likelihood. A gamma's dispersion is taken as its mean deviance, as in R."""
+    """Minus twice the log-likelihood. A gamma's dispersion is taken as its mean deviance."""
     total = -2 * fit.saturated
     if fit.noise.is_discrete:
         return total + float(fit.outcome.objective)

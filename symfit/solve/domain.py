@@ -24,7 +24,7 @@ _SAMPLE = 768
 
 
 def separation(problem: Problem, fit: Outcome) -> tuple[str, bool] | None:
-    """For a fit with no minimum: why, if rows at the edge are the cause, and whether that is sure."""
+    """Why a fit has no minimum, if rows at the edge may be the cause; and whether they are."""
     if not (problem.noise.is_discrete and fit.weight > _EDGE_WEIGHT):
         return None
     is_sure, is_binomial = bool(fit.objective < _NO_DEVIANCE), problem.noise.name == "binomial"
@@ -35,9 +35,7 @@ def separation(problem: Problem, fit: Outcome) -> tuple[str, bool] | None:
             f"the better the steeper it is, so the parameters have no finite estimate. {remedy}"
         ), True
     rows = "only failures or only successes" if is_binomial else "no counts"
-    return (
-        f"The cause may be separation: the curve runs into the edge of its domain at rows with {rows}."
-    ), False
+    return (f"The cause may be separation: the curve runs to its limit at rows with {rows}."), False
 
 
 @np.errstate(all="ignore")
