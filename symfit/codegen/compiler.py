@@ -128,6 +128,10 @@ def build_functions(request: dict[str, Any]) -> bytes:
     return _build(_take(), {"job": "functions"} | request, is_reusable=True)
 
 
+def build_integrator() -> bytes:
+    return _build(_Process(), {"job": "integrator"}, is_reusable=False)
+
+
 def build_engine() -> bytes:
     def half(is_top: bool) -> str:
         content = _build(_Process(), {"job": "half engine", "is_top": is_top}, is_reusable=False)

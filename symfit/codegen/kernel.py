@@ -111,6 +111,7 @@ def _functions(
 def _pass_of(blueprint: Blueprint) -> tuple[str, Callable[[], bytes]]:
     names = ["fill_lines", "fold_rows"]
     names += ["transform_rows"] if blueprint.shape.is_transformed else []
+    names += [name for name in tasks.OF_STATES if f"\ndef {name}(" in blueprint.parts.model]
     return _functions(blueprint, names, blueprint.interleave)
 
 
@@ -119,8 +120,25 @@ def _engine_code() -> native.Code:
     return native.Code(cache.fetch(_code_name("engine"), partial(_compile, {})))
 
 
-def _has_engine() -> bool:
-    return bool(_engine_code.cache_info().currsize or cache.read(_code_name("engine")))
+def _compile_integrator() -> bytes:
+    from symfit.codegen import compiler
+
+    return compiler.build_integrator()
+
+
+@remembered
+def _integrator_code() -> native.Code:
+    return native.Code(cache.fetch(_code_name("integrator"), _compile_integrator))
+
+
+def _lacking(equation: Equation) -> list[Callable[[], Any]]:
+    """The builders of what all such models share, and which is not compiled yet."""
+    needed = {"engine": _engine_code} | ({"integrator": _integrator_code} if equation.system else {})
+    return [
+        build
+        for name, build in needed.items()
+        if not (build.cache_info().currsize or cache.read(_code_name(name)))
+    ]
 
 
 class Kernel:
@@ -140,13 +158,17 @@ class Kernel:
         blueprint = _decoded(stored) if stored else None
         content = cache.read(_pass_of(blueprint)[0]) if blueprint else None
         if blueprint is None or content is None:
-            builders: list[Callable[[], Any]] = [build] if _has_engine() else [_engine_code, build]
-            blueprint, content = _in_background(builders)[-1]
-        elif not _has_engine():
-            _in_background([_engine_code])
+            blueprint, content = _in_background([*_lacking(equation), build])[-1]
+        elif builders := _lacking(equation):
+            _in_background(builders)
         self.blueprint, code = blueprint, native.Code(content)
-        generated = {name: code.address(name) for name in tasks.GENERATED}
-        self.engine = Engine(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
+        generated = {name: code.address(name) for name in tasks.LINKED}
+        kind = Engine
+        if equation.system:
+            from symfit.engine.integrating import IntegratingEngine as kind
+
+            generated[tasks.INTEGRATOR] = _integrator_code().address(tasks.INTEGRATOR)
+        self.engine = kind(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
         self.is_centred = bool(blueprint.monomials)
 
 

@@ -22,6 +22,10 @@ _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
     *("parts", "products", "sample", "shape", "pairs", "machine", "rows"),
 )
+_INTEGRATOR = (
+    *("path", "lanes", "follow", "stepping", "system", "control", "switches", "tableau"),
+    *("explicit", "implicit"),
+)
 _IN_HEAD = {"math", "numpy as np", "njit"}
 _RULE = "# " + "=" * (WIDTH - 2)
 _IMPORT = re.compile(r"^(?:from (\S+) )?import (\(.*?\)|[^\n]*)\n", re.MULTILINE | re.DOTALL)
@@ -30,6 +34,8 @@ _LINKS = """
 from symfit.engine.core.pairs import fma, pair
 from symfit.engine.core.rows import expect_wide_loop, keep_pair, keep_sums
 from symfit.engine.core.state import BLOCK
+from symfit.engine.core.machine import after
+from symfit.engine.linked import follow_rows
 """
 
 
@@ -103,10 +109,12 @@ def _imports(texts: Iterable[str]) -> str:
 
 
 @cache
-def _solver(kind: str) -> str:
+def _solver(kind: str, has_states: bool) -> str:
     """The text of the solver's files, each under its docstring as a comment."""
     folder, sections = PACKAGE / "engine" / "core", []
     texts = [(folder / f"{name.format(kind=kind)}.py").read_text("utf-8") for name in _SOLVER]
+    for name in _INTEGRATOR if has_states else ():
+        texts.append((folder.with_name("states") / f"{name}.py").read_text("utf-8"))
     for text in texts:
         _, summary, code = text.split('"""', 2)
         comment = "\n".join(f"# {line}".rstrip() for line in summary.strip().split("\n"))
@@ -121,7 +129,8 @@ def assemble(blueprint: Blueprint, settings: Settings) -> str:
     parts, is_centred = blueprint.parts, bool(blueprint.monomials)
     generated = parts.head + _fitted(settings.fitted) + parts.model
     generated += _settings(settings, is_centred) + parts.fit
-    return generated + _solver("centred" if is_centred else "damped") + parts.alone
+    solver = _solver("centred" if is_centred else "damped", bool(blueprint.shape.flow))
+    return generated + solver + parts.alone
 
 
 def for_engine(blueprint: Blueprint) -> str:

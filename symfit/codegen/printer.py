@@ -10,7 +10,7 @@ from sympy import Expr, Symbol
 
 from symfit.errors import SymfitError
 from symfit.formula.functions import FUNCTIONS
-from symfit.formula.symbolic import Call, Condition, Literal, Named
+from symfit.formula.symbolic import Call, Condition, Labelled, Literal
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 _DATA, _NUMBER, _FITTED = range(3)
@@ -41,6 +41,11 @@ class Printer:
         binding = min(binding, _PRODUCT) if text[0] == "-" else binding
         return f"({text})" if binding < least else text
 
+    def add_variable(self, symbol: Symbol, name: str) -> None:
+        assert self.names is not None
+        self.names[symbol], self.data[symbol] = name, len(self.data)
+        self.given.add(symbol)
+
     def declare(self, symbol: Symbol, name: str, value: Expr) -> None:
         """A variable of the code, which takes the place in a sum that its value would."""
         assert self.names is not None
@@ -50,7 +55,7 @@ class Printer:
         )
 
     def _spell(self, part: Expr) -> tuple[str, int]:
-        if isinstance(part, Named):
+        if isinstance(part, Labelled):
             return self.labels.get(part.label, part.label), _ATOM
         if part.is_Add:
             return self._sum(part), _SUM

@@ -20,6 +20,7 @@ from symfit.codegen.blueprint import Blueprint, Parts
 from symfit.codegen.cache import TEMPLATES
 from symfit.codegen.explanation import explain
 from symfit.codegen.printer import Printer
+from symfit.codegen.states import SystemWriter
 from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
@@ -47,6 +48,7 @@ _OWN_NAMES = """
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves
+    given rows out jacobian WIDTH STATES defined integrate followed follow_rows after shown
 """
 _RESERVED = {
     *_OWN_NAMES.split(),
@@ -154,7 +156,7 @@ def _name_sums(shape: Shape, lines: list[tuple[str, str]], fresh: _Namer) -> lis
     """Each sum that `fold_rows` keeps, and its two factors; `lines` are labels and names."""
     places = list(dict.fromkeys(twin_places(shape)))
     factors = [(lines[place // len(lines)], lines[place % len(lines)]) for place in places]
-    if not can_fold(len(places)):
+    if shape.flow or not can_fold(len(places)):
         return []
     return [(fresh(f"{left[0]}_{right[0]}"), left[1], right[1]) for left, right in factors]
 
@@ -177,8 +179,15 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
     ]
     with distribute(False):
         explanation = explain(equation, calculus, likelihood)
-        basis = find_basis(calculus) if centred and not (likelihood or equation.selector) else None
+        is_plain = not (likelihood or equation.selector or equation.system)
+        basis = find_basis(calculus) if centred and is_plain else None
         shape = _shape(equation, calculus, basis, likelihood is None)
+        if equation.system:
+            writer = SystemWriter(equation, calculus, code, fresh)
+            shape, functions = writer.shaped(shape), {}
+            functions["states"] = writer.context(lambda: _Namer(fresh.taken))
+        else:
+            functions = {"model": _function([calculus.safe_model], code, _Namer(fresh.taken))}
         context: dict[str, Any] = {
             "equation": equation,
             "explanation": explanation,
@@ -190,13 +199,15 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
             "transform": code(calculus.response) if equation.is_transformed else None,
             "parameters": parameters,
             "thresholds": list(itertools.compress(equation.parameters, calculus.is_threshold)),
-            "model": _function([calculus.safe_model], code, _Namer(fresh.taken)),
+            "states": None,
+            **functions,
             "remark": _STABLE if calculus.has_stable_form else "",
             "basis": basis and _describe_basis(basis, code, fresh),
-            "shared": _function([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
+            "shared": not equation.system
+            and _function([calculus.safe_model, *calculus.safe_derivatives], code, fresh),
             "likelihood": likelihood and _likelihood_code(likelihood, response, code),
             "shape": [
-                as_argument(name, value)
+                "    flow=FLOW," if name == "flow" else as_argument(name, value)
                 for name, value in shape._asdict().items()
                 if value or name not in Shape._field_defaults
             ],
@@ -204,7 +215,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         text = Printer(calculus.parameters, calculus.variables)
         features = [text(feature, 1) for feature in basis.features] if basis else []
         stable = ""
-        if calculus.has_stable_form:
+        if calculus.has_stable_form and not equation.system:
             unnamed = calculus.safe_model.replace(Named, lambda value, _: value)
             stable = text(in_public_functions(unnamed))
     if basis:
@@ -222,7 +233,7 @@ def render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> 
         parts=Parts(*("\n".join(map(wrapped, text.split("\n"))) for text in texts)),
         shape=shape,
         explanation=explanation,
-        interleave=1 if basis or len(context["sums"]) > _FEW_SUMS else _INTERLEAVE,
+        interleave=1 if basis or shape.flow or len(context["sums"]) > _FEW_SUMS else _INTERLEAVE,
         is_threshold=list(calculus.is_threshold),
         features=features,
         monomials=[list(powers) for powers in basis.monomials] if basis else [],

@@ -21,6 +21,8 @@ from symfit.engine.core.machine import RecordType
 from symfit.engine.core.state import Block, Request, Solver, Summary, Table
 
 _RECORDS = Table, Block, Request, Summary, Solver
+_OVER_BLOCK = RecordType(Block), types.CPointer(types.float64), types.int64
+_OVER_ROWS = (types.CPointer(types.float64),) * 5
 # The engine's loops are short sums, of which two fill the wait for an addition.
 _ENGINE_INTERLEAVE = 2
 
@@ -47,6 +49,13 @@ def build_half_engine(is_top: bool) -> bytes:
     )
 
 
+def build_integrator() -> bytes:
+    from symfit.engine.states.follow import follow_rows
+
+    functions = {tasks.INTEGRATOR: (follow_rows, _OVER_BLOCK)}
+    return compile_object(functions, {}, 1, is_engine=True)
+
+
 def join_engine(halves: list[str]) -> bytes:
     """Here a faulty engine can crash without taking the user's process along."""
     from symfit.engine.proof import check_engine
@@ -62,11 +71,11 @@ def build_functions(source: str, names: list[str], variables: int, interleave: i
     module = import_source(source, "symfit_model")
     for value in vars(module).values():
         getattr(value, "targetoptions", {}).update(BARE)
-    over_block = RecordType(Block), types.CPointer(types.float64), types.int64
+    known = dict.fromkeys(tasks.GENERATED, _OVER_BLOCK) | dict.fromkeys(tasks.OF_STATES, _OVER_ROWS)
     over_arrays = (*(types.float64[::1],) * (variables + 6), types.int64)
     functions = {name: getattr(module, name) for name in names}
     defined = {
-        name: (function, over_block if name in tasks.GENERATED else over_arrays)
+        name: (function, known.get(name, over_arrays))
         for name, function in functions.items()
         if function.__name__ == name
     }
@@ -78,6 +87,7 @@ def _answer(request: dict[str, Any]) -> dict[str, str]:
         "functions": build_functions,
         "half engine": build_half_engine,
         "engine": join_engine,
+        "integrator": build_integrator,
     }
     try:
         content = jobs[request.pop("job")](**request)

@@ -94,7 +94,7 @@ class _Workspace:
         worker.goal_size, worker.summary_size = len(worker.solver.goal.memory), engine.summary_size
         worker.block.code = ctypes.addressof(engine.generated)
         self.place, self.solver_place = ctypes.addressof(worker), ctypes.addressof(worker.solver)
-        self.task = _Task(engine)
+        self.task, self.enter = _Task(engine), engine.equip(worker)
 
 
 class _Task:
@@ -134,7 +134,8 @@ class Engine:
         self.shape, self._entry, self._code = shape, _ENTRY(entry), code
         # With many parameters, `fold_rows` is only another name for `fill_lines`.
         generated = {**generated, "fold_rows": generated["fold_rows"] or generated["fill_lines"]}
-        self.generated = (ctypes.c_int64 * 3)(*(generated.get(name, 0) for name in tasks.GENERATED))
+        places = [generated.get(name, 0) for name in tasks.LINKED]
+        self.generated = (ctypes.c_int64 * len(places))(*places)
         self.sizes = report_sizes(shape)
         self.columns, self.summary_size = Columns(self.sizes), floats_in(Summary, self.sizes)
         self.row_cost = (shape.terms + 3) ** 2
@@ -185,9 +186,13 @@ class Engine:
             if len(self._reshaped) >= _KEPT_SHAPES:
                 self._reshaped.clear()
             entry = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
-            generated = dict(zip(tasks.GENERATED, self.generated))
-            engine = self._reshaped[key] = Engine(shape, entry, generated, self._code)
+            generated = dict(zip(tasks.LINKED, self.generated))
+            engine = self._reshaped[key] = type(self)(shape, entry, generated, self._code)
         return engine
+
+    def equip(self, worker: tasks.Worker) -> Any:
+        """Finish a new worker's memory, and return the function through which it enters."""
+        return self._entry
 
     def goal(self) -> Goal:
         goal = allocate(Goal, self.sizes)
@@ -377,7 +382,7 @@ class Engine:
     def _call(self, space: _Workspace, operation: int) -> None:
         task = space.task
         task.record.operation, task.counters[tasks.OVER] = operation, 0
-        self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
 
     def _run(self, space: _Workspace, task: _Task, helpers: int) -> None:
         if helpers:
@@ -388,9 +393,9 @@ class Engine:
         self._idle.append(space)
 
     def _enter(self, space: _Workspace, task: _Task) -> None:
-        self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
         while not task.counters[tasks.OVER]:
-            self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
+            space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
 
     def _run_with_helpers(self, space: _Workspace, task: _Task, helpers: int) -> None:
         """A helper may come after the task is over, so the last to leave gives the memory back."""
@@ -404,7 +409,7 @@ class Engine:
         def join() -> None:
             if not task.counters[tasks.OVER]:
                 own = self._borrow()
-                self._entry(_UNUSED, _UNUSED, task.place, own.place, tasks.HELPER)
+                own.enter(_UNUSED, _UNUSED, task.place, own.place, tasks.HELPER)
                 self._idle.append(own)
             leave()
 
@@ -419,7 +424,7 @@ class Engine:
         """With no budget, the engine comes back after each piece. The workspace is then spent."""
         task.record.budget, who, shown = 0, tasks.CALLER, 0
         while not task.counters[tasks.OVER]:
-            self._entry(_UNUSED, _UNUSED, task.place, space.place, who)
+            space.enter(_UNUSED, _UNUSED, task.place, space.place, who)
             who, shown = tasks.CALLER_AGAIN, _show_step(space.worker.solver, shown, watch)
 
 

@@ -18,9 +18,10 @@ from symfit.engine.core.machine import as_integers
 from symfit.engine.core.pairs import primitive
 from symfit.engine.core.record import Floats
 from symfit.engine.core.state import Block
-from symfit.engine.tasks import GENERATED
+from symfit.engine.tasks import GENERATED, INTEGRATOR, LINKED
 
 _FOLD_ROWS, _FILL_LINES, _TRANSFORM_ROWS = range(len(GENERATED))
+_FOLLOW_ROWS = LINKED.index(INTEGRATOR)
 
 
 @intrinsic
@@ -43,6 +44,12 @@ def fold_rows(block: Block, point: Floats, count: int) -> None:
 @inlined
 def fill_lines(block: Block, point: Floats, count: int) -> None:
     _call(as_integers(block.code)[_FILL_LINES], block, point, count)
+
+
+@inlined
+def follow_rows(block: Block, point: Floats, count: int) -> None:
+    """The other way round: this is how a generated pass reaches the integrator."""
+    _call(as_integers(block.code)[_FOLLOW_ROWS], block, point, count)
 
 
 @inlined

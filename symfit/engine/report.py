@@ -64,6 +64,8 @@ _BYSTANDER = 1e-14
 # that gave the parts was itself that uncertain.
 _CANCELLED_SUM = 1e-13
 _SAFE_TO_SQUARE = 1e100
+# An integration's errors may add up to so many times their roughness.
+_WHOLE_ERROR = 300.0
 # Neighbouring residuals are alike from this correlation, or from so many of its standard errors.
 _ALIKE, _ALIKE_ERRORS = 0.4, 3.0
 
@@ -126,7 +128,8 @@ def _variance(solver: Solver, report: Report) -> float:
     if solver.is_centred:
         return variance
     # No fit in doubles is known better than its rounding.
-    return max(variance, EPSILON * EPSILON / 4 * response_squares(solver) / figures.rows)
+    least = EPSILON / 2 + solver.roughness
+    return max(variance, least * least * response_squares(solver) / figures.rows)
 
 
 @compiled
@@ -200,6 +203,8 @@ def _write_signs(solver: Solver, report: Report) -> None:
         is_vague |= error > VAGUE * size and not solver.goal.is_linear[j]
         is_faint |= size < CLEAR_SIGNAL * error and solver.goal.is_signal[j] != 0
     is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
+    if solver.roughness:
+        is_exact |= sse <= (_WHOLE_ERROR * solver.roughness) ** 2 * response_squares(solver)
     is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
     is_alike |= solver.best.tallies.runs > 0.0
     is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst

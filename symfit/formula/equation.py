@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,7 @@ from symfit.formula.responses import (
     parts_of,
     selected,
 )
+from symfit.formula.system import MAX_SENSITIVITIES, State, System
 from symfit.formula.tree import Node, evaluate, substitute, unparse
 from symfit.lazy import lazy
 
@@ -43,6 +44,13 @@ class Equation:
     response: Node
     model: Node
     uses_euler: bool
+    system: System | None = None  # of differential equations
+
+    @lazy
+    def inputs(self) -> tuple[str, ...]:
+        """The variables besides the time on which the states depend. Each value makes a curve."""
+        causes = self.system.causes[1:] if self.system else ()
+        return tuple(name for name in self.variables if name in causes)
 
     @lazy
     def columns(self) -> tuple[str, ...]:
@@ -83,9 +91,15 @@ class Equation:
         return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
-        return "; ".join(
-            f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
-        )
+        system = self.system
+        lines = [system.lines(state) for state in system.states] if system else []
+        rates = (rate for rate, _ in lines)
+        typed = [
+            next(rates) if each.is_state else f"{unparse(each.left)} = {unparse(each.right)}"
+            for each in self.statements
+            if each.left
+        ]
+        return "; ".join([*typed, *(initial for _, initial in lines)])
 
 
 def is_axis(name: str) -> bool:
@@ -94,8 +108,11 @@ def is_axis(name: str) -> bool:
 
 
 def default_variables(formula: Formula) -> tuple[str, ...]:
+    time = formula.system and formula.system.time
     return tuple(
-        name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name)
+        name
+        for name in formula.names
+        if is_axis(name) or name == time or re.fullmatch(r"x[1-9]\d*", name)
     )
 
 
@@ -119,13 +136,24 @@ def exponents_of_e(formula: Formula) -> list[Node]:
     """What `e` is raised to, if every use of it is the base of a power; otherwise nothing."""
     if "e" not in formula.names:
         return []
-    nodes = [node for statement in formula.statements for node in statement.value.walk()]
+    values = [statement.value for statement in formula.statements]
+    values += [part for state in formula.system.states for part in state[1:3]] if formula.system else []
+    nodes = [node for value in values for node in _walk_formula(value)]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
     return powers if len(powers) == nodes.count(Node("name", text="e")) else []
 
 
+def _walk_formula(node: Node) -> Iterator[Node]:
+    """As `Node.walk`, but not into the names that a state depends on."""
+    yield node
+    for child in () if node.kind == "state" else node.args:
+        yield from _walk_formula(child)
+
+
 def _with_exp(node: Node) -> Node:
     args = tuple(_with_exp(child) for child in node.args)
+    if node.kind == "state":
+        args = tuple(cause for cause in args if cause.text != "e")
     if node.kind == "pow" and args[0] == Node("name", text="e"):
         return Node("call", args[1:], "exp", node.label)
     return Node(node.kind, args, node.text, node.label)
@@ -155,10 +183,24 @@ def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> No
             f"fit them as groups, with {option('by', 'column')} and {option('shared')}."
         )
     terms = (term for response in responses for term in response.curve.terms)
-    if sum(t.size * len(set(t.names) - set(variables)) for t in terms) > _MAX_DERIVATIVE_NODES:
+    sizes = ((sum(1 for _ in _walk_formula(t)), set(t.names) - set(variables)) for t in terms)
+    if sum(size * len(names) for size, names in sizes) > _MAX_DERIVATIVE_NODES:
         raise SymfitError(
             "The formula's derivatives would be too large. Write it as a sum of smaller terms."
         )
+
+
+def _check_system(system: System, variables: tuple[str, ...], parameters: tuple[str, ...]) -> None:
+    if system.time not in variables:
+        raise SymfitError(f"{system.time} is the variable of the rates. List it as a variable.")
+    if len(system.states) * len(parameters) > MAX_SENSITIVITIES:
+        raise SymfitError(
+            f"States times parameters may be {MAX_SENSITIVITIES:,} at most, not "
+            f"{len(system.states)} × {len(parameters)}. Write in the values that are known."
+        )
+    terms = (term for state in system.states for term in state.rate.terms)
+    if sum(term.size * len(term.names) for term in terms) > _MAX_DERIVATIVE_NODES:
+        raise SymfitError("The rates' derivatives would be too large. Write them as smaller terms.")
 
 
 def make_equation(
@@ -198,6 +240,9 @@ def _equation(
     known = {*variables, *(["e"] if uses_euler else [])}
     parameters = tuple(name for name in formula.names if name not in known)
     _check_names(variables, parameters)
+    if system := formula.system:
+        states = tuple(State(state.name, *map(written, state[1:])) for state in system.states)
+        _check_system(system := system._replace(states=states), variables, parameters)
     _check_size(responses, variables)
 
     parts = parts_of(responses)
@@ -208,4 +253,4 @@ def _equation(
         left = selected(selector, [substitute(p.left, {p.name: observed}) for p in parts])
         model = selected(selector, [part.curve for part in parts])
     described = formula.text, statements, responses, parts, variables, parameters
-    return Equation(*described, selector, name, left, model, uses_euler)
+    return Equation(*described, selector, name, left, model, uses_euler, system)

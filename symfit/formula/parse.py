@@ -17,6 +17,7 @@ from symfit.formula.expression import (
     normal_name,
 )
 from symfit.formula.shapes import SHAPES, Family
+from symfit.formula.system import System, SystemReader, as_states
 from symfit.formula.tree import Node
 
 __all__ = ["Formula", "Statement", "complex_columns", "normal_name", "parse"]
@@ -36,6 +37,11 @@ class Statement(NamedTuple):
         """What later statements may call it."""
         return self.left.text if self.left and self.left.kind == "name" else None
 
+    @property
+    def is_state(self) -> bool:
+        """Whether it stands for a rate, which `Formula.system` holds."""
+        return self.value.kind == "state" and self.value.text == self.name
+
 
 class Formula(NamedTuple):
     text: str  # on one line, without comments
@@ -43,6 +49,7 @@ class Formula(NamedTuple):
     names: tuple[str, ...]  # the variables and the parameters, in order of first appearance
     families: tuple[Family, ...]
     peaks: tuple[Node, ...]  # each as a shape whose arguments are written out, with its label
+    system: System | None = None
 
     @property
     def response(self) -> Node | None:
@@ -98,18 +105,36 @@ class _Parser(ExpressionParser):
         self.defined: dict[str, Node | None] = {}  # None for what has no fitted value by that name
         self.free: dict[str, None] = {}
         self.peaks: list[Node] = []
+        self.reader = SystemReader(self)
+        self.defined |= {name: Node("name", text=name) for name in self.reader.declared}
+        self.free |= dict.fromkeys([self.reader.time] if self.reader.declared else [])
 
     def formula(self) -> Formula:
-        statements = [self.statement()]
+        statements = self.statements()
         while self.take(";"):
-            if statements[-1].left is None:
+            if statements and statements[-1].left is None:
                 problem = "Only the last statement may lack a name. Write it as name = …."
                 self.fail(problem, statements[-1].start)
-            statements.append(self.statement())
+            statements += self.statements()
         if self.next.kind != "end":
             self.unexpected("an operator")
         families, peaks = tuple(self.families), tuple(self.peaks)
-        return Formula(self.text, tuple(statements), tuple(self.free), families, peaks)
+        if system := self.reader.system():
+            causes = tuple(Node("name", text=name) for name in system.causes)
+            states = {name: Node("state", causes, name) for name in system.names}
+            statements = [s._replace(value=as_states(s.value, states)) for s in statements]
+        return Formula(self.text, tuple(statements), tuple(self.free), families, peaks, system)
+
+    def statements(self) -> list[Statement]:
+        """The next one. A rate makes one that is just its state, and an initial value none."""
+        start, self.first = self.next, self.position
+        if (heading := self.reader.heading()) is None:
+            return [self.statement()]
+        right, state = self.sum(), Node("name", text=heading[0])
+        self.free |= dict.fromkeys(name for name in right.names if name not in self.defined)
+        self.reader.keep(*heading, right, self.written_out(right, start), start)
+        is_rate = heading[1] is self.reader.rates
+        return [Statement(state, state, state, start.start)] if is_rate else []
 
     def statement(self) -> Statement:
         start, left = self.next, None

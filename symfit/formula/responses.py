@@ -73,7 +73,10 @@ def is_surely_response(statement: Statement) -> bool:
 
 
 def _is_used(formula: Formula, statement: Statement) -> bool:
-    return any(statement.name in other.right.names for other in formula.statements)
+    typed = [other.right for other in formula.statements]
+    for state in formula.system.states if formula.system else ():
+        typed += state.typed_rate, state.typed_initial
+    return any(statement.name in right.names for right in typed)
 
 
 def _unused_curves(formula: Formula, variables: Collection[str]) -> list[int]:
@@ -88,6 +91,7 @@ def default_responses(formula: Formula, variables: Collection[str]) -> tuple[int
     """Without a table to say which names are columns."""
     sure = [i for i, statement in enumerate(formula.statements) if is_surely_response(statement)]
     found = {*sure, *_unused_curves(formula, variables)}
+    found = found or {i for i, statement in enumerate(formula.statements) if statement.is_state}
     return tuple(sorted(found or [len(formula.statements) - 1]))
 
 

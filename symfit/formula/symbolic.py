@@ -34,11 +34,8 @@ class Imaginary(Literal):
 IMAGINARY = Imaginary("1j")
 
 
-class Named(sympy.Function):
-    """A definition's value and then its name, by which it is printed."""
-
-    def _eval_derivative(self, symbol: Expr) -> Expr:
-        return self.args[0].diff(symbol)
+class Labelled(sympy.Function):
+    """Its second argument is the name by which it is printed."""
 
     def _eval_evalf(self, precision: int) -> None:
         return None
@@ -46,6 +43,20 @@ class Named(sympy.Function):
     @property
     def label(self) -> str:
         return self.args[1].name
+
+
+class Named(Labelled):
+    """A definition's value, and then its name."""
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return self.args[0].diff(symbol)
+
+
+class Traced(Labelled):
+    """A state, or a derivative of one: the sum of all that it depends on, and then its name."""
+
+    def _eval_derivative(self, symbol: Expr) -> Expr:
+        return Traced(self.args[0], Literal(f"(d{self.label}/d{symbol})"))
 
 
 class Call(sympy.Function):
@@ -145,6 +156,9 @@ def to_sympy(node: Node, names: Mapping[str, Expr], keeps_labels: bool = False) 
 def _unlabelled(node: Node, names: Mapping[str, Expr], keeps_labels: bool) -> Expr:
     if node.kind == "name":
         return names[node.text]
+    if node.kind == "state":
+        causes = sympy.Add(*(names[name] for name in node.names))
+        return names[node.text] if node.text in names else Traced(causes, Literal(node.text))
     if node.kind == "number":
         return _number(node.text)
     if node.kind == "pi":
@@ -237,6 +251,8 @@ def to_standard(expression: Expr, digits: int = 15) -> Expr:
     """The same expression in SymPy's own functions and floats, for users to work with."""
     if expression == IMAGINARY:
         return sympy.I
+    if isinstance(expression, Traced):
+        return sympy.Function(expression.label)(*sympy.Add.make_args(expression.args[0]))
     if isinstance(expression, Named):
         return to_standard(expression.args[0], digits)
     if isinstance(expression, Literal):

@@ -16,7 +16,8 @@ from symfit.formula.functions import CONDITIONS, FUNCTIONS
 class Node:
     """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition).
 
-    A statement as typed may also hold a shape, which stands for a formula of its arguments.
+    A statement as typed may also hold a shape, which stands for a formula of its arguments. A
+    state is a function of its arguments too, whose values only the integrator knows.
     """
 
     kind: str
@@ -60,7 +61,7 @@ class Node:
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     """Interpret the tree. Fits never do; this is for drawing start values and for messages."""
     kind = node.kind
-    if kind == "name":
+    if kind == "name" or kind == "state":
         return values[node.text]
     if kind == "number":
         return np.complex128(node.text) if node.is_complex else np.float64(node.text)

@@ -130,7 +130,9 @@ def _plan_step(solver: Solver) -> int:
         return _ask(solver, _MEASURE)
 
     floor = _rounding_floor(solver)
-    rounding = math.sqrt(progress.objective * floor) + floor + 4 * EPSILON * progress.objective
+    # An integration's error is smooth in the parameters, so it blurs only what is smaller still.
+    jitter = math.sqrt(progress.objective * floor) * (EPSILON / (EPSILON + solver.roughness))
+    rounding = jitter + floor + 4 * EPSILON * progress.objective
     progress.blur = progress.roughness * rounding
     # Near the minimum each step shrinks the gain by a steady ratio: see what will remain.
     remaining = gain
@@ -287,7 +289,7 @@ def _rounding_floor(solver: Solver) -> float:
         if solver.step.units[j] != 1.0:
             value /= solver.step.units[j]
         size += squared_length(solver, solver.best, j) * value * value
-    return EPSILON * EPSILON * size
+    return (EPSILON * EPSILON + solver.roughness * solver.roughness) * size
 
 
 @inlined

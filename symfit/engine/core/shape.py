@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ class Shape(NamedTuple):
     has_deviance: bool = False
     part_column: int = 0  # with several parts: the variable that numbers them
     level_of: Sequence[int] = ()  # and the response that each belongs to
+    flow: Sequence[Any] = ()  # with differential equations: what their integrator must know
+    path_floats: int = 0  # and the memory that it needs
+    roughness: float = 0.0  # of the fitted values besides their rounding, as a share of them
     origins: Sequence[float] = ()  # what the formula itself subtracts from each feature
     centring: Sequence[int] = ()
     recipes: Sequence[Sequence[int]] = ()  # each monomial as a product of two before it
@@ -73,6 +76,7 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "vector": terms + count if monomials else 0,
         "columns": shape.variables + 2,
         "data": shape.variables + 5,
+        "path": shape.path_floats,
         "parts": len(shape.level_of),
         "part_sums": PART_SUMS,
         "lines": 2 * terms + 4,
@@ -99,6 +103,7 @@ def fill_in(shape: Shape, solver: Solver, block: Block) -> None:
     solver.sample_rows = max(least, _SAMPLE_A_TERM * shape.terms)
     solver.goal.lower[:], solver.goal.upper[:] = -np.inf, np.inf
     block.is_transformed, block.can_fold = shape.is_transformed, can_fold(len(products))
+    block.can_fold, solver.roughness = block.can_fold and not shape.flow, shape.roughness
     block.product_count, block.products[: len(products)] = len(products), products
     if shape.recipes:
         basis, entries = solver.basis, np.reshape(shape.entries, (-1, 5))

@@ -77,6 +77,7 @@ class Block(Record):
     lines: Floats = room("aligned", "lines", "block")
     sums: Floats = room("float", "sums")
     norms: Floats = room("float", "lines")
+    path: Floats = room("float", "path")  # the integrator's record, where there are states
 
 
 @record
@@ -262,6 +263,7 @@ class Solver(Record):
     terms: int
     is_centred: bool
     has_deviance: bool
+    roughness: float  # as in a `Shape`
     sample_rows: int  # in the sample that leads in to large data
     progress: Progress = inner(Progress)
     effort: Effort = inner(Effort)

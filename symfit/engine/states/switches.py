@@ -1,0 +1,127 @@
+"""Stop where a rate switches, and carry the sensitivities across.
+
+A switch is a formula g whose sign decides a condition. The rates read on which side of it the curve
+is, which stays the same throughout a step, so that they are smooth there. If the time of the switch
+depends on a parameter, the sensitivities jump by the change in the rates times the derivative of
+that time (Galán, Feehery and Barton, 1999).
+"""
+
+from __future__ import annotations
+
+import math
+
+from symfit.engine.core.jit import compiled, inlined
+from symfit.engine.core.machine import after, as_floats
+from symfit.engine.states.lanes import as_lanes
+from symfit.engine.states.path import LANES, SWITCHES, Lanes, Path
+from symfit.engine.states.system import chain, find_slopes, interpolate, stage, write_formulas
+
+_MOST_HALVINGS = 64
+# A state may cross a threshold and return within a step, which is therefore looked at so often.
+_LOOKS_A_STEP = 8
+
+
+@compiled
+def _write_switches(path: Path, time: float, rows: Lanes) -> None:
+    path.x[path.clock] = path.origin + time
+    write_formulas(path, SWITCHES, path.x, rows)
+
+
+@inlined
+def _side(path: Path, switch: int) -> float:
+    value = path.formulas[(path.first_rows[SWITCHES] + switch) * path.vectors * LANES]
+    return 1.0 if value > 0.0 else 0.0
+
+
+@inlined
+def _time_slope(path: Path, switch: int) -> float:
+    """After the last switch's comes the rate at which the fastest wave turns."""
+    return path.jacobian[path.first_links[path.first_rows[SWITCHES] + path.switch_count] + switch]
+
+
+@compiled
+def take_sides(path: Path) -> None:
+    """At the start of a curve. One switch may lie inside another, so this is repeated."""
+    for _ in range(path.switch_count):
+        _write_switches(path, path.end, as_lanes(path.then))
+        for switch in range(path.switch_count):
+            path.x[path.variables + switch] = _side(path, switch)
+
+
+@compiled
+def _has_switched(path: Path, time: float, is_timed: bool) -> bool:
+    """Any switch that depends on time alone, or else any other, along the last step."""
+    rows = as_lanes(path.now) if is_timed else as_lanes(path.probe)
+    if not is_timed:
+        interpolate(path, time, rows)
+    _write_switches(path, time, rows)
+    first, last = (0, path.timed_count) if is_timed else (path.timed_count, path.switch_count)
+    for switch in range(first, last):
+        if _side(path, switch) != path.x[path.variables + switch]:
+            return True
+    return False
+
+
+@compiled
+def _close_in(path: Path, before: float, beyond: float, is_timed: bool) -> tuple[float, float]:
+    for _ in range(_MOST_HALVINGS):
+        middle = 0.5 * (before + beyond)
+        if middle == before or middle == beyond:
+            break
+        if _has_switched(path, middle, is_timed):
+            beyond = middle
+        else:
+            before = middle
+    return before, beyond
+
+
+@compiled
+def next_timed_switch(path: Path, length: float) -> tuple[float, float]:
+    """How far a step may go; and the first time beyond the switch that stops it, or else NaN."""
+    _write_switches(path, path.end, as_lanes(path.now))
+    turning = _time_slope(path, path.switch_count)
+    length = 1.0 / turning if length * turning > 1.0 else length  # less than a quarter of a turn
+    if not _has_switched(path, path.end + length, True):
+        return length, math.nan
+    before, beyond = _close_in(path, path.end, path.end + length, True)
+    return before - path.end, beyond
+
+
+@compiled
+def end_at_switch(path: Path) -> None:
+    """Cut the last step short where a state first crosses a threshold."""
+    before = path.start
+    for look in range(1, _LOOKS_A_STEP + 1):
+        beyond = path.start + path.length * (look / _LOOKS_A_STEP)
+        if _has_switched(path, beyond, False):
+            path.end, path.is_at_switch = _close_in(path, before, beyond, False)[1], True
+            interpolate(path, path.end, as_lanes(path.then))
+            return
+        before = beyond
+
+
+@compiled
+def cross_switches(path: Path) -> bool:
+    """Change sides at `now`, one switch at a time. Say whether a rate has jumped."""
+    now, old, new, has_jumped = as_lanes(path.now), stage(path, 0), stage(path, 1), False
+    vectors, width, delays = path.vectors, path.vectors * LANES, as_lanes(path.one_row)
+    for switch in range(path.switch_count):
+        _write_switches(path, path.end, now)
+        if _side(path, switch) == path.x[path.variables + switch]:
+            continue
+        row = path.first_rows[SWITCHES] + switch
+        find_slopes(path, path.end, now, old)
+        path.x[path.variables + switch] = _side(path, switch)
+        find_slopes(path, path.end, now, new)
+        speed = _time_slope(path, switch)
+        for link in range(path.first_links[row], path.first_links[row + 1]):
+            speed += path.jacobian[link] * as_floats(old)[path.links[link] * width]
+        chain(path, row, 1, now, delays)
+        path.one_row[0] = 0.0
+        for state in range(path.states):
+            change = as_floats(new)[state * width] - as_floats(old)[state * width]
+            has_jumped |= change != 0.0
+            if change != 0.0 and speed != 0.0:
+                for v in range(vectors):
+                    after(now, state * vectors)[v] += (change / speed) * delays[v]
+    return has_jumped

@@ -1,0 +1,94 @@
+"""The generated formulas along a curve, with their derivatives by the chain rule.
+
+With S the derivatives of the states y for the parameters p, those of any formula f(y, p) are
+df/dy S + df/dp. For the rates, these are the sensitivity equations.
+"""
+
+from __future__ import annotations
+
+import math
+
+from symfit.engine.core.jit import compiled, inlined
+from symfit.engine.core.machine import after, as_floats
+from symfit.engine.core.record import Floats
+from symfit.engine.states.lanes import all_lanes, as_lanes
+from symfit.engine.states.linked import call_generated
+from symfit.engine.states.path import CURVE_TERMS, LANES, RATES, Lanes, Path
+
+
+@inlined
+def write_formulas(path: Path, function: int, x: Floats, rows: Lanes) -> None:
+    first = path.first_rows[function]
+    out = after(path.formulas, first * path.vectors * LANES)
+    jacobian = after(path.jacobian, path.first_links[first])
+    call_generated(path.code, function, path.p, x, as_floats(rows), out, jacobian)
+
+
+@inlined
+def _chain(path: Path, first: int, count: int, rows: Lanes, out: Lanes) -> None:
+    vectors, jacobian, links, first_links = path.vectors, path.jacobian, path.links, path.first_links
+    formulas, no_value = as_lanes(path.formulas), as_lanes(path.no_value)
+    for row in range(first, first + count):
+        for v in range(vectors):
+            total = all_lanes(0.0)
+            for link in range(first_links[row], first_links[row + 1]):
+                total += jacobian[link] * rows[links[link] * vectors + v]
+            out[(row - first) * vectors + v] = formulas[row * vectors + v] + no_value[v] * total
+
+
+@compiled
+def chain(path: Path, first: int, count: int, rows: Lanes, out: Lanes) -> None:
+    """Some of the formulas that were last written, each with its total derivatives."""
+    _chain(path, first, count, rows, out)
+
+
+@compiled
+def find_slopes(path: Path, time: float, rows: Lanes, out: Lanes) -> None:
+    """How fast the states and their sensitivities change."""
+    path.x[path.clock] = path.origin + time
+    write_formulas(path, RATES, path.x, rows)
+    _chain(path, path.states, path.states, rows, out)
+
+
+@compiled
+def pace(path: Path) -> float:
+    """About the largest eigenvalue of the Jacobian that was last written, in any units of state.
+
+    It is the root of the trace of the squared Jacobian, with no term cancelling another.
+    """
+    jacobian, mirrors, total = path.jacobian, path.mirrors, 0.0
+    for link in range(path.first_links[2 * path.states]):
+        if mirrors[link] >= 0:
+            total += abs(jacobian[link] * jacobian[mirrors[link]])
+    return math.sqrt(total)
+
+
+@inlined
+def stage(path: Path, number: int) -> Lanes:
+    return after(as_lanes(path.stages), number * path.size)
+
+
+@inlined
+def mixed(weights: Floats, count: int, parts: Lanes, size: int) -> Lanes:
+    """A weighted sum of vectors that lie `size` apart."""
+    total = all_lanes(0.0)
+    for k in range(count):
+        total += weights[k] * parts[k * size]
+    return total
+
+
+@compiled
+def copy_rows(source: Lanes, target: Lanes, size: int) -> None:
+    for i in range(size):
+        target[i] = source[i]
+
+
+@compiled
+def interpolate(path: Path, time: float, out: Lanes) -> None:
+    """The last step's polynomial, c0 + s*(c1 + (1 - s)*(c2 + s*(c3 + …))), at a share s of it."""
+    size, curve, share = path.size, as_lanes(path.curve), (time - path.start) / path.length
+    for i in range(size):
+        total = curve[(CURVE_TERMS - 1) * size + i]
+        for k in range(CURVE_TERMS - 2, -1, -1):
+            total = curve[k * size + i] + (1.0 - share if k & 1 else share) * total
+        out[i] = total
