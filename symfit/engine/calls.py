@@ -327,22 +327,26 @@ class Engine:
         """The curve's values, those and their errors, or the residuals as they enter the loss.
 
         `point` and `factors` are as in a `Request`, and `root` is that of the terms' covariance.
+        Several points share the rows out between them.
         """
         rows = len(data.response)
         output = np.empty((2, rows) if what == tasks.VALUES_AND_ERRORS else (1, rows))
         if not rows:
             return output
         space, task, helpers = self._prepare(tasks.DRAW, posed.threads, rows // _PASSES)
-        space.worker.solver.request.point[:] = point
         if what == tasks.RESIDUALS:
             space.worker.solver.request.factors[:] = factors
         task.point_at(data, posed.weighting if what == tasks.RESIDUALS else state.UNWEIGHTED)
         record = task.record
         record.output_place, record.detail, record.piece_rows = address(output), what, _LONG_PIECE
+        point = np.ascontiguousarray(point, dtype=np.float64)
+        record.starts_place, record.start_stride = address(point), 0
+        if point.ndim == 2:
+            record.piece_rows, record.start_stride = rows // len(point), point.shape[1]
         if root is not None:
             root = np.ascontiguousarray(root)
             record.input_place = address(root)
-        task.arrays = data, output, root
+        task.arrays = data, output, root, point
         self._run(space, task, helpers)
         return output
 

@@ -15,9 +15,10 @@ from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, Task, Worker
 
 
 @compiled
-def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> None:
+def draw(task: Task, worker: Worker, solver: Solver, piece: int, rows: int) -> None:
     use_widest_vectors()
-    block, done = worker.block, 0
+    block, first, done = worker.block, piece * task.piece_rows, 0
+    point = after(as_floats(task.starts_place), piece * task.start_stride)
     residuals = after(block.lines, block.terms * BLOCK)
     while done < rows:
         count, output = min(BLOCK, rows - done), after(as_floats(task.output_place), first + done)
@@ -27,7 +28,7 @@ def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> N
             apply_factors(block, padded(count), solver.request)
         if task.detail != RESIDUALS:  # the curve is what a response of zero lacks
             block.data[block.variables], sign = worker.zeros, -1.0
-        fill_lines(block, solver.request.point, padded(count))
+        fill_lines(block, point, padded(count))
         for i in range(count):
             output[i] = 0.0 + sign * residuals[i]
         if task.detail == VALUES_AND_ERRORS:

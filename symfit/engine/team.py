@@ -185,7 +185,7 @@ def _pass_over_piece(task: Task, worker: Worker) -> int:
     first, size, is_whole = piece * length, worker.summary_size, task.items == 1
     rows = min(length, table.rows - first)
     if task.operation == DRAW:
-        draw(task, worker, solver, first, rows)
+        draw(task, worker, solver, piece, rows)
     else:
         worker.block.is_loaded &= task.pieces_place == 0
         summary = solver.summary if is_whole else worker.summary

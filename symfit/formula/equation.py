@@ -223,6 +223,7 @@ def _equation(
         if name not in formula.names:
             raise SymfitError(f"The variable {name!r} is not in the formula. Check its spelling.")
     used = {name for place in places for name in formula.statements[place].value.names}
+    used |= set(formula.system.causes if formula.system else ())  # the fit names idle ones
     exponents = [] if e_is_parameter or "e" in variables else exponents_of_e(formula)
     uses_euler = bool(exponents) and all(set(e.names) & set(variables) for e in exponents)
     check_definitions(formula, places, variables, used)

@@ -120,8 +120,7 @@ class _Parser(ExpressionParser):
             self.unexpected("an operator")
         families, peaks = tuple(self.families), tuple(self.peaks)
         if system := self.reader.system():
-            causes = tuple(Node("name", text=name) for name in system.causes)
-            states = {name: Node("state", causes, name) for name in system.names}
+            states = {name: system.node(name) for name in system.names}
             statements = [s._replace(value=as_states(s.value, states)) for s in statements]
         return Formula(self.text, tuple(statements), tuple(self.free), families, peaks, system)
 

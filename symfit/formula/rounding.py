@@ -39,7 +39,7 @@ def _call(name: str, parts: list[tuple[Any, Any]]) -> tuple[Any, Any]:
 
 def _bounded(node: Node, values: Mapping[str, Any]) -> tuple[Any, Any]:
     """The value, and the bound on its error. Names and numbers count as exact."""
-    if not node.args or node.kind == "test":
+    if not node.args or node.kind in ("test", "state"):
         return evaluate(node, values), 0.0
     parts = [_bounded(child, values) for child in node.args]
     value, error = parts[0]

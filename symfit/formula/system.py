@@ -1,7 +1,7 @@
 """Differential equations as statements: `dA/dt = …` gives a state's rate, and `A(0) = …` its start.
 
 In the rates a state is a name. Everywhere else it is a node of its own kind, whose arguments are
-all the names on which the system depends, so that it reads like any function of them.
+all the names on which it depends, so that it reads like any function of them.
 """
 
 from __future__ import annotations
@@ -47,6 +47,18 @@ class System(NamedTuple):
         used = (name for s in self.states for name in (*s.rate.names, *s.initial.names))
         own = set(self.names)
         return tuple(dict.fromkeys([self.time, *(name for name in used if name not in own)]))
+
+    def reaching(self, name: str) -> tuple[str, ...]:
+        """Those of the causes on which one state depends, itself or through others."""
+        states, found = {state.name: state for state in self.states}, [name]
+        for each in found:  # which grows
+            if each in states:
+                used = dict.fromkeys((*states[each].rate.names, *states[each].initial.names))
+                found += [other for other in used if other not in found]
+        return tuple(cause for cause in self.causes if cause in found or cause == self.time)
+
+    def node(self, name: str) -> Node:
+        return Node("state", tuple(Node("name", text=each) for each in self.reaching(name)), name)
 
     def lines(self, state: State) -> tuple[str, str]:
         return (

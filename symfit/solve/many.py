@@ -20,6 +20,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.refusal import too_few_observations
 from symfit.solve.shared.linear import solve_linear
 from symfit.solve.shared.nonlinear import solve_nonlinear
+from symfit.solve.states import check_curves
 from symfit.solve.verdict import Verdict
 
 
@@ -41,6 +42,10 @@ def _describe(part: Part) -> tuple[Sequence[Any], Any, Any, int]:
     return part.labels, part.curves.sizes, part.dropped, part.unlabelled
 
 
+def _check_part(problem: Problem, part: Part) -> None:
+    check_curves(problem.equation, part.curves)
+
+
 def _solve_part(
     problem: Problem, steps: int | None, part: Part, starts: Floats
 ) -> tuple[Outcome, Rulings]:
@@ -60,6 +65,8 @@ def fit_groups(
 ) -> Solutions:
     names, sizes, dropped, unlabelled = zip(*groups.map(_describe))
     labels = names[0] if len(names) == 1 else [label for part in names for label in part]
+    if problem.equation.system:
+        groups.map(partial(_check_part, problem))
     firsts = np.cumsum([0, *map(len, names)])
     if starts.ndim == 2 and len(starts) != len(labels):
         raise SymfitError(f"A start needs one value, or one for each of the {len(labels)} curves.")

@@ -14,6 +14,7 @@ from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
 from symfit.formula.tree import Node, evaluate, unparse
 from symfit.solve.problem import Problem
+from symfit.solve.states import check_times, with_states
 
 # Residuals may be 1e-16 of the response, and below this their squares leave float64.
 _SMALLEST_RESPONSE = 1e-130
@@ -58,7 +59,8 @@ def check_no_underflow(rows: Rows, sse: float) -> None:
 
 def _values(equation: Equation, params: Floats, chunk: Chunk) -> dict[str, Floats]:
     names = (*equation.columns, equation.response_name)
-    return dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
+    values = dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
+    return dict(with_states(equation, values))
 
 
 def _first_bad_row(equation: Equation, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
@@ -78,6 +80,8 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
     """Name the row and the term that keep the fit from starting."""
     equation = problem.equation
     params = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
+    if equation.system:
+        rows.map(partial(check_times, equation))
     for side in (equation.response, equation.model):
         found = rows.map(partial(_first_bad_row, equation, side, params))
         if (row := next(filter(None, found), None)) is None:

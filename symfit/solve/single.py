@@ -30,6 +30,7 @@ from symfit.solve.start.resistant import (
     without_outliers,
 )
 from symfit.solve.start.search import Found
+from symfit.solve.states import check_rows
 from symfit.solve.tidy import are_untidy, may_need_tidying, tidy
 from symfit.solve.verdict import Verdict, verdict_on
 
@@ -116,6 +117,7 @@ class _Fitter:
         size = math.inf if rows.chunk is None else len(rows.chunk.response)
         self.is_whole, self.is_large = size <= FEW_ROWS, size > _MANY_ROWS
         self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
+        check_rows(problem.equation, self.sample)
         self.all_rows = self.sample if self.is_whole else rows
         most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)

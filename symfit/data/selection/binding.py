@@ -74,6 +74,7 @@ class _Binder:
         self.places: tuple[int, ...] = ()  # the statements that are responses
         self.response_name = formula.response.names[0] if formula.response else None
         self.x = next((name for name in ("x", "X") if name in self.names), None)
+        self.x = formula.system.time if formula.system else self.x
 
         self.bound: dict[str, int] = {}  # by variable
         self.responses: list[int] = []  # several are stacked
@@ -107,11 +108,19 @@ class _Binder:
         if exponents and all(exponent.names for exponent in exponents) and "e" not in self.chosen:
             self.open_names = [name for name in self.open_names if name != "e"]
 
+    @property
+    def _is_x_a_state(self) -> bool:
+        """Where a state is called x, that option is for it only if the time has a column anyway."""
+        system = self.formula.system
+        if system is None or "x" not in system.names:
+            return False
+        return system.time in dict(self.claims.columns) or bool(self.pool.headers.named(system.time))
+
     def _claim_variables(self) -> Selectors | None:
         """Return what is given for the response, which waits until the other jobs are known."""
         claims, x, responses = self.claims, self.x, None
         for name, selector in claims.columns:
-            name = x if name == "x" and x else normal_name(name)
+            name = x if name == "x" and x and not self._is_x_a_state else normal_name(name)
             if name == "x" and not x and len(claims.variables or ()) == 1:
                 (name,) = claims.variables or ()
             if name in self.names and name not in claims.parameters:
@@ -220,7 +229,7 @@ class _Binder:
 
     def require_a_variable(self) -> None:
         names = self.names
-        if not (self.bound or self.chosen or any(map(is_axis, names))) and len(names) > 1:
+        if not (self.bound or self.chosen or self.x or any(map(is_axis, names))) and len(names) > 1:
             choice = column_option("NAME", "COLUMN")
             remedy = f"Use x or a header in it, or bind a name with {choice}."
             self.pool.fail(no_variable(names), remedy)
@@ -265,17 +274,20 @@ class _Binder:
         if not (x and self._is_x_open):
             return
         rest, response = pool.of_kind("number", "date"), self.responses[0]
-        if len(rest) == 1 and (response in pool.claimed or self.stated.columns):
+        is_time = self.formula.system is not None
+        if is_time and (named := pool.find("time")) is not None:
+            self.bound[x] = pool.take(named)
+        elif len(rest) == 1 and (response in pool.claimed or self.stated.columns or is_time):
             self.bound[x] = pool.take(rest[0])
             self.guessed += rest
-        elif not (pool.left or self.has_own_variable or response in self.guessed[:-1]):
+        elif not (is_time or pool.left or self.has_own_variable or response in self.guessed[:-1]):
             if not any(pool.is_named(column, x) for column in self.responses):
                 self.bound[x] = ROW_NUMBER
 
     def check(self) -> None:
         pool = self.pool
         for name in self.open_names:
-            if name not in self.bound and (is_axis(name) or name in self.chosen):
+            if name not in self.bound and (is_axis(name) or name in (*self.chosen, self.x)):
                 choice = axis_option("x") if name == self.x else column_option(name, "COLUMN")
                 pool.fail(f"No column matches {name}.", f"Choose one with {choice}.")
         if any(pool.columns[column].kind == "date" for column in self.responses):

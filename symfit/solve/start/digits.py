@@ -60,7 +60,7 @@ def is_flattered(fits: Outcome, real: Floats) -> Any:
 @np.errstate(all="ignore")
 def wins_on_rounding(problem: Problem, chunk: Chunk, fit: Outcome, rival: Outcome) -> bool:
     """Whether a fit is worse than its rival, once both are charged for their rounding."""
-    if problem.noise.loss or problem.noise.likelihood:
+    if problem.noise.loss or problem.noise.likelihood or problem.equation.system:
         return False
     if fit.is_sound and fit.inflation < _CLEAR_INFLATION:
         return False

@@ -12,6 +12,7 @@ from symfit.lazy import lazy
 from symfit.solve.problem import Problem
 from symfit.solve.start.resistant import all_without_outliers
 from symfit.solve.start.responses import Drawers
+from symfit.solve.start.states.sizes import StateDrawer
 from symfit.solve.tidy import tidy
 from symfit.solve.tidy.order import signed_mask
 
@@ -95,7 +96,11 @@ class Donors:
         equation, linear = problem.equation, set(problem.names(problem.is_linear))
         response = equation.observed(chunk.variables, chunk.response)
         known = dict(zip(problem.names(problem.fixed), problem.start[problem.fixed]))
-        drawer = Drawers(equation, chunk, response, linear)
+        drawer: Drawers | StateDrawer
+        if equation.system:
+            drawer = StateDrawer(equation, chunk, response)
+        else:
+            drawer = Drawers(equation, chunk, response, linear)
         drawn = drawer.draw(_BANK_DRAWS, known, np.ones(chunk.size), {})
         return drawn[np.isfinite(drawn).all(axis=1)]
 

@@ -311,6 +311,10 @@ def search(
     `given` holds the start values that the user gave, and `hints` any frequencies to try.
     """
     with np.errstate(all="ignore"):
+        if problem.is_shape.any() and problem.equation.system:
+            from symfit.solve.start.states.search import search_states
+
+            return (best := search_states(problem, chunk, given)) and Found(best)
         if problem.is_shape.any():
             return _Search(problem, chunk, given, hints).run()
         fit = solve(problem, chunk, problem.zero_start, PURSUE)

@@ -17,6 +17,7 @@ from symfit.engine.outcome import is_same
 from symfit.formula.rounding import rounding_bound
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.states import with_states
 from symfit.solve.tidy.branches import equivalents, may_gain, on_chosen_branch, on_other_branches
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
@@ -54,7 +55,7 @@ def _rounding(problem: Problem, curves: Curves, params: Floats) -> Floats:
     equation, rows = problem.equation, np.linspace(0, curves.sizes - 1, _PROBED_ROWS).astype(int)
     values = dict(zip(equation.parameters, params.T))
     values |= zip(equation.columns, curves.variables_at(rows))
-    return (rounding_bound(equation.model, values) + np.zeros(rows.shape)).max(axis=0)
+    return (rounding_bound(equation.model, with_states(equation, values)) + np.zeros(rows.shape)).max(axis=0)
 
 
 @np.errstate(all="ignore")

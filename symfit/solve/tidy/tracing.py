@@ -16,6 +16,7 @@ from symfit.formula.tree import Node, evaluate
 from symfit.noise import Noise, choose_noise
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.states import with_states
 from symfit.solve.tidy.spelling import are_respelled, proposed_flips, respelled
 
 # Two curves are one if they differ by this share of their range, or by this share of their size,
@@ -80,7 +81,7 @@ def _responses(side: Node, values: Floats) -> Floats:
 
 def _draw(equation: Equation, points: list[Floats], params: Floats) -> Floats:
     values = dict(zip(equation.parameters, params.T[:, :, None]))
-    return evaluate(equation.model, values | dict(zip(equation.columns, points)))
+    return evaluate(equation.model, with_states(equation, values | dict(zip(equation.columns, points))))
 
 
 class Tracing(NamedTuple):

@@ -1,0 +1,1 @@
+"""Start values for differential equations."""

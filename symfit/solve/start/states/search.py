@@ -1,0 +1,235 @@
+"""Find the best minimum of a system of differential equations, with no start values.
+
+A wave that is slightly too fast fits no better than a flat line, and a curve that explodes says
+nothing. So most rounds first keep each curve near the data: every row pulls the state that it shows
+towards itself, and the pull is then weakened to nothing (Abarbanel and others, 2009). A full pull
+matches the rates to the data's slopes, and needs no smoothing and no values for hidden states.
+Other rounds fit a growing stretch of time, or start from a good fit with part of it drawn again.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk
+from symfit.data.table import Floats
+from symfit.engine.calls import Effort
+from symfit.engine.core.state import EXACT
+from symfit.engine.outcome import Outcome, stacked
+from symfit.noise import choose_noise
+from symfit.solve.passes import solve_each
+from symfit.solve.problem import Problem
+from symfit.solve.start.responses import rows_by_part
+from symfit.solve.start.states.flock import Course, Flock
+from symfit.solve.start.states.sizes import StateDrawer
+from symfit.solve.states import flow_of, with_flow
+
+# The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
+
+# Rough curves: their tolerance, how far below its peak a state is followed, and their steps: so
+# many, and so many more for each time. Then the tolerance at which minima are compared.
+_ROUGH, _ROUGH_DEPTH, _ROUGH_STEPS, _STEPS_A_TIME, _FAIR = 1e-3, 1e-4, 400, 25, 1e-7
+# Rough runs see so many values of the inputs, and so many times in all, at most.
+_MOST_CURVES, _MOST_TIMES = 8, 160
+# A round iterates so many runs and so many more for each parameter, out of so many times as many
+# draws. Each stage takes so many steps and keeps this share of its runs; the last takes more.
+_RUNS, _RUNS_A_PARAMETER, _DRAWS_A_RUN = 12, 2, 4
+_STAGE_STEPS, _KEPT_SHARE, _LAST_STEPS, _LEADERS = 8, 0.6, 25, 3
+_PURSUE = Effort(1e-3, 60)
+# A knee as a share of the draw: where signs are kept, where they may change with effort, and where
+# they are open. So many of the open ones begin negative.
+_FIRM_KNEE, _LOOSE_KNEE, _OPEN_KNEE, _NEGATIVE = 1e-7, 1e-2, 1.0, 0.3
+# Data that fall below zero by this share of their largest are signed; and a weight that goes by a
+# row's own size has this share of the largest added.
+_SIGNED, _SIZE_FLOOR = 0.25, 0.05
+# Two minima differ if their errors do by this share. So many are kept.
+_DISTINCT, _KEPT = 1e-4, 8
+# Rounds with no progress that end the search: where so many rounds have found the same clean fit,
+# where they agree on a doubtful one, and otherwise.
+_AGREED, _PATIENCE_IF_AGREED, _AGREED_IN_DOUBT, _PATIENCE = 3, 10, 6, 40
+# It also ends after so many curves times rows and vectors, which takes about ten seconds.
+_BUDGET = 6e7
+
+
+class _Plan(NamedTuple):
+    pulls: tuple[float, ...] = ()
+    stretches: tuple[float, ...] = ()
+    is_open: bool = False  # whether signs are
+    is_relative: bool = False  # whether small values weigh more
+    is_repair: bool = False
+
+
+_PLANS = (
+    _Plan(pulls=(0.8, 0.3, 0.08)),
+    _Plan(),
+    _Plan(pulls=(1.0, 0.4, 0.1), is_open=True),
+    _Plan(stretches=(0.15, 0.3, 0.55), is_relative=True),
+    _Plan(pulls=(0.3, 0.08), is_repair=True),
+    _Plan(pulls=(0.5, 0.15, 0.04), is_relative=True),
+    _Plan(is_repair=True),
+    _Plan(stretches=(0.25, 0.5), is_open=True),
+    _Plan(pulls=(0.6, 0.2), is_repair=True, is_open=True),
+)
+
+
+def _thinned(problem: Problem, chunk: Chunk) -> Chunk:
+    """Some whole curves at some of their times, in the order in which they are integrated."""
+    flow = flow_of(problem)
+    keys = np.column_stack([chunk.variables[v] for v in (*flow.drivers, flow.clock)])
+    moments, moment = np.unique(keys, axis=0, return_inverse=True)
+    curve = np.append(0, np.diff(moments[:, :-1], axis=0).any(axis=1).cumsum())
+    count = max(_MOST_CURVES, _MOST_TIMES * (curve[-1] + 1) // len(moments) // 4)
+    kept = np.flatnonzero(np.isin(curve, np.linspace(0, curve[-1], count).round()))
+    kept = kept[np.linspace(0, len(kept) - 1, _MOST_TIMES).round().astype(int)]
+    rows = moment.ravel().argsort(kind="stable")
+    return chunk.take(rows[np.isin(moment.ravel()[rows], kept)])
+
+
+class _Search:
+    def __init__(self, problem: Problem, chunk: Chunk, given: Floats) -> None:
+        equation, flow = problem.equation, flow_of(problem)
+        self.problem, self.chunk, self.given = problem, chunk, given
+        self.sample = sample = _thinned(problem, chunk)
+        self.observed = equation.observed(sample.variables, sample.response)
+        self.drawer = StateDrawer(equation, sample, self.observed)
+        self.rng, self.times = self.drawer.rng, sample.variables[flow.clock]
+        self.parts = rows_by_part(equation, sample)
+        moments = np.count_nonzero(np.diff(self.times)) + 1
+        weighted = replace(problem, noise=choose_noise(None, "", None, None, True), factors=None)
+        self.rough = with_flow(
+            weighted,
+            tolerance=_ROUGH,
+            depths=np.maximum(flow.depths, _ROUGH_DEPTH).tolist(),
+            most_steps=_ROUGH_STEPS + _STEPS_A_TIME * int(moments),
+        )
+        self.fair = with_flow(problem, tolerance=_FAIR, most_steps=8 * flow_of(self.rough).most_steps)
+        self.can_pull = [len(links) == 1 for links in flow.response_links]
+        self.runs, self.spent = _RUNS + _RUNS_A_PARAMETER * problem.free_count, [0.0]
+        vectors = len(flow.depths) * (len(given) // 8 + 1)
+        self.cost = (moments + 30) * (vectors + 6) / 2
+        self.minima: Outcome | None = None
+        self.agreeing = 0  # rounds that have reached the lowest
+
+    def weights(self, is_relative: bool) -> Floats:
+        """Each response counts alike, whatever its units."""
+        weights = np.ones(self.sample.size)
+        if self.sample.weights is not None:
+            weights /= self.problem.noise.deviation(self.sample.weights, None) ** 2
+        for rows in self.parts:
+            if len(values := self.observed[rows]):
+                size = np.ptp(values) or abs(values).max() or 1.0
+                own = 1 / (abs(values) / size + _SIZE_FLOOR) ** 2 if is_relative else weights[rows]
+                weights[rows] = own / (own * ((values - values.mean()) ** 2 + (size / 10) ** 2)).mean()
+        return weights
+
+    def course(self, weights: Floats, pull: float = 0.0, stretch: float = 1.0) -> Course:
+        problem, chunk = self.rough, self.sample._replace(weights=weights)
+        if pull:
+            pulls = [
+                [pull * can, float(values.min(initial=0) < -_SIGNED * values.max(initial=0))]
+                for can, values in zip(self.can_pull, (self.observed[rows] for rows in self.parts))
+            ]
+            problem = with_flow(problem, pulls=pulls)
+        if stretch < 1:
+            chunk = chunk.take(self.times <= np.quantile(self.times, stretch, method="higher"))
+        return Course(problem, chunk, self.spent)
+
+    def draw(self, count: int, known: Floats, is_open: bool) -> Flock:
+        problem, lower, upper = self.problem, self.problem.lower, self.problem.upper
+        is_drawn = np.isnan(known)
+        params = self.drawer.draw(count, dict(zip(problem.names(~is_drawn), known[~is_drawn])))
+        sizes = abs(params) + (params == 0) * np.median(abs(params), axis=0)
+        knees = np.where(problem.is_linear | is_open, _OPEN_KNEE, _FIRM_KNEE) * (sizes + (sizes == 0))
+        is_negated = (upper <= 0) | (is_open & (self.rng.random(params.shape) < _NEGATIVE))
+        params = np.where(is_negated & is_drawn & (lower < 0), -params, params)
+        # What falls outside is put anywhere between two bounds, or mirrored in a single one.
+        inside, anywhere = params.clip(lower, upper), lower + (upper - lower) * self.rng.random(params.shape)
+        params = np.where((inside != params) & np.isfinite(anywhere), anywhere, 2 * inside - params)
+        is_finite = np.isfinite(params).all(axis=1) & np.isfinite(knees).all(axis=1)
+        return Flock(params, knees, np.zeros(count)).take(is_finite)
+
+    def repaired(self, drawn: Flock) -> Flock:
+        """Good fits with a few parameters from these draws; above all those that they leave vague."""
+        assert self.minima is not None
+        count = len(drawn.params)
+        fits = self.minima[(len(self.minima) * self.rng.random(count) ** 3).astype(int)]
+        is_vague = ~(fits.stderr < abs(fits.params))
+        share = self.rng.uniform(0.1, 0.5, (count, 1)) + 0.5 * is_vague
+        is_new = self.rng.random(drawn.params.shape) < share
+        is_new[np.arange(count), self.rng.choice(np.flatnonzero(~self.problem.fixed), count)] = True
+        return drawn._replace(params=np.where(is_new, drawn.params, fits.params))
+
+    def round(self, plan: _Plan, known: Floats) -> Floats:
+        """The ends of the best runs."""
+        weights = self.weights(plan.is_relative)
+        courses = [self.course(weights, pull=pull) for pull in plan.pulls if any(self.can_pull)]
+        courses += [self.course(weights, stretch=stretch) for stretch in plan.stretches]
+        last = self.course(weights)
+        flock = self.draw(_DRAWS_A_RUN * self.runs, known, plan.is_open)
+        if plan.is_repair and self.minima is not None:
+            flock = self.repaired(flock)
+        courses = courses or [last, last]
+        scored = flock._replace(errors=courses[0].measure(flock.params)[0]).best(len(flock.errors))
+        half, count = self.runs // 2, len(scored.errors)
+        others = half + self.rng.permutation(max(count - half, 0))[:half]
+        flock = scored.take(np.append(np.arange(min(half, count)), others))
+        for course in (courses[0], *courses):
+            flock = course.descend(flock, _STAGE_STEPS)
+            flock = flock.best(max(int(_KEPT_SHARE * len(flock.errors)), 2 * _LEADERS))
+        flock = last.descend(flock, _LAST_STEPS).best(_LEADERS)
+        is_new = np.diff(np.log(flock.errors), prepend=-np.inf) > 10 * _DISTINCT
+        return flock.params[is_new]
+
+    def pursue(self, starts: Floats) -> bool:
+        """Run to the true minima; say whether one is clearly better than the best so far."""
+        found, old = solve_each(self.fair, self.chunk, starts, _PURSUE), self.minima
+        self.spent[0] += 5 * np.nansum(found.steps) * self.chunk.size / self.sample.size
+        if not len(found := found[np.isfinite(found.sse)]):
+            return False
+        noise = (EXACT + (10 * _FAIR) ** 2) * found.sst[0]
+        least, before = found.sse.min(), np.inf if old is None else old.sse[0]
+        is_better = bool(least < before * (1 - _DISTINCT) - noise)
+        is_same = least <= before * (1 + _DISTINCT) + noise
+        self.agreeing = 1 if is_better else self.agreeing + int(is_same)
+        found = found if old is None else stacked([old, found])
+        # Of fits with one error, a sound one goes first, and then one with fewer negative values.
+        levels = np.log((found.sse + noise) / (found.sse.min() + noise)) // (_DISTINCT / 10)
+        order = np.lexsort(((found.params < 0).sum(axis=1), ~found.is_sound, levels))
+        self.minima = found[order[np.diff(levels[order], prepend=-np.inf) > 0][:_KEPT]]
+        return is_better
+
+    def is_done(self, idle: int) -> bool:
+        if self.minima is None:
+            return idle >= _PATIENCE_IF_AGREED
+        best = self.minima[0]
+        if best.sse <= (10 * _FAIR) ** 2 * best.sst:
+            return True
+        is_clean = not (best.has_structure or best.is_flat)
+        if is_clean and best.is_sound and self.agreeing >= _AGREED:
+            return True
+        is_agreed = self.agreeing >= (_AGREED if is_clean else _AGREED_IN_DOUBT)
+        return idle >= (_PATIENCE_IF_AGREED if is_agreed else _PATIENCE)
+
+    def rounds(self) -> Iterator[Floats]:
+        if not np.isnan(self.given[~self.problem.fixed]).all():
+            yield self.round(_PLANS[0], self.given)
+        for plan in itertools.cycle(_PLANS):
+            yield self.round(plan, self.problem.start)
+
+    def run(self) -> Outcome | None:
+        idle = 0
+        for starts in self.rounds():
+            idle = 0 if self.pursue(starts) else idle + 1
+            if self.is_done(idle) or self.spent[0] * self.cost > _BUDGET:
+                break
+        return None if self.minima is None else self.minima[0]
+
+
+def search_states(problem: Problem, chunk: Chunk, given: Floats) -> Outcome | None:
+    """As `start.search.search`."""
+    return _Search(problem, chunk, given).run()

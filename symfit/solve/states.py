@@ -1,0 +1,111 @@
+"""What a fit of differential equations asks of its rows, and the values of its states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from symfit.codegen.kernel import kernel_of
+from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.table import Floats
+from symfit.engine import tasks
+from symfit.engine.calls import Posed
+from symfit.engine.core.state import UNWEIGHTED
+from symfit.errors import SymfitError, option
+from symfit.formula.equation import Equation
+from symfit.formula.tree import unparse
+from symfit.solve.problem import Problem
+
+if TYPE_CHECKING:
+    from symfit.engine.states.path import Flow
+
+
+def flow_of(problem: Problem) -> Flow:
+    return problem.engine.flow  # type: ignore[attr-defined]
+
+
+def with_flow(problem: Problem, **changes: Any) -> Problem:
+    """The same problem, integrated in another way."""
+    flow = flow_of(problem)._replace(**changes)
+    return replace(problem, shape=problem.engine.shape._replace(flow=flow))
+
+
+def with_states(equation: Equation, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Add what `evaluate` needs for the model's states, if it has any, to its other values."""
+    if equation.system is None:
+        return values
+    columns = [values.get(name, 0.0) for name in equation.columns]
+    params = np.stack(np.broadcast_arrays(*(values[n] for n in equation.parameters)), axis=-1)
+    shape = np.broadcast_shapes(params.shape[:-1], *map(np.shape, columns))
+    rows = tuple(np.broadcast_to(column, shape).astype(float).ravel() for column in columns)
+    if params.ndim > 1:  # a set for each curve where they stay the same along it, or for each row
+        sets = (*shape[:-1], params.shape[-2], params.shape[-1])
+        params = np.broadcast_to(params, sets).reshape(-1, params.shape[-1])
+    engine, found = kernel_of(equation, None, True).engine, dict(values)
+    used = {n.text for curve in equation.curves for n in curve.walk() if n.kind == "state"}
+    for place, name in enumerate(equation.system.names):
+        if name in used:
+            flow = engine.flow._replace(shown=place)  # type: ignore[attr-defined]
+            showing = engine.reshaped(engine.shape._replace(flow=flow))
+            posed, chunk = Posed(showing.goal(), UNWEIGHTED, 1), Chunk(rows, rows[0])
+            found[name] = showing.draw(posed, chunk, params, tasks.VALUES).reshape(shape)
+    return found
+
+
+def check_times(equation: Equation, chunk: Chunk) -> None:
+    system = equation.system
+    assert system is not None
+    first = chunk.variables[equation.variables.index(system.time)].min(initial=np.inf)
+    if first < system.start:
+        state, origin = system.names[0], unparse(system.origin)
+        raise SymfitError(
+            f"There is a row at {system.time} = {first:.15g}, before the initial time {origin}. "
+            f"Give the initial values then, as in {state}({first:.15g}) = …, or leave out such "
+            f"rows with {option('where', f'{system.time} >= {origin}')}."
+        )
+
+
+def _check_inputs(equation: Equation, chunk: Chunk) -> None:
+    """Each value of an input has a curve of its own, from the initial time on. That is not what
+    is meant by a column whose values follow each other in time."""
+    assert equation.system is not None
+    time, columns = equation.system.time, dict(zip(equation.variables, chunk.variables))
+    order = columns[time].argsort(kind="stable")
+    inputs = np.column_stack([columns[name][order] for name in equation.inputs])
+    changes = np.diff(inputs, axis=0) != 0
+    is_change = changes.any(axis=1)
+    if not is_change.any() or (np.diff(columns[time][order])[is_change] == 0).any():
+        return
+    if is_change.sum() < 2 * len(np.unique(inputs, axis=0)) and np.isfinite(inputs).all():
+        name = equation.inputs[changes.sum(axis=0).argmax()]
+        raise SymfitError(
+            f"The column {name} changes with {time}, but an input must be constant along a curve. "
+            f"Write it as a formula, such as where({time} < 2, 10, 0), or tell the curves apart "
+            f"with {option('by')}."
+        )
+
+
+def check_rows(equation: Equation, chunk: Chunk) -> None:
+    """Of one fit."""
+    if equation.system:
+        check_times(equation, chunk)
+    if equation.inputs:
+        _check_inputs(equation, chunk)
+
+
+def check_curves(equation: Equation, curves: Curves) -> None:
+    """The same for each curve of a batch."""
+    check_times(equation, curves.chunk)
+    is_mixed = np.zeros(len(curves.spans), dtype=bool)
+    for name in equation.inputs:
+        column: Floats = curves.chunk.variables[equation.variables.index(name)]
+        changes = np.concatenate([[0], np.cumsum(np.diff(column) != 0), [0]])
+        if len(column) == curves.chunk.size:
+            is_mixed |= changes[curves.spans[:, 1] - 1] > changes[curves.spans[:, 0]]
+        else:  # all curves share it
+            is_mixed[:1] = True
+    for curve in np.flatnonzero(is_mixed & (curves.sizes > 0)).tolist():
+        _check_inputs(equation, curves.one(curve))
