@@ -11,7 +11,7 @@ from sympy import Add, Expr, Symbol
 from symfit.formula.calculus import can_flatten_out, derivatives_of, guarded, symbols_of
 from symfit.formula.equation import Equation
 from symfit.formula.switches import find_switches
-from symfit.formula.symbolic import CALLS, Call, to_sympy
+from symfit.formula.symbolic import CALLS, Call, StateSymbol, to_sympy
 from symfit.formula.tree import Node
 
 
@@ -74,7 +74,8 @@ def differentiate_system(equation: Equation) -> SystemCalculus:
     system = equation.system
     assert system is not None
     rates, switches, angles = find_switches(system, equation.names)
-    names = symbols_of(equation) | {name: Symbol(name) for name in (*system.names, *switches)}
+    names = symbols_of(equation) | {name: Symbol(name) for name in switches}
+    names |= {name: StateSymbol(name) for name in system.names}
     states, time = tuple(names[name] for name in system.names), names[system.time]
     parameters = tuple(names[name] for name in equation.parameters)
 

@@ -34,6 +34,10 @@ class Imaginary(Literal):
 IMAGINARY = Imaginary("1j")
 
 
+class StateSymbol(sympy.Symbol):
+    """A state, to differentiate for. The column of its observations has the same name."""
+
+
 class Labelled(sympy.Function):
     """Its second argument is the name by which it is printed."""
 
@@ -158,7 +162,8 @@ def _unlabelled(node: Node, names: Mapping[str, Expr], keeps_labels: bool) -> Ex
         return names[node.text]
     if node.kind == "state":
         causes = sympy.Add(*(names[name] for name in node.names))
-        return names[node.text] if node.text in names else Traced(causes, Literal(node.text))
+        known = names.get(node.text)
+        return known if isinstance(known, StateSymbol) else Traced(causes, Literal(node.text))
     if node.kind == "number":
         return _number(node.text)
     if node.kind == "pi":

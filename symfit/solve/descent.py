@@ -134,6 +134,8 @@ def descend(
         raise SymfitError(
             f"{_GD} minimises plain squares. Leave out {option('robust')} or {option('method')}."
         )
+    if problem.equation.system:
+        raise SymfitError(f"{_GD} does not take differential equations. Leave it out.")
     if problem.levels > 1:
         pooled = option("pooled", True)
         raise SymfitError(f"{_GD} minimises plain squares. With several responses, add {pooled}.")

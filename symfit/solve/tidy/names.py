@@ -38,4 +38,6 @@ def places_of(model: Node) -> dict[str, int]:
         if node.kind == "call":
             for j, inner in enumerate(node.walk(), i + 1 - node.size):
                 places |= {inner.text: j} if inner.kind == "name" else {}
+        elif node.kind == "state":  # an earlier step is the faster, as absorption usually is
+            places |= {name: i - j for j, name in enumerate(node.names)}
     return places
