@@ -3,29 +3,75 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from symfit.files import output_path
-from symfit.inference import invert, profile, ranking
+from symfit.formula.derivation import derivations
+from symfit.inference import invert, prediction, profile, ranking
+from symfit.inference.derived import Derived, derive, last, of_one
 from symfit.inference.fitted import Fitted, Interval
+from symfit.inference.invert import place_of
+from symfit.inference.parts import parts_of
 from symfit.report import formulas, html, record, text
-from symfit.report.findings import Findings
+from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name
 
 Path = str | os.PathLike[str]
 
 
 class Result(Fitted):
+    def predict(self, /, *values: Any, **named: Any) -> Any:
+        """The curve at numbers, dates or arrays: one for each variable, in order or by name.
+
+        With several responses, a mapping by name.
+        """
+        return prediction.curves(self, self.as_arrays(values, named))
+
+    def predict_intervals(self, /, *values: Any, level: float = 0.95, weights: Any = None) -> Any:
+        """`predict` with both intervals. `weights` is the new rows' sigma or weight.
+
+        With several responses, a mapping by name, as `weights` may be too. For a complex response
+        an interval's ends are complex: their real parts bound the real part.
+        """
+        return prediction.intervals(self, self.as_arrays(values, {}), level, weights)
+
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
         return profile.profile(self, level)
 
-    def invert(self, value: float, level: float = 0.95) -> list[invert.Inversion]:
-        """Each x in the data's range at which the curve reaches `value`, with its intervals."""
-        return invert.invert(self, value, level)
+    def invert(
+        self, value: float, level: float = 0.95, response: str | None = None
+    ) -> list[invert.Inversion]:
+        """Each x in the data's range at which the curve reaches `value`, with its intervals.
+
+        `response` names one of several, or half of a complex one: "im", or "imag(Z)".
+        """
+        return invert.invert(parts_of(self)[place_of(self.equation, response)], value, level)
+
+    def derive(self, formula: str, level: float = 0.95) -> Derived:
+        """A formula of the parameters, with its error: "log(2)/k".
+
+        It may use `curve(x)`, `slope(x)`, `area(a, b)`, `peak()` and `peak_x()`.
+        """
+        return last(self._derived(formula, level), formula)
+
+    @property
+    def derived(self) -> dict[str, Derived]:
+        """The model's definitions that hold no variable."""
+        return self._derived((), 0.95)
+
+    def _derived(self, formulas: Sequence[str] | str, level: float) -> dict[str, Derived]:
+        if not (wanted := derivations(self.equation, formulas)):
+            return {}
+        problem = self.problem
+        if self.solution.history:  # a descent has parameters of its own, but no centred curve
+            problem = replace(problem, may_centre=False)
+        found = derive(problem, self.outcome[None], self.status == "converged", wanted, level)
+        return {name: of_one(each) for name, each in found.items()}
 
     @property
     def aic(self) -> float:
@@ -42,7 +88,7 @@ class Result(Fitted):
     @property
     def formula(self) -> str:
         """The fitted formula, centred if need be, with the digits to reproduce the curve."""
-        return formulas.as_text(self, formulas.faithful(self))
+        return formulas.as_text(formulas.faithful(self))
 
     @property
     def source(self) -> str:
@@ -55,32 +101,33 @@ class Result(Fitted):
             draft.write_text(self.source, "utf-8")
 
     def latex(self) -> str:
-        from symfit.report.latex import of_sides
+        from symfit.report.latex import of_statements
 
-        return of_sides(self.equation.response, formulas.faithful(self))
+        return of_statements(formulas.faithful(self))
 
     def findings(
         self,
         level: float = 0.95,
         predict: Any = None,
-        invert: Sequence[float] = (),
+        invert: Sequence[float] | Mapping[str | None, Any] = (),
         profile: bool = False,
+        derive: Sequence[str] | str = (),
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
-        return Findings(
-            level,
-            points,
-            self.bands(points, level) if points else None,
-            [(float(value), self.invert(value, level)) for value in np.atleast_1d(invert)],
-            self.profile(level) if profile else None,
-        )
+        answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
+        for name, values in (invert if isinstance(invert, Mapping) else {None: invert}).items():
+            for value in np.atleast_1d(values):
+                found, own = self.invert(value, level, name), answers[place_of(self.equation, name)]
+                own.inversions.append((float(value), found))
+        intervals = self.profile(level) if profile else None
+        return Findings(level, points, answers, intervals, self._derived(derive, level))
 
     def report(self, **asked: Any) -> str:
-        """The command's report. It takes `level`, `predict`, `invert` and `profile`."""
+        """The command's report. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
         return text.report(self, self.findings(**asked))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
-        """The command's JSON record. It takes `level`, `predict`, `invert` and `profile`."""
+        """The command's JSON record. It takes `level`, `predict`, `invert`, `profile`, `derive`."""
         return record.record(self, self.findings(**asked))
 
     def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:
@@ -104,4 +151,4 @@ class Result(Fitted):
         return f"<Result {self.equation.text}: {self.status}, {values}>"
 
     def _repr_html_(self) -> str:
-        return html.fit_html(self)
+        return html.fit_html(self, self.findings())

@@ -6,12 +6,14 @@ import re
 import mpmath
 import numpy as np
 import pytest
+import sympy
 from numba import njit
 from scipy import special
 from test_vector_math import CALLER_FLAGS, assemble, needs_avx2
 
 import symfit
 from symfit.formula.functions import FUNCTIONS, SLOPES
+from symfit.formula.symbolic import CALLS, to_standard
 
 NAMES = "voigt_profile", "voigt_slope_u", "voigt_slope_g", "voigt_slope_l"
 SIGMAS = np.sqrt(8 * np.log(2))  # in a Gaussian's full width
@@ -76,14 +78,12 @@ def cases(count=150):
 def test_agrees_with_mpmath(evaluate):
     arguments, x, y, exact = cases()
     errors = abs(evaluate(*arguments) - exact[:4])
-    # NumPy has no fused multiply-add, with which to put back the rounding of x**2.
-    slack = 4e-16 * x**2 * (y < 1e-10) * (evaluate is interpreted)
-    assert (errors[0] <= (3e-15 + slack) * exact[0]).all()
-    assert (errors[1] <= (1e-13 + slack) * abs(exact[1])).all()
+    assert (errors[0] <= 3e-15 * exact[0]).all()
+    assert (errors[1] <= 1e-13 * abs(exact[1])).all()
     # The slopes for the widths pass through zero, but not in the wings near the real axis.
     is_wing = (abs(x) > 3) & (y < abs(x) / 3)
     sizes = np.where(is_wing, abs(exact[2:4]), exact[6:])
-    assert (errors[2:] <= (2e-13 + slack) * sizes).all()
+    assert (errors[2:] <= 2e-13 * sizes).all()
 
 
 @pytest.mark.parametrize("evaluate", [compiled, interpreted])
@@ -125,6 +125,13 @@ def test_signs_scales_and_edges(evaluate):
     assert evaluate([0.0, 2.0], 0.0, 0.0)[0].tolist() == [np.inf, 0]
     assert (evaluate(*np.where(np.eye(3), np.inf, 1.0)) == 0).all()
     assert np.isnan(evaluate(*np.where(np.eye(3), np.nan, 1.0))).all()
+
+
+def test_the_sympy_forms_have_the_same_values():
+    symbols, row = sympy.symbols("u g l"), (0.3, -1.1, -0.4)
+    forms = [to_standard(CALLS[name](*symbols)) for name in NAMES]
+    found = sympy.lambdify(symbols, forms, "mpmath")(*row)
+    assert [*map(float, found)] == pytest.approx(interpreted(*row)[:, 0], rel=1e-13)
 
 
 def test_a_row_gives_the_same_bits_alone_as_in_a_vector():

@@ -5,11 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from symfit.data.rows.reading import Origins, Reading
+from symfit.data.rows.origins import Origins
+from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import Rows
 from symfit.data.selection.binding import ROW_NUMBER, Binding
+from symfit.data.selection.melting import Half, Source, column_in
 from symfit.data.table import Column
 from symfit.engine.core.state import FEW_ROWS
+from symfit.inference.responses import places_by_response
 from symfit.solve.problem import Problem
 from symfit.solve.single import Solution
 
@@ -22,11 +25,35 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
     paths: tuple[Path, ...]  # which no output may overwrite
     origins: Origins
-    day_first: dict[int, bool | None]  # by variable, for those that held dates
     left_out: int  # rows of the table that do not meet the condition
 
     def header(self, column: int) -> str:
         return "row number" if column == ROW_NUMBER else self.columns[column].name
+
+    def _cells(self, pile: int, part: int) -> Source:
+        """Of a part's observations, or in the second pile of its weights."""
+        binding = self.binding
+        if binding.equation.selector and binding.stack and pile < len(binding.stack.piles):
+            return binding.stack.piles[pile][part]
+        return binding.weights if pile and binding.weights is not None else binding.response
+
+    def part_header(self, part: int, of_weights: bool = False) -> str:
+        source = self._cells(of_weights, part)
+        if isinstance(source, Half):
+            return f"{source.which}({self.header(source.column)})"
+        return self.header(source) if isinstance(source, int) else str(source)
+
+    def part_column(self, part: int) -> int:
+        return column_in(self._cells(0, part)) or 0
+
+    @property
+    def response_headers(self) -> dict[str, list[str]]:
+        """By response: its column, or the two that hold its halves."""
+        headers = {}
+        for name, places in places_by_response(self.binding.equation).items():
+            columns = dict.fromkeys(map(self.part_column, places))
+            headers[name] = list(map(self.header, columns))
+        return headers
 
 
 def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
@@ -41,11 +68,10 @@ def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
 
 def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     table, binding = reading.table, reading.binding
-    orders = {v: table.day_first(binding.variables[v]) for v in origins} if origins else {}
     notes, left_out = table.notes, left_out // len(binding.equation.parts)
     if table is not reading.source:
         notes += _selection_notes(reading, left_out)
-    return Labels(table.columns, binding, notes, table.paths, origins, orders, left_out)
+    return Labels(table.columns, binding, notes, table.paths, origins, left_out)
 
 
 class Estimate(NamedTuple):

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.binding import shown
-from symfit.data.table import Floats
+from symfit.data.table import Column, Floats
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
-from symfit.inference.many import FittedMany
 from symfit.report import cloud
 from symfit.report.axis import Axis, fitting_axis
-from symfit.report.findings import Findings
+from symfit.report.findings import Findings, is_brief
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
@@ -41,20 +40,13 @@ class Scene(NamedTuple):
     is_diagonal: bool
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
-
-
-class Multiples(NamedTuple):
-    """Many curves, on common axes where that does not flatten any."""
-
-    labels: list[str]
-    scenes: list[Scene]
-    caption: str
+    is_plane: bool = False  # of complex numbers, with no residuals of its own
 
 
 @np.errstate(all="ignore")
 def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
-    along = _abscissa(fit, findings)
+    along = abscissa(fit, findings)
     is_dense = fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
     points = cloud.points_of(fit, along, sample)
@@ -98,28 +90,6 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     )
 
 
-def multiples_of(fits: FittedMany, level: float, most: int) -> Multiples:
-    curves = [Fitted(*fits.one(i)) for i in range(min(len(fits), most))]
-    scenes = [scene_of(fit, Findings(level)) for fit in curves]
-    if len({(s.x.scale, s.y.scale) for s in scenes if s.status != "failed"}) > 1:
-        scenes = [scene_of(fit, Findings(level), may_be_log=False) for fit in curves]
-    drawn = [scene for scene in scenes if len(scene.points.x)]
-    if len({scene.is_diagonal for scene in drawn}) == 1:
-        x, y = _common([scene.x for scene in drawn]), _common([scene.y for scene in drawn])
-        scenes = [scene._replace(x=x or scene.x, y=y or scene.y) for scene in scenes]
-    labels = [fits.title(i) for i in range(len(curves))]
-    count = f"{len(fits):,} curve{'s' * (len(fits) != 1)}"
-    return Multiples(labels, scenes, f"The first {most} of {count}" if len(fits) > most else count)
-
-
-def _common(axes: Sequence[Axis]) -> Axis | None:
-    if len({(axis.scale, axis.threshold) for axis in axes}) > 1:
-        return None
-    union = axes[0].holding([(axis.low, axis.high) for axis in axes])
-    typical = np.median([np.ptp(axis.ends) for axis in axes])
-    return union if np.ptp(union.ends) < 4 * typical else None
-
-
 def _numbered(fit: Fitted, rows: Rows) -> Rows:
     """A constant has no variable, so its rows are drawn in their order."""
     most = _SAMPLE_OF_A_CONSTANT
@@ -131,7 +101,7 @@ def _extent(fit: Fitted) -> Floats:
     return fit.extent if fit.equation.variables else np.array([[1.0, fit.n]])
 
 
-def _abscissa(fit: Fitted, findings: Findings) -> int | None:
+def abscissa(fit: Fitted, findings: Findings) -> int | None:
     """The one variable that varies, as time does at a fixed dose; None if several do."""
     if len(fit.equation.variables) <= 1 or fit.status == "failed":
         return 0
@@ -142,6 +112,10 @@ def _abscissa(fit: Fitted, findings: Findings) -> int | None:
     return varying[0] if varying else 0
 
 
+def _with_unit(label: str, column: Column) -> str:
+    return f"{label} ({column.converted_to or column.unit})" if column.unit else label
+
+
 def _data_axes(
     fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, may_be_log: bool
 ) -> tuple[Axis, Axis, Axis]:
@@ -149,9 +123,16 @@ def _data_axes(
     response = shown(fit.response)
     if fit.equation.is_transformed:
         response = unparse(fit.equation.response, {fit.equation.response_name: response})
+    else:
+        response = _with_unit(response, fit.response_column)
     headers = [*fit.variables.values()] or ["row number"]
     label = f"fitted {response}" if along is None else shown(headers[along])
     origin = None if along is None else fit.labels.origins.get(along)
+    if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
+        since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
+        label, origin = f"{label} ({origin.timing.unit}{since})", None
+    elif along is not None and (column := fit.labels.binding.variables[along]) >= 0:
+        label = _with_unit(label, fit.labels.columns[column])
     x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
 
     # A response is logarithmic only if every row and its fitted value can be shown so.

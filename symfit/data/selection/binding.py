@@ -187,8 +187,7 @@ class _Binder:
     def match_headers(self) -> None:
         pool, claims = self.pool, self.claims
         if not self.responses and self.response_name:
-            found = pool.find(self.response_name)
-            self.responses = [] if found is None else [pool.take(found)]
+            self.responses = list(map(pool.take, pool.find_replicates(self.response_name)))
         self._match(self.open_names, any_case=False)
         if not self.bound and self.response_name:
             self._match(self.open_names, any_case=True)
@@ -247,8 +246,6 @@ class _Binder:
         if found is None and name in (None, "y", "Y") and is_plain:
             found = numeric[-1]
             self.guessed.append(found)
-        if found is None and self.formula.model.is_complex and name in (None, "y"):
-            found = next(iter(pool.of_kind("text")), None)
         if found is None:
             problem = (
                 f"No column matches {name}." if name else "It is not clear which column to fit."
@@ -323,7 +320,7 @@ class _Binder:
         for name in sorted(unasked) if len(variables) > 1 else ():
             curves = (self.formula.statements[place].value for place in self.places)
             terms = [t.unsigned for curve in curves for t in curve.terms if name in t.names]
-            is_coefficient = all(
+            is_coefficient = bool(terms) and all(
                 term.kind == "name" or (set(term.names) - {name} in ({"x"}, {"X"}))
                 for term in terms
             )

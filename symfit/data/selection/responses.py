@@ -79,7 +79,7 @@ class Responses:
         return sources
 
     def _check_complex(self, equation: Equation, place: int, column: int) -> None:
-        if self.pool.columns[column].kind != "text":
+        if not (self.pool.columns[column].is_complex or self.pool.columns[column].kind == "text"):
             problem = (
                 f"The formula is complex, but the column {shown(self.pool.columns[column].name)!r} "
                 "is real. Name two columns, as in re + 1j*im = …, or fit its real(…) or abs(…)."
@@ -135,4 +135,4 @@ def weights_by_part(
 
 def stack_of(width: int, equation: Equation, piles: Sequence[Sequence[Source]]) -> Stack:
     labels = tuple(part.name for part in equation.parts)
-    return Stack(width, labels, tuple(map(tuple, piles)))
+    return Stack(width, labels, tuple(map(tuple, piles)), are_replicates=False)
