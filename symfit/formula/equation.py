@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -138,16 +138,9 @@ def exponents_of_e(formula: Formula) -> list[Node]:
         return []
     values = [statement.value for statement in formula.statements]
     values += [part for state in formula.system.states for part in state[1:3]] if formula.system else []
-    nodes = [node for value in values for node in _walk_formula(value)]
+    nodes = [node for value in values for node in value.walk_formula()]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
     return powers if len(powers) == nodes.count(Node("name", text="e")) else []
-
-
-def _walk_formula(node: Node) -> Iterator[Node]:
-    """As `Node.walk`, but not into the names that a state depends on."""
-    yield node
-    for child in () if node.kind == "state" else node.args:
-        yield from _walk_formula(child)
 
 
 def _with_exp(node: Node) -> Node:
@@ -183,7 +176,7 @@ def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> No
             f"fit them as groups, with {option('by', 'column')} and {option('shared')}."
         )
     terms = (term for response in responses for term in response.curve.terms)
-    sizes = ((sum(1 for _ in _walk_formula(t)), set(t.names) - set(variables)) for t in terms)
+    sizes = ((sum(1 for _ in t.walk_formula()), set(t.names) - set(variables)) for t in terms)
     if sum(size * len(names) for size, names in sizes) > _MAX_DERIVATIVE_NODES:
         raise SymfitError(
             "The formula's derivatives would be too large. Write it as a sum of smaller terms."

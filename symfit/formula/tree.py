@@ -46,6 +46,12 @@ class Node:
             yield from child.walk()
         yield self
 
+    def walk_formula(self) -> Iterator[Node]:
+        """The same, but not into the names on which a state depends."""
+        for child in () if self.kind == "state" else self.args:
+            yield from child.walk_formula()
+        yield self
+
     @property
     def unsigned(self) -> Node:
         return self.args[0].unsigned if self.kind == "neg" else self

@@ -57,15 +57,16 @@ def check_no_underflow(rows: Rows, sse: float) -> None:
         raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
 
 
-def _values(equation: Equation, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+def _values(problem: Problem, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+    equation = problem.equation
     names = (*equation.columns, equation.response_name)
     values = dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
-    return dict(with_states(equation, values))
+    return dict(with_states(problem, values))
 
 
-def _first_bad_row(equation: Equation, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
+def _first_bad_row(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
     with np.errstate(all="ignore"):
-        is_bad = ~np.isfinite(evaluate(side, _values(equation, params, chunk)) + 0 * chunk.response)
+        is_bad = ~np.isfinite(evaluate(side, _values(problem, params, chunk)) + 0 * chunk.response)
     return chunk.take([is_bad.argmax()]) if is_bad.any() else None
 
 
@@ -83,12 +84,12 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
     if equation.system:
         rows.map(partial(check_times, equation))
     for side in (equation.response, equation.model):
-        found = rows.map(partial(_first_bad_row, equation, side, params))
+        found = rows.map(partial(_first_bad_row, problem, side, params))
         if (row := next(filter(None, found), None)) is None:
             continue
         if equation.selector and side is equation.model:
             side = equation.parts[int(row.variables[len(equation.variables)][0])].curve
-        term = _culprit(side, _values(equation, params, row))
+        term = _culprit(side, _values(problem, params, row))
         names = (*equation.columns, equation.response_name)
         column = next((i for i, name in enumerate(names) if name in term.names), 0)
         place = rows.place_of(row, column)

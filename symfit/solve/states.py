@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.codegen.kernel import kernel_of
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
 from symfit.engine import tasks
-from symfit.engine.calls import Posed
-from symfit.engine.core.state import UNWEIGHTED
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
 from symfit.formula.tree import unparse
@@ -33,10 +30,11 @@ def with_flow(problem: Problem, **changes: Any) -> Problem:
     return replace(problem, shape=problem.engine.shape._replace(flow=flow))
 
 
-def with_states(equation: Equation, values: Mapping[str, Any]) -> Mapping[str, Any]:
+def with_states(problem: Problem, values: Mapping[str, Any]) -> Mapping[str, Any]:
     """Add what `evaluate` needs for the model's states, if it has any, to its other values."""
-    if equation.system is None:
-        return values
+    equation = problem.equation
+    if equation.system is None or not all(np.size(value) for value in values.values()):
+        return dict.fromkeys(equation.system.names if equation.system else (), 0.0) | dict(values)
     columns = [values.get(name, 0.0) for name in equation.columns]
     params = np.stack(np.broadcast_arrays(*(values[n] for n in equation.parameters)), axis=-1)
     shape = np.broadcast_shapes(params.shape[:-1], *map(np.shape, columns))
@@ -44,15 +42,24 @@ def with_states(equation: Equation, values: Mapping[str, Any]) -> Mapping[str, A
     if params.ndim > 1:  # a set for each curve where they stay the same along it, or for each row
         sets = (*shape[:-1], params.shape[-2], params.shape[-1])
         params = np.broadcast_to(params, sets).reshape(-1, params.shape[-1])
-    engine, found = kernel_of(equation, None, True).engine, dict(values)
+    found = dict(values)
     used = {n.text for curve in equation.curves for n in curve.walk() if n.kind == "state"}
     for place, name in enumerate(equation.system.names):
         if name in used:
-            flow = engine.flow._replace(shown=place)  # type: ignore[attr-defined]
-            showing = engine.reshaped(engine.shape._replace(flow=flow))
-            posed, chunk = Posed(showing.goal(), UNWEIGHTED, 1), Chunk(rows, rows[0])
-            found[name] = showing.draw(posed, chunk, params, tasks.VALUES).reshape(shape)
+            showing, chunk = with_flow(problem.plain, shown=place), Chunk(rows, rows[0])
+            drawn = showing.engine.draw(showing.posed, chunk, params, tasks.VALUES)
+            found[name] = drawn.reshape(shape)
     return found
+
+
+def is_in_full_view(equation: Equation) -> bool:
+    """Whether each state has a response that holds nothing else that is unknown."""
+    assert equation.system is not None
+    seen: set[str] = set()
+    for curve in equation.curves:
+        unknown = {node.text for node in curve.walk_formula() if node.kind in ("state", "name")}
+        seen |= unknown if len(unknown) == 1 else set()
+    return seen >= set(equation.system.names)
 
 
 def check_times(equation: Equation, chunk: Chunk) -> None:

@@ -28,6 +28,8 @@ __all__ = ["are_untidy", "equivalents", "may_need_tidying", "on_other_branches",
 # Enough rows that a wave is steep at one of them. Rounding errors then move a sum of squares by
 # twice their size times its root, and by a few times that at most.
 _PROBED_ROWS, _ROUNDING_MARGIN = 7, 8.0
+# No other branch is likely to be nearer to the start than one within this share of each value.
+_NEAR_START = 2.0
 
 
 def _redraw(
@@ -55,7 +57,7 @@ def _rounding(problem: Problem, curves: Curves, params: Floats) -> Floats:
     equation, rows = problem.equation, np.linspace(0, curves.sizes - 1, _PROBED_ROWS).astype(int)
     values = dict(zip(equation.parameters, params.T))
     values |= zip(equation.columns, curves.variables_at(rows))
-    return (rounding_bound(equation.model, with_states(equation, values)) + np.zeros(rows.shape)).max(axis=0)
+    return (rounding_bound(equation.model, with_states(problem, values)) + np.zeros(rows.shape)).max(axis=0)
 
 
 @np.errstate(all="ignore")
@@ -94,6 +96,8 @@ def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
     for j in problem.roles.angles:
         if abs(values[j] - starts[j]) > np.pi:
             return True
+    if problem.equation.system:  # where a look at the other branches costs many fits
+        is_hidden &= not np.all(abs(params - given) <= _NEAR_START * np.minimum(abs(params), abs(given)))
     for members in orders:
         if sorted(members, key=values.__getitem__) != sorted(members, key=starts.__getitem__):
             return True

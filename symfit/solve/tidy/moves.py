@@ -18,6 +18,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.solve.problem import Problem
+from symfit.solve.states import is_in_full_view, with_flow
 from symfit.solve.tidy.order import signed_mask
 from symfit.solve.tidy.spelling import Flip, are_close, are_respelled, proposed_flips
 from symfit.solve.tidy.tracing import EXACTLY, Tracing, noise_of_tracings, point_count
@@ -35,6 +36,9 @@ _ALL_SIGNS, _ALL_PAIRS = 5, 8
 # Starts are limited by their cost, in points times Gram entries: those that are tried as they are,
 # and those that are iterated. Each has a least and a greatest number.
 _TRIED, _ITERATED = (2e7, 100, 600), (1e6, 16, 160)
+# Differential equations are dear. So only this many starts are iterated, all of them positive, and
+# a curve gets so many steps.
+_INTEGRATED, _INTEGRATION_STEPS = 24, 300
 # Only the simplest moves are kept. With more parameters, looking would cost more than a fit does.
 _MOST_MOVES, _MOST_PARAMETERS = 12, 32
 # What a move must solve for starts from its old value times these, and then times random factors.
@@ -103,7 +107,10 @@ def _starts(problem: Problem, params: Floats) -> tuple[Floats, Floats]:
     """Those to try as they are, and those to iterate."""
     rng, cost = np.random.default_rng(0), point_count(problem) * (len(params) + 4) ** 2
     tried, iterated = (int(np.clip(b / cost, low, high)) for b, low, high in (_TRIED, _ITERATED))
-    rearranged = np.array([params, *itertools.islice(_rearranged(problem, params), tried)])
+    others = _rearranged(problem, params)
+    if problem.equation.system:
+        others, iterated = (start for start in others if (start * params >= 0).all()), _INTEGRATED
+    rearranged = np.array([params, *itertools.islice(others, tried)])
     simplest = rearranged[(rearranged * params < 0).sum(axis=1).argsort(kind="stable")]
     simplest = simplest[: iterated // 2]
     shape = (iterated - len(simplest), len(params))
@@ -173,11 +180,26 @@ def _symmetries(
     count, limit = len(fixed), np.full(len(fixed), np.inf)
     noise, start = noise_of_tracings(equation), np.array(special, dtype=float)
     problem = Problem(equation, noise, start, np.array(fixed), -limit, limit, 1, may_centre)
+    if equation.system:
+        return _symmetries_of_states(problem)
     if count > _MOST_PARAMETERS:
         return Symmetries(tuple(proposed_flips(problem)))
     if not (drawn := _arbitrary_curve(problem)):
         return Symmetries(tuple(proposed_flips(problem)), is_known=False)
-    tracing, params = drawn
+    return _found_on(*drawn)
+
+
+def _symmetries_of_states(problem: Problem) -> Symmetries:
+    """Steps can trade places only where the data do not show the states between them."""
+    if is_in_full_view(problem.equation) or problem.free_count > _ALL_PAIRS:
+        return Symmetries(())
+    problem = replace(problem, lower=np.where(problem.fixed, -np.inf, 0.0))
+    drawn = _arbitrary_curve(with_flow(problem, most_steps=_INTEGRATION_STEPS))
+    return _found_on(*drawn) if drawn else Symmetries(())
+
+
+def _found_on(tracing: Tracing, params: Floats) -> Symmetries:
+    problem = tracing.problem
     found = (_move_between(problem, params, other) for other in explore(tracing, params))
     distinct = {np.concatenate(move).tobytes(): move for move in found}.values()
     moves = sorted(distinct, key=lambda move: move.is_changed.sum())[:_MOST_MOVES]

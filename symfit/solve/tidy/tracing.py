@@ -16,12 +16,14 @@ from symfit.formula.tree import Node, evaluate
 from symfit.noise import Noise, choose_noise
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.states import with_states
+from symfit.solve.states import with_flow, with_states
 from symfit.solve.tidy.spelling import are_respelled, proposed_flips, respelled
 
 # Two curves are one if they differ by this share of their range, or by this share of their size,
 # which is rounding.
 _SAME_CURVE, _ROUNDING = 1e-8, 1e-13
+# An integrated curve is less exact, and one that takes more steps than this is not worth tracing.
+_SAME_INTEGRAL, _MOST_STEPS = 3e-7, 4000
 # A curve is traced at so many points, and so many more for each parameter.
 _POINTS, _POINTS_A_PARAMETER = 24, 4
 # With no noise, a solve that is going to arrive does so in a few dozen steps.
@@ -30,7 +32,8 @@ _NEWTON_STEPS, _NUDGE = 6, 1e-7
 
 
 def unweighted(problem: Problem) -> Problem:
-    return replace(problem.plain, noise=noise_of_tracings(problem.equation), factors=None)
+    problem = replace(problem.plain, noise=noise_of_tracings(problem.equation), factors=None)
+    return with_flow(problem, most_steps=_MOST_STEPS) if problem.equation.system else problem
 
 
 def noise_of_tracings(equation: Equation) -> Noise:
@@ -79,9 +82,10 @@ def _responses(side: Node, values: Floats) -> Floats:
     return np.where(np.isclose(left(found), values, _SAME_CURVE, _ROUNDING), found, np.nan)
 
 
-def _draw(equation: Equation, points: list[Floats], params: Floats) -> Floats:
-    values = dict(zip(equation.parameters, params.T[:, :, None]))
-    return evaluate(equation.model, with_states(equation, values | dict(zip(equation.columns, points))))
+def _draw(problem: Problem, points: list[Floats], params: Floats) -> Floats:
+    equation = problem.equation
+    values = dict(zip(equation.parameters, params.T[:, :, None])) | dict(zip(equation.columns, points))
+    return evaluate(equation.model, with_states(problem, values))
 
 
 class Tracing(NamedTuple):
@@ -100,7 +104,7 @@ class Tracing(NamedTuple):
         parts = np.arange(shape[1]) // 2 % len(equation.parts)
         if equation.selector:
             points = [*points, np.broadcast_to(parts.astype(float), shape)]
-        values = _draw(equation, points, params)
+        values = _draw(problem, points, params)
         responses, allowed = np.empty((2, *values.shape))
         for place, part in enumerate(equation.parts):
             own = values[:, parts == place]
@@ -110,6 +114,7 @@ class Tracing(NamedTuple):
                 for pick in (np.fmax, np.fmin)
             )
             reach = _SAME_CURVE * (high - low) + _ROUNDING * np.maximum(high, -low)
+            reach += _SAME_INTEGRAL * np.maximum(high, -low) if equation.system else 0.0
             allowed[:, parts == place] = reach
         # A point at which there is no curve gives way to one at which there is.
         is_finite = np.isfinite(responses)
@@ -145,7 +150,7 @@ class Tracing(NamedTuple):
 
     def is_drawn_by(self, params: Floats) -> Any:
         problem = self.problem
-        gaps = abs(_draw(problem.equation, self.points, params) - self.values)
+        gaps = abs(_draw(problem, self.points, params) - self.values)
         is_same = (gaps <= self.allowed).all(axis=1)
         return is_same & ((problem.lower <= params) & (params <= problem.upper)).all(axis=1)
 
