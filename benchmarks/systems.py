@@ -33,13 +33,13 @@ class Plain(NamedTuple):
         return np.array(self.observe(distinct, run.y, *values))[:, places]
 
 
-def plain(model: str, parameters: list[str], responses: list[str]) -> Plain:
+def plain(model: str, parameters: list[str], responses: list[str], library: Any = None) -> Plain:
     """The texts are the benchmarks' own, so they may be run."""
     sides = dict(re.fullmatch(r"\s*(.+?) = (.+)", line).groups() for line in model.split(";"))
     states = [match[1] for left in sides if (match := re.fullmatch(r"d(\w+)/dt", left))]
     origin = next(match[1] for left in sides if (match := re.fullmatch(r"\w+\((.+)\)", left)))
     defined = "".join(f"    {n} = {v}\n" for n, v in sides.items() if n.isidentifier() and n not in responses)
-    head, scope = f"(t, _y, {', '.join(parameters)}):\n    {', '.join(states)}, = _y\n", dict(_FUNCTIONS)
+    head, scope = f"(t, _y, {', '.join(parameters)}):\n    {', '.join(states)}, = _y\n", dict(library or _FUNCTIONS)
     exec(
         f"def rates{head}{defined}    return [{', '.join(sides[f'd{s}/dt'] for s in states)}]\n"
         f"def observe{head}    return [{', '.join(sides.get(n, n) for n in responses)}]\n"
