@@ -32,7 +32,9 @@ def _errors(fit: Any) -> Any:
 class _Job:
     """One table, for the peers. Each returns the parameters, after working out their errors."""
 
-    def __init__(self, model: str, data: dict[str, Any], start: dict[str, float], bounds: Any = None):
+    def __init__(
+        self, model: str, data: dict[str, Any], start: dict[str, float], bounds: Any = None
+    ):
         self.model, self.names, self.start = model, list(start), np.array(list(start.values()))
         self.responses = [name for name in data if name != "t"]
         self.functions = systems.plain(model, self.names, self.responses)
@@ -79,7 +81,9 @@ class _Job:
         shown = casadi.Function("h", [t, y, p], [casadi.vertcat(*functions.observe(*given))])
         q = casadi.MX.sym("q", count)
         states = casadi.horzcat(first(q), integrator(x0=first(q), p=q)["xf"])
-        curves = shown.map(len(self.times))(self.times[None], states, q)[:, self.places[1:].tolist()]
+        curves = shown.map(len(self.times))(self.times[None], states, q)[
+            :, self.places[1:].tolist()
+        ]
         misses = casadi.vec((curves - np.nan_to_num(self.observed)).T)
         misses = misses[np.flatnonzero(self.is_known).tolist()]
         values = casadi.Function("r", [q], [misses])
@@ -111,14 +115,20 @@ def _one_fit(problem: dict[str, Any]) -> Case:
 
 def _generated(name: str) -> Case:
     found = systems.generate(name, 0)
-    start = {key: value * (1.1 if i % 2 else 0.9) for i, (key, value) in enumerate(found.truth.items())}
-    return _one_fit({"model": found.model, "data": found.data, "start": start, "stiff": "stiff" in name})
+    start = {
+        key: value * (1.1 if i % 2 else 0.9) for i, (key, value) in enumerate(found.truth.items())
+    }
+    return _one_fit(
+        {"model": found.model, "data": found.data, "start": start, "stiff": "stiff" in name}
+    )
 
 
 def subjects(count: int) -> dict[str, Any]:
     """Oral doses, each followed for a day."""
     rng, t = np.random.default_rng(0), np.array([0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
-    ka, ke, volume, dose = [[[1.5]], [[0.08]], [[0.5]], [[4.0]]] * rng.lognormal(0, 0.25, (4, count, 1))
+    ka, ke, volume, dose = [[[1.5]], [[0.08]], [[0.5]], [[4.0]]] * rng.lognormal(
+        0, 0.25, (4, count, 1)
+    )
     conc = dose * ka / (volume * (ka - ke)) * (np.exp(-ke * t) - np.exp(-ka * t))
     conc += rng.normal(0, 0.2, conc.shape)
     columns = {"subject": np.arange(count)[:, None], "dose": dose, "t": t, "conc": conc}
@@ -146,7 +156,9 @@ def entries() -> Iterator[Entry]:
         job = f"ODE {problem['name']}{', stiff' if problem.get('stiff') else ''}"
         yield Entry(job, "fit", len(problem["data"]["t"]), partial(_one_fit, problem))
     for name in ("two compartments, oral", "eight life stages", "HIRES, stiff"):
-        yield Entry(f"ODE {name}", "fit", len(systems.FAMILIES[name].times), partial(_generated, name))
+        yield Entry(
+            f"ODE {name}", "fit", len(systems.FAMILIES[name].times), partial(_generated, name)
+        )
     for has_start in (True, False):
         job = f"ODE {_SUBJECTS:,} subjects{'' if has_start else ', no start'}"
         yield Entry(job, "fit_many", 10 * _SUBJECTS, partial(_many, has_start))

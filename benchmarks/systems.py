@@ -22,13 +22,22 @@ class Plain(NamedTuple):
     initial: Callable[..., Any]  # of each parameter
     observe: Callable[..., Any]  # as the rates, but for arrays
 
-    def solved(self, times: Any, values: Any, tolerance: float = 1e-10, method: str = "LSODA") -> Any:
+    def solved(
+        self, times: Any, values: Any, tolerance: float = 1e-10, method: str = "LSODA"
+    ) -> Any:
         """A row for each response."""
         distinct, places = np.unique(times, return_inverse=True)
         start = np.array(self.initial(*values), dtype=float)
         span, least = (self.origin, distinct[-1]), 1e-6 * tolerance * (abs(start).max() or 1.0)
         run = solve_ivp(
-            self.rates, span, start, method, distinct, args=tuple(values), rtol=tolerance, atol=least
+            self.rates,
+            span,
+            start,
+            method,
+            distinct,
+            args=tuple(values),
+            rtol=tolerance,
+            atol=least,
         )
         return np.array(self.observe(distinct, run.y, *values))[:, places]
 
@@ -38,8 +47,13 @@ def plain(model: str, parameters: list[str], responses: list[str], library: Any 
     sides = dict(re.fullmatch(r"\s*(.+?) = (.+)", line).groups() for line in model.split(";"))
     states = [match[1] for left in sides if (match := re.fullmatch(r"d(\w+)/dt", left))]
     origin = next(match[1] for left in sides if (match := re.fullmatch(r"\w+\((.+)\)", left)))
-    defined = "".join(f"    {n} = {v}\n" for n, v in sides.items() if n.isidentifier() and n not in responses)
-    head, scope = f"(t, _y, {', '.join(parameters)}):\n    {', '.join(states)}, = _y\n", dict(library or _FUNCTIONS)
+    defined = "".join(
+        f"    {n} = {v}\n" for n, v in sides.items() if n.isidentifier() and n not in responses
+    )
+    head, scope = (
+        f"(t, _y, {', '.join(parameters)}):\n    {', '.join(states)}, = _y\n",
+        dict(library or _FUNCTIONS),
+    )
     exec(
         f"def rates{head}{defined}    return [{', '.join(sides[f'd{s}/dt'] for s in states)}]\n"
         f"def observe{head}    return [{', '.join(sides.get(n, n) for n in responses)}]\n"
@@ -210,7 +224,9 @@ def generate(name: str, seed: int) -> Generated:
     functions = plain(family.model, list(truth), responses)
     curves = functions.solved(times, list(truth.values()))
     curves += family.noise * curves.std(axis=1, keepdims=True) * rng.standard_normal(curves.shape)
-    return Generated(name, family.model, {"t": times} | dict(zip(responses, curves)), truth, functions)
+    return Generated(
+        name, family.model, {"t": times} | dict(zip(responses, curves)), truth, functions
+    )
 
 
 def generated(seeds: range, words: list[str]) -> Iterator[Generated]:

@@ -133,7 +133,9 @@ def _integrator_code() -> native.Code:
 
 def _lacking(equation: Equation) -> list[Callable[[], Any]]:
     """The builders of what all such models share, and which is not compiled yet."""
-    needed = {"engine": _engine_code} | ({"integrator": _integrator_code} if equation.system else {})
+    needed = {"engine": _engine_code} | (
+        {"integrator": _integrator_code} if equation.system else {}
+    )
     return [
         build
         for name, build in needed.items()

@@ -11,16 +11,14 @@ from symfit.codegen.printer import Printer
 from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import as_argument
 from symfit.engine.core.shape import Shape
-from symfit.engine.states.path import TOLERANCE, Flow, path_floats, row_width
+from symfit.engine.states.path import ROUGHNESS_SHARE, TOLERANCE, Flow, path_floats, row_width
 from symfit.formula.calculus import Calculus
 from symfit.formula.equation import Equation
 from symfit.formula.sensitivity import Differentiated, SystemCalculus, differentiate_system
 
 # How far below its peak a state keeps its digits: one that is observed, perhaps on a log scale, or
 # that can grow back from almost nothing; and any other, which only decays into the rest.
-_DEEP, _SHALLOW = 1e-15, 1e-4
-# The errors of neighbouring parameters' curves differ by about this share of the tolerance.
-_ROUGHNESS = 0.1
+_DEEP, _SHALLOW = 1e-15, 1e-2
 
 Namer = Callable[[str], str]
 Output = tuple[str, Expr, str]  # where it goes, what it is, and a comment
@@ -57,14 +55,18 @@ class SystemWriter:
         self.flow = _flow(equation, system)
         self.lanes = {parameter: j + 1 for j, parameter in enumerate(calculus.parameters)}
         self.sources = {p: f"p[{j}]" for j, p in enumerate(calculus.parameters)}
-        self.sources |= {x: f"given[{j}]" for j, x in enumerate((*calculus.variables, *system.sides))}
+        self.sources |= {
+            x: f"given[{j}]" for j, x in enumerate((*calculus.variables, *system.sides))
+        }
         self.sources |= {state: f"rows[{i}*WIDTH]" for i, state in enumerate(system.states)}
         for symbol in (*system.states, *system.sides):
             code.add_variable(symbol, fresh(symbol.name))
 
     def shaped(self, shape: Shape) -> Shape:
         floats = path_floats(self.flow, shape.variables, shape.terms)
-        return shape._replace(flow=self.flow, path_floats=floats, roughness=_ROUGHNESS * TOLERANCE)
+        return shape._replace(
+            flow=self.flow, path_floats=floats, roughness=ROUGHNESS_SHARE * TOLERANCE
+        )
 
     def _outputs(self, formulas: Sequence[Differentiated], labels: Sequence[str]) -> list[Output]:
         outputs: list[Output] = []
@@ -106,7 +108,9 @@ class SystemWriter:
         }
         described = self.flow._asdict().items()
         return {
-            "functions": {name: self._function(each, namer()) for name, each in outputs.items() if each},
+            "functions": {
+                name: self._function(each, namer()) for name, each in outputs.items() if each
+            },
             "width": row_width(len(self.lanes)),
             "names": [state.name for state in system.states],
             "flow": [as_argument(n, v) for n, v in described if v != Flow._field_defaults.get(n)],

@@ -8,7 +8,7 @@ from symfit.engine.core.jit import compiled
 from symfit.engine.core.machine import after, as_floats, use_widest_vectors
 from symfit.engine.core.parts import apply_factors
 from symfit.engine.core.record import Floats
-from symfit.engine.core.state import BLOCK, Block, Solver
+from symfit.engine.core.state import BLOCK, FOLDED, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
 from symfit.engine.linked import fill_lines
 from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, Task, Worker
@@ -18,6 +18,7 @@ from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, 
 def draw(task: Task, worker: Worker, solver: Solver, piece: int, rows: int) -> None:
     use_widest_vectors()
     block, first, done = worker.block, piece * task.piece_rows, 0
+    block.care = FOLDED
     point = after(as_floats(task.starts_place), piece * task.start_stride)
     residuals = after(block.lines, block.terms * BLOCK)
     while done < rows:

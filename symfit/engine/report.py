@@ -19,6 +19,7 @@ from symfit.engine.core.response import (
     is_flat,
     response_squares,
     response_variation,
+    roughness,
     squared_length,
     surveyed_variation,
 )
@@ -68,6 +69,8 @@ _SAFE_TO_SQUARE = 1e100
 _WHOLE_ERROR = 300.0
 # Neighbouring residuals are alike from this correlation, or from so many of its standard errors.
 _ALIKE, _ALIKE_ERRORS = 0.4, 3.0
+# Measurements of a process share some of its disturbances, and a search for its rates is dear.
+_ALIKE_STATES, _ALIKE_STATES_ERRORS = 0.6, 4.5
 
 
 @compiled
@@ -128,7 +131,7 @@ def _variance(solver: Solver, report: Report) -> float:
     if solver.is_centred:
         return variance
     # No fit in doubles is known better than its rounding.
-    least = EPSILON / 2 + solver.roughness
+    least = EPSILON / 2 + roughness(solver)
     return max(variance, least * least * response_squares(solver) / figures.rows)
 
 
@@ -204,8 +207,13 @@ def _write_signs(solver: Solver, report: Report) -> None:
         is_faint |= size < CLEAR_SIGNAL * error and solver.goal.is_signal[j] != 0
     is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
     if solver.roughness:
-        is_exact |= sse <= (_WHOLE_ERROR * solver.roughness) ** 2 * response_squares(solver)
+        is_exact |= sse <= (_WHOLE_ERROR * roughness(solver)) ** 2 * response_squares(solver)
     is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
+    if solver.roughness:
+        is_alike &= (
+            lagged > _ALIKE_STATES * sse
+            or lagged * math.sqrt(figures.rows) > _ALIKE_STATES_ERRORS * sse
+        )
     is_alike |= solver.best.tallies.runs > 0.0
     is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst
     is_plain = solver.is_centred or (is_close and figures.inflation < CANCELLING)

@@ -137,7 +137,9 @@ def exponents_of_e(formula: Formula) -> list[Node]:
     if "e" not in formula.names:
         return []
     values = [statement.value for statement in formula.statements]
-    values += [part for state in formula.system.states for part in state[1:3]] if formula.system else []
+    values += (
+        [part for state in formula.system.states for part in state[1:3]] if formula.system else []
+    )
     nodes = [node for value in values for node in value.walk_formula()]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
     return powers if len(powers) == nodes.count(Node("name", text="e")) else []

@@ -38,7 +38,9 @@ def is_clear(problem: Problem, fits: Outcome) -> Any:
 
 def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     roles = problem.roles
-    if not problem.noise.loss:  # with the shapes held, an amplitude's error shows its term's size
+    if (
+        roles.amplitudes and not problem.noise.loss
+    ):  # with the shapes held, an amplitude's error shows its term's size
         fits = solve_each(
             problem.only_linear, curves.chunk, fits.params, ONE_STEP, spans=curves.spans
         )

@@ -26,8 +26,11 @@ def flow_of(problem: Problem) -> Flow:
 
 def with_flow(problem: Problem, **changes: Any) -> Problem:
     """The same problem, integrated in another way."""
+    from symfit.engine.states.path import ROUGHNESS_SHARE
+
     flow = flow_of(problem)._replace(**changes)
-    return replace(problem, shape=problem.engine.shape._replace(flow=flow))
+    shape = problem.engine.shape._replace(flow=flow, roughness=ROUGHNESS_SHARE * flow.tolerance)
+    return replace(problem, shape=shape)
 
 
 def with_states(problem: Problem, values: Mapping[str, Any]) -> Mapping[str, Any]:

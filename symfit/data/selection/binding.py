@@ -114,7 +114,9 @@ class _Binder:
         system = self.formula.system
         if system is None or "x" not in system.names:
             return False
-        return system.time in dict(self.claims.columns) or bool(self.pool.headers.named(system.time))
+        return system.time in dict(self.claims.columns) or bool(
+            self.pool.headers.named(system.time)
+        )
 
     def _claim_variables(self) -> Selectors | None:
         """Return what is given for the response, which waits until the other jobs are known."""

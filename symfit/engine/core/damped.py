@@ -24,6 +24,7 @@ from symfit.engine.core.response import (
     is_flat,
     response_squares,
     response_variation,
+    roughness,
     squared_length,
 )
 from symfit.engine.core.state import (
@@ -73,6 +74,8 @@ _REFIT_SHARE, _MOST_REFITS, _CANCELLED = 0.3, 3, 1e-9
 _FAR_START, _WRONG_AMPLITUDES = 0.1, 0.8
 # Past this inflation, a Gram matrix in doubles no longer points the way.
 _MOST_INFLATION = 1e11
+# An integration's roughness, summed over all rows, must be this many times below the noise of one.
+_NEGLIGIBLE = 1e4
 # A single step cannot be refined, so it goes to pairs where doubles would leave it 12 digits.
 _MOST_INFLATION_OF_A_STEP = 1e4
 # The last step goes unchecked. It is short only below this inflation, and at this tolerance.
@@ -124,14 +127,17 @@ def _plan_step(solver: Solver) -> int:
     dof = max(solver.survey.rows - solver.parameters, 1.0)
     variance = calm_error(solver, progress.objective) / dof
     allowed = min(tolerance / EPSILON, _MOST_INFLATION) if gain < variance else _MOST_INFLATION
-    if step.inflation > allowed and tolerance < 1.0 and solver.request.care != IN_PAIRS:
+    needs_digits = step.inflation > allowed and tolerance < 1.0
+    if solver.roughness and tolerance < _SAFE_TOLERANCE:
+        needs_digits |= variance < (_NEGLIGIBLE * solver.roughness) ** 2 * response_squares(solver)
+    if needs_digits and solver.request.care != IN_PAIRS:
         solver.request.care, progress.tries = IN_PAIRS, 1
         copy(solver.current, step.trial, solver.parameters)
         return _ask(solver, _MEASURE)
 
     floor = _rounding_floor(solver)
     # An integration's error is smooth in the parameters, so it blurs only what is smaller still.
-    jitter = math.sqrt(progress.objective * floor) * (EPSILON / (EPSILON + solver.roughness))
+    jitter = math.sqrt(progress.objective * floor) * (EPSILON / (EPSILON + roughness(solver)))
     rounding = jitter + floor + 4 * EPSILON * progress.objective
     progress.blur = progress.roughness * rounding
     # Near the minimum each step shrinks the gain by a steady ratio: see what will remain.
@@ -289,7 +295,7 @@ def _rounding_floor(solver: Solver) -> float:
         if solver.step.units[j] != 1.0:
             value /= solver.step.units[j]
         size += squared_length(solver, solver.best, j) * value * value
-    return (EPSILON * EPSILON + solver.roughness * solver.roughness) * size
+    return (EPSILON * EPSILON + roughness(solver) ** 2) * size
 
 
 @inlined
@@ -346,7 +352,8 @@ def _solve_small(solver: Solver, count: int, damping: float) -> float:
 def solve_damped(solver: Solver, damping: float) -> float:
     count = solver.parameters
     if solver.request.care == IN_PAIRS:
-        dependence = DEPENDENCE if solver.goal.is_rounded else PRECISE_DEPENDENCE
+        is_rounded = solver.goal.is_rounded or solver.roughness != 0.0
+        dependence = DEPENDENCE if is_rounded else PRECISE_DEPENDENCE
         return _solve_in(solver, solver.step.matrix, count, damping, dependence)
     # Spelled out, so that for the usual counts the loops unroll and the matrix stays in registers.
     if count == 2:

@@ -7,7 +7,7 @@ import math
 from symfit.engine.core.jit import inlined
 from symfit.engine.core.machine import after
 from symfit.engine.core.parts import variation_of
-from symfit.engine.core.state import PART_SUMS, SQUARES, Solver, Summary
+from symfit.engine.core.state import FINER, IN_PAIRS, PART_SUMS, SQUARES, Solver, Summary
 
 # A fit that leaves less than this share of the response's variation has found something.
 MUCH_LEFT = 0.25
@@ -69,6 +69,12 @@ def response_squares(solver: Solver) -> float:
     total, squares = _calm_sums(solver)
     level = solver.request.level
     return abs(squares + level * (2.0 * total + level * solver.survey.weight))
+
+
+@inlined
+def roughness(solver: Solver) -> float:
+    """The share of the fitted values that an integration leaves uncertain; otherwise 0."""
+    return solver.roughness * (FINER if solver.request.care == IN_PAIRS else 1.0)
 
 
 @inlined

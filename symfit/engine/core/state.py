@@ -29,6 +29,9 @@ ROWS, WEIGHT, SUM, SUM_SQUARED, SQUARES_LEFT, SATURATION, SATURATION_SLOPE, PART
 NEVER, IF_FAR, ALWAYS = range(3)
 
 EPSILON = 2.0**-52
+# Where the sums are in pairs, differential equations are integrated to this share of their usual
+# tolerance.
+FINER = 1e-3
 # A column depends on the others if they leave less than this share of its squared length: a few
 # hundred roundings of a double, and in pairs what the rounding of the derivatives themselves hides.
 DEPENDENCE, PRECISE_DEPENDENCE = 1e-13, 1e-23
@@ -65,6 +68,7 @@ class Block(Record):
     has_deviance: bool
     can_fold: bool  # few enough sums for `fold_rows`
     is_loaded: bool  # it holds a whole curve, which the next pass need not load again
+    care: int  # of the pass, which an integrator takes too
     code: int  # where symfit's runtime keeps the generated functions
     product_count: int
     products: Integers = room("int", "products")  # each sum's place in the Gram matrix

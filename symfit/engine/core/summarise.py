@@ -41,6 +41,7 @@ def summarise(
     clear_summary(summary, block.variables, block.terms + 1)
     for i in range(block.parts * PART_SUMS):
         summary.parts[i] = 0.0
+    block.care = request.care
     is_folded = block.can_fold and _is_plain(request)
     # A linear model waits only for memory, which stops streaming during a long block's survey.
     length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0

@@ -13,11 +13,12 @@ for one that is nearly zero, so its size counts as no less than:
 from __future__ import annotations
 
 from symfit.engine.core.jit import compiled
+from symfit.engine.core.state import FINER
 from symfit.engine.states.lanes import all_lanes, as_lanes, larger, magnitudes
 from symfit.engine.states.path import LANES, Path
 from symfit.engine.states.system import pace
 
-_INHERITED_SHARE, _SENSITIVITY_SHARE = 0.01, 1e-3
+_INHERITED_SHARE, _SENSITIVITY_SHARE = 0.01, 0.01
 _NO_SIZE = 1e-280  # keeps a weight finite
 # A step that was too long still shows sizes well, up to so many of the system's time constants.
 _TELLING_LENGTH = 2.0
@@ -32,13 +33,18 @@ def set_scales(path: Path) -> None:
         value = abs(path.p[lane - 1]) if 0 < lane <= path.parameters else 0.0
         path.per_value[lane] = _SENSITIVITY_SHARE / value if value > _NO_SIZE else 0.0
         path.no_value[lane] = 1.0 if lane else 0.0
-        path.tolerances[lane] = path.tolerance * path.slack[lane]
+        path.tolerances[lane] = path.tolerance * path.slack[lane] * (FINER if path.is_fine else 1.0)
 
 
 @compiled
 def weigh_errors(path: Path, length: float) -> None:
     """Set the weights to the inverse of the error allowed in a step from `now` to `then`."""
-    vectors, jacobian, links, first_links = path.vectors, path.jacobian, path.links, path.first_links
+    vectors, jacobian, links, first_links = (
+        path.vectors,
+        path.jacobian,
+        path.links,
+        path.first_links,
+    )
     now, then, weights = as_lanes(path.now), as_lanes(path.then), as_lanes(path.weights)
     peaks, forecast = as_lanes(path.peaks), as_lanes(path.forecast)
     per_value, tolerances = as_lanes(path.per_value), as_lanes(path.tolerances)

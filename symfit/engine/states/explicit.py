@@ -13,14 +13,19 @@ from symfit.engine.core.machine import after
 from symfit.engine.states.control import weigh_errors
 from symfit.engine.states.lanes import all_lanes, as_lanes, constants, lane_sum
 from symfit.engine.states.path import Lanes, Path
-from symfit.engine.states.system import find_slopes, mixed, stage
+from symfit.engine.states.system import find_slopes, mixed, pace, stage
 from symfit.engine.states.tableau import DOP_CURVE, DOP_ERRORS, DOP_NODES, DOP_STAGES
 
 # The stage that gives the slope at the end of the step, and with it the next step's first.
 LAST_STAGE = 12
+# Hairer's estimate is for the end of a step, and a slow state can hide a fast one from it. Within a
+# step of this many time constants, the error is that of order 5; and beyond, it soars.
+_SPANNED = 4.0
 _ALL_STAGES = len(DOP_NODES)
 _dop_nodes = constants("dop_nodes", DOP_NODES)
-_dop_stages = constants("dop_stages", [[*row, *[0.0] * (_ALL_STAGES - len(row))] for row in DOP_STAGES])
+_dop_stages = constants(
+    "dop_stages", [[*row, *[0.0] * (_ALL_STAGES - len(row))] for row in DOP_STAGES]
+)
 _dop_errors, _dop_curve = constants("dop_errors", DOP_ERRORS), constants("dop_curve", DOP_CURVE)
 
 
@@ -48,7 +53,11 @@ def step_explicitly(path: Path, length: float) -> float:
         low = weight * mixed(_dop_errors(1), LAST_STAGE, after(stages, i), size)
         fifth, third = fifth + high * high, third + low * low
     squares = lane_sum(fifth)
-    return squares / math.sqrt(squares + 0.01 * lane_sum(third)) if squares != 0.0 else 0.0
+    if squares == 0.0:
+        return 0.0
+    spanned = (length * pace(path) / _SPANNED) ** 2
+    within = spanned * (1.0 + spanned**4) * math.sqrt(squares)
+    return max(squares / math.sqrt(squares + 0.01 * lane_sum(third)), within)
 
 
 @compiled

@@ -11,7 +11,7 @@ import math
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.machine import after, as_floats, record_at
 from symfit.engine.core.record import Floats
-from symfit.engine.core.state import BLOCK, Block
+from symfit.engine.core.state import BLOCK, IN_PAIRS, Block
 from symfit.engine.states.control import set_scales
 from symfit.engine.states.lanes import as_lanes
 from symfit.engine.states.path import RESPONSES, Path
@@ -31,6 +31,8 @@ def follow_rows(block: Block, p: Floats, count: int) -> None:
     """Write a line of derivatives for each parameter, and after them one of values."""
     path, lines = path_at(block.path), block.lines
     path.code, parameters, is_new = block.code, path.parameters, not path.is_begun
+    is_new |= path.is_fine != (block.care == IN_PAIRS)
+    path.is_fine = block.care == IN_PAIRS
     for j in range(parameters):
         is_new |= path.p[j] != p[j]
         path.p[j] = p[j]
@@ -159,7 +161,9 @@ def _pull(path: Path, response: int, measured: float) -> bool:
     if not path.pulls[2 * response + 1] and value == 0.0:
         moved = max(moved, 0.0)
     for v in range(path.vectors):
-        state[v] = state[v] * _LEFT_BY_PULL if is_too_far else state[v] - share * as_lanes(path.one_row)[v]
+        state[v] = (
+            state[v] * _LEFT_BY_PULL if is_too_far else state[v] - share * as_lanes(path.one_row)[v]
+        )
     if not is_too_far:
         as_floats(state)[0] = moved
     return moved == moved

@@ -23,9 +23,11 @@ EIGENVALUES = 3  # of the implicit method, apart from their conjugates
 
 # The error allowed in one step, as a share of each state. Over a whole curve it comes to about as
 # much, which is far below the noise of any measurement.
-TOLERANCE = 1e-9
+TOLERANCE = 4e-9
+# The errors at neighbouring parameters differ by about this share of the tolerance.
+ROUGHNESS_SHARE = 0.05
 # A sensitivity only steers the steps and sizes the errors, so it may be this many times less exact.
-_SENSITIVITY_SLACK = 30.0
+_SENSITIVITY_SLACK = 50.0
 # A curve is given up after so many steps times vectors, about a tenth of a second; but a large
 # system gets the second figure's steps at least.
 _MOST_WORK, _LEAST_STEPS = 1_500_000, 5000
@@ -71,6 +73,7 @@ class Path(Record):
     most_steps: int
     shown: int
     is_pulled: bool
+    is_fine: bool  # the pass asks for more digits
     code: int  # as in a `Block`
     listener: int  # unless 0, a function to call now and then. It returns whether to stop
     unheard: int  # work since then
@@ -169,7 +172,9 @@ def lay_path(flow: Flow, variables: int, parameters: int, memory: Floats) -> Pat
     path.switch_count = len(flow.switch_links)
     path.timed_count = sum(not links for links in flow.switch_links)
     path.tolerance, path.shown, path.depths[:] = flow.tolerance, flow.shown, flow.depths
-    path.most_steps = flow.most_steps or max(_MOST_WORK // (path.size + STEP_OVERHEAD), _LEAST_STEPS)
+    path.most_steps = flow.most_steps or max(
+        _MOST_WORK // (path.size + STEP_OVERHEAD), _LEAST_STEPS
+    )
     path.slack[0], path.slack[1:] = 1.0, _SENSITIVITY_SLACK
     if flow.pulls:
         path.is_pulled, path.pulls[:] = True, flow.pulls

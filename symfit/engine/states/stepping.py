@@ -25,7 +25,7 @@ from symfit.engine.states.system import chain, copy_rows, find_slopes, pace, sta
 
 # The next step is this share of the longest that its error suggests, and changes by these factors
 # at most. An implicit one grows less, since its first guess is carried on from the last.
-_SAFETY, _MOST_SHRINKING, _MOST_GROWING, _MOST_IMPLICIT_GROWING = 0.85, 0.1, 10.0, 4.0
+_SAFETY, _MOST_SHRINKING, _MOST_GROWING, _MOST_IMPLICIT_GROWING = 0.9, 0.1, 10.0, 4.0
 # A first step, in time constants of the system; and its length where there is none.
 _FIRST_STEP, _ENDLESS = 0.25, 2.0**200
 _SHORTEST_SHARE = 4e-16  # of the time so far: a shorter step would not move it
@@ -38,6 +38,7 @@ _STIFF_STEPS, _MILD_STEPS = 12, 10
 _WORK_UNHEARD = 200_000
 # Once a curve has used up its steps, others with the same parameters get one in so many.
 _AFTER_SPENDING = 32
+_FINE_STEPS = 3  # times as many, at the finer tolerance
 
 
 @compiled
@@ -61,6 +62,7 @@ def begin_curve(path: Path) -> None:
     path.forecast_end, path.is_begun, path.is_lost, path.is_at_switch = 0.0, True, False, False
     path.is_stiff, path.doubts, path.patience = False, 0, _STIFF_STEPS
     path.allowance = path.most_steps // (_AFTER_SPENDING if path.was_spent else 1)
+    path.allowance *= _FINE_STEPS if path.is_fine else 1
     path.end = 0.0
     take_sides(path)
     resume_at(path, 0.0)

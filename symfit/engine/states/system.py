@@ -26,7 +26,12 @@ def write_formulas(path: Path, function: int, x: Floats, rows: Lanes) -> None:
 
 @inlined
 def _chain(path: Path, first: int, count: int, rows: Lanes, out: Lanes) -> None:
-    vectors, jacobian, links, first_links = path.vectors, path.jacobian, path.links, path.first_links
+    vectors, jacobian, links, first_links = (
+        path.vectors,
+        path.jacobian,
+        path.links,
+        path.first_links,
+    )
     formulas, no_value = as_lanes(path.formulas), as_lanes(path.no_value)
     for row in range(first, first + count):
         for v in range(vectors):
@@ -54,13 +59,15 @@ def find_slopes(path: Path, time: float, rows: Lanes, out: Lanes) -> None:
 def pace(path: Path) -> float:
     """About the largest eigenvalue of the Jacobian that was last written, in any units of state.
 
-    It is the root of the trace of the squared Jacobian, with no term cancelling another.
+    It is the root of the largest diagonal entry of its square, with no term cancelling another.
     """
-    jacobian, mirrors, total = path.jacobian, path.mirrors, 0.0
-    for link in range(path.first_links[2 * path.states]):
-        if mirrors[link] >= 0:
-            total += abs(jacobian[link] * jacobian[mirrors[link]])
-    return math.sqrt(total)
+    jacobian, mirrors, first_links, largest = path.jacobian, path.mirrors, path.first_links, 0.0
+    for row in range(path.states, 2 * path.states):
+        total = 0.0
+        for link in range(first_links[row], first_links[row + 1]):
+            total += abs(jacobian[link] * jacobian[mirrors[link]]) if mirrors[link] >= 0 else 0.0
+        largest = max(largest, total)
+    return math.sqrt(largest)
 
 
 @inlined

@@ -57,7 +57,9 @@ def _rounding(problem: Problem, curves: Curves, params: Floats) -> Floats:
     equation, rows = problem.equation, np.linspace(0, curves.sizes - 1, _PROBED_ROWS).astype(int)
     values = dict(zip(equation.parameters, params.T))
     values |= zip(equation.columns, curves.variables_at(rows))
-    return (rounding_bound(equation.model, with_states(problem, values)) + np.zeros(rows.shape)).max(axis=0)
+    return (
+        rounding_bound(equation.model, with_states(problem, values)) + np.zeros(rows.shape)
+    ).max(axis=0)
 
 
 @np.errstate(all="ignore")
@@ -97,7 +99,9 @@ def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
         if abs(values[j] - starts[j]) > np.pi:
             return True
     if problem.equation.system:  # where a look at the other branches costs many fits
-        is_hidden &= not np.all(abs(params - given) <= _NEAR_START * np.minimum(abs(params), abs(given)))
+        is_hidden &= not np.all(
+            abs(params - given) <= _NEAR_START * np.minimum(abs(params), abs(given))
+        )
     for members in orders:
         if sorted(members, key=values.__getitem__) != sorted(members, key=starts.__getitem__):
             return True

@@ -84,7 +84,9 @@ def _responses(side: Node, values: Floats) -> Floats:
 
 def _draw(problem: Problem, points: list[Floats], params: Floats) -> Floats:
     equation = problem.equation
-    values = dict(zip(equation.parameters, params.T[:, :, None])) | dict(zip(equation.columns, points))
+    values = dict(zip(equation.parameters, params.T[:, :, None])) | dict(
+        zip(equation.columns, points)
+    )
     return evaluate(equation.model, with_states(problem, values))
 
 

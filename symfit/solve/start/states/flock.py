@@ -35,7 +35,9 @@ class Flock(NamedTuple):
         return Flock(*(each[runs] for each in self))
 
     def best(self, count: int) -> Flock:
-        return self.take(self.errors.argsort(kind="stable")[: min(count, np.isfinite(self.errors).sum())])
+        return self.take(
+            self.errors.argsort(kind="stable")[: min(count, np.isfinite(self.errors).sum())]
+        )
 
 
 class Course:

@@ -107,7 +107,9 @@ class _Search:
             depths=np.maximum(flow.depths, _ROUGH_DEPTH).tolist(),
             most_steps=_ROUGH_STEPS + _STEPS_A_TIME * int(moments),
         )
-        self.fair = with_flow(problem, tolerance=_FAIR, most_steps=8 * flow_of(self.rough).most_steps)
+        self.fair = with_flow(
+            problem, tolerance=_FAIR, most_steps=8 * flow_of(self.rough).most_steps
+        )
         self.can_pull = [len(links) == 1 for links in flow.response_links]
         self.runs, self.spent = _RUNS + _RUNS_A_PARAMETER * problem.free_count, [0.0]
         vectors = len(flow.depths) * (len(given) // 8 + 1)
@@ -124,7 +126,9 @@ class _Search:
             if len(values := self.observed[rows]):
                 size = np.ptp(values) or abs(values).max() or 1.0
                 own = 1 / (abs(values) / size + _SIZE_FLOOR) ** 2 if is_relative else weights[rows]
-                weights[rows] = own / (own * ((values - values.mean()) ** 2 + (size / 10) ** 2)).mean()
+                weights[rows] = (
+                    own / (own * ((values - values.mean()) ** 2 + (size / 10) ** 2)).mean()
+                )
         return weights
 
     def course(self, weights: Floats, pull: float = 0.0, stretch: float = 1.0) -> Course:
@@ -144,11 +148,16 @@ class _Search:
         is_drawn = np.isnan(known)
         params = self.drawer.draw(count, dict(zip(problem.names(~is_drawn), known[~is_drawn])))
         sizes = abs(params) + (params == 0) * np.median(abs(params), axis=0)
-        knees = np.where(problem.is_linear | is_open, _OPEN_KNEE, _FIRM_KNEE) * (sizes + (sizes == 0))
+        knees = np.where(problem.is_linear | is_open, _OPEN_KNEE, _FIRM_KNEE) * (
+            sizes + (sizes == 0)
+        )
         is_negated = (upper <= 0) | (is_open & (self.rng.random(params.shape) < _NEGATIVE))
         params = np.where(is_negated & is_drawn & (lower < 0), -params, params)
         # What falls outside is put anywhere between two bounds, or mirrored in a single one.
-        inside, anywhere = params.clip(lower, upper), lower + (upper - lower) * self.rng.random(params.shape)
+        inside, anywhere = (
+            params.clip(lower, upper),
+            lower + (upper - lower) * self.rng.random(params.shape),
+        )
         params = np.where((inside != params) & np.isfinite(anywhere), anywhere, 2 * inside - params)
         is_finite = np.isfinite(params).all(axis=1) & np.isfinite(knees).all(axis=1)
         return Flock(params, knees, np.zeros(count)).take(is_finite)

@@ -62,7 +62,9 @@ class _Draw:
         """Without a weight, the condition is loose."""
         if weight is None:
             noise, wobble = self.rng.standard_normal((2, self.count))
-            zero = np.exp(_WEIGHT_SPREAD * wobble)[:, None] * (zero + self.constant(self.spread * noise))
+            zero = np.exp(_WEIGHT_SPREAD * wobble)[:, None] * (
+                zero + self.constant(self.spread * noise)
+            )
         self.conditions.append(zero * (weight or 1.0))
 
     def is_open(self, node: Node) -> bool:
@@ -80,7 +82,9 @@ class _Draw:
         if not set(node.names) - set(drawer.inputs):
             return self.constant(_size(evaluate(node, drawer.inputs)))
         if node.kind in ("mul", "neg", "inv"):
-            return np.sum([self.size(n) for n in node.args], axis=0) * (-1 if node.kind == "inv" else 1)
+            return np.sum([self.size(n) for n in node.args], axis=0) * (
+                -1 if node.kind == "inv" else 1
+            )
         if node.kind == "pow":
             return self.power(*node.args)
         if node.kind == "test" and node.text in ("&", "|"):
@@ -110,7 +114,9 @@ class _Draw:
             if self.is_open(Node("name", text=name)) and base.names:
                 self.values[name] = np.exp(self.between(*_EXPONENTS))
         if set(exponent.names) <= self.values.keys():
-            return self.size(base) * (np.zeros(self.count) + evaluate(exponent, self.values))[:, None]
+            return (
+                self.size(base) * (np.zeros(self.count) + evaluate(exponent, self.values))[:, None]
+            )
         self.require(self.size(exponent))
         return 0 * self.size(base)
 
@@ -156,11 +162,15 @@ class _Draw:
                 value = first + error * noise
                 self.values[state.initial.text] = value if first < -error else abs(value)
             elif state.initial.names or evaluate(state.initial, {}) != 0:
-                self.require(self.size(state.initial) - size, _INITIAL if state.initial.names else 2.0)
+                self.require(
+                    self.size(state.initial) - size, _INITIAL if state.initial.names else 2.0
+                )
         for curve, size in drawer.measured:
             self.require(self.size(curve) - self.constant(size), _MEASURED)
         for name, values in self.values.items():
-            gap = self.size(Node("name", text=name)) - self.constant(np.log(abs(values) + (values == 0)))
+            gap = self.size(Node("name", text=name)) - self.constant(
+                np.log(abs(values) + (values == 0))
+            )
             self.require(gap * (values != 0)[:, None], _MEASURED)
         rows = np.stack(self.conditions, axis=1)
         normal = rows.mT[:, :-1] @ rows
