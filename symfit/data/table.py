@@ -81,6 +81,14 @@ class ReadOptions:
     def day_first(self) -> bool | None:
         return None if self.dates is None else self.dates == "dmy"
 
+    def refuse_layout(self, source: str) -> None:
+        """For a source that is one table, with typed columns."""
+        if self.transpose or self.table not in (None, 1, "all"):
+            name = "transpose" if self.transpose else "table"
+            raise SymfitError(
+                f"{option(name)} is for text files and workbooks, not for {source}. Leave it out."
+            )
+
     def with_common_order(self, day_first: Iterable[bool | None]) -> ReadOptions:
         """With the order of day and month, if the columns that show one agree."""
         orders = set(day_first) - {None}
@@ -126,8 +134,10 @@ class Column(NamedTuple):
 
     def as_part_of(self, whole: Column, values: Floats) -> Floats:
         """Its numbers, from the epoch of a column that goes on in other tables."""
-        shift = self.timing.epoch - whole.timing.epoch
-        return values + shift if shift else values
+        if not (shift := self.timing.epoch - whole.timing.epoch):
+            return values
+        floor = np.floor(values)  # apart from the nanoseconds, so that equal times stay equal
+        return floor + shift + np.rint(1000 * (values - floor)) / 1000
 
 
 def joined(parts: Sequence[Column]) -> Column:

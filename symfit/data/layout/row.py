@@ -34,9 +34,11 @@ class Row:
         """Kinds are found on first use: most rows are only converted."""
         if name not in ("kinds", "value_count"):
             raise AttributeError(name)
-        self.kinds = kinds_of(self.cells)
-        self.value_count = self.kinds.count("number") + self.kinds.count("date")
+        self.take_kinds(kinds_of(self.cells))
         return getattr(self, name)
+
+    def take_kinds(self, kinds: tuple[Kind | None, ...]) -> None:
+        self.kinds, self.value_count = kinds, kinds.count("number") + kinds.count("date")
 
     def cell(self, field: int) -> str:
         return self.cells[field] if field < len(self.cells) else ""
@@ -113,6 +115,11 @@ def usual_kinds(rows: Sequence[Row]) -> list[Kind | None]:
 
     fields = list(zip_longest(*shapes))
     return list(map({kinds: usual(kinds) for kinds in set(fields)}.get, fields))
+
+
+def are_alike(kinds: Kinds, others: Kinds) -> bool:
+    """Whether rows of both shapes could be of one table. An empty field may hold anything."""
+    return len(kinds) == len(others) and all(a == b for a, b in zip(kinds, others) if a and b)
 
 
 def needed_cells(kinds: Kinds) -> int:
