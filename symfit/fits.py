@@ -9,6 +9,7 @@ from symfit.data.selection.labels import label_parts
 from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
+from symfit.inference.states import hidden_states
 from symfit.report import html, many, record, responses, text
 from symfit.result import Path, Result
 
@@ -68,11 +69,13 @@ class Fits(FittedMany):
 
         write_curves(self.unedited(), self._derived(derive), path)
 
-    def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
+    def plot(self, path: Path | None = None, level: float = 0.95, states: bool = False) -> Any:
         """Draw the curves side by side, and save them if given a path. Returns the figure."""
         from symfit.report.plot import plot_many
 
-        return plot_many(self.unedited(), level, path)
+        return plot_many(
+            self.unedited(), level, path, hidden_states(self.equation) if states else ()
+        )
 
     def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
         others = text.equivalent_lines(self._equivalents())

@@ -16,6 +16,7 @@ from symfit.inference.derived import Derived, derive, last, of_one
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
+from symfit.inference.states import hidden_states, state_at, state_names
 from symfit.report import formulas, html, record, text
 from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
@@ -39,6 +40,11 @@ class Result(Fitted):
         an interval's ends are complex: their real parts bound the real part.
         """
         return prediction.intervals(self, self.as_arrays(values, {}), level, weights)
+
+    def states(self, /, *values: Any, **named: Any) -> dict[str, Any]:
+        """Each state of a system by its name, observed or not. It takes what `predict` does."""
+        arrays = self.as_arrays(values, named)
+        return {name: state_at(self, name, arrays)[0][()] for name in state_names(self.equation)}
 
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
@@ -125,6 +131,7 @@ class Result(Fitted):
         profile: bool = False,
         derive: Sequence[str] | str = (),
         excel: bool = False,
+        states: bool = False,
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
         answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
@@ -134,7 +141,11 @@ class Result(Fitted):
                 own.inversions.append((float(value), found))
         intervals = self.profile(level) if profile else None
         cells = self.excel() if excel else None
-        return Findings(level, points, answers, intervals, self._derived(derive, level), cells)
+        derived, hidden = (
+            self._derived(derive, level),
+            hidden_states(self.equation) if states else (),
+        )
+        return Findings(level, points, answers, intervals, derived, cells, hidden)
 
     def report(self, **asked: Any) -> str:
         """The command's report. It takes what `findings` does."""
@@ -144,11 +155,20 @@ class Result(Fitted):
         """The command's JSON record. It takes what `findings` does."""
         return record.record(self, self.findings(**asked))
 
-    def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:
-        """Draw the fit, and save it if given a path. Returns the Matplotlib figure."""
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        predict: Any = None,
+        states: bool = False,
+    ) -> Any:
+        """Draw the fit, and save it if given a path. Returns the Matplotlib figure.
+
+        `states` adds a panel for each state that was not observed.
+        """
         from symfit.report.plot import plot_fit
 
-        return plot_fit(self, self.findings(level, predict), path)
+        return plot_fit(self, self.findings(level, predict, states=states), path)
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""

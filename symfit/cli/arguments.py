@@ -55,6 +55,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "output": [
         ("json", None, "print one JSON record and nothing else"),
         ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
+        ("states", None, "in the plot, also the states that were not observed"),
         ("output", "FILE", "rows with fits and intervals, as CSV or Parquet"),
         ("emit", "FILE.py|.c", "write the generated module, or C; - prints the module"),
         ("explain", None, "show the summed squared error and its derivatives"),

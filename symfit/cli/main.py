@@ -68,6 +68,8 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    if arguments.states and not arguments.plot:
+        raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -151,6 +153,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
         "profile": arguments.profile,
         "excel": arguments.excel,
         "derive": arguments.derive,
+        "states": arguments.states,
     }
 
 
@@ -205,12 +208,17 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     if arguments.output:
         fits.write(arguments.output, arguments.derive)
     if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"])
+        fits.plot(arguments.plot, asked["level"], arguments.states)
     _print(arguments, fields, mathematics, *reports)
     if arguments.plot == "-":
         from symfit.report.sketch import sketch_many
 
-        print("\n" + sketch_many(fits, terminal.has_colour()))
+        print(
+            "\n"
+            + sketch_many(
+                fits, terminal.has_colour(), fits[0].findings(states=arguments.states).states
+            )
+        )
     terminal.warn(fits.warnings)
     return int((fits.status != "converged").any())
 

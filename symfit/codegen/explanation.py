@@ -13,6 +13,7 @@ from symfit.formula.equation import Equation, unused_name
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.responses import Response
+from symfit.formula.sensitivity import jumping, sensitivity_equations
 from symfit.formula.symbolic import Named, to_sympy
 from symfit.formula.tree import unparse
 
@@ -29,6 +30,7 @@ class _Explainer:
             name: unused_name([f"{name}_fit"], equation.names)
             for response in equation.responses
             if (name := response.left.text)
+            and not equation.statements[response.place].is_state
             and any(name in statement.right.names for statement in equation.statements)
         }
         self.text.labels = self.fitted
@@ -39,9 +41,30 @@ class _Explainer:
     def definitions(self) -> list[str]:
         lines = []
         for place, statement in enumerate(self.equation.statements):
+            if statement.is_state:
+                continue
             if place not in self.places or statement.name in self.fitted:
                 name = str(statement.name)
                 lines.append(f"{self.fitted.get(name, name)} = {self.typed(place)}")
+        return lines
+
+    def sensitivities(self) -> list[str]:
+        """The rates and the initial values, and then the same for the states' derivatives."""
+        equation, system = self.equation, self.equation.system
+        if system is None:
+            return []
+        lines = [
+            f"{unparse(left)} = {unparse(right, self.fitted)}" for _, left, right in system.typed
+        ]
+        for state, parameter, rate, initial in sensitivity_equations(equation):
+            name = f"(d{state}/d{parameter})"
+            start = f"{name}({unparse(system.origin)}) = {self.text(initial)}"
+            lines.append(f"d{name}/d{system.time} = {self.text(rate)}; {start}")
+        if jumps := jumping(equation):
+            lines.append(
+                f"At a switch at time T, each derivative for {' or '.join(jumps)} "
+                "gains (rate before - rate after) times that of T."
+            )
         return lines
 
     def slope(self, derivative: Expr, is_complex: bool) -> str:
@@ -55,6 +78,7 @@ class _Explainer:
         equation, residual, is_complex = self.equation, self.residual, response.curve.is_complex
         left, right = unparse(response.left), self.typed(response.place)
         left = f"({left})" if response.left.kind == "add" and is_complex else left
+        left = f"observed({left})" if equation.statements[response.place].is_state else left
         square = f"abs({residual})**2" if is_complex else f"{residual}**2"
         lines, divisor = [f"{residual} = {left} - ({right})", f"{total} = sum({square})"], ""
         if likelihood:
@@ -94,4 +118,6 @@ def explain(equation: Equation, calculus: Calculus, likelihood: Likelihood | Non
         else:
             lines.append(f"{total} = {apart}, where each response has its own noise level")
             lines.append(f"{total} = {pooled}, where the noise is pooled or given")
-    return "\n".join([*explainer.definitions(), *explainer.peaks(lines), *lines])
+    return "\n".join(
+        [*explainer.definitions(), *explainer.sensitivities(), *explainer.peaks(lines), *lines]
+    )

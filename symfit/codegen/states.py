@@ -37,7 +37,6 @@ def _flow(equation: Equation, system: SystemCalculus) -> Flow:
         return can_turn or any(state in response.by_state for response in system.responses)
 
     return Flow(
-        clock=equation.variables.index(time),
         origin=equation.system.start,
         drivers=[equation.variables.index(name) for name in equation.inputs],
         selector=-1 if equation.selector is None else len(equation.variables),
@@ -92,7 +91,7 @@ class SystemWriter:
     def context(self, namer: Callable[[], Namer]) -> dict[str, Any]:
         """`namer` gives each function the names for its own statements."""
         system, equation, origin = self.system, self.equation, self.flow.origin
-        time = equation.variables[self.flow.clock]
+        time = equation.variables[0]
         switches = self._outputs(system.switches, [side.name for side in system.sides])
         first = sum(map(len, self.flow.switch_links))
         notes = [*(f"{side}, for {time}" for side in system.sides), "how fast the waves turn"]

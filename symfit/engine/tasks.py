@@ -8,7 +8,7 @@ from symfit.engine.core.state import Block, Effort, Solver, Summary, Table
 ENTRY = "work"
 # The functions of a generated module that the engine calls.
 GENERATED = ("fold_rows", "fill_lines", "transform_rows")
-# With states, the pass calls the integrator, and that calls the others in the order of `states.path`.
+# With states, the pass calls the integrator, which calls these, in the order of `states.path`.
 OF_STATES = ("initial_values", "rates", "responses", "switches")
 INTEGRATOR = "follow_rows"
 LINKED = (*GENERATED, *OF_STATES, INTEGRATOR)

@@ -68,6 +68,8 @@ class _Parser(StatementParser):
             args.append(self.written_out(self.sum(), token))
             self.check_names(args[-1], *([INFINITY] if token.text == "area" else []))
         variables = self.equation.variables
+        if self.equation.system and len(args) < len(variables) + (token.text != "curve"):
+            variables = variables[:1]  # the inputs then keep the values that they have in the data
         if token.text != "curve" and len(variables) != 1:
             self.fail(f"{token.text} needs a formula of one variable.", token)
         wanted = variables if token.text == "curve" else QUERIES[token.text]

@@ -47,6 +47,13 @@ class Equation:
     system: System | None = None  # of differential equations
 
     @lazy
+    def sides(self) -> tuple[tuple[Node, Node], ...]:
+        """Of each statement, as it was typed."""
+        typed = [(s.start, s.left, s.right) for s in self.statements if s.left and not s.is_state]
+        typed += self.system.typed if self.system else ()
+        return tuple((left, right) for _, left, right in sorted(typed, key=lambda each: each[0]))
+
+    @lazy
     def inputs(self) -> tuple[str, ...]:
         """The variables besides the time on which the states depend. Each value makes a curve."""
         causes = self.system.causes[1:] if self.system else ()
@@ -97,15 +104,7 @@ class Equation:
         return make_equation, (self.text, self.variables, "e" in self.parameters, places)
 
     def __str__(self) -> str:
-        system = self.system
-        lines = [system.lines(state) for state in system.states] if system else []
-        rates = (rate for rate, _ in lines)
-        typed = [
-            next(rates) if each.is_state else f"{unparse(each.left)} = {unparse(each.right)}"
-            for each in self.statements
-            if each.left
-        ]
-        return "; ".join([*typed, *(initial for _, initial in lines)])
+        return "; ".join(f"{unparse(left)} = {unparse(right)}" for left, right in self.sides)
 
 
 def is_axis(name: str) -> bool:
@@ -144,7 +143,7 @@ def exponents_of_e(formula: Formula) -> list[Node]:
         return []
     values = [statement.value for statement in formula.statements]
     values += (
-        [part for state in formula.system.states for part in state[1:3]] if formula.system else []
+        [part for state in formula.system.states for part in state[1:]] if formula.system else []
     )
     nodes = [node for value in values for node in value.walk_formula()]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
@@ -211,6 +210,8 @@ def make_equation(
     responses: tuple[int, ...] | None = None,
 ) -> Equation:
     """`responses` holds the places of those statements, where a table has told them."""
+    if (system := parse(text).system) and system.time in variables:  # which always comes first
+        variables = tuple(dict.fromkeys([system.time, *variables]))
     places = responses or default_responses(parse(text), variables)
     return _equation(text, variables, e_is_parameter, places)
 
@@ -244,7 +245,8 @@ def _equation(
     _check_names(variables, parameters)
     if system := formula.system:
         states = tuple(State(state.name, *map(written, state[1:])) for state in system.states)
-        _check_system(system := system._replace(states=states), variables, parameters)
+        typed = tuple((place, left, written(right)) for place, left, right in system.typed)
+        _check_system(system := system._replace(states=states, typed=typed), variables, parameters)
     _check_size(responses, variables)
 
     parts = parts_of(responses)

@@ -74,8 +74,7 @@ def is_surely_response(statement: Statement) -> bool:
 
 def _is_used(formula: Formula, statement: Statement) -> bool:
     typed = [other.right for other in formula.statements]
-    for state in formula.system.states if formula.system else ():
-        typed += state.typed_rate, state.typed_initial
+    typed += [right for *_, right in formula.system.typed] if formula.system else []
     return any(statement.name in right.names for right in typed)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from symfit.formula.calculus import can_flatten_out, derivatives_of, guarded, sy
 from symfit.formula.equation import Equation
 from symfit.formula.switches import find_switches
 from symfit.formula.symbolic import CALLS, Call, StateSymbol, to_sympy
+from symfit.formula.system import as_states
 from symfit.formula.tree import Node
 
 
@@ -67,6 +68,31 @@ def _made_safe(formula: Differentiated, states: set[Symbol], time: Symbol) -> Di
 
     value = formula.value.replace(is_root, defined)
     return Differentiated(value, safe(formula.by_state), safe(formula.by_parameter))
+
+
+def sensitivity_equations(equation: Equation) -> Iterator[tuple[str, Symbol, Expr, Expr]]:
+    """For people: a state, a parameter, and the rate and the initial value of that derivative."""
+    system, names = equation.system, symbols_of(equation)
+    assert system is not None
+    nodes = {name: system.node(name) for name in system.names}
+    for state in system.states:
+        used = tuple(names[name] for name in equation.parameters if name in nodes[state.name].names)
+        formulas = (as_states(state.rate, nodes), state.initial)
+        slopes = (
+            derivatives_of(to_sympy(each, names, keeps_labels=True), used) for each in formulas
+        )
+        for parameter, rate, initial in zip(used, *slopes):
+            yield state.name, parameter, rate, initial
+
+
+def jumping(equation: Equation) -> list[str]:
+    """The parameters that move the moment at which a rate switches."""
+    system = equation.system
+    assert system is not None
+    nodes = {name: system.node(name) for name in system.names}
+    tests = (n for s in system.states for n in as_states(s.rate, nodes).walk() if n.kind == "test")
+    used = {name for test in tests if system.time in test.names for name in test.names}
+    return [name for name in equation.parameters if name in used]
 
 
 def differentiate_system(equation: Equation) -> SystemCalculus:

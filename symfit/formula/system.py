@@ -24,14 +24,15 @@ class State(NamedTuple):
     name: str
     rate: Node  # with the definitions written out
     initial: Node
-    typed_rate: Node
-    typed_initial: Node
 
 
 class System(NamedTuple):
     time: str
     origin: Node  # the time of the initial values
     states: tuple[State, ...]
+    typed: tuple[
+        tuple[int, Node, Node], ...
+    ]  # each rate and initial value: its place and its sides
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -60,16 +61,10 @@ class System(NamedTuple):
     def node(self, name: str) -> Node:
         return Node("state", tuple(Node("name", text=each) for each in self.reaching(name)), name)
 
-    def lines(self, state: State) -> tuple[str, str]:
-        return (
-            f"d{state.name}/d{self.time} = {unparse(state.typed_rate)}",
-            f"{state.name}({unparse(self.origin)}) = {unparse(state.typed_initial)}",
-        )
-
 
 def as_states(node: Node, states: dict[str, Node]) -> Node:
     if node.kind == "name" and node.text in states:
-        return Node("state", states[node.text].args, node.text, node.label)
+        return states[node.text]
     if not states.keys() & node.names:
         return node
     return Node(node.kind, tuple(as_states(n, states) for n in node.args), node.text, node.label)
@@ -142,7 +137,7 @@ class SystemReader:
             self.parser.fail(f"Write a rate as d{other[1] or other[3]}/dt = ….", side[0])
 
     def heading(self) -> tuple[str, dict[str, _Given]] | None:
-        """Read the left side of a rate or an initial value, if one is next. Say whose, and which."""
+        """Read the left side of a rate or an initial value, if one is next: whose, and which."""
         parser, start = self.parser, self.parser.next
         side = self.sides.get(start, [])
         if not self.declared or len(side) < 3:
@@ -183,11 +178,17 @@ class SystemReader:
         into[name] = _Given(typed, value, at)
 
     def system(self) -> System | None:
-        states = []
+        states, typed = [], []
         for name, rate in self.rates.items():
             if (initial := self.initials.get(name)) is None:
                 at = f"{name}({unparse(self.origin) if self.origin else 0})"
                 remedy = f"Add {at} = 0, or {at} = {name}0 to fit it."
                 self.parser.fail(f"{name} has no initial value. {remedy}", rate.start)
-            states.append(State(name, rate.value, initial.value, rate.typed, initial.typed))
-        return System(self.time, self.origin, tuple(states)) if self.origin else None
+            assert self.origin is not None
+            states.append(State(name, rate.value, initial.value))
+            state, time = Node("name", text=name), Node("name", text=self.time)
+            typed.append((rate.start.start, Node("rate", (state, time)), rate.typed))
+            typed.append(
+                (initial.start.start, Node("initial", (state, self.origin)), initial.typed)
+            )
+        return System(self.time, self.origin, tuple(states), tuple(typed)) if self.origin else None

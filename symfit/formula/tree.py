@@ -17,7 +17,8 @@ class Node:
     """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition).
 
     A statement as typed may also hold a shape, which stands for a formula of its arguments. A
-    state is a function of its arguments too, whose values only the integrator knows.
+    state is a function of its arguments too, whose values only the integrator knows. The left
+    sides dA/dt and A(0) are a rate and an initial.
     """
 
     kind: str
@@ -136,6 +137,10 @@ def unparse(node: Node, names: Mapping[str, str] | None = None) -> str:
         return f"{part(args[0], 4)}**{part(args[1], 4)}"
     if kind == "test":
         return f"{part(args[0], 1)} {node.text} {part(args[1], 1)}"
+    if kind == "rate":
+        return f"d{args[0].text}/d{args[1].text}"
+    if kind == "initial":
+        return f"{args[0].text}({unparse(args[1])})"
     if kind in ("call", "shape"):
         return f"{node.text}({', '.join(unparse(child, names) for child in args)})"
     return names.get(node.text, node.text) if names and kind == "name" else node.text

@@ -19,6 +19,7 @@ _ROWS = 64  # enough for the mean size of rounding and of residuals
 _BLURRED, _GROWN = 1e-3, 100
 # The inner fence is at this share of the outer, which is where the blur begins.
 _INNER = 0.1
+_NO_BLUR = 1e-200  # which still divides
 
 
 class Blur:
@@ -34,6 +35,8 @@ class Blur:
         self._allowed = max(_BLURRED * misses, _GROWN * self._at_best)
 
     def _at(self, params: Floats) -> Any:
+        if self._equation.system:  # whose states have no terms that could cancel
+            return _NO_BLUR
         values = dict(zip(self._equation.parameters, params))
         return np.mean(self._factors * rounding_of(self._equation.model, self._data, values))
 

@@ -15,6 +15,7 @@ from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.enclosure import Curve
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.roots import bracket, find_roots
+from symfit.inference.states import SampledCurve
 from symfit.solve.options import number
 
 # A band is followed from a root between these multiples of the data's range, in steps of 2.5%.
@@ -33,6 +34,15 @@ class Inversion(NamedTuple):
     prediction: Interval  # if the value is one new measurement
 
 
+def _is_one_course(fit: Fitted) -> bool:
+    """Whether it is a system whose other variables are constant, as a subject's dose is."""
+    return bool(fit.equation.system) and not (np.ptp(fit.extent[1:], axis=1) > 0).any()
+
+
+def _along(fit: Fitted, x: Floats) -> list[Floats]:
+    return [x, *(np.full(np.shape(x), low) for low, _ in fit.extent[1:])]
+
+
 def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Floats:
     """How far from each root the band holds the value, on the side of the sign of `span`."""
     paths = roots[:, None] + span * _PATH
@@ -46,7 +56,7 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
 
 def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
     def edges(x: Floats) -> Any:
-        return getattr(fit.bands([x], level), band)
+        return getattr(fit.bands(_along(fit, x), level), band)
 
     def is_inside(x: Floats) -> Any:
         low, high = edges(x)
@@ -76,13 +86,19 @@ def place_of(equation: Equation, response: str | None) -> int:
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    if len(fit.equation.variables) != 1:
-        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
+    if len(fit.equation.variables) != 1 and not _is_one_course(fit):
+        but = ", or inputs that have one value" if fit.equation.system else ""
+        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable{but}.")
     if fit.status == "failed":
         return []
+
+    def draw(x: Floats) -> Floats:
+        return fit.curve(_along(fit, x))[0]
+
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve = Curve(model, fit.equation.variables[0], fit.params)
-    roots = find_roots(curve, lambda x: fit.curve([x])[0], value, *fit.extent[0])
+    curve: Any = Curve(model, fit.equation.variables[0], fit.params)
+    curve = SampledCurve(draw) if fit.equation.system else curve
+    roots = find_roots(curve, draw, value, *fit.extent[0])
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -26,6 +26,7 @@ _SAME_ROWS = 1e-8
 # A flat curve has no variation for EXACT to be a share of. So a copy may also miss by this share of
 # the curve's own squares, which is some fifty roundings of each value.
 _ROUNDING = 1e-28
+_INTEGRATION = 1e-15  # the same, where either curve is integrated
 _POOLED_WEIGHTS = replace(WEIGHTS, is_pooled=True)
 
 
@@ -104,10 +105,10 @@ def _untransformed(equation: Equation) -> Equation:
     """The same curves, with bare names for left sides."""
     if not equation.is_transformed:
         return equation
+    transformed = [each.left for each in equation.responses if not each.left.is_complex]
     text = "; ".join(
-        f"{unparse(left) if left.is_complex else left.names[0]} = {unparse(right)}"
-        for left, right, *_ in equation.statements
-        if left
+        f"{left.names[0] if left in transformed else unparse(left)} = {unparse(right)}"
+        for left, right in equation.sides
     )
     places = tuple(response.place for response in equation.responses)
     return make_equation(text, equation.variables, "e" in equation.parameters, places)
@@ -140,9 +141,9 @@ def is_nested(simple: Fitted, full: Fitted) -> bool:
         copy = fit_rows(problem, GivenRows(drawn), problem.start)
     except (SymfitError, UncleanData):
         return False
-    return bool(
-        copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst + _ROUNDING * size
-    )
+    is_integrated = simple.equation.system or full.equation.system
+    allowed = EXACT * copy.outcome.sst + (_INTEGRATION if is_integrated else _ROUNDING) * size
+    return bool(copy.outcome.dof > 0 and copy.outcome.sse <= allowed)
 
 
 def f_test(simple: Fitted, full: Fitted) -> FTest:

@@ -179,6 +179,9 @@ def _of_part(fit: Fitted, curve: Node) -> str:
 def cell_formula(fit: Fitted) -> str | dict[str, str]:
     """By name, where there are several responses."""
     parts = fit.equation.parts
+    if fit.equation.system:
+        remedy = f"Write it as Python, with {either(python='emit()', command='--emit')}."
+        raise SymfitError(f"A spreadsheet cell cannot integrate differential equations. {remedy}")
     if any(node.is_complex for curve in fit.equation.curves for node in curve.walk()):
         raise _refuse("it has complex numbers")
     if fit.status == "failed":  # as one curve of many may

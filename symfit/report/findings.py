@@ -31,6 +31,7 @@ class Findings(NamedTuple):
     profile: dict[str, Interval] | None = None
     derived: Mapping[str, Derived] = {}
     excel: str | dict[str, str] | None = None
+    states: Sequence[str] = ()  # to draw
 
     def by_part(self, fit: Fitted) -> list[tuple[Fitted, Findings]]:
         """Each part as a fit of its own, with only its own answers."""

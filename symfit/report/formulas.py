@@ -32,6 +32,8 @@ def compared_places(fit: Fitted) -> list[Floats]:
 @np.errstate(all="ignore")
 def _digits_needed(fit: Fitted) -> int | None:
     """The fewest digits with which the parameters draw the fitted curve."""
+    if fit.equation.system:  # an integration has no more
+        return _FEWEST_DIGITS
     places = compared_places(fit)
     curve = np.atleast_1d(fit.curve(places)[0])
     if not (is_drawn := np.isfinite(curve)).any():
@@ -54,9 +56,7 @@ def expanded(fit: Fitted) -> Sides:
     """The statements as they were typed, with numbers for the parameters."""
     digits = max(_digits_needed(part) or _ALL_DIGITS for part in parts_of(fit))
     values = {name: _number(value, digits) for name, value in fit.params.items()}
-    return [
-        (left, substitute(right, values)) for left, right, *_ in fit.equation.statements if left
-    ]
+    return [(left, substitute(right, values)) for left, right in fit.equation.sides]
 
 
 def centred(fit: Fitted) -> Sides | None:

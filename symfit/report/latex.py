@@ -48,7 +48,7 @@ def typeset(node: Node) -> str:
     if kind == "number":
         digits, _, exponent = node.text.lower().partition("e")
         return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
-    if kind in ("name", "pi"):
+    if kind in ("name", "pi", "state"):
         return of_name(node.text)
     if kind == "add":
         first, *others = (_enclosed(term, ("add",)) for term in args)
@@ -64,6 +64,10 @@ def typeset(node: Node) -> str:
         base = typeset(args[0]) if is_bare else rf"\left({typeset(args[0])}\right)"
         return f"{{{base}}}^{{{typeset(args[1])}}}"
     parts = [typeset(child) for child in args]
+    if kind == "rate":
+        return rf"\frac{{d{parts[0]}}}{{d{parts[1]}}}"
+    if kind == "initial":
+        return f"{parts[0]}({parts[1]})"
     if kind == "test":
         return f" {_TESTS.get(node.text, node.text)} ".join(parts)
     forms = {
@@ -89,4 +93,4 @@ def of_statements(statements: Iterable[tuple[Node, Node]]) -> str:
 
 
 def of_equation(equation: Equation) -> str:
-    return of_statements((left, right) for left, right, *_ in equation.statements if left)
+    return of_statements(equation.sides)

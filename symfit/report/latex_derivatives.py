@@ -10,9 +10,18 @@ from symfit.formula.calculus import derivatives_of, differentiate
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.formula.responses import Response
-from symfit.formula.symbolic import Named, to_standard, to_sympy
+from symfit.formula.sensitivity import sensitivity_equations
+from symfit.formula.symbolic import Labelled, Traced, to_standard, to_sympy
 from symfit.formula.tree import Node
 from symfit.report.latex import of_name, typeset
+
+
+def _of_state(label: str) -> str:
+    """A state, or a derivative of one, such as (dA/dk)."""
+    state, is_derivative, parameter = label.removeprefix("(d").removesuffix(")").partition("/d")
+    if not is_derivative:
+        return of_name(label)
+    return rf"\frac{{\partial {of_name(state)}}}{{\partial {of_name(parameter)}}}"
 
 
 class _Typesetter:
@@ -38,7 +47,9 @@ class _Typesetter:
         return to_sympy(node, self.symbols, keeps_labels=True)
 
     def spelled(self, expression: Expr) -> str:
-        named = {part: self.label(part.label) for part in expression.atoms(Named)}
+        named = {part: self.label(part.label) for part in expression.atoms(Labelled)}
+        for part in expression.atoms(Traced):
+            self.names[named[part]] = _of_state(part.label)
         standard = to_standard(expression.xreplace(named))
         return sympy.latex(standard, symbol_names=self.names, imaginary_unit="ri")
 
@@ -47,9 +58,20 @@ class _Typesetter:
         for peak in parse(self.equation.text).peaks:
             lines.append(f"{self.names[self.label(peak.label)]} = {typeset(peak)}")
         for statement in statements:
-            if statement.name and any(statement.name in each.right.names for each in statements):
+            is_used = any(statement.name in right.names for _, right in self.equation.sides)
+            if statement.name and is_used and not statement.is_state:
                 value = self.spelled(self.expression(statement.value))
                 lines.append(f"{self.names[self.label(statement.name)]} = {value}")
+        return lines
+
+    def sensitivities(self) -> list[str]:
+        if (system := self.equation.system) is None:
+            return []
+        lines, change = [], rf"\frac{{d}}{{d{of_name(system.time)}}}"
+        for state, parameter, rate, initial in sensitivity_equations(self.equation):
+            name = _of_state(f"(d{state}/d{parameter})")
+            start = rf"{name}({typeset(system.origin)}) = {self.spelled(initial)}"
+            lines.append(rf"{change} {name} = {self.spelled(rate)}, \quad {start}")
         return lines
 
     def of_response(self, response: Response, total: str) -> list[str]:
@@ -75,7 +97,7 @@ class _Typesetter:
 def lines(equation: Equation) -> list[str]:
     typesetter, responses = _Typesetter(equation), equation.responses
     with distribute(False):
-        found = typesetter.definitions()
+        found = typesetter.definitions() + typesetter.sensitivities()
         for response in responses:
             subscript = f"_{{{of_name(response.left.names[0])}}}" if responses[1:] else ""
             found += typesetter.of_response(response, typesetter.total + subscript)

@@ -13,7 +13,7 @@ from symfit.inference.responses import places_by_response
 from symfit.report.axis import Axis
 from symfit.report.findings import Findings
 from symfit.report.plane import plane_of, upright
-from symfit.report.scene import Scene, scene_of
+from symfit.report.scene import Scene, scene_of, scene_of_state
 
 
 class Panel(NamedTuple):
@@ -50,7 +50,8 @@ def panels_of(fit: Fitted, findings: Findings) -> list[Panel]:
         if halves:
             first = Panel(fit, upright(response, [first.scene])[0], response.name)
         panels += [first, *halves]
-    return panels
+    beside, level = panels[0].scene, findings.level
+    return panels + [Panel(fit, scene_of_state(fit, n, beside, level)) for n in findings.states]
 
 
 def _common(axes: Sequence[Axis]) -> Axis | None:
@@ -76,13 +77,18 @@ def _alike(curves: Sequence[Fitted], level: float, places: Sequence[int]) -> lis
     return scenes
 
 
-def multiples_of(fits: FittedMany, level: float, most_panels: int) -> Multiples:
+def multiples_of(
+    fits: FittedMany, level: float, most_panels: int, states: Sequence[str] = ()
+) -> Multiples:
     responses = places_by_response(fits.equation).values()
-    most = max(most_panels // len(responses), 1)
+    each = len(responses) + len(states)
+    most = max(most_panels // each, 1)
     curves = [Fitted(*fits.one(i)) for i in range(min(len(fits), most))]
     by_curve = zip(*(_alike(curves, level, places) for places in responses))
-    scenes = [scene for own in by_curve for scene in own]
-    labels = [fits.title(i) for i in range(len(curves)) for _ in responses]
+    scenes = []
+    for fit, own in zip(curves, by_curve):
+        scenes += [*own, *(scene_of_state(fit, name, own[0], level) for name in states)]
+    labels = [fits.title(i) for i in range(len(curves)) for _ in range(each)]
     count = f"{len(fits):,} curve{'s' * (len(fits) != 1)}"
     caption = f"The first {most} of {count}" if len(fits) > most else count
-    return Multiples(labels, scenes, len(responses), caption)
+    return Multiples(labels, scenes, each, caption)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ def plot_fit(fit: Fitted, findings: Findings, path: Target | None = None) -> Fig
 def _draw_panel(figure: Figure, cell: SubplotSpec, panel: Panel, level: float) -> Axes:
     """The curve, with its residuals below it. Returns the curve's axes."""
     scene = in_proportion(panel.scene, _PLANE_RATIO)
-    if scene.is_plane:
+    if scene.is_plane or scene.is_state:
         main = figure.add_subplot(cell)
         frame(main, scene.x, scene.y)
     else:
@@ -104,6 +105,8 @@ def _caption(panel: Panel) -> str:
     fit = panel.fit
     if fit.status != "converged":
         return f"Not converged: {text.status(fit)}"
+    if panel.scene.is_state:
+        return "not observed"
     n, r2 = fit.n, fit.r2
     if panel.scene.is_plane:
         n, _, _, r2 = fit.responses[panel.response]
@@ -111,8 +114,10 @@ def _caption(panel: Panel) -> str:
     return counted(n, fit.equation) + f",  R² = {near_one(r2)}" * has_r2
 
 
-def plot_many(fits: FittedMany, level: float = 0.95, path: Target | None = None) -> Figure:
-    labels, scenes, each, caption = multiples_of(fits, checked_level(level), MOST_PANELS)
+def plot_many(
+    fits: FittedMany, level: float = 0.95, path: Target | None = None, states: Sequence[str] = ()
+) -> Figure:
+    labels, scenes, each, caption = multiples_of(fits, checked_level(level), MOST_PANELS, states)
     scenes = [in_proportion(scene, _SMALL_PLANE_RATIO) for scene in scenes]
     across = len(scenes) if len(scenes) <= 3 else math.ceil(math.sqrt(1.2 * len(scenes)))
     across = 2 if len(scenes) == 4 else across

@@ -16,6 +16,7 @@ from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
 from symfit.report import cloud
 from symfit.report.axis import Axis, fitting_axis
+from symfit.report.courses import course_of_state, courses_of, joined
 from symfit.report.findings import Findings, is_brief
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
@@ -41,6 +42,7 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    is_state: bool = False  # with no rows
 
 
 @np.errstate(all="ignore")
@@ -74,7 +76,10 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
             y = x._replace(label=y.label)
         curve = _diagonal(x.padded())
     else:
-        curve = _curve(fit, rows, along, x, y.padded(), findings.level)
+        courses = courses_of(fit) if along == 0 else None
+        settings = _extent(fit)[None, :, 0] if courses is None else courses
+        drawn = [_curve(fit, rows, along, held, x, y.padded(), findings.level) for held in settings]
+        curve = Curve(*joined(drawn))
         y = y.reaching([curve.bands.value, curve.bands.confidence, curve.bands.prediction], 0.8)
     axes = x.padded(), y.padded(), residual.padded()
     return Scene(
@@ -88,6 +93,16 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
     )
+
+
+def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float) -> Scene:
+    time = beside.x
+    if beside.is_diagonal or beside.is_plane:
+        time = Axis(shown(next(iter(fit.variables.values()))), *fit.extent[0]).padded()
+    y, *curve = course_of_state(fit, name, time, level)
+    nothing = cloud.Points(*np.empty((4, 0)))
+    shown_alone = nothing, None, None, Curve(*curve), False, None, []
+    return Scene(time, y, beside.residual, fit.status, *shown_alone, is_state=True)
 
 
 def _numbered(fit: Fitted, rows: Rows) -> Rows:
@@ -107,8 +122,8 @@ def abscissa(fit: Fitted, findings: Findings) -> int | None:
         return 0
     asked = findings.points or [np.empty(0)] * len(fit.extent)
     varying = [v for v, ends in enumerate(fit.extent) if np.ptp([*ends, *asked[v]]) > 0]
-    if len(varying) > 1:
-        return None
+    if len(varying) > 1:  # a system has a curve in time for each value of its inputs
+        return None if findings.points or courses_of(fit) is None else 0
     return varying[0] if varying else 0
 
 
@@ -154,14 +169,16 @@ def _diagonal(axis: Axis) -> Curve:
     return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
 
 
-def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) -> Curve:
+def _curve(
+    fit: Fitted, rows: Rows, along: int, setting: Floats, x: Axis, y: Axis, level: float
+) -> Curve:
     if x.low > x.high:
         return _diagonal(Axis("", np.nan, np.nan))
 
     extent = _extent(fit)
 
     def variables(places: Floats) -> list[Floats]:
-        held = (np.full(len(places), low) for low, _ in extent)
+        held = (np.full(len(places), value) for value in setting)
         return [places if v == along else values for v, values in enumerate(held)]
 
     def height(places: Floats) -> Floats:

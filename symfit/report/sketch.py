@@ -6,6 +6,7 @@ import itertools
 import math
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ class _Sketch:
 
 def _with_residuals(scene: Scene, width: int, margin: int, colour: bool) -> list[str]:
     lines = _panel(scene, width, 20, margin).lines(_against(scene.x, scene.y), colour)
-    if scene.is_plane:
+    if scene.is_plane or scene.is_state:
         return lines
     below = _Sketch(scene.x, scene.residual, width, 8, margin)
     below.line([scene.x.low, scene.x.high], [0, 0], "blue")
@@ -95,7 +96,7 @@ def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
     margin = max(len(s) for axis in axes for n in (3, 5) for s in _ticks(axis, n)[1])
     lines = [line for s in scenes for line in ["", *_with_residuals(s, width, margin, colour)]][1:]
 
-    scene = scenes[-1]
+    scene = scenes[-1 - len(findings.states)]
     dot, stroke = ("⠶", "▄▄") if len(scene.points.x) > _FEW else ("•", "⠤⠤")
     keys = [f"{dot} data", f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}"]
     keys += ["·· extrapolation"] * bool(scene.curve.bands.extrapolated.any())
@@ -112,8 +113,11 @@ def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def sketch_many(fits: FittedMany, colour: bool) -> str:
-    (labels, scenes, responses, caption), width = multiples_of(fits, 0.95, MOST_PANELS), _width()
+def sketch_many(fits: FittedMany, colour: bool, states: Sequence[str] = ()) -> str:
+    (labels, scenes, responses, caption), width = (
+        multiples_of(fits, 0.95, MOST_PANELS, states),
+        _width(),
+    )
     across = max(min(width // _PANEL, len(scenes)), 1)
     each, panels = (width + 2) // across - 2, []
     for label, scene in zip(labels, scenes):

@@ -68,7 +68,7 @@ def is_in_full_view(equation: Equation) -> bool:
 def check_times(equation: Equation, chunk: Chunk) -> None:
     system = equation.system
     assert system is not None
-    first = chunk.variables[equation.variables.index(system.time)].min(initial=np.inf)
+    first = chunk.variables[0].min(initial=np.inf)
     if first < system.start:
         state, origin = system.names[0], unparse(system.origin)
         raise SymfitError(

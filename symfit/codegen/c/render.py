@@ -16,6 +16,7 @@ from symfit.codegen.c.printer import LIBRARY, CPrinter, number
 from symfit.codegen.render import environment
 from symfit.codegen.steps import Steps
 from symfit.codegen.wrapping import WIDTH
+from symfit.errors import SymfitError
 from symfit.formula.calculus import differentiate, symbols_of
 from symfit.formula.equation import Equation
 from symfit.formula.symbolic import to_sympy
@@ -59,6 +60,10 @@ def _wrapped(line: str) -> str:
 
 
 def render_c(equation: Equation, stem: str, fit: Fit | None) -> str:
+    if equation.system:
+        raise SymfitError(
+            "Differential equations cannot be written as C. Use a name ending in .py."
+        )
     calculus, prefix = differentiate(equation), identifier(stem).rstrip("_")
     fresh = _Prefixed(["p", "d", *LIBRARY.values()], prefix)
     names = {symbol: fresh(symbol.name) for symbol in (*calculus.variables, *calculus.parameters)}

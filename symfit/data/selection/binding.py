@@ -342,7 +342,7 @@ class _Binder:
         self._refuse_captured_parameters(names)
         self.stated.refuse_constants(names)
         equation = make_equation(self.text, names, "e" in self.claims.parameters, self.places)
-        variables = tuple(self.bound[name] for name in names)
+        variables = tuple(self.bound[name] for name in equation.variables)
         if equation.selector:
             return self._binding_of_parts(equation, variables)
         if self.named_weights is not None:

@@ -14,7 +14,7 @@ from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, IN_PAIRS, Block
 from symfit.engine.states.control import set_scales
 from symfit.engine.states.lanes import as_lanes
-from symfit.engine.states.path import RESPONSES, Path
+from symfit.engine.states.path import RESPONSES, TIME, Path
 from symfit.engine.states.stepping import begin_curve, draw_curve, resume_at, take_step
 from symfit.engine.states.system import chain, copy_rows, interpolate, write_formulas
 
@@ -45,7 +45,7 @@ def follow_rows(block: Block, p: Floats, count: int) -> None:
         i = path.order[place]
         if _load_row(block, path, i):
             last_time, was_pulled = math.nan, False
-        time = path.row_x[path.clock] - path.origin
+        time = path.row_x[TIME] - path.origin
         if time != last_time:
             if was_pulled:
                 _resume_from_row(path, last_time)
@@ -68,7 +68,7 @@ def _is_before(block: Block, path: Path, i: int, j: int) -> bool:
         values = block.data[path.drivers[driver]]
         if values[i] != values[j]:
             return values[i] < values[j]
-    return block.data[path.clock][i] < block.data[path.clock][j]
+    return block.data[TIME][i] < block.data[TIME][j]
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""The implicit method: Radau IIA with five stages, of order 9 (Hairer and Wanner, 1996, IV.5, IV.8).
+"""The implicit method: Radau IIA of five stages and order 9 (Hairer and Wanner, 1996, IV.5, IV.8).
 
 A step finds the polynomial whose slope matches the rates at five nodes. Newton's method with one
 Jacobian does that for the states and the sensitivities together (Maly and Petzold, 1996). In the

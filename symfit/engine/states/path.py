@@ -15,6 +15,7 @@ from symfit.engine.core.state import BLOCK
 
 Lanes: TypeAlias = Any  # a vector of so many doubles, or a pointer to some
 LANES = 8
+TIME = 0  # its place among the variables
 # The generated functions, in the order of their rows.
 INITIAL_VALUES, RATES, RESPONSES, SWITCHES = range(4)
 # Copies of the states' rows: for the stages of either method, and for the polynomial of a step.
@@ -38,7 +39,6 @@ STEP_OVERHEAD = 6
 class Flow(NamedTuple):
     """What the integrator must know of a system. The last four are for symfit's own use."""
 
-    clock: int  # which variable is the time
     origin: float  # the time of the initial values
     drivers: Sequence[int]  # the other variables on which the states depend
     selector: int  # the variable that numbers the responses, or -1 with only one
@@ -63,7 +63,6 @@ class Path(Record):
     variables: int
     vectors: int  # in a row
     size: int  # vectors in all the states' rows
-    clock: int
     origin: float
     selector: int
     driver_count: int
@@ -167,7 +166,7 @@ def lay_path(flow: Flow, variables: int, parameters: int, memory: Floats) -> Pat
     path.states, path.parameters, path.variables = len(flow.depths), parameters, variables
     path.vectors = row_width(parameters) // LANES
     path.size = path.states * path.vectors
-    path.clock, path.origin, path.selector = flow.clock, flow.origin, flow.selector
+    path.origin, path.selector = flow.origin, flow.selector
     path.driver_count, path.drivers[:] = len(flow.drivers), flow.drivers
     path.switch_count = len(flow.switch_links)
     path.timed_count = sum(not links for links in flow.switch_links)

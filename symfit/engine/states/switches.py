@@ -13,7 +13,7 @@ import math
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.machine import after, as_floats
 from symfit.engine.states.lanes import as_lanes
-from symfit.engine.states.path import LANES, SWITCHES, Lanes, Path
+from symfit.engine.states.path import LANES, SWITCHES, TIME, Lanes, Path
 from symfit.engine.states.system import chain, find_slopes, interpolate, stage, write_formulas
 
 _MOST_HALVINGS = 64
@@ -23,7 +23,7 @@ _LOOKS_A_STEP = 8
 
 @compiled
 def _write_switches(path: Path, time: float, rows: Lanes) -> None:
-    path.x[path.clock] = path.origin + time
+    path.x[TIME] = path.origin + time
     write_formulas(path, SWITCHES, path.x, rows)
 
 

@@ -13,7 +13,7 @@ from symfit.engine.core.machine import after, as_floats
 from symfit.engine.core.record import Floats
 from symfit.engine.states.lanes import all_lanes, as_lanes
 from symfit.engine.states.linked import call_generated
-from symfit.engine.states.path import CURVE_TERMS, LANES, RATES, Lanes, Path
+from symfit.engine.states.path import CURVE_TERMS, LANES, RATES, TIME, Lanes, Path
 
 
 @inlined
@@ -50,7 +50,7 @@ def chain(path: Path, first: int, count: int, rows: Lanes, out: Lanes) -> None:
 @compiled
 def find_slopes(path: Path, time: float, rows: Lanes, out: Lanes) -> None:
     """How fast the states and their sensitivities change."""
-    path.x[path.clock] = path.origin + time
+    path.x[TIME] = path.origin + time
     write_formulas(path, RATES, path.x, rows)
     _chain(path, path.states, path.states, rows, out)
 

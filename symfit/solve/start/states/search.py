@@ -80,7 +80,7 @@ _PLANS = (
 def _thinned(problem: Problem, chunk: Chunk) -> Chunk:
     """Some whole curves at some of their times, in the order in which they are integrated."""
     flow = flow_of(problem)
-    keys = np.column_stack([chunk.variables[v] for v in (*flow.drivers, flow.clock)])
+    keys = np.column_stack([chunk.variables[v] for v in (*flow.drivers, 0)])
     moments, moment = np.unique(keys, axis=0, return_inverse=True)
     curve = np.append(0, np.diff(moments[:, :-1], axis=0).any(axis=1).cumsum())
     count = max(_MOST_CURVES, _MOST_TIMES * (curve[-1] + 1) // len(moments) // 4)
@@ -97,7 +97,7 @@ class _Search:
         self.sample = sample = _thinned(problem, chunk)
         self.observed = equation.observed(sample.variables, sample.response)
         self.drawer = StateDrawer(equation, sample, self.observed)
-        self.rng, self.times = self.drawer.rng, sample.variables[flow.clock]
+        self.rng, self.times = self.drawer.rng, sample.variables[0]
         self.parts = rows_by_part(equation, sample)
         moments = np.count_nonzero(np.diff(self.times)) + 1
         weighted = replace(problem, noise=choose_noise(None, "", None, None, True), factors=None)
@@ -163,7 +163,7 @@ class _Search:
         return Flock(params, knees, np.zeros(count)).take(is_finite)
 
     def repaired(self, drawn: Flock) -> Flock:
-        """Good fits with a few parameters from these draws; above all those that they leave vague."""
+        """Good fits with a few parameters from these draws, above all their vague ones."""
         assert self.minima is not None
         count = len(drawn.params)
         fits = self.minima[(len(self.minima) * self.rng.random(count) ** 3).astype(int)]
