@@ -74,6 +74,16 @@ ARC = Term("a/(1 + s*t)", {"a": HEIGHT, "t": Parameter(0.3, 1, x=-1)})
 WIDE_ARC = Term("a/(1 + (s*t)**n)", ARC.parameters | {"n": Parameter(0.7, 0.9)})
 RESONANCE = Term("a/(1 + 1j*(x - m)/w) + s*b", {"a": HEIGHT, "m": PLACE, "w": WIDTH, "b": SLOPE})
 
+FIRST_ORDER = Term("-k*y", {"k": RATE})
+REACTIONS = Term(
+    "dy/dx = {}; dv/dx = g*k*y - h*v; y(0) = a; v(0) = 0",
+    {"a": HEIGHT, "g": Parameter(20, 40), "h": Parameter(0.1, 0.3, x=-1)},
+)
+REACTED = "y = a*exp(-k*x); v = g*k*a*(exp(-h*x) - exp(-k*x))/(k - h)"
+INFUSION = Term("where(x < m, q, 0) - k*y", {"m": PLACE, "q": Parameter(1, 2, -1, 1), "k": RATE})
+INFUSED = Term("dy/dx = {}; y(0) = 0", {})
+WASHED_IN_AND_OUT = "q/k*(exp(-k*max(x - m, 0)) - exp(-k*x))"
+
 
 def even_noise(rng, curve):
     return {"y": rng.normal(curve, NOISE)}
@@ -115,6 +125,7 @@ class Kind(NamedTuple):
     options: tuple[tuple[str, object], ...] = ()
     is_emitted: bool = False  # a module takes seconds to compile, so few kinds try theirs
     frame: Term = ALONE  # `observe` gets the curve of each of its statements
+    solution: str = ""  # of differential equations: the statements that give those curves
 
 
 KINDS = {
@@ -130,6 +141,10 @@ KINDS = {
         [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
     ),
     "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
+    "states": Kind([[FIRST_ORDER]], two_levels, (), True, REACTIONS, REACTED),
+    "a state that is switched": Kind(
+        [[INFUSION]], known_noise, (("sigma", "sigma"),), False, INFUSED, WASHED_IN_AND_OUT
+    ),
 }
 
 
@@ -143,11 +158,11 @@ class Case:
         terms.append(self.kind.frame)
         self.parameters = {n: each for term in terms for n, each in term.parameters.items()}
         self.options = dict(self.kind.options)
-        self.truths, self.tables = [], []
+        self.truths, self.tables, drawing = [], [], self.kind.solution or self.formula
         for _ in range(CURVES):
             truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
             x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
-            curves = [evaluate(s.value, truth | {"x": x}) for s in parse(self.formula).statements]
+            curves = [evaluate(s.value, truth | {"x": x}) for s in parse(drawing).statements]
             self.truths.append(truth)
             self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, *curves)))
 
@@ -260,6 +275,6 @@ def test_through_the_emitted_module(case):
     assert_allclose(*drawn_by, rtol=1e-12)
     for table, truth, fit in zip(case.tables, case.truths, case.alone):
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
-        y = table.y.to_numpy() if case.kind.frame is ALONE else table
+        y = table if case.alone[0].equation.selector else table.y.to_numpy()
         found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights)
         assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)

@@ -36,7 +36,8 @@ def _answer(problem: Problem, fit: Outcome, query: Query, args: Sequence[Varied]
 
     def draw(points: Floats, along: int = 0) -> Floats:
         places = [arg.value for arg in args] if query.kind == "curve" else [0.0]
-        places += [low if low == high else math.nan for low, high in fit.extent[len(places) :]]
+        inputs = fit.extent[len(places) : len(problem.equation.variables)]
+        places += [low if low == high else math.nan for low, high in inputs]
         columns = [points if v == along else np.full(len(points), x) for v, x in enumerate(places)]
         columns += [np.full(len(points), number) for number in part]
         return moves_at(problem, fit, columns, len(points))

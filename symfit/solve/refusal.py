@@ -89,6 +89,12 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
         if equation.selector and side is equation.model:
             side = equation.parts[int(row.variables[len(equation.variables)][0])].curve
         term = _culprit(side, _values(problem, params, row))
+        if term.kind == "state":
+            raise SymfitError(
+                f"The states cannot be followed as far as {rows.place_of(row, 0)}: a rate is not "
+                "finite, or a state runs off to infinity. No start value that was tried avoids "
+                f"that. Check the initial values, or give {option('start')}."
+            )
         names = (*equation.columns, equation.response_name)
         column = next((i for i, name in enumerate(names) if name in term.names), 0)
         place = rows.place_of(row, column)

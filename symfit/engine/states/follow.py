@@ -14,7 +14,7 @@ from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, IN_PAIRS, Block
 from symfit.engine.states.control import set_scales
 from symfit.engine.states.lanes import as_lanes
-from symfit.engine.states.path import RESPONSES, TIME, Path
+from symfit.engine.states.path import RESPONSES, SWITCHES, TIME, Path
 from symfit.engine.states.stepping import begin_curve, draw_curve, resume_at, take_step
 from symfit.engine.states.system import chain, copy_rows, interpolate, write_formulas
 
@@ -51,7 +51,7 @@ def follow_rows(block: Block, p: Floats, count: int) -> None:
                 _resume_from_row(path, last_time)
             last_time, was_pulled = time, False
             _reach(path, time)
-        response = int(path.row_x[path.selector]) if path.selector >= 0 else 0
+        response = _response(path)
         _observe(path, response)
         lines[parameters * BLOCK + i] = row[0]
         for j in range(parameters):
@@ -102,6 +102,14 @@ def _load_row(block: Block, path: Path, i: int) -> bool:
         path.x[v] = path.row_x[v]
     path.is_begun &= not is_other
     return is_other
+
+
+@inlined
+def _response(path: Path) -> int:
+    """A module's caller may pass any number, which must not lead out of the path's memory."""
+    last = path.first_rows[SWITCHES] - path.first_rows[RESPONSES] - 1
+    number = path.row_x[path.selector] if path.selector >= 0 else 0.0
+    return int(min(number, last)) if number > 0.0 else 0
 
 
 @inlined

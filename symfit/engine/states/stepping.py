@@ -29,6 +29,9 @@ _SAFETY, _MOST_SHRINKING, _MOST_GROWING, _MOST_IMPLICIT_GROWING = 0.9, 0.1, 10.0
 # A first step, in time constants of the system; and its length where there is none.
 _FIRST_STEP, _ENDLESS = 0.25, 2.0**200
 _SHORTEST_SHARE = 4e-16  # of the time so far: a shorter step would not move it
+# Steps below this share of the time are closing in on something. It may be the end of a state that
+# is below the second share of its peak, and would be gone in so many more.
+_STUCK_SHARE, _EXTINCT_SHARE, _LAST_STEPS = 1e-10, 1e-8, 100.0
 # An explicit step of more time constants than the first figure is held back by a fast state that
 # has died away. An implicit step costs several, so it must be longer than the second figure.
 _HELD_BACK, _WORTH_IMPLICIT, _IMPLICIT_COST = 1.5, 6.0, 4
@@ -97,6 +100,23 @@ def _cross(path: Path) -> None:
 
 
 @inlined
+def _extinguish(path: Path) -> None:
+    """Under a rate such as -sqrt(y), a state ends at a moment that no step could get past."""
+    width, slopes, is_any = path.vectors * LANES, as_floats(stage(path, 0)), False
+    find_slopes(path, path.end, as_lanes(path.then), stage(path, 0))
+    for place in range(0, path.states * width, width):
+        value, slope = path.then[place], slopes[place]
+        is_ending = value * slope < 0.0 and abs(value) < _LAST_STEPS * path.next_length * abs(slope)
+        if is_ending and abs(value) < _EXTINCT_SHARE * path.peaks[place]:
+            is_any = True
+            for lane in range(place, place + width):
+                path.then[lane] = 0.0
+    if is_any:
+        resume_at(path, path.end)
+        path.next_length, path.is_at_switch = _STUCK_SHARE * path.end, path.switch_count > 0
+
+
+@inlined
 def _may_try(path: Path) -> bool:
     cost = _IMPLICIT_COST if path.is_stiff else 1
     path.allowance -= cost
@@ -124,6 +144,8 @@ def _choose_method(path: Path) -> None:
 @compiled
 def take_step(path: Path) -> None:
     """From `end` on, or set `is_lost`."""
+    if path.next_length < _STUCK_SHARE * path.end:
+        _extinguish(path)
     copy_rows(as_lanes(path.then), as_lanes(path.now), path.size)
     if path.is_at_switch:
         _cross(path)
