@@ -56,16 +56,17 @@ def check_no_underflow(rows: Rows, sse: float) -> None:
         raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
 
 
-def _values(problem: Problem, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+def _values(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> dict[str, Floats]:
     equation = problem.equation
     names = (*equation.columns, equation.response_name)
     values = dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
-    return dict(with_states(problem, values))
+    # A state may have the name of its column.
+    return values if side is equation.response else dict(with_states(problem, values))
 
 
 def _first_bad_row(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
     with np.errstate(all="ignore"):
-        is_bad = ~np.isfinite(evaluate(side, _values(problem, params, chunk)) + 0 * chunk.response)
+        is_bad = ~np.isfinite(evaluate(side, _values(problem, side, params, chunk)) + 0 * chunk.response)
     return chunk.take([is_bad.argmax()]) if is_bad.any() else None
 
 
@@ -88,7 +89,7 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
             continue
         if equation.selector and side is equation.model:
             side = equation.parts[int(row.variables[len(equation.variables)][0])].curve
-        term = _culprit(side, _values(problem, params, row))
+        term = _culprit(side, _values(problem, side, params, row))
         if term.kind == "state":
             raise SymfitError(
                 f"The states cannot be followed as far as {rows.place_of(row, 0)}: a rate is not "
