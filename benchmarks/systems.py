@@ -201,6 +201,51 @@ FAMILIES = {
         "dD/dt = a4*C*(1 - D) - d4*D; A(0) = 0; B(0) = 0; C(0) = 0; D(0) = 0; out = s*D",
         "A out", _even(60, 40), "a1=1/ e=.15/ d1=.3/ a2=.8/ d2=.2/ a3=.5/ d3=.4/ a4=1/ d4=.15/ s=300", 0.3, 0.02,
     ),
+    "Goodwin, one state seen": Family(
+        "dM/dt = a/(1 + R**n) - b*M; dP/dt = c*(M - P); dR/dt = e*(P - R); M(0) = M0; P(0) = 1; R(0) = 1.2",
+        "M", _even(120, 80), "a=1/ b=.2/ c=.25/ e=.15/ n=14 M0=.3", 0.1, 0.05,
+    ),
+    "food chain": Family(
+        "dU/dt = r*U*(1 - U/K) - a*U*V/(h + U); dV/dt = a*U*V/(h + U) - d*V - b*V*W/(g + V); "
+        "dW/dt = b*V*W/(g + V) - m*W; U(0) = 0.8; V(0) = 0.2; W(0) = 8", "U V W", _even(200, 150),
+        "r=1/ K=1 a=1.67/ h=.33 d=.4/ b=.05/ g=.5 m=.01/", 0.05, 0.05,
+    ),
+    "Duffing": Family(
+        "du/dt = v; dv/dt = -c*v - a*u - b*u**3 + F*cos(1.2*t); u(0) = u0; v(0) = v0", "u", _even(40, 150),
+        "c=.3 a=-1 b=1 F=.3 u0=1 v0=-.2", 0.1, 0.05,
+    ),
+    "bursting neuron": Family(
+        "dV/dt = W - a*V**3 + b*V**2 - Z + J; dW/dt = 1 - d*V**2 - W; dZ/dt = r*(4*(V + 1.6) - Z); "
+        "V(0) = -1; W(0) = -5; Z(0) = 2", "V", _even(100, 400), "a=1 b=3 J=3 d=5 r=.006", 0.03, 0.1,
+    ),
+    "seasonal epidemic": Family(
+        "dS/dt = w*(1 - S - I) - b*(1 + e*cos(f*t + ph))*S*I; dI/dt = b*(1 + e*cos(f*t + ph))*S*I - g*I; "
+        "S(0) = S0; I(0) = 0.01; cases = N*I", "cases", _even(200, 100),
+        "w=.02/ b=1/ e=.2 f=.12/ ph=1 g=.5/ S0=.6 N=5e4", 0.1,
+    ),
+    "target-mediated drug, stiff": Family(
+        "dL/dt = -ke*L - kon*L*R + koff*P; dR/dt = kin - kout*R - kon*L*R + koff*P; "
+        "dP/dt = kon*L*R - (koff + kp)*P; L(0) = 100; R(0) = kin/kout; P(0) = 0; lL = log(L); total = R + P",
+        "lL total", np.geomspace(0.01, 150, 40), "ke=.05/ kon=5/ koff=.5/ kin=.5/ kout=.2/ kp=.04/", 0.3, 0.02,
+    ),
+    "immune response": Family(
+        "dN/dt = -mN*N - dNE*N*P; dE/dt = dNE*N*P + rE*P*E - mE*E**2 - dEL*E; "
+        "dL/dt = dEL*E - mLL*L**2 - mLE*E*L - dLM*L; dM/dt = dLM*L; "
+        "dP/dt = rP*P**2 - mPE*E*P - mPL*L*P - mP*P; N(0) = 8090; E(0) = 0; L(0) = 0; M(0) = 0; P(0) = 1",
+        "N E L M", np.linspace(2, 28, 20),
+        "mN=.74/ dNE=.012/ rE=.5/ mE=3.9e-5/ dEL=.52/ mLL=8e-6/ mLE=1e-6/ dLM=.023/ rP=.126/ mPE=1e-6/ "
+        "mPL=3.6e-5/ mP=.005/", 0.02, 0.03,
+    ),
+    "calcium waves": Family(
+        "dZ/dt = v0 - Vm*Z**2/(K2**2 + Z**2) + V3*W**2/(KR**2 + W**2)*Z**4/(KA**4 + Z**4) + kf*W - k*Z; "
+        "dW/dt = Vm*Z**2/(K2**2 + Z**2) - V3*W**2/(KR**2 + W**2)*Z**4/(KA**4 + Z**4) - kf*W; "
+        "Z(0) = 0.2; W(0) = 1.5", "Z W", _even(4, 160),
+        "v0=3.4/ Vm=65/ K2=1 V3=500/ KR=2 KA=.9 kf=1/ k=10/", 0.03, 0.05,
+    ),
+    "thermostat": Family(
+        "dH/dt = where(T < s, q, 0) - a*H; dT/dt = a*H - b*(T - 10); H(0) = 0; T(0) = 12", "T",
+        _even(30, 120), "s=20 q=6/ a=.8/ b=.3/", 0.1, 0.05,
+    ),
 }  # fmt: skip
 
 

@@ -1,6 +1,8 @@
 """How rates and initial values are read, bound to a table, shown, and refused."""
 
+import ast
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from ode_helpers import KINETICS, ORAL, kinetics, subjects
 
 import symfit
 from symfit import Model, SymfitError
+from symfit.formula.functions import FUNCTIONS
 from symfit.formula.system import MAX_STATES
 
 DECAY = "dA/dt = -k*A; A(0) = a"
@@ -120,3 +123,18 @@ def test_the_command_draws_hidden_states_in_the_terminal(command):
     text = "dG/dt = -k1*G; dB/dt = k1*G - k2*B; G(0) = 100; B(0) = 0"
     ran = command(text, "examples/kinetics.csv", "--plot", "-", "--states")
     assert ran.status == 0 and "G (state) against t" in ran.out
+
+
+def test_no_name_of_a_module_stands_for_two_things():
+    """Not even beside the arithmetic of every function."""
+    calls = (
+        f"{name}({', '.join('A' * len(each.derivatives))})" for name, each in FUNCTIONS.items()
+    )
+    rate = " + ".join(call for call in calls if not call.startswith("where"))
+    body = ast.parse(
+        Model(f"dA/dt = where(t < 1, k, 0) + {rate}; A(0) = 1; dB/dt = A; B(0) = 0").source
+    ).body
+    names = [each.name for each in body if isinstance(each, ast.FunctionDef | ast.ClassDef)]
+    targets = (target for each in body if isinstance(each, ast.Assign) for target in each.targets)
+    names += [node.id for target in targets for node in ast.walk(target) if hasattr(node, "id")]
+    assert [name for name, count in Counter(names).items() if count > 1] == []

@@ -13,7 +13,7 @@ from symfit.formula.equation import Equation, unused_name
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
 from symfit.formula.responses import Response
-from symfit.formula.sensitivity import jumping, sensitivity_equations
+from symfit.formula.sensitivity import sensitivity_equations
 from symfit.formula.symbolic import Named, to_sympy
 from symfit.formula.tree import unparse
 
@@ -60,10 +60,10 @@ class _Explainer:
             name = f"(d{state}/d{parameter})"
             start = f"{name}({unparse(system.origin)}) = {self.text(initial)}"
             lines.append(f"d{name}/d{system.time} = {self.text(rate)}; {start}")
-        if jumps := jumping(equation):
+        if jumps := [name for name in equation.parameters if name in system.switched]:
             lines.append(
-                f"At a switch at time T, each derivative for {' or '.join(jumps)} "
-                "gains (rate before - rate after) times that of T."
+                f"At a switch, whose time depends on {' and '.join(jumps)}, each of these gains "
+                "the fall in its state's rate times the derivative of that time."
             )
         return lines
 

@@ -121,6 +121,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
     ] + [group for group in twins if private.issuperset(group)]
     kinks = [call for call in calls if call.text in ("abs", "sign", "min", "max")]
     corners = {n for node in nodes if node.kind == "test" or node in kinks for n in node.names}
+    corners |= equation.system.switched if equation.system else set()
     return Roles(
         components=tuple(components),
         terms=tuple(sums),

@@ -85,16 +85,6 @@ def sensitivity_equations(equation: Equation) -> Iterator[tuple[str, Symbol, Exp
             yield state.name, parameter, rate, initial
 
 
-def jumping(equation: Equation) -> list[str]:
-    """The parameters that move the moment at which a rate switches."""
-    system = equation.system
-    assert system is not None
-    nodes = {name: system.node(name) for name in system.names}
-    tests = (n for s in system.states for n in as_states(s.rate, nodes).walk() if n.kind == "test")
-    used = {name for test in tests if system.time in test.names for name in test.names}
-    return [name for name in equation.parameters if name in used]
-
-
 def differentiate_system(equation: Equation) -> SystemCalculus:
     """Call it inside `distribute(False)`."""
     system = equation.system

@@ -58,6 +58,13 @@ class System(NamedTuple):
                 found += [other for other in used if other not in found]
         return tuple(cause for cause in self.causes if cause in found or cause == self.time)
 
+    @property
+    def switched(self) -> set[str]:
+        """The names in the conditions that can change on the way, and so make a rate jump."""
+        moving = {self.time, *self.names}
+        tests = (node for state in self.states for node in state.rate.walk() if node.kind == "test")
+        return {name for test in tests if moving.intersection(test.names) for name in test.names}
+
     def node(self, name: str) -> Node:
         return Node("state", tuple(Node("name", text=each) for each in self.reaching(name)), name)
 

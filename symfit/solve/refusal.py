@@ -66,7 +66,9 @@ def _values(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> dict[
 
 def _first_bad_row(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
     with np.errstate(all="ignore"):
-        is_bad = ~np.isfinite(evaluate(side, _values(problem, side, params, chunk)) + 0 * chunk.response)
+        is_bad = ~np.isfinite(
+            evaluate(side, _values(problem, side, params, chunk)) + 0 * chunk.response
+        )
     return chunk.take([is_bad.argmax()]) if is_bad.any() else None
 
 

@@ -69,6 +69,7 @@ class Block(Record):
     can_fold: bool  # few enough sums for `fold_rows`
     is_loaded: bool  # it holds a whole curve, which the next pass need not load again
     care: int  # of the pass, which an integrator takes too
+    work: float  # as in the `Tallies`, for these rows
     code: int  # where symfit's runtime keeps the generated functions
     product_count: int
     products: Integers = room("int", "products")  # each sum's place in the Gram matrix
@@ -138,6 +139,7 @@ class Tallies(Record):
     fenced: float  # rows
     runs: float  # of three outliers in a row, on one side
     squares: float  # of the residuals as they are
+    work: float  # of an integrator, in steps times vectors
 
 
 SURVEY_SUMS, TALLY_SUMS = len(Survey.kinds) - 1, len(Tallies.kinds)

@@ -123,6 +123,7 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
             block.data[block.variables] = fence_in(block, length, request)
         fill_lines(block, request.point, length)
         block.data[block.variables] = response
+    tallies.work += block.work
     if not block.is_centred:
         for term in range(terms):
             line, unit = after(block.lines, term * BLOCK), request.units[term]

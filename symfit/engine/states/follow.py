@@ -24,6 +24,7 @@ path_at = record_at(Path)
 _EARLY = 256.0
 # A pull that may not change a state's sign leaves at least this share of it.
 _LEFT_BY_PULL = 0.3
+_ROW_WORK = 0.2  # what a row costs for each of its vectors, beside a step
 
 
 @compiled
@@ -40,6 +41,7 @@ def follow_rows(block: Block, p: Floats, count: int) -> None:
         path.is_begun = path.was_spent = False
         set_scales(path)
     _sort_rows(block, path, count)
+    path.work = count * (path.vectors + 1) * _ROW_WORK
     last_time, was_pulled, row = math.nan, False, path.one_row
     for place in range(count):
         i = path.order[place]
@@ -60,6 +62,7 @@ def follow_rows(block: Block, p: Floats, count: int) -> None:
             was_pulled |= _pull(path, response, block.data[block.variables][i])
     if was_pulled:
         _resume_from_row(path, last_time)
+    block.work = path.work
 
 
 @compiled

@@ -75,7 +75,8 @@ class Path(Record):
     is_fine: bool  # the pass asks for more digits
     code: int  # as in a `Block`
     listener: int  # unless 0, a function to call now and then. It returns whether to stop
-    unheard: int  # work since then
+    unheard: float  # work since then
+    work: float  # in this block
     is_stopped: bool
     # Times are measured from the origin. The last step is a polynomial from `start` to `end`.
     start: float

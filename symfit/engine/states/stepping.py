@@ -35,6 +35,7 @@ _STUCK_SHARE, _EXTINCT_SHARE, _LAST_STEPS = 1e-10, 1e-8, 100.0
 # An explicit step of more time constants than the first figure is held back by a fast state that
 # has died away. An implicit step costs several, so it must be longer than the second figure.
 _HELD_BACK, _WORTH_IMPLICIT, _IMPLICIT_COST = 1.5, 6.0, 4
+_SOLVING = 0.2  # and so many more for each state
 # The method changes after so many steps that speak for it. Each return doubles the first number.
 _STIFF_STEPS, _MILD_STEPS = 12, 10
 # Steps times vectors between two calls of the listener: about a hundredth of a second.
@@ -120,7 +121,8 @@ def _extinguish(path: Path) -> None:
 def _may_try(path: Path) -> bool:
     cost = _IMPLICIT_COST if path.is_stiff else 1
     path.allowance -= cost
-    path.unheard += (path.size + STEP_OVERHEAD) * (cost + path.states if path.is_stiff else 1)
+    work = (path.size + STEP_OVERHEAD) * (cost + _SOLVING * path.states if path.is_stiff else 1.0)
+    path.work, path.unheard = path.work + work, path.unheard + work
     if path.unheard > _WORK_UNHEARD and path.listener and not path.is_stopped:
         path.unheard, path.is_stopped = 0, call_listener(path.listener) != 0
     path.was_spent |= path.allowance < 0

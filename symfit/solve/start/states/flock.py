@@ -14,6 +14,8 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import tasks
+from symfit.engine.core.state import Tallies
+from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 
@@ -22,6 +24,9 @@ _FIRST_DAMPING, _EASING, _STIFFENING = 0.03, 0.15, 8.0
 _LONGEST_STEP = 2.0  # in any one logarithm
 # A run rests once its step promises less than this share of the error.
 _LEAST_PROMISE = 2e-4
+# A step of the solver takes about so many passes, and a call from here as long as so much work.
+_PASSES_A_STEP, _CALL = 1.5, 3000.0
+_WORK = list(Tallies.kinds).index("work")
 
 
 class Flock(NamedTuple):
@@ -40,17 +45,30 @@ class Flock(NamedTuple):
         )
 
 
-class Course:
-    """Some rows under one way of integrating. It counts the curves that it has drawn."""
+class Budget:
+    """Counts the integrator's work, which unlike the time is the same in every run."""
 
-    def __init__(self, problem: Problem, chunk: Chunk, spent: list[float]) -> None:
-        self.problem, self.chunk, self.spent = problem, chunk, spent
+    def __init__(self, failure: float) -> None:
+        self.spent, self.failure = 0.0, failure  # what a curve is charged that leaves no count
+
+    def charge(self, fits: Outcome) -> None:
+        work = np.nan_to_num(
+            fits.tallies[:, _WORK] * (1 + _PASSES_A_STEP * fits.steps), nan=self.failure
+        )
+        self.spent += work.sum() + _CALL
+
+
+class Course:
+    """Some rows under one way of integrating."""
+
+    def __init__(self, problem: Problem, chunk: Chunk, budget: Budget) -> None:
+        self.problem, self.chunk, self.budget = problem, chunk, budget
         self.held, self.free = problem.holding(np.ones_like(problem.fixed)), ~problem.fixed
 
     def measure(self, params: Floats) -> tuple[Floats, Floats]:
         """Each one's error, or infinity; and the products of its derivatives and residuals."""
         fits = solve_each(self.held, self.chunk, params, ONE_STEP, tasks.PART)
-        self.spent[0] += len(params)
+        self.budget.charge(fits)
         return np.where(np.isfinite(fits.swept).all(axis=(1, 2)), fits.sse, np.inf), fits.swept
 
     def _propose(self, flock: Flock, gram: Floats, damping: Floats) -> tuple[Floats, Floats]:

@@ -18,14 +18,16 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.engine import tasks
 from symfit.engine.calls import Effort
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
+from symfit.engine.states.path import LANES, STEP_OVERHEAD
 from symfit.noise import choose_noise
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.responses import rows_by_part
-from symfit.solve.start.states.flock import Course, Flock
+from symfit.solve.start.states.flock import Budget, Course, Flock
 from symfit.solve.start.states.sizes import StateDrawer
 from symfit.solve.states import flow_of, with_flow
 
@@ -35,7 +37,7 @@ from symfit.solve.states import flow_of, with_flow
 # many, and so many more for each time. Then the tolerance at which minima are compared.
 _ROUGH, _ROUGH_DEPTH, _ROUGH_STEPS, _STEPS_A_TIME, _FAIR = 1e-3, 1e-4, 400, 25, 1e-7
 # Rough runs see so many values of the inputs, and so many times in all, at most.
-_MOST_CURVES, _MOST_TIMES = 8, 160
+_MOST_CURVES, _MOST_TIMES = 8, 400
 # A round iterates so many runs and so many more for each parameter, out of so many times as many
 # draws. Each stage takes so many steps and keeps this share of its runs; the last takes more.
 _RUNS, _RUNS_A_PARAMETER, _DRAWS_A_RUN = 12, 2, 4
@@ -52,8 +54,13 @@ _DISTINCT, _KEPT = 1e-4, 8
 # Rounds with no progress that end the search: where so many rounds have found the same clean fit,
 # where they agree on a doubtful one, and otherwise.
 _AGREED, _PATIENCE_IF_AGREED, _AGREED_IN_DOUBT, _PATIENCE = 3, 10, 6, 40
-# It also ends after so many curves times rows and vectors, which takes about ten seconds.
-_BUDGET = 6e7
+_MUCH_LEFT = 0.1  # of the variation: with a pattern besides, no agreement counts
+# It also ends after so much work, which takes about ten seconds; and after the second share of that
+# one round's word is enough for a clean fit. A curve that fails is charged the third share of the
+# most that it could take. Runs are fewer where so many passes for each would use up the budget.
+_BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.6e8, 0.25, 0.3, 600
+# A switch in time has a minimum between each two rows, so those this many errors away are tried.
+_HOPS = np.array([-3.0, -1.5, -0.7, 0.7, 1.5, 3.0])
 
 
 class _Plan(NamedTuple):
@@ -111,9 +118,10 @@ class _Search:
             problem, tolerance=_FAIR, most_steps=8 * flow_of(self.rough).most_steps
         )
         self.can_pull = [len(links) == 1 for links in flow.response_links]
-        self.runs, self.spent = _RUNS + _RUNS_A_PARAMETER * problem.free_count, [0.0]
-        vectors = len(flow.depths) * (len(given) // 8 + 1)
-        self.cost = (moments + 30) * (vectors + 6) / 2
+        step = len(flow.depths) * (len(given) // LANES + 1) + STEP_OVERHEAD
+        self.budget = Budget(failure=_FAILED_SHARE * step * flow_of(self.rough).most_steps)
+        affordable = _BUDGET / (_ROUND_COST * step * (moments + _ROUGH_STEPS / 10))
+        self.runs = int(np.clip(affordable, _RUNS, _RUNS + _RUNS_A_PARAMETER * problem.free_count))
         self.minima: Outcome | None = None
         self.agreeing = 0  # rounds that have reached the lowest
 
@@ -141,7 +149,7 @@ class _Search:
             problem = with_flow(problem, pulls=pulls)
         if stretch < 1:
             chunk = chunk.take(self.times <= np.quantile(self.times, stretch, method="higher"))
-        return Course(problem, chunk, self.spent)
+        return Course(problem, chunk, self.budget)
 
     def draw(self, count: int, known: Floats, is_open: bool) -> Flock:
         problem, lower, upper = self.problem, self.problem.lower, self.problem.upper
@@ -196,8 +204,8 @@ class _Search:
 
     def pursue(self, starts: Floats) -> bool:
         """Run to the true minima; say whether one is clearly better than the best so far."""
-        found, old = solve_each(self.fair, self.chunk, starts, _PURSUE), self.minima
-        self.spent[0] += 5 * np.nansum(found.steps) * self.chunk.size / self.sample.size
+        found, old = solve_each(self.fair, self.chunk, starts, _PURSUE, tasks.PART), self.minima
+        self.budget.charge(found)
         if not len(found := found[np.isfinite(found.sse)]):
             return False
         noise = (EXACT + (10 * _FAIR) ** 2) * found.sst[0]
@@ -219,9 +227,11 @@ class _Search:
         if best.sse <= (10 * _FAIR) ** 2 * best.sst:
             return True
         is_clean = not (best.has_structure or best.is_flat)
-        if is_clean and best.is_sound and self.agreeing >= _AGREED:
+        is_dear = self.budget.spent > _DEAR * _BUDGET
+        if is_clean and best.is_sound and self.agreeing >= (1 if is_dear else _AGREED):
             return True
         is_agreed = self.agreeing >= (_AGREED if is_clean else _AGREED_IN_DOUBT)
+        is_agreed &= is_clean or bool(best.sse < _MUCH_LEFT * best.sst)
         return idle >= (_PATIENCE_IF_AGREED if is_agreed else _PATIENCE)
 
     def rounds(self) -> Iterator[Floats]:
@@ -230,13 +240,23 @@ class _Search:
         for plan in itertools.cycle(_PLANS):
             yield self.round(plan, self.problem.start)
 
+    def hops(self, fit: Outcome, j: int) -> Floats:
+        starts = np.tile(fit.params, (len(_HOPS), 1))
+        starts[:, j] += _HOPS * np.nan_to_num(fit.stderr[j])
+        return starts
+
     def run(self) -> Outcome | None:
         idle = 0
         for starts in self.rounds():
             idle = 0 if self.pursue(starts) else idle + 1
-            if self.is_done(idle) or self.spent[0] * self.cost > _BUDGET:
+            if self.is_done(idle) or self.budget.spent > _BUDGET:
                 break
-        return None if self.minima is None else self.minima[0]
+        if self.minima is None:
+            return None
+        for j in sorted(self.problem.roles.corners):
+            while not self.problem.fixed[j] and self.pursue(self.hops(self.minima[0], j)):
+                pass
+        return self.minima[0]
 
 
 def search_states(problem: Problem, chunk: Chunk, given: Floats) -> Outcome | None:

@@ -9,6 +9,7 @@ weights of the conditions at random, and solves for the rest by least squares.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from symfit.formula.equation import Equation
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.tree import Node, evaluate
 from symfit.solve.start.responses import rows_by_part
+from symfit.solve.start.scales import strong_frequencies
 
 # These are tuned choices. Spreads are standard deviations of natural logarithms.
 
@@ -31,7 +33,9 @@ _SPREADS = 0.3, 2.0
 # has a time of its own, anywhere from the first row to the last and this factor beyond.
 _QUICKEST, _OWN_TIME, _BEYOND = 1 / 50, 0.15, 5.0
 _EXPONENTS = 0.7, 5.0  # the range of a fitted power
-_MOST_RADIANS = 100.0  # of a wave, over the data's span
+# A wave turns so far at most over the data's span. So often it takes its frequency from among so many
+# of each response's strongest instead, and that condition counts this much.
+_MOST_RADIANS, _FROM_SPECTRUM, _PEAKS, _FREQUENCY = 100.0, 0.7, 3, 100.0
 
 
 def _size(values: Any) -> float:
@@ -48,6 +52,7 @@ class _Draw:
         self.values = {name: np.zeros(count) + value for name, value in known.items()}
         self.places = {name: j for j, name in enumerate(drawer.unknowns)}
         self.spread = self.rng.uniform(*_SPREADS, count)
+        self.is_in_wave = False
         self.conditions: list[Floats] = []
 
     def constant(self, logarithm: Any) -> Floats:
@@ -78,7 +83,7 @@ class _Draw:
             size[:, self.places[node.text]] = 1.0
             return size
         if node.kind == "name" and node.text == drawer.time:
-            return self.constant(self.between(_QUICKEST * drawer.span, drawer.span))
+            return self.elapsed()
         if not set(node.names) - set(drawer.inputs):
             return self.constant(_size(evaluate(node, drawer.inputs)))
         if node.kind in ("mul", "neg", "inv"):
@@ -90,18 +95,38 @@ class _Draw:
         if node.kind == "test" and node.text in ("&", "|"):
             return 0 * self.size(node.args[0]) * self.size(node.args[1])
         if node.kind in ("add", "test") and self.places_moment(node):
-            return self.constant(self.between(_QUICKEST * drawer.span, drawer.span))
+            return self.elapsed()
         if node.text == "where":
             self.size(node.args[0])
             return self.alike(node.args[1:])
         shape = FUNCTIONS[node.text].shape if node.kind == "call" else "plain"
         if shape == "plain" and "log" not in node.text:
             return self.alike(node.args) * {"sqrt": 1 / 2, "cbrt": 1 / 3}.get(node.text, 1)
-        turns = self.between(1.0, _MOST_RADIANS) if shape == "wave" else 0.0
-        argument = self.size(node.args[0])
-        if "log" not in node.text:
-            self.require(argument - self.constant(turns))
-        return 0 * argument
+        if shape == "wave" and drawer.time in node.names:
+            self.turn(node.args[0])
+        elif "log" not in node.text:
+            self.require(self.size(node.args[0]))
+        return self.constant(0.0)
+
+    def turn(self, angle: Node) -> None:
+        """A wave in time mostly gets a frequency that the data show."""
+        drawer, radians = self.drawer, self.between(1.0, _MOST_RADIANS)
+        if len(drawer.frequencies):
+            shown = np.log(self.rng.choice(drawer.frequencies, self.count) * drawer.span)
+            radians = np.where(self.rng.random(self.count) < _FROM_SPECTRUM, shown, radians)
+        self.is_in_wave = True
+        for term in angle.terms:
+            if drawer.time in term.names:
+                self.require(self.size(term) - self.constant(radians), _FREQUENCY)
+            elif term.names:
+                self.require(self.size(term))
+        self.is_in_wave = False
+
+    def elapsed(self) -> Floats:
+        span = self.drawer.span
+        return self.constant(
+            np.log(span) if self.is_in_wave else self.between(_QUICKEST * span, span)
+        )
 
     def alike(self, nodes: tuple[Node, ...]) -> Floats:
         sizes = [self.size(node) for node in nodes if node.names or evaluate(node, {}) != 0]
@@ -193,6 +218,7 @@ class StateDrawer:
         self.span, self.finest = float(gaps.sum()), float(np.quantile(gaps, 0.05, method="lower"))
         # Rows that spread over many decades of time are there to show many time scales.
         self.own_share = _OWN_TIME * max(np.log10(self.span / self.finest) / 2, 1.0)
+        self._series: list[tuple[Floats, Floats]] = []
         self.measured: list[tuple[Node, float]] = []
         self.firsts: dict[str, tuple[float, float]] = {}  # a first value, and how unsure it is
         for part, rows in zip(equation.parts, rows_by_part(equation, chunk)):
@@ -201,10 +227,15 @@ class StateDrawer:
                 base = {"log": np.e, "log10": 10.0, "log2": 2.0}[curve.text]
                 curve, values = curve.args[0], base**values
             if len(values):
+                self._series.append((times[rows], response[rows]))
                 self.measured.append((curve, _size(values)))
             if len(values) > 1 and curve.kind == "state":
                 error = abs(values[1] - values[0]) / 4 + abs(values[0]) / 20 + np.ptp(values) / 1e4
                 self.firsts[curve.text] = values[0], error
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        return np.concatenate([strong_frequencies(*each, _PEAKS) for each in self._series])
 
     def draw(self, count: int, known: Mapping[str, Any], *_: Any) -> Floats:
         """`count` sets of parameters: positive, unless they are known or the data say otherwise."""
