@@ -267,7 +267,8 @@ def generate(name: str, seed: int) -> Generated:
         truth[key] = float(value) * scale * float(np.exp(family.spread * rng.standard_normal()))
     responses, times = family.responses.split(), family.times * unit
     functions = plain(family.model, list(truth), responses)
-    curves = functions.solved(times, list(truth.values()))
+    method = "DOP853" if "where" in family.model else "LSODA"  # which can stall at a switch
+    curves = functions.solved(times, list(truth.values()), method=method)
     curves += family.noise * curves.std(axis=1, keepdims=True) * rng.standard_normal(curves.shape)
     return Generated(
         name, family.model, {"t": times} | dict(zip(responses, curves)), truth, functions

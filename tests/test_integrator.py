@@ -104,6 +104,18 @@ def test_a_switch_on_a_state():
     assert_solves(text, {"c": 2.0, "r": 1.3, "k": 0.2, "a": 7.0}, np.linspace(0, 12, 25), solution)
 
 
+def test_a_state_that_is_held_at_a_threshold_and_let_go():
+    """Elimination at a constant rate can take no more than comes in, until more does."""
+    text = "dC/dt = g*t - where(C > 0, r, 0); dE/dt = where(C > 0, r, 0); C(0) = a; E(0) = 0"
+    values, times = {"g": 0.3, "r": 2.0, "a": 1.5}, np.linspace(0, 12, 25)
+    level = (
+        "Piecewise((a - r*t + g*t**2/2, t < (r - sqrt(r**2 - 2*g*a))/g), (0, t < r/g), "
+        "(g*(t - r/g)**2/2, True))"
+    )
+    assert_solves(text, values, times, level)
+    assert_solves(text, values, times, f"a + g*t**2/2 - {level}", state=1)
+
+
 def test_a_kink_on_a_state():
     text = "dA/dt = -min(r, k*A); A(0) = a"
     solution = "Piecewise((a - r*t, t < a/r - 1/k), (r/k*exp(-k*(t - a/r) - 1), True))"

@@ -16,6 +16,7 @@ from symfit.engine.states.control import set_scales
 from symfit.engine.states.lanes import as_lanes
 from symfit.engine.states.path import RESPONSES, SWITCHES, TIME, Path
 from symfit.engine.states.stepping import begin_curve, draw_curve, resume_at, take_step
+from symfit.engine.states.switches import take_sides
 from symfit.engine.states.system import chain, copy_rows, interpolate, write_formulas
 
 path_at = record_at(Path)
@@ -183,5 +184,7 @@ def _pull(path: Path, response: int, measured: float) -> bool:
 @inlined
 def _resume_from_row(path: Path, time: float) -> None:
     copy_rows(as_lanes(path.at_row), as_lanes(path.then), path.size)
-    path.is_at_switch = path.switch_count > 0
+    path.end = time
+    take_sides(path)
+    path.is_at_switch = False
     resume_at(path, time)

@@ -31,7 +31,7 @@ ROUGHNESS_SHARE = 0.05
 _SENSITIVITY_SLACK = 50.0
 # A curve is given up after so many steps times vectors, about a tenth of a second; but a large
 # system gets the second figure's steps at least.
-_MOST_WORK, _LEAST_STEPS = 1_500_000, 5000
+_MOST_WORK, _LEAST_STEPS = 1_500_000, 20_000
 # What a step costs whatever its size, in vectors.
 STEP_OVERHEAD = 6
 
@@ -92,6 +92,8 @@ class Path(Record):
     was_spent: bool  # with these parameters, a curve has used up its allowance
     has_curve: bool  # the polynomial has been worked out
     is_at_switch: bool
+    sliding: int  # the switch along which a state is held, or -1
+    high_share: float  # the share of the time that it then spends on the positive side
     is_stiff: bool  # the next step is implicit
     was_implicit: bool  # the last one was
     doubts: int  # steps that spoke for the other method
@@ -117,6 +119,7 @@ class Path(Record):
     one_row: Floats = room("aligned", "width")
     now: Floats = room("aligned", "states", "width")  # at the start of the last step
     then: Floats = room("aligned", "states", "width")  # at its end
+    other: Floats = room("aligned", "states", "width")
     probe: Floats = room("aligned", "states", "width")
     at_row: Floats = room("aligned", "states", "width")
     peaks: Floats = room("aligned", "states", "width")

@@ -35,7 +35,8 @@ _STUCK_SHARE, _EXTINCT_SHARE, _LAST_STEPS = 1e-10, 1e-8, 100.0
 # An explicit step of more time constants than the first figure is held back by a fast state that
 # has died away. An implicit step costs several, so it must be longer than the second figure.
 _HELD_BACK, _WORTH_IMPLICIT, _IMPLICIT_COST = 1.5, 6.0, 4
-_SOLVING = 0.2  # and so many more for each state
+# It costs one more for every so many states. Finding and crossing a switch costs the second figure.
+_STATES_A_COST, _SWITCH_COST = 5, 6
 # The method changes after so many steps that speak for it. Each return doubles the first number.
 _STIFF_STEPS, _MILD_STEPS = 12, 10
 # Steps times vectors between two calls of the listener: about a hundredth of a second.
@@ -90,8 +91,19 @@ def draw_curve(path: Path) -> None:
 
 
 @inlined
+def _charge(path: Path, steps: int) -> None:
+    work = steps * (path.size + STEP_OVERHEAD)
+    path.allowance, path.work, path.unheard = (
+        path.allowance - steps,
+        path.work + work,
+        path.unheard + work,
+    )
+
+
+@inlined
 def _cross(path: Path) -> None:
     path.is_at_switch = False
+    _charge(path, _SWITCH_COST)
     has_jumped = cross_switches(path)
     copy_rows(as_lanes(path.now), as_lanes(path.then), path.size)
     resume_at(path, path.end)
@@ -119,10 +131,7 @@ def _extinguish(path: Path) -> None:
 
 @inlined
 def _may_try(path: Path) -> bool:
-    cost = _IMPLICIT_COST if path.is_stiff else 1
-    path.allowance -= cost
-    work = (path.size + STEP_OVERHEAD) * (cost + _SOLVING * path.states if path.is_stiff else 1.0)
-    path.work, path.unheard = path.work + work, path.unheard + work
+    _charge(path, _IMPLICIT_COST + path.states // _STATES_A_COST if path.is_stiff else 1)
     if path.unheard > _WORK_UNHEARD and path.listener and not path.is_stopped:
         path.unheard, path.is_stopped = 0, call_listener(path.listener) != 0
     path.was_spent |= path.allowance < 0
@@ -154,7 +163,7 @@ def take_step(path: Path) -> None:
     copy_rows(stage(path, LAST_STAGE), stage(path, 0), path.size)
     note_sizes(path)
     length, most = path.next_length, _MOST_IMPLICIT_GROWING if path.is_stiff else _MOST_GROWING
-    while length > _SHORTEST_SHARE * path.end and _may_try(path):
+    while length > _SHORTEST_SHARE * path.end and not path.is_lost and _may_try(path):
         wanted, beyond = length, math.nan
         if path.timed_count:
             length, beyond = next_timed_switch(path, length)

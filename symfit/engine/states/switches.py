@@ -19,6 +19,7 @@ from symfit.engine.states.system import chain, find_slopes, interpolate, stage, 
 _MOST_HALVINGS = 64
 # A state may cross a threshold and return within a step, which is therefore looked at so often.
 _LOOKS_A_STEP = 8
+_SPARE_STAGE = 1  # no longer needed once a step has its polynomial
 
 
 @compiled
@@ -42,6 +43,7 @@ def _time_slope(path: Path, switch: int) -> float:
 @compiled
 def take_sides(path: Path) -> None:
     """At the start of a curve. One switch may lie inside another, so this is repeated."""
+    path.sliding = -1
     for _ in range(path.switch_count):
         _write_switches(path, path.end, as_lanes(path.then))
         for switch in range(path.switch_count):
@@ -57,9 +59,34 @@ def _has_switched(path: Path, time: float, is_timed: bool) -> bool:
     _write_switches(path, time, rows)
     first, last = (0, path.timed_count) if is_timed else (path.timed_count, path.switch_count)
     for switch in range(first, last):
-        if _side(path, switch) != path.x[path.variables + switch]:
+        if _side(path, switch) != path.x[path.variables + switch] and switch != path.sliding:
             return True
-    return False
+    return not is_timed and _is_let_go(path, time, rows)
+
+
+@compiled
+def _is_let_go(path: Path, time: float, rows: Lanes) -> bool:
+    if path.sliding < 0:
+        return False
+    find_slopes(path, time, rows, stage(path, _SPARE_STAGE))
+    return not 0.0 < path.high_share < 1.0
+
+
+@inlined
+def _speed(path: Path, switch: int, slopes: Lanes) -> float:
+    """How fast a switch's formula changes."""
+    row, speed = path.first_rows[SWITCHES] + switch, _time_slope(path, switch)
+    for link in range(path.first_links[row], path.first_links[row + 1]):
+        speed += path.jacobian[link] * as_floats(slopes)[path.links[link] * path.vectors * LANES]
+    return speed
+
+
+@inlined
+def _can_slide(path: Path, switch: int) -> bool:
+    """Only one state at a time, at a threshold that stays where it is."""
+    row = path.first_rows[SWITCHES] + switch
+    has_one_state = path.first_links[row + 1] - path.first_links[row] == 1
+    return has_one_state and _time_slope(path, switch) == 0.0 and path.sliding < 0
 
 
 @compiled
@@ -107,15 +134,18 @@ def cross_switches(path: Path) -> bool:
     vectors, width, delays = path.vectors, path.vectors * LANES, as_lanes(path.one_row)
     for switch in range(path.switch_count):
         _write_switches(path, path.end, now)
-        if _side(path, switch) == path.x[path.variables + switch]:
+        if _side(path, switch) == path.x[path.variables + switch] or switch == path.sliding:
             continue
         row = path.first_rows[SWITCHES] + switch
         find_slopes(path, path.end, now, old)
         path.x[path.variables + switch] = _side(path, switch)
         find_slopes(path, path.end, now, new)
-        speed = _time_slope(path, switch)
-        for link in range(path.first_links[row], path.first_links[row + 1]):
-            speed += path.jacobian[link] * as_floats(old)[path.links[link] * width]
+        speed = _speed(path, switch, old)
+        if speed * _speed(path, switch, new) < 0.0:  # it would switch back at once, and for ever
+            path.is_lost |= not _can_slide(path, switch)
+            if not path.is_lost:
+                path.sliding, path.x[path.variables + switch] = switch, 0.0
+                find_slopes(path, path.end, now, new)
         chain(path, row, 1, now, delays)
         path.one_row[0] = 0.0
         for state in range(path.states):
@@ -124,4 +154,6 @@ def cross_switches(path: Path) -> bool:
             if change != 0.0 and speed != 0.0:
                 for v in range(vectors):
                     after(now, state * vectors)[v] += (change / speed) * delays[v]
+    if _is_let_go(path, path.end, now):
+        path.x[path.variables + path.sliding], path.sliding = path.high_share, -1
     return has_jumped

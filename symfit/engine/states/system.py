@@ -13,7 +13,7 @@ from symfit.engine.core.machine import after, as_floats
 from symfit.engine.core.record import Floats
 from symfit.engine.states.lanes import all_lanes, as_lanes
 from symfit.engine.states.linked import call_generated
-from symfit.engine.states.path import CURVE_TERMS, LANES, RATES, TIME, Lanes, Path
+from symfit.engine.states.path import CURVE_TERMS, LANES, RATES, SWITCHES, TIME, Lanes, Path
 
 
 @inlined
@@ -53,6 +53,34 @@ def find_slopes(path: Path, time: float, rows: Lanes, out: Lanes) -> None:
     path.x[TIME] = path.origin + time
     write_formulas(path, RATES, path.x, rows)
     _chain(path, path.states, path.states, rows, out)
+    if path.sliding >= 0:
+        _slide(path, rows, out)
+
+
+@compiled
+def _slide(path: Path, rows: Lanes, out: Lanes) -> None:
+    """Where the rates on both sides push a state back to a threshold, it stays there, and the
+    rates are the mixture that keeps it so (Filippov, 1988). `out` holds the negative side's."""
+    vectors, width, other = path.vectors, path.vectors * LANES, as_lanes(path.other)
+    path.x[path.variables + path.sliding] = 1.0
+    write_formulas(path, RATES, path.x, rows)
+    chain(path, path.states, path.states, rows, other)
+    path.x[path.variables + path.sliding] = 0.0
+    held = path.links[path.first_links[path.first_rows[SWITCHES] + path.sliding]]
+    low, high = as_floats(out)[held * width], path.other[held * width]
+    path.high_share = share = low / (low - high)
+    if not 0.0 < share < 1.0:  # one side has let go: the one that pushes less
+        path.high_share = 1.0 if abs(high) < abs(low) else 0.0
+        copy_rows(other if path.high_share else out, out, path.size)
+        return
+    for v in range(vectors - 1, -1, -1):  # the values, in the first vector, are changed last
+        moves = (low * other[held * vectors + v] - high * out[held * vectors + v]) / (
+            low - high
+        ) ** 2
+        for state in range(path.states):
+            i, gap = state * vectors + v, path.other[state * width] - as_floats(out)[state * width]
+            out[i] += share * (other[i] - out[i]) + gap * moves * as_lanes(path.no_value)[v]
+        out[held * vectors + v] = 0.0
 
 
 @compiled
