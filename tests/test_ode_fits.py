@@ -52,6 +52,7 @@ def test_generated_systems_need_no_start(name):
         {"pooled": True},
         {"sigma": {"A": 1.0, "B": 2.0}},
         {"robust": "huber"},
+        {"weights": "1/(fit + 5)"},
         {"bounds": {"k2": (0.06, 1)}},
         {"fix": {"A0": 99}},
         {"start": {"k1": 30}},
@@ -66,6 +67,20 @@ def test_as_the_closed_form(options):
     plain = {key: value for key, value in options.items() if key != "start"}
     expected = symfit.fit(SOLVED_KINETICS, data, **plain)
     assert_same_fit(symfit.fit(KINETICS, data, **options), expected)
+
+
+@pytest.mark.parametrize("noise", ["poisson", "relative", "binomial"])
+def test_named_noises(noise):
+    rng, t = np.random.default_rng(0), np.linspace(0.5, 20, 30)
+    share, options = 0.3 / 0.25 * (np.exp(-0.05 * t) - np.exp(-0.3 * t)), {"noise": noise}
+    data = {"t": t, "n": np.full(30, 200.0), "B": rng.binomial(200, share).astype(float)}
+    options |= {"trials": "n"} if noise == "binomial" else {}
+    expected = symfit.fit(
+        SOLVED_KINETICS.split("; ")[1], data, start={"k1": 1, "k2": 0.1}, **options
+    )
+    fit = symfit.fit(KINETICS, data, **options)
+    assert_same_fit(fit, expected)
+    assert fit.deviance == pytest.approx(expected.deviance, rel=1e-7)
 
 
 @pytest.mark.parametrize("noise", [1e-5, 1e-7])

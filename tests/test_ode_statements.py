@@ -112,7 +112,14 @@ def test_the_explanation_and_the_source_show_the_sensitivity_equations():
 
 
 @pytest.mark.parametrize(
-    "words", [["--method", "gd", "--pooled"], ["--excel"], ["--emit", "never.c"], ["--states"]]
+    "words",
+    [
+        ["--method", "gd", "--pooled"],
+        ["--excel"],
+        ["--emit", "never.c"],
+        ["--states"],
+        ["--sigma-x", "0.1", "--sigma", "1.0"],
+    ],
 )
 def test_what_does_not_suit_states_is_refused(command, words):
     ran = command(KINETICS, "examples/kinetics.csv", *words)

@@ -15,12 +15,13 @@ from typing import NamedTuple
 from symfit.codegen.blueprint import Blueprint
 from symfit.codegen.cache import PACKAGE
 from symfit.codegen.wrapping import WIDTH
+from symfit.engine.core.state import UNWEIGHTED
 from symfit.noise import EQUAL, Noise
 
 # The files of the solver, each after those that it needs while it loads.
 _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
-    *("parts", "products", "sample", "shape", "pairs", "machine", "rows"),
+    *("scoring", "edge", "parts", "products", "sample", "shape", "pairs", "machine", "rows"),
 )
 _INTEGRATOR = (
     *("path", "lanes", "follow", "stepping", "system", "control", "switches", "tableau"),
@@ -31,9 +32,10 @@ _RULE = "# " + "=" * (WIDTH - 2)
 _IMPORT = re.compile(r"^(?:from (\S+) )?import (\(.*?\)|[^\n]*)\n", re.MULTILINE | re.DOTALL)
 # What the generated functions use of the solver, where symfit compiles them by themselves.
 _LINKS = """
+from symfit.engine.core.machine import local_floats
 from symfit.engine.core.pairs import fma, pair
 from symfit.engine.core.rows import expect_wide_loop, keep_pair, keep_sums
-from symfit.engine.core.state import BLOCK
+from symfit.engine.core.state import BLOCK, LONG_BLOCK
 from symfit.engine.core.machine import after
 from symfit.engine.linked import follow_rows
 """
@@ -83,7 +85,7 @@ def _settings(settings: Settings, is_centred: bool) -> str:
         _block("BOUNDS = {", bounds, "}"),
         "# A robust loss, its bend in standard deviations, and its bend if that was given.",
         f"LOSS = {loss}",
-        f"IS_WEIGHTED = {noise.column is not None}",
+        f"IS_WEIGHTED = {noise.weighting != UNWEIGHTED}",
         f"LEVELS = {settings.levels}  # of noise to estimate: one in all, or one for each response",
         "# For a variable that held dates: the moment from which it counts, and in what unit.",
         _block("ORIGINS = {", origins, "}"),

@@ -37,6 +37,7 @@ def _flow(equation: Equation, system: SystemCalculus) -> Flow:
         return can_turn or any(state in response.by_state for response in system.responses)
 
     return Flow(
+        variables=len(equation.columns),
         origin=equation.system.start,
         drivers=[equation.variables.index(name) for name in equation.inputs],
         selector=-1 if equation.selector is None else len(equation.variables),
@@ -62,7 +63,7 @@ class SystemWriter:
             code.add_variable(symbol, fresh(symbol.name))
 
     def shaped(self, shape: Shape) -> Shape:
-        floats = path_floats(self.flow, shape.variables, shape.terms)
+        floats = path_floats(self.flow, shape.terms)
         return shape._replace(
             flow=self.flow, path_floats=floats, roughness=ROUGHNESS_SHARE * TOLERANCE
         )

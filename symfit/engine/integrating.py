@@ -52,7 +52,7 @@ class IntegratingEngine(Engine):
 
     def equip(self, worker: tasks.Worker) -> Any:
         shape, entry = self.shape, self._entry
-        listener = _Listener(lay_path(self.flow, shape.variables, shape.terms, worker.block.path))
+        listener = _Listener(lay_path(self.flow, shape.terms, worker.block.path))
 
         def enter(result: Any, failure: Any, task: int, place: int, who: int) -> None:
             listener.path.listener = 0 if who == tasks.HELPER else listener.address

@@ -34,15 +34,6 @@ class Inversion(NamedTuple):
     prediction: Interval  # if the value is one new measurement
 
 
-def _is_one_course(fit: Fitted) -> bool:
-    """Whether it is a system whose other variables are constant, as a subject's dose is."""
-    return bool(fit.equation.system) and not (np.ptp(fit.extent[1:], axis=1) > 0).any()
-
-
-def _along(fit: Fitted, x: Floats) -> list[Floats]:
-    return [x, *(np.full(np.shape(x), low) for low, _ in fit.extent[1:])]
-
-
 def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Floats:
     """How far from each root the band holds the value, on the side of the sign of `span`."""
     paths = roots[:, None] + span * _PATH
@@ -54,9 +45,20 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
     return ends
 
 
+def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
+    """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
+    if fit.equation.system:  # whose inputs may be constant, as a subject's dose is
+        inputs = fit.extent[1 : len(fit.equation.variables)]
+        return [low for low, high in inputs if not low < high], value
+    return ([value], 0.0) if fit.equation.is_implicit else ([], value)
+
+
 def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
+    held, value = _sides(fit, value)
+
     def edges(x: Floats) -> Any:
-        return getattr(fit.bands(_along(fit, x), level), band)
+        arrays = np.broadcast_arrays(x, *held)
+        return getattr(fit.bands(list(arrays), level, None, fit.equation.variables[0]), band)
 
     def is_inside(x: Floats) -> Any:
         low, high = edges(x)
@@ -86,19 +88,24 @@ def place_of(equation: Equation, response: str | None) -> int:
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    if len(fit.equation.variables) != 1 and not _is_one_course(fit):
-        but = ", or inputs that have one value" if fit.equation.system else ""
-        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable{but}.")
+    (held, goal), variables = _sides(fit, value), fit.equation.variables
+    if len(variables) != 1 + len(held):
+        wanted = (
+            "an implicit curve of two variables" if held else "a formula with exactly one variable"
+        )
+        wanted = "inputs that have one value each" if fit.equation.system else wanted
+        raise SymfitError(f"{_INVERT} needs {wanted}.")
     if fit.status == "failed":
         return []
 
     def draw(x: Floats) -> Floats:
-        return fit.curve(_along(fit, x))[0]
+        return fit.curve([x, *held])[0]
 
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve: Any = Curve(model, fit.equation.variables[0], fit.params)
-    curve = SampledCurve(draw) if fit.equation.system else curve
-    roots = find_roots(curve, draw, value, *fit.extent[0])
+    curve: Any = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
+    roots = find_roots(
+        SampledCurve(draw) if fit.equation.system else curve, draw, goal, *fit.extent[0]
+    )
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -16,8 +16,10 @@ from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
+from symfit.inference.distance import nearest_points
+from symfit.inference import likelihood
 from symfit.inference.fitted import Fitted
-from symfit.noise import EQUAL, WEIGHTS
+from symfit.noise import EQUAL, POOLED_WEIGHTS
 from symfit.solve.passes import UncleanData
 from symfit.solve.single import fit_rows
 
@@ -27,7 +29,6 @@ _SAME_ROWS = 1e-8
 # the curve's own squares, which is some fifty roundings of each value.
 _ROUNDING = 1e-28
 _INTEGRATION = 1e-15  # the same, where either curve is integrated
-_POOLED_WEIGHTS = replace(WEIGHTS, is_pooled=True)
 
 
 class Criteria(NamedTuple):
@@ -42,6 +43,41 @@ class FTest(NamedTuple):
     f: float
     df: tuple[int, int]
     p: float  # small where the fuller formula is worth its extra parameters
+
+    @property
+    def named(self) -> str:
+        return f"F{self.df}"
+
+    @property
+    def statistic(self) -> float:
+        return self.f
+
+
+class RatioTest(NamedTuple):
+    """By the likelihood ratio, where the noise has no level to estimate."""
+
+    simple: str
+    full: str
+    chi2: float  # the fall in the deviance
+    f: float  # that for each extra parameter: F with no limit to the second degrees of freedom
+    df: tuple[int, float]
+    p: float
+
+    @property
+    def named(self) -> str:
+        return f"χ²({self.df[0]})"
+
+    @property
+    def statistic(self) -> float:
+        return self.chi2
+
+
+def _refuse_fixed_point(fit: Fitted) -> None:
+    if fit.noise.likelihood and not fit.noise.name:
+        raise SymfitError(
+            f"With {option(str(fit.noise.column))} of the fitted value, a fit minimises no "
+            f"likelihood, and so has no AIC or BIC to rank by. Use {option('noise')}, or columns."
+        )
 
 
 def _noise_levels(fit: Fitted) -> int:
@@ -60,7 +96,11 @@ def criteria(fit: Fitted) -> Criteria:
             f"A robust fit has no likelihood, and so no AIC or BIC. Leave out {option('robust')}."
         )
     n, count = fit.n, fit.n - fit.dof + _noise_levels(fit)
-    deviance = fit.noise.misfit(float(fit.outcome.objective), float(fit.outcome.sst), n)
+    _refuse_fixed_point(fit)
+    if fit.noise.name:
+        deviance = likelihood.misfit(fit)
+    else:
+        deviance = fit.noise.misfit(float(fit.outcome.objective), float(fit.outcome.sst), n)
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))
@@ -74,6 +114,8 @@ def _scales(fit: Fitted) -> list[str]:
 
 def _variations(fit: Fitted) -> Floats:
     """Of each part about its mean, whatever the order of the statements."""
+    if fit.noise.name:  # whose weights differ between fits
+        return np.array([fit.saturated])
     if not fit.equation.selector:
         return np.array([fit.outcome.sst])
     return fit.outcome.by_part(SUM_SQUARED)[np.argsort(_scales(fit))]
@@ -83,6 +125,11 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
     first = fits[0]
     for fit in fits:
         fit.refuse_if_joint("likelihood")
+        if fit.equation.is_implicit != first.equation.is_implicit:
+            raise SymfitError(
+                "Cannot rank an implicit curve against a formula for a response. "
+                "Write each of them as 0 = …."
+            )
         ours, theirs = (" and ".join(sorted(_scales(each))) for each in (first, fit))
         if ours != theirs:
             sides = "sides" if fit.equation.selector or first.equation.selector else "side"
@@ -94,6 +141,7 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
             raise SymfitError(
                 f"Robust fits have no likelihood to rank by. Leave out {option('robust')}."
             )
+        _refuse_fixed_point(fit)
         is_same = fit.n == first.n and fit.noise.assumption == first.noise.assumption
         if not (is_same and np.allclose(_variations(fit), _variations(first), _SAME_ROWS, 0.0)):
             raise SymfitError(
@@ -128,13 +176,39 @@ def _drawn_by(simple: Fitted, full: Fitted) -> Chunk:
     return Chunk(sample.variables, curve, 1 / np.where(sizes > 0, sizes, 1.0)[parts])
 
 
+def _can_follow(simple: Fitted, full: Fitted) -> bool:
+    """Implicit formulas may differ by any factor, so `full` is fitted to points of the curve."""
+    sample = simple.rows.sample(FEW_ROWS)
+    assert simple.noise.distance is not None
+    _, moved = nearest_points(simple.problem, simple.outcome, sample)
+    data = dict(zip(simple.equation.variables, sample.variables))
+    data |= zip(simple.noise.distance.uncertain, moved)
+    by_column = dict(zip(simple.labels.binding.variables, data.values()))
+    if by_column.keys() != set(full.labels.binding.variables):
+        return False
+    rows = full.rows.sample(FEW_ROWS)
+    variables = (
+        *map(by_column.__getitem__, full.labels.binding.variables),
+        *rows.variables[len(data) :],
+    )
+    try:
+        copy = fit_rows(
+            full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start
+        )
+    except (SymfitError, UncleanData):
+        return False
+    return bool(copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst)
+
+
 def is_nested(simple: Fitted, full: Fitted) -> bool:
     """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
     has_variables = set(simple.labels.binding.variables) <= set(full.labels.binding.variables)
     if simple.dof <= full.dof or not has_variables or _noise_levels(simple) != _noise_levels(full):
         return False
+    if full.equation.is_implicit:
+        return _can_follow(simple, full)
     drawn = _drawn_by(simple, full)
-    noise = EQUAL if drawn.weights is None else _POOLED_WEIGHTS
+    noise = EQUAL if drawn.weights is None else POOLED_WEIGHTS
     problem = replace(full.problem, equation=_untransformed(full.equation), noise=noise)
     size = np.sum(drawn.response**2 * (1.0 if drawn.weights is None else drawn.weights))
     try:
@@ -146,17 +220,19 @@ def is_nested(simple: Fitted, full: Fitted) -> bool:
     return bool(copy.outcome.dof > 0 and copy.outcome.sse <= allowed)
 
 
-def f_test(simple: Fitted, full: Fitted) -> FTest:
-    from scipy.special import fdtrc
+def f_test(simple: Fitted, full: Fitted) -> FTest | RatioTest:
+    from scipy.special import chdtrc, fdtrc
 
-    extra = simple.dof - full.dof
+    extra, texts = simple.dof - full.dof, (simple.equation.text, full.equation.text)
+    if full.noise.is_discrete:
+        fall = max(simple.deviance - full.deviance, 0.0)
+        return RatioTest(*texts, fall, fall / extra, (extra, math.inf), float(chdtrc(extra, fall)))
     # With several noise levels these are geometric means, so F rises with the likelihood ratio.
-    before, after = float(simple.outcome.sse), float(full.outcome.sse)
-    gain = max(before - after, 0.0) / extra
+    before, after = float(simple.outcome.objective), float(full.outcome.sse)
+    gain = max(before - float(full.outcome.objective), 0.0) / extra
     f = gain / (after / full.dof) if after > 0 else math.inf if gain else 0.0
     return FTest(
-        simple.equation.text,
-        full.equation.text,
+        *texts,
         f,
         (extra, full.dof),
         float(fdtrc(extra, full.dof, f)),

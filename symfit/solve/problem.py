@@ -33,6 +33,7 @@ class Problem:
     upper: Floats
     threads: int = 1
     may_centre: bool = True  # not as the least squares of a likelihood, whose outcomes it reads
+    give: float = 0.0  # of the wall round a likelihood's domain, where a larger fit sets it
     is_reduced: bool = False  # other parameters are solved inside it, so none is linear any more
     shape: Shape | None = None  # where the parameters are other than the formula's own
     factors: Floats | None = (
@@ -46,7 +47,7 @@ class Problem:
     @property
     def kernel(self) -> Kernel:
         """Looked up each time, so that a result keeps no machine code loaded."""
-        return kernel_of(self.equation, self.noise.likelihood, self.may_centre)
+        return kernel_of(self.equation, self.noise.criterion, self.may_centre)
 
     @property
     def engine(self) -> Engine:
@@ -63,7 +64,7 @@ class Problem:
         goal.is_held[:], goal.is_linear[:] = self.fixed | self.is_threshold, self.is_linear
         goal.is_signal[:], goal.is_variance_known = self.engine.shape.is_signal, noise.is_known
         goal.lower[:], goal.upper[:], goal.is_rounded = self.lower, self.upper, self.is_reduced
-        goal.levels = self.levels
+        goal.levels, goal.give = self.levels, self.give
         if self.factors is not None:
             goal.factors[:] = self.factors
         if noise.loss:
@@ -167,7 +168,7 @@ class Problem:
 
     @lazy
     def _plain(self) -> Problem:
-        may_centre = self.may_centre and not self.noise.likelihood
+        may_centre = self.may_centre and not self.noise.criterion
         return replace(self, noise=self.noise.plain, may_centre=may_centre)
 
     def names(self, mask: Any) -> list[str]:

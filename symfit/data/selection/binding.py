@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from symfit.data.selection.admission import with_noise
 from symfit.data.selection.claims import (
     HEADER,
     HEADER_WORD,
@@ -16,17 +17,23 @@ from symfit.data.selection.claims import (
 from symfit.data.selection.headers import merged_under, shown
 from symfit.data.selection.melting import Stack
 from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
+from symfit.data.selection.supplied import Supply
+from symfit.data.selection.uncertainties import claim_sigmas, with_distance
+from symfit.data.selection.weighing import Given, given_formulas, set_aside, with_formulas
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.errors import SymfitError, either, option
+from symfit.formula.distance import Distance
 from symfit.formula.equation import (
     Equation,
     default_variables,
     exponents_of_e,
+    in_order,
     is_axis,
     make_equation,
     no_variable,
 )
+from symfit.formula.likelihood import Weighing
 from symfit.formula.parse import normal_name, parse
 
 __all__ = ["ROW_NUMBER", "Binding", "Claims", "bind", "shown"]
@@ -44,26 +51,61 @@ class Binding(NamedTuple):
     by: tuple[int, ...]
     stack: Stack | None = None
     extras: tuple[int, ...] = ()  # what else the pass reads beside the variables: the parts
+    supplies: tuple[Supply, ...] = ()  # more columns, after all those of the melted table
+    distance: Distance | None = None  # where the variables have errors
+    noise: str | None = None  # a named one, which not every response can have
+    weighing: Weighing | None = None
 
     @property
     def inputs(self) -> tuple[int, ...]:
         """The columns of `Chunk.variables`."""
         return self.variables + self.extras
 
+    @property
+    def weighing_supplies(self) -> int:
+        """How many of the first supplies serve the formulas of the weights."""
+        if self.weighing is None:
+            return 0
+        return len(self.weighing.others) if self.weighing.has_fit else 1
+
 
 def bind(text: str, columns: tuple[Column, ...], claims: Claims) -> Binding:
     """The options have the first word, then the headers; the rest is guessed, if it is plain."""
     binder = _Binder(text, columns, claims)
+    try:
+        return _bind(binder, sets_aside=False)
+    except SymfitError:
+        if not binder.formulas:
+            raise
+    # A formula of the weights may name the response, so its columns stay open while they can.
+    return _bind(_Binder(text, columns, claims), sets_aside=True)
+
+
+def _bind(binder: _Binder, sets_aside: bool) -> Binding:
+    claims = binder.claims
     binder.follow_options()
+    if binder.formulas and sets_aside:
+        set_aside(binder.pool, binder.formulas, binder.all_names)
+    sigmas = claim_sigmas(binder.pool, claims.sigma_x)
     binder.match_statements()
     binder.pair_two_columns()
     binder.match_headers()
     binder.match_groups()
     binder.require_a_variable()
-    binder.find_response()
-    binder.find_x()
+    if binder.formula.is_implicit:
+        binder.find_coordinates()
+    else:
+        binder.find_response()
+        binder.find_x()
     binder.check()
-    return binder.binding()
+    binding = binder.binding()
+    if claims.noise:
+        binding = with_noise(binding, claims.noise)
+    if binder.formulas:
+        binding = with_formulas(binder.pool, binding, binder.formulas, claims.keyword)
+    if sigmas or binding.equation.is_implicit:
+        return with_distance(binder.pool, binding, sigmas, binder.by, claims.is_sigma)
+    return binding
 
 
 class _Binder:
@@ -80,6 +122,8 @@ class _Binder:
         self.responses: list[int] = []  # several are stacked
         self.weights: list[int] = []  # one, or one for each of those
         self.named_weights: dict[str, int | float] | None = None  # or those, by response
+        self.formulas: Given | None = None  # or formulas in their place
+        self.all_names = {*self.names, *self.stated.names, self.response_name or "y"}
         self.by: tuple[int, ...] = ()
         self.chosen: set[str] = set()  # names that an option makes variables
         self.open_names: list[str] = []  # those that may be variables
@@ -95,9 +139,7 @@ class _Binder:
                 )
         responses = self._claim_variables()
         if claims.weights is not None:
-            self.named_weights = named_weights(pool, claims.weights)
-        if claims.weights is not None and self.named_weights is None:
-            self.weights = self._claim_cells(claims.weights, is_wide=False)
+            self._claim_weights(claims.weights)
         self.by = pool.claim_groups(claims.by, set(self.bound.values()))
         if responses is not None:
             self.responses = self._claim_cells(responses, is_wide=HEADER in self.by)
@@ -140,6 +182,13 @@ class _Binder:
                 self.pool.fail(f"The formula has no variable {shown(name)!r}.", remedy)
         return responses
 
+    def _claim_weights(self, weights: Selectors) -> None:
+        is_count = self.claims.keyword == "trials"
+        self.formulas = given_formulas(self.pool, weights, self.all_names, is_count)
+        self.named_weights = None if self.formulas else named_weights(self.pool, weights)
+        if not self.formulas and self.named_weights is None:
+            self.weights = self._claim_cells(weights, is_wide=False)
+
     def _claim_cells(self, selectors: Selectors, is_wide: bool) -> list[int]:
         if self.pool.is_one(selectors) and not is_wide:
             return [self.pool.claim(self.pool.items(selectors)[0])]
@@ -172,6 +221,8 @@ class _Binder:
         """The only two columns of values are x and the response, whatever they are called."""
         pool, x, response = self.pool, self.x, self.response_name or "y"
         if not (x and self._is_x_open) or self.responses or {"y", "Y"} & set(self.open_names):
+            return
+        if self.formula.is_implicit:
             return
         pair = pool.of_kind("number")
         pair = pair if len(pair) == 2 else pool.of_kind("date") + pair
@@ -283,6 +334,16 @@ class _Binder:
             if not any(pool.is_named(column, x) for column in self.responses):
                 self.bound[x] = ROW_NUMBER
 
+    def find_coordinates(self) -> None:
+        """An implicit curve has no response. Its x and y are the columns left, if no more are."""
+        if self.responses or HEADER in self.by:
+            remedy = f"Choose each variable's column, as in {column_option('NAME', 'COLUMN')}."
+            self.pool.fail("An implicit curve has no response to choose columns for.", remedy)
+        names = sorted(n for n in self.open_names if is_axis(n) and n not in self.bound)
+        if len(rest := self.pool.of_kind("number", "date")) == len(names):
+            self.bound |= zip(names, map(self.pool.take, rest))
+            self.guessed += rest
+
     def check(self) -> None:
         pool = self.pool
         for name in self.open_names:
@@ -338,19 +399,23 @@ class _Binder:
                 )
 
     def binding(self) -> Binding:
-        names = self.claims.variables or tuple(name for name in self.names if name in self.bound)
-        self._refuse_captured_parameters(names)
+        bound = (name for name in self.names if name in self.bound)
+        names = self.claims.variables or in_order(self.formula, bound)
+        if not (self.formula.is_implicit and len(names) == 2):  # which it needs
+            self._refuse_captured_parameters(names)
         self.stated.refuse_constants(names)
         equation = make_equation(self.text, names, "e" in self.claims.parameters, self.places)
         variables = tuple(self.bound[name] for name in equation.variables)
         if equation.selector:
             return self._binding_of_parts(equation, variables)
         if self.named_weights is not None:
-            (source,) = weights_by_part(equation, self.named_weights, self.claims.is_sigma)
+            (source,) = weights_by_part(equation, self.named_weights, self.claims.keyword)
             if not isinstance(source, int):
                 self.pool.fail("With one response, a constant needs no name.", "Give it alone.")
             self.weights = [source]
         weights = self.weights[0] if self.weights else None
+        if equation.is_implicit:  # whose response is supplied later
+            return Binding(equation, variables, ROW_NUMBER, weights, self.by)
         if len(self.responses) == 1 and HEADER not in self.by:
             return Binding(equation, variables, self.responses[0], weights, self.by)
         stack = self._stack()
@@ -361,7 +426,7 @@ class _Binder:
     def _binding_of_parts(self, equation: Equation, variables: tuple[int, ...]) -> Binding:
         piles = [self.stated.sources(equation, self.responses)]
         if self.named_weights is not None:
-            piles.append(weights_by_part(equation, self.named_weights, self.claims.is_sigma))
+            piles.append(weights_by_part(equation, self.named_weights, self.claims.keyword))
         elif self.weights[1:]:
             remedy = f"Name each one's response, as in {equation.parts[0].name}=COL."
             self.pool.fail("Several columns weigh the rows.", remedy)

@@ -55,15 +55,6 @@ def _calm_sums(solver: Solver) -> tuple[float, float]:
 
 
 @inlined
-def response_variation(solver: Solver) -> float:
-    """The summed squares of the response about its mean."""
-    if solver.request.loss == SQUARES:
-        return surveyed_variation(solver)
-    total, squares = _calm_sums(solver)
-    return _about_mean(total, squares, solver.survey.weight)
-
-
-@inlined
 def response_squares(solver: Solver) -> float:
     """The size of the response, against which rounding errors are judged."""
     total, squares = _calm_sums(solver)
@@ -75,6 +66,17 @@ def response_squares(solver: Solver) -> float:
 def roughness(solver: Solver) -> float:
     """The share of the fitted values that an integration leaves uncertain; otherwise 0."""
     return solver.roughness * (FINER if solver.request.care == IN_PAIRS else 1.0)
+
+
+@inlined
+def response_variation(solver: Solver) -> float:
+    """The summed squares of the response about its mean."""
+    if solver.is_implicit:  # which no constant is a rival to
+        return response_squares(solver)
+    if solver.request.loss == SQUARES:
+        return surveyed_variation(solver)
+    total, squares = _calm_sums(solver)
+    return _about_mean(total, squares, solver.survey.weight)
 
 
 @inlined

@@ -39,6 +39,7 @@ STEP_OVERHEAD = 6
 class Flow(NamedTuple):
     """What the integrator must know of a system. The last four are for symfit's own use."""
 
+    variables: int  # that the model takes from a row
     origin: float  # the time of the initial values
     drivers: Sequence[int]  # the other variables on which the states depend
     selector: int  # the variable that numbers the responses, or -1 with only one
@@ -138,7 +139,7 @@ def _all_links(flow: Flow) -> list[Sequence[int]]:
     return [*([()] * len(flow.depths)), *flow.rate_links, *flow.response_links, *flow.switch_links]
 
 
-def _path_sizes(flow: Flow, variables: int, parameters: int) -> dict[str, int]:
+def _path_sizes(flow: Flow, parameters: int) -> dict[str, int]:
     states, switches, rows = len(flow.depths), len(flow.switch_links), _all_links(flow)
     return {
         "states": states,
@@ -149,7 +150,7 @@ def _path_sizes(flow: Flow, variables: int, parameters: int) -> dict[str, int]:
         "rows": len(rows) + 1,
         "links": sum(map(len, rows)),
         "jacobian": sum(map(len, rows)) + switches + 1,
-        "x": variables + switches,
+        "x": flow.variables + switches,
         "width": row_width(parameters),
         "columns": row_width(states - 1),
         "stages": _STAGE_ROOM,
@@ -160,14 +161,14 @@ def _path_sizes(flow: Flow, variables: int, parameters: int) -> dict[str, int]:
     }
 
 
-def path_floats(flow: Flow, variables: int, parameters: int) -> int:
-    return floats_in(Path, _path_sizes(flow, variables, parameters))
+def path_floats(flow: Flow, parameters: int) -> int:
+    return floats_in(Path, _path_sizes(flow, parameters))
 
 
-def lay_path(flow: Flow, variables: int, parameters: int, memory: Floats) -> Path:
+def lay_path(flow: Flow, parameters: int, memory: Floats) -> Path:
     """Describe the system in memory that holds zeros."""
-    path = allocate(Path, _path_sizes(flow, variables, parameters), memory)
-    path.states, path.parameters, path.variables = len(flow.depths), parameters, variables
+    path = allocate(Path, _path_sizes(flow, parameters), memory)
+    path.states, path.parameters, path.variables = len(flow.depths), parameters, flow.variables
     path.vectors = row_width(parameters) // LANES
     path.size = path.states * path.vectors
     path.origin, path.selector = flow.origin, flow.selector
