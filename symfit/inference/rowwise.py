@@ -1,0 +1,63 @@
+"""Fitted values and residuals, with an entry for each row that the user gave."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.given import Given
+from symfit.data.table import Floats
+from symfit.formula.equation import Equation
+from symfit.inference.distance import nearest_points
+from symfit.inference.fitted import Fitted
+from symfit.inference.prediction import as_stated
+
+
+class ByRow(NamedTuple):
+    fitted: Any
+    residuals: Any
+
+
+def _has_gap(chunk: Chunk, count: int) -> Any:
+    """In any of the first variables. where() and max() would make a number of it."""
+    return np.logical_or.reduce([np.isnan(v) for v in chunk.variables[:count]], initial=False)
+
+
+def _shaped(equation: Equation, grid: Floats) -> Any:
+    """The last axis holds a row's parts, or its replicates."""
+    if equation.selector:
+        return as_stated(equation, list(np.moveaxis(grid, -1, 0)))
+    return grid[..., 0] if grid.shape[-1] == 1 else grid
+
+
+@np.errstate(all="ignore")
+def from_curve(equation: Equation, given: Given, drawn: Floats) -> ByRow:
+    """From the curve at each cell that counts."""
+    chunk = given.chunk
+    fitted = np.where(_has_gap(chunk, len(equation.variables)), np.nan, drawn)
+    residuals = equation.observed(chunk.variables, chunk.response) - fitted
+    return ByRow(*(_shaped(equation, given.laid_out(values)) for values in (fitted, residuals)))
+
+
+def _by_distance(fit: Fitted, given: Given) -> ByRow:
+    """An implicit curve has no fitted value, but each row has a nearest point on it."""
+    chunk, names, distance = given.chunk, fit.equation.variables, fit.noise.distance
+    assert distance is not None
+    is_used = ~np.logical_or.reduce([np.isnan(column) for column in chunk.columns])
+    found = np.full((1 + len(names), chunk.size), np.nan)
+    if fit.status != "failed":
+        used = chunk.take(is_used)
+        distances, moved = nearest_points(fit.problem, fit.outcome, used)
+        nearest = dict(zip(names, used.variables)) | dict(zip(distance.uncertain, moved))
+        found[:, is_used] = distances, *nearest.values()
+    residuals, *points = (_shaped(fit.equation, given.laid_out(values)) for values in found)
+    return ByRow(dict(zip(names, points)), residuals)
+
+
+def by_row(fit: Fitted, given: Given) -> ByRow:
+    if fit.equation.is_implicit:
+        return _by_distance(fit, given)
+    columns = given.chunk.variables[: len(fit.equation.columns)] or [given.chunk.response]
+    return from_curve(fit.equation, given, fit.curve(columns)[0])
