@@ -30,6 +30,9 @@ DEVIANCE, PART_SUMS = 7, 8
 NEVER, IF_FAR, ALWAYS = range(3)
 
 EPSILON = 2.0**-52
+# Where the sums are in pairs, differential equations are integrated to this share of their usual
+# tolerance.
+FINER = 1e-3
 # A column depends on the others if they leave less than this share of its squared length: a few
 # hundred roundings of a double, and in pairs what the rounding of the derivatives themselves hides.
 DEPENDENCE, PRECISE_DEPENDENCE = 1e-13, 1e-23
@@ -72,6 +75,8 @@ class Block(Record):
     give: float
     can_fold: bool  # few enough sums for `fold_rows`
     is_loaded: bool  # it holds a whole curve, which the next pass need not load again
+    care: int  # of the pass, which an integrator takes too
+    work: float  # as in the `Tallies`, for these rows
     code: int  # where symfit's runtime keeps the generated functions
     product_count: int
     products: Integers = room("int", "products")  # each sum's place in the Gram matrix
@@ -86,6 +91,7 @@ class Block(Record):
     lines: Floats = room("aligned", "lines", "block")
     sums: Floats = room("float", "sums")
     norms: Floats = room("float", "lines")
+    path: Floats = room("float", "path")  # the integrator's record, where there are states
 
 
 @record
@@ -144,6 +150,7 @@ class Tallies(Record):
     fenced: float  # rows
     runs: float  # of three outliers in a row, on one side
     squares: float  # of the residuals as they are
+    work: float  # of an integrator, in steps times vectors
 
 
 SURVEY_SUMS, TALLY_SUMS = len(Survey.kinds) - 1, len(Tallies.kinds)
@@ -283,6 +290,7 @@ class Solver(Record):
     has_deviance: bool
     is_quasi: bool
     is_implicit: bool
+    roughness: float  # as in a `Shape`
     sample_rows: int  # in the sample that leads in to large data
     progress: Progress = inner(Progress)
     effort: Effort = inner(Effort)

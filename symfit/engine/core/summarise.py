@@ -44,6 +44,7 @@ def summarise(
     clear_summary(summary, block.variables, block.terms + 1)
     for i in range(block.parts * PART_SUMS):
         summary.parts[i] = 0.0
+    block.care = request.care
     if block.has_deviance:
         block.give, block.knee = (
             max(request.give, FIRM),
@@ -138,6 +139,7 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
             block.data[block.variables] = fence_in(block, length, request)
         fill_lines(block, request.point, length)
         block.data[block.variables] = response
+    tallies.work += block.work
     if not block.is_centred:
         for term in range(terms):
             line, unit = after(block.lines, term * BLOCK), request.units[term]
