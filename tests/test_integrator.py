@@ -29,7 +29,7 @@ def assert_solves(text, values, times, solution, state=0, share=2e-8):
 B_OF_KINETICS = "A0*k1/(k2 - k1)*(exp(-k1*t) - exp(-k2*t))"
 
 
-@pytest.mark.parametrize("ratio", [0.1, 30, 1e3, 1e9], ids="mild fast stiff extreme".split())
+@pytest.mark.parametrize("ratio", [0.1, 30, 1e3, 1e9], ids=["mild", "fast", "stiff", "extreme"])
 @pytest.mark.parametrize(("time", "amount"), [(1, 1), (1e-9, 1e20), (1e12, 1e-25)])
 def test_a_chain_in_any_units_and_at_any_stiffness(ratio, time, amount):
     values = {"k1": 0.7 / time, "k2": 0.7 * ratio / time, "A0": 3.0 * amount}

@@ -86,9 +86,9 @@ def differentiate(equation: Equation) -> Calculus:
             bounded = bounded.replace(lambda part: part.is_Mul, _without_overflow)
             safe_model = without_cancellation(bounded)
         safe = derivatives if safe_model == model else derivatives_of(safe_model, parameters)
-        if can_flatten_out(safe_model, set(variables)):
+        if _can_flatten_out(safe_model, set(variables)):
             shared = safe_model.atoms(Add)
-            safe = tuple(d if exact else guarded(d, shared) for d, exact in zip(safe, is_linear))
+            safe = tuple(d if exact else _guard(d, shared) for d, exact in zip(safe, is_linear))
         return Calculus(
             parameters,
             variables,
@@ -175,7 +175,7 @@ def _without_overflow(product: Expr) -> Expr:
     return product
 
 
-def can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
+def _can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
     """Whether a derivative can fail to be finite where the model's value is."""
 
     def is_unbounded(part: Expr) -> bool:
@@ -196,15 +196,15 @@ def can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
     return False
 
 
-def guarded(derivative: Expr, shared: set[Expr]) -> Expr:
+def _guard(derivative: Expr, shared: set[Expr]) -> Expr:
     """Guard each term by itself, so that one that vanishes does not take the others with it."""
     if derivative.is_Add and derivative not in shared:
-        return Add(*(guarded(term, shared) for term in derivative.args))
+        return Add(*(_guard(term, shared) for term in derivative.args))
     if isinstance(derivative, Choice) and derivative.spelling == "where":
         condition, *branches = derivative.args
-        return derivative.func(condition, *(guarded(branch, shared) for branch in branches))
+        return derivative.func(condition, *(_guard(branch, shared) for branch in branches))
     factors = [
-        guarded(factor, shared) if factor.is_Add and factor not in shared else factor
+        _guard(factor, shared) if factor.is_Add and factor not in shared else factor
         for factor in Mul.make_args(derivative)
     ]
     return finite(Mul(*factors)) if derivative.has(Call, sympy.Pow) else derivative

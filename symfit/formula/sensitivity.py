@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sympy import Add, Expr, Symbol
 
-from symfit.formula.calculus import can_flatten_out, derivatives_of, guarded, symbols_of
+from symfit.formula.calculus import derivatives_of, guarded, symbols_of
 from symfit.formula.equation import Equation
 from symfit.formula.switches import find_switches
 from symfit.formula.symbolic import CALLS, Call, StateSymbol, to_sympy
@@ -55,16 +55,13 @@ def partials(value: Expr, states: Sequence[Symbol], parameters: Sequence[Symbol]
 
 
 def _made_safe(formula: Differentiated, states: set[Symbol], time: Symbol) -> Differentiated:
-    if not can_flatten_out(formula.value, {*states, time}):
-        return formula
-    shared = formula.value.atoms(Add)
-
     def is_root(part: Expr) -> bool:
         is_call = isinstance(part, CALLS["power"] | CALLS["sqrt"])
         return is_call and bool(part.args[0].free_symbols & states)
 
     def safe(slopes: dict[Symbol, Expr]) -> dict[Symbol, Expr]:
-        return {s: guarded(slope, shared).replace(is_root, defined) for s, slope in slopes.items()}
+        kept = guarded(formula.value, tuple(slopes.values()), [*states, time])
+        return {symbol: slope.replace(is_root, defined) for symbol, slope in zip(slopes, kept)}
 
     value = formula.value.replace(is_root, defined)
     return Differentiated(value, safe(formula.by_state), safe(formula.by_parameter))

@@ -33,8 +33,8 @@ _SPREADS = 0.3, 2.0
 # has a time of its own, anywhere from the first row to the last and this factor beyond.
 _QUICKEST, _OWN_TIME, _BEYOND = 1 / 50, 0.15, 5.0
 _EXPONENTS = 0.7, 5.0  # the range of a fitted power
-# A wave turns so far at most over the data's span. So often it takes its frequency from among so many
-# of each response's strongest instead, and that condition counts this much.
+# A wave turns so far at most over the data's span. So often it takes its frequency from among
+# so many of each response's strongest instead, and that condition counts this much.
 _MOST_RADIANS, _FROM_SPECTRUM, _PEAKS, _FREQUENCY = 100.0, 0.7, 3, 100.0
 
 
