@@ -122,7 +122,7 @@ def _moments(mean: Floats, trials: Floats | None) -> tuple[Floats, Floats]:
     total = None if trials is None else trials[:, None]
     odds = few / counts if total is None else few / counts * (total - counts + 1) / (total - few)
     chances = np.cumprod(np.column_stack([np.ones(len(mean)), odds.clip(0)]), axis=1)
-    chances /= chances.sum(axis=1, keepdims=True)
+    chances = chances / chances.sum(axis=1, keepdims=True)
     each = np.where(chances > 0, _deviances(_COUNTS, few, total), 0.0)
     first, second = (chances * each).sum(axis=1), (chances * each**2).sum(axis=1)
     is_few = rarer < _FEW_COUNTS
