@@ -31,7 +31,7 @@ from symfit.model import Model
 from symfit.pipeline import fit
 from symfit.report import html, record, text
 from symfit.report.numbers import aligned, general
-from symfit.result import Result
+from symfit.result import Path, Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
 _PLACES = ("x", "y", "columns", "sigma", "weights", "where")
@@ -62,6 +62,23 @@ class Comparison:
         return record.plain(
             {"ranking": models, "f_tests": [test._asdict() for test in self.f_tests]}
         )
+
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        predict: Any = None,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw every formula's curve through the data. It takes the options of `Result.plot`."""
+        from symfit.report.look import look_of
+        from symfit.report.panels import ranked_rivals
+        from symfit.report.plot import plot_rivals
+
+        rivals = ranked_rivals([(each, each.findings(level, predict)) for each in self.results])
+        return plot_rivals(rivals, path, look_of(**look), ax)
 
     def _table(self) -> list[list[str]]:
         rows = [["", "Params", "Error", "ΔAICc", "ΔBIC", "Formula"]]

@@ -68,11 +68,18 @@ class Fits(FittedMany):
 
         write_curves(self.unedited(), self._derived(derive), path)
 
-    def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
-        """Draw the curves side by side, and save them if given a path. Returns the figure."""
+    def plot(
+        self, path: Path | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+    ) -> Any:
+        """Draw the curves side by side, or with `overlay` in one panel. Returns the figure.
+
+        It takes the options of `Result.plot`. A PDF has pages for all the curves.
+        """
+        from symfit.report.look import look_of
+        from symfit.report.multiples import batch_of
         from symfit.report.plot import plot_many
 
-        return plot_many(self.unedited(), level, path)
+        return plot_many(batch_of([self], level), path, look_of(**look), ax)
 
     def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
         others = text.equivalent_lines(self._equivalents())

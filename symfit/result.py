@@ -144,11 +144,24 @@ class Result(Fitted):
         """The command's JSON record. It takes what `findings` does."""
         return record.record(self, self.findings(**asked))
 
-    def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:
-        """Draw the fit, and save it if given a path. Returns the Matplotlib figure."""
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        predict: Any = None,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw the fit, and save it if given a path. Returns the Matplotlib figure.
+
+        It takes `xscale` and `yscale` ("log" or "linear"), `xlabel`, `ylabel`, `title` and
+        `overlay`. `ax` is axes to draw on, or a list with some for each panel.
+        """
+        from symfit.report.look import look_of
         from symfit.report.plot import plot_fit
 
-        return plot_fit(self, self.findings(level, predict), path)
+        return plot_fit(self, self.findings(level, predict), path, look_of(**look), ax)
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""

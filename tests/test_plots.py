@@ -12,8 +12,10 @@ import pytest
 from matplotlib import dates
 
 import symfit
-from symfit.report import canvas, cloud, plot
+from symfit.report import cloud, plot
+from symfit.report.drawing import canvas
 from symfit.report.findings import Findings
+from symfit.report.multiples import batch_of
 from symfit.report.numbers import width
 from symfit.report.scene import scene_of
 from symfit.report.sketch import sketch_fit, sketch_many
@@ -221,7 +223,7 @@ def test_the_terminal_plot(fit):
 def test_terminal_plots_fit_the_terminal(fit, fits, monkeypatch, columns):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setitem(os.environ, "COLUMNS", str(columns))
-    many = sketch_many(fits, colour=False)
+    many = sketch_many(batch_of([fits]), colour=False)
     assert "curve 1: failed" in many
     for picture in (many, sketch_fit(fit, Findings(), colour=False)):
         assert max(map(width, picture.split("\n"))) == columns

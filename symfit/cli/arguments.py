@@ -62,6 +62,14 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("latex", None, "give the formula as LaTeX"),
         ("variables", "t,p", "the variables, where there is no data"),
     ],
+    "the plot": [
+        ("xscale", "log|linear", "default: log where the values span decades"),
+        ("yscale", "log|linear", "the same for the vertical axis"),
+        ("xlabel", "TEXT", "default: the column's header"),
+        ("ylabel", "TEXT", "the same for the vertical axis"),
+        ("title", "TEXT", 'default: the formula; "" for none'),
+        ("overlay", None, "all groups, or all responses, in one panel"),
+    ],
     "many curves and large data": [
         ("by", "+COL,COL", "fit each group of rows; or each of --y: --by column"),
         ("shared", "+a,b", "parameters that all groups have in common"),

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import symfit
-from symfit.cli import terminal
+from symfit.cli import pictures, terminal
 from symfit.cli.arguments import (
     file_options,
     fit_options,
@@ -68,6 +68,7 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    pictures.look_asked(arguments)
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -164,12 +165,16 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
     findings = result.findings(**_asked(arguments, result))
     mathematics = _mathematics(arguments, result.equation, result)
+    sketch = ""
+    if arguments.plot:
+        others = comparison.results[1:] if comparison else []
+        rivals = [
+            (each, each.findings(findings.level, _asked(arguments, each)["predict"]))
+            for each in others
+        ]
+        sketch = pictures.draw_fits(arguments, [(result, findings), *rivals])
     if arguments.output:
         result.write(arguments.output, findings.level)
-    if arguments.plot and arguments.plot != "-":
-        from symfit.report.plot import plot_fit
-
-        plot_fit(result, findings, arguments.plot)
     if arguments.emit == "-":
         sys.stdout.buffer.write(result.source.encode())
     elif arguments.emit:
@@ -179,10 +184,8 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
         _print(arguments, record.record(result, findings) | compared, mathematics)
     elif arguments.emit != "-":
         _print(arguments, {}, mathematics, text.report(result, findings), str(comparison or ""))
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_fit
-
-        print("\n" + sketch_fit(result, findings, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(result.warnings)
     if comparison:
         for other in comparison.results[1:]:
@@ -202,15 +205,12 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         reports.append(fits.report(derive=arguments.derive, **length))
         if arguments.predict or arguments.invert or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+    sketch = pictures.draw_groups(arguments, [fits], asked["level"]) if arguments.plot else ""
     if arguments.output:
         fits.write(arguments.output, arguments.derive)
-    if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"])
     _print(arguments, fields, mathematics, *reports)
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_many
-
-        print("\n" + sketch_many(fits, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(fits.warnings)
     return int((fits.status != "converged").any())
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ class Axis(NamedTuple):
     scale: str = "linear"  # or "log", or "symlog", which is linear from 0 to the threshold
     threshold: float = 1.0
     origin: Origin | None = None  # of an axis that shows dates or times of day
+    is_typed: bool = False  # the user gave the label, so it is never cut short
 
     def position(self, values: Any) -> Any:
         """Values in the units in which the axis is evenly spaced."""
@@ -37,6 +38,10 @@ class Axis(NamedTuple):
             return positions
         is_below = (self.scale == "symlog") & (positions < 0)
         return self.threshold * np.where(is_below, positions + 1, 10.0 ** positions.clip(max=307))
+
+    @property
+    def is_log(self) -> bool:
+        return self.scale != "linear"
 
     @property
     def ends(self) -> Floats:
@@ -60,7 +65,8 @@ class Axis(NamedTuple):
 
     def padded(self) -> Axis:
         if self.low > self.high:
-            return self._replace(low=0.0, high=1.0, scale="linear")
+            low, high = (1.0, 10.0) if self.is_log else (0.0, 1.0)
+            return self._replace(low=low, high=high)
         low, high = self.ends
         is_flat = high - low <= 1e-14 * abs(high)
         margin = (0.1 * abs(high) or 1.0) if is_flat else _MARGIN * (high - low)
@@ -90,6 +96,28 @@ def fitting_axis(label: str, span: Span, sample: Floats, decades: float) -> Axis
         return axis
     if np.median(distinct) > 0.12 * high:
         return axis
-    if low > 0:
-        return axis._replace(scale="log")
-    return axis._replace(scale="symlog", threshold=10.0 ** math.floor(math.log10(least)))
+    return log_axis(label, span, shows_zero=low == 0)
+
+
+def _decade_below(value: float) -> float:
+    return 10.0 ** math.floor(math.log10(value))
+
+
+def log_axis(label: str, span: Span, shows_zero: bool) -> Axis:
+    """For the positive values. Zero stands a decade to the left of them."""
+    _, high, least = span
+    if least > high:
+        return Axis(label, scale="log")
+    if shows_zero:
+        return Axis(label, 0.0, high, "symlog", _decade_below(least))
+    return Axis(label, least, high, "log")
+
+
+def united(axes: Sequence[Axis], values: Floats) -> Axis:
+    """One padded axis for several, which are all linear or all not, and show these values."""
+    union = axes[0]._replace(low=min(a.low for a in axes), high=max(a.high for a in axes))
+    if thresholds := [axis.threshold for axis in axes if axis.scale == "symlog"]:
+        threshold = _decade_below(min(span_of(values).least_positive, *thresholds) * (1 + 1e-9))
+        union = union._replace(low=0.0, scale="symlog", threshold=threshold)
+        return union._replace(low=union.padded().low)
+    return union

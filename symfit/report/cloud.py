@@ -25,6 +25,10 @@ class Points(NamedTuple):
     residuals: Floats  # scaled as they enter the loss
     fitted: Floats
 
+    def take(self, rows: Any) -> Points:
+        """A plane's points have only their places."""
+        return Points(*(column[rows] if len(column) else column for column in self))
+
 
 class Density(NamedTuple):
     """Counts of rows in cells that tile the axes, from the bottom left."""

@@ -15,7 +15,7 @@ from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.report import cloud
 from symfit.report.axis import Axis
 from symfit.report.findings import Findings
-from symfit.report.scene import Curve, Scene, abscissa
+from symfit.report.scene import NO_CURVE, Curve, Layer, Scene, abscissa
 
 # With this share of its points in the lower right quarter, a response is drawn as an impedance is.
 _MOSTLY = 2 / 3
@@ -38,10 +38,12 @@ def _without_bands(x: Floats, y: Floats, is_outside: np.ndarray) -> Curve:
     return Curve(x, Prediction(y, nothing, nothing, is_outside))
 
 
-def _along(halves: Sequence[Fitted], scenes: Sequence[Scene], variable: int) -> Curve:
+def _along(
+    halves: Sequence[Fitted], scenes: Sequence[Scene], variable: int, setting: Sequence[float]
+) -> Curve:
     """At all the places that the halves' own curves need."""
     places, extent = np.union1d(*(scene.curve.x for scene in scenes)), halves[0].extent
-    arrays = [places if v == variable else low for v, (low, _) in enumerate(extent)]
+    arrays = [places if v == variable else value for v, value in enumerate(setting)]
     x, y = (half.curve(np.broadcast_arrays(*arrays, places)[:-1] or [places])[0] for half in halves)
     for curve in (scene.curve for scene in scenes):
         y[np.isin(places, curve.x[np.isnan(curve.bands.value)])] = np.nan
@@ -64,6 +66,26 @@ def _through_rows(halves: Sequence[Fitted], variables: Sequence[Floats], stroke:
     return _without_bands(x, y, np.zeros(len(x), dtype=bool))
 
 
+def _levels(
+    halves: Sequence[Fitted],
+    scenes: Sequence[Scene],
+    variables: Sequence[Floats],
+    points: cloud.Points,
+) -> list[tuple[Layer, cloud.Points, Curve]]:
+    """The points and the curve of each level, if both halves have the same levels."""
+    real, imaginary = ([layer.name for layer in scene.layers] for scene in scenes)
+    if real != imaginary or scenes[0].key != scenes[1].key:
+        return []
+    found = []
+    for pair in zip(scenes[0].layers, scenes[1].layers):
+        setting = pair[0].setting
+        along = int(np.isnan(setting).argmax())
+        is_own = np.all([c == s for c, s in zip(variables, setting) if not np.isnan(s)], axis=0)
+        curve = _along(halves, [layer.scene for layer in pair], along, setting)
+        found.append((pair[0], points.take(is_own), curve))
+    return found
+
+
 @np.errstate(all="ignore")
 def plane_of(
     fit: Fitted, first: int, findings: Findings, halves: Sequence[Fitted], scenes: Sequence[Scene]
@@ -75,18 +97,27 @@ def plane_of(
     *variables, real = rows.variables
     points = cloud.Points(real, rows.response, np.empty(0), np.empty(0))
     x, y = (Axis(scene.y.label).holding(values) for scene, values in zip(scenes, points))
-    if (variable := abscissa(halves[0], findings)) is None:
+    levels = _levels(halves, scenes, variables, points)
+    if levels:
+        curve = NO_CURVE
+    elif (variable := abscissa(halves[0], findings)) is None:
         curve = _through_rows(halves, variables, _STROKE * (x.high - x.low))
     else:
-        curve = _along(halves, scenes, variable)
-    x, y = x.reaching([curve.x], 0.8), y.reaching([curve.bands.value], 0.8)
+        curve = _along(halves, scenes, variable, halves[0].extent[:, 0].tolist())
+    for each in (curve, *(own for _, _, own in levels)):
+        x, y = x.reaching([each.x], 0.8), y.reaching([each.bands.value], 0.8)
     predicted = None
     if scenes[0].predicted and scenes[1].predicted:
         across, up = scenes[0].predicted.bands, scenes[1].predicted.bands
         predicted = _without_bands(across.value, up.value, up.extrapolated)
         x, y = x.holding(across.value), y.holding(up.value)
     axes = x.padded(), y.padded(), Axis("")
-    return Scene(*axes, fit.status, points, None, None, curve, False, predicted, [], is_plane=True)
+    plane = Scene(*axes, fit.status, points, None, None, curve, False, None, [], is_plane=True)
+    layers = [
+        layer._replace(scene=plane._replace(points=own, curve=drawn))
+        for layer, own, drawn in levels
+    ]
+    return plane._replace(predicted=predicted, layers=layers, key=scenes[0].key * bool(layers))
 
 
 def _flipped(scene: Scene) -> Scene:
@@ -98,6 +129,7 @@ def _flipped(scene: Scene) -> Scene:
         points=scene.points._replace(y=-scene.points.y),
         curve=mirrored(scene.curve),
         predicted=scene.predicted and mirrored(scene.predicted),
+        layers=[layer._replace(scene=_flipped(layer.scene)) for layer in scene.layers],
     )
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.origins import Origin
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.binding import shown
 from symfit.data.table import Column, Floats
@@ -15,17 +16,43 @@ from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
 from symfit.report import cloud
-from symfit.report.axis import Axis, fitting_axis
+from symfit.report.axis import Axis, Span, fitting_axis, log_axis, span_of
 from symfit.report.findings import Findings, is_brief
+from symfit.report.levels import Levels, levels_of
+from symfit.report.look import USUAL, Look
+from symfit.report.replicates import Means, means_of
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
 _SAMPLE_OF_A_CONSTANT = 200_000
+# If more points than a few outliers miss the curve by this share of a logarithmic axis, the noise
+# does not shrink with the response, and that axis would blow it up.
+_WIDEST_LOG_MISS, _OUTLIERS = 0.1, 0.05
+_DECADES_BELOW = 6  # a curve may share an axis that goes so much nearer to zero than its own
 
 
 class Curve(NamedTuple):
     x: Floats
     bands: Prediction  # NaN at a pole, so that no line crosses it
+
+
+class Image(NamedTuple):
+    """Values in cells, from the bottom left."""
+
+    x: Floats  # the edges
+    y: Floats
+    values: Floats  # NaN where there is no row
+    shades: Axis
+    name: str  # "data", "fit" or "residual"
+
+
+class Layer(NamedTuple):
+    """One of several curves in a panel."""
+
+    name: str
+    scene: Scene
+    setting: tuple[float, ...] = ()  # the variables along it; NaN for the one that varies
+    is_rival: bool = False  # one of several formulas for the panel's own points
 
 
 class Scene(NamedTuple):
@@ -41,20 +68,42 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    means: Means | None = None  # of replicates
+    layers: Sequence[Layer] = ()  # drawn instead of the curve. `points` holds those of all
+    key: str = ""  # what the layers' names are values of
+    image: Image | None = None  # drawn instead of everything else
+    is_sample: bool = False  # `points` are not all the rows
+
+    def with_rows(self, rows: Any) -> Scene:
+        sigma = None if self.sigma is None else self.sigma[rows]
+        return self._replace(points=self.points.take(rows), sigma=sigma)
+
+    @property
+    def has_residuals(self) -> bool:
+        return not (self.is_plane or self.image)
+
+
+NO_POINTS = cloud.Points(*np.empty((4, 0)))
+_NO_BAND = Interval(*np.empty((2, 0)))
+NO_CURVE = Curve(np.empty(0), Prediction(np.empty(0), _NO_BAND, _NO_BAND, np.empty(0, bool)))
 
 
 @np.errstate(all="ignore")
-def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
+def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
-    along = abscissa(fit, findings)
     is_dense = fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
+    along, levels = abscissa(fit, findings), None
+    if along is None and (levels := levels_of(fit, sample, look.overlay)):
+        along = levels.along
     points = cloud.points_of(fit, along, sample)
-    x, y, residual = _data_axes(fit, rows, along, points, may_be_log)
+    x, y, residual = _data_axes(fit, rows, along, points, look)
     sigma = sample.weights if fit.noise.is_known and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
         y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
+    # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
+    is_averaged = not (sigma is not None or fit.noise.loss or is_dense or along is None)
 
     predicted = None
     if (asked := findings.predictions) is not None:
@@ -63,8 +112,10 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         else:
             places = asked.value if along is None else findings.points[along]
         predicted = Curve(places, asked)
-        x = x._replace(scale="linear") if (x.scale != "linear" and (places <= 0).any()) else x
-        y = y._replace(scale="linear") if (asked.value <= 0).any() else y
+        if x.scale == "log" and x.low <= x.high and along is not None and (places == 0).any():
+            x = log_axis(x.label, span_of(np.append(places, [x.low, x.high])), shows_zero=True)
+        x = x._replace(scale="linear") if (places < 0).any() and not look.xscale else x
+        y = y._replace(scale="linear") if (asked.value <= 0).any() and not look.yscale else y
         x, y = x.holding(places), y.holding(asked.value)
         y = y.reaching([asked.confidence, asked.prediction], 1.5)
 
@@ -72,22 +123,44 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         x = y.holding(x.low, x.high)._replace(label=x.label)
         if fit.status == "converged":
             y = x._replace(label=y.label)
-        curve = _diagonal(x.padded())
+        curves = [diagonal(x.padded())]
     else:
-        curve = _curve(fit, rows, along, x, y.padded(), findings.level)
-        y = y.reaching([curve.bands.value, curve.bands.confidence, curve.bands.prediction], 0.8)
+        settings = levels.settings if levels else _extent(fit)[None, :, 0]
+        curves = [_curve(fit, rows, along, s, x, y.padded(), findings.level) for s in settings]
+        shown_bands = slice(2 if levels else 3)
+        y = y.reaching([band for curve in curves for band in curve.bands[shown_bands]], 0.8)
+
+    pieces = [points.take(own) for own in levels.rows] if levels else [points]
+    means = [means_of(own.x, own.y) if is_averaged else None for own in pieces]
+    y = y.reaching([[each.y - each.sd, each.y + each.sd] for each in means if each], 1.0)
     axes = x.padded(), y.padded(), residual.padded()
-    return Scene(
+    scene = Scene(
         *axes,
         fit.status,
         points,
         sigma,
-        cloud.densities(fit, rows, along, axes) if is_dense else None,
-        curve,
+        cloud.densities(fit, rows, along, axes) if is_dense and not levels else None,
+        curves[0],
         along is None,
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
+        means=means[0],
+        is_sample=is_dense,
     )
+    return _by_level(fit, scene, levels, curves, means) if levels else scene
+
+
+def _by_level(
+    fit: Fitted, scene: Scene, levels: Levels, curves: list[Curve], means: list[Means | None]
+) -> Scene:
+    layers = []
+    for name, setting, own, curve, mean in zip(
+        levels.names, levels.settings, levels.rows, curves, means
+    ):
+        layer = scene.with_rows(own)._replace(curve=curve, means=mean, predicted=None)
+        layers.append(Layer(name, layer, tuple(setting)))
+    key = ", ".join(variable_label(fit, v)[0] for v in levels.held)
+    return scene._replace(curve=NO_CURVE, means=None, layers=layers, key=key)
 
 
 def _numbered(fit: Fitted, rows: Rows) -> Rows:
@@ -117,51 +190,82 @@ def _with_unit(label: str, column: Column) -> str:
     return f"{label} ({unit})" if unit else label
 
 
-def _data_axes(
-    fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, may_be_log: bool
-) -> tuple[Axis, Axis, Axis]:
-    x_span, y_span, residual_span, _ = cloud.spans(fit, rows, along)
+def response_label(fit: Fitted) -> str:
     response = shown(fit.response)
     if fit.equation.is_transformed:
-        response = unparse(fit.equation.response, {fit.equation.response_name: response})
-    else:
-        response = _with_unit(response, fit.response_column)
-    headers = [*fit.variables.values()] or ["row number"]
-    label = f"fitted {response}" if along is None else shown(headers[along])
-    origin = None if along is None else fit.labels.origins.get(along)
-    if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
-        since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
-        label, origin = f"{label} ({origin.timing.unit}{since})", None
-    elif fit.variables and along is not None and not origin:
-        column = fit.labels.binding.variables[along]
-        label = label if column < 0 else _with_unit(label, fit.labels.columns[column])
-    x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
+        return unparse(fit.equation.response, {fit.equation.response_name: response})
+    return _with_unit(response, fit.response_column)
 
-    # A response is logarithmic only if every row and its fitted value can be shown so.
-    is_positive = y_span.low > 0 and not (points.fitted <= 0).any()
-    decades = 2 if x.scale == "log" else 3
-    y = fitting_axis(
-        response, y_span, points.y, decades if may_be_log and is_positive else math.inf
-    )
+
+def variable_label(fit: Fitted, v: int, as_count: bool = False) -> tuple[str, Origin | None]:
+    """And its origin, if its values are to be shown as dates or times of day."""
+    if not fit.variables:
+        return "row number", None
+    label, origin = shown([*fit.variables.values()][v]), fit.labels.origins.get(v)
+    if origin is None:
+        column = fit.labels.binding.variables[v]
+        return label if column < 0 else _with_unit(label, fit.labels.columns[column]), None
+    if origin.is_duration or is_brief(fit, v) or as_count:
+        since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
+        return f"{label} ({origin.timing.unit}{since})", None
+    return label, origin
+
+
+def variable_axis(fit: Fitted, v: int, span: Span, values: Floats, scale: str | None) -> Axis:
+    label, origin = variable_label(fit, v, as_count=scale == "log")
+    if scale == "log":
+        return log_axis(label, span, shows_zero=span.low == 0 or bool((values == 0).any()))
+    axis = fitting_axis(label, span, values, math.inf if scale or origin else 2)
+    return axis._replace(origin=origin)
+
+
+def _response_axis(label: str, span: Span, points: cloud.Points, decades: float) -> Axis:
+    """Logarithmic only if every row and its fitted value can be shown so."""
+    if span.low > 0 and not (points.fitted <= 0).any():
+        misses = abs(np.log(points.y / points.fitted))
+        widest = _WIDEST_LOG_MISS * np.log(span.high / span.low)
+        if np.count_nonzero(misses > widest) <= _OUTLIERS * len(misses):
+            return fitting_axis(label, span, points.y, decades)
+    return Axis(label, span.low, span.high)
+
+
+def _data_axes(
+    fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, look: Look
+) -> tuple[Axis, Axis, Axis]:
+    x_span, y_span, residual_span, _ = cloud.spans(fit, rows, along)
+    response, scale = response_label(fit), look.yscale
+    if along is None:  # both axes hold the response
+        scale = scale or look.xscale
+        x = fitting_axis(f"fitted {response}", x_span, points.x, 2)
+        x = log_axis(x.label, x_span, shows_zero=False) if scale == "log" else x
+    else:
+        x = variable_axis(fit, along, x_span, points.x, look.xscale)
+    if scale == "log":
+        y = log_axis(response, y_span, shows_zero=False)
+    else:
+        decades = math.inf if scale else 2 if x.scale == "log" else 3
+        y = _response_axis(response, y_span, points, decades)
 
     reach = 1.1 * max(-residual_span.low, residual_span.high)
     residual = Axis(fit.noise.residual_label, -reach, reach)
-    return x._replace(origin=origin), y, residual
+    return x, y, residual
 
 
-def _diagonal(axis: Axis) -> Curve:
+def diagonal(axis: Axis) -> Curve:
     ends, nothing = np.array([axis.low, axis.high]), Interval(*np.full((2, 2), np.nan))
     return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
 
 
-def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) -> Curve:
+def _curve(
+    fit: Fitted, rows: Rows, along: int, setting: Floats, x: Axis, y: Axis, level: float
+) -> Curve:
     if x.low > x.high:
-        return _diagonal(Axis("", np.nan, np.nan))
+        return diagonal(Axis("", np.nan, np.nan))
 
     extent = _extent(fit)
 
     def variables(places: Floats) -> list[Floats]:
-        held = (np.full(len(places), low) for low, _ in extent)
+        held = (np.full(len(places), value) for value in setting)
         return [places if v == along else values for v, values in enumerate(held)]
 
     def height(places: Floats) -> Floats:
@@ -172,6 +276,8 @@ def _curve(fit: Fitted, rows: Rows, along: int, x: Axis, y: Axis, level: float) 
     # A peak narrower than the grid is at a row that shows it, or where a parameter says.
     span = x if x.low < x.high else x.padded()
     hints = [rows.sample(_GRID).variables[along], extent[along], fit.outcome.params]
+    if x.scale == "symlog":
+        hints.append(x.threshold * np.logspace(-_DECADES_BELOW, 0, 20 * _DECADES_BELOW))
     places = np.concatenate([span.grid(_GRID)[1:-1], [span.low, span.high], *hints])
     places, heights = _refined(
         np.unique(places[(places >= span.low) & (places <= span.high)]), height
@@ -210,7 +316,7 @@ def _refined(places: Floats, height: Callable[[Floats], Floats]) -> tuple[Floats
 def inside_and_beyond(curve: Curve) -> tuple[Floats, Floats]:
     """The curve's values within the data's range and beyond it, with NaN elsewhere."""
     value, is_outside = curve.bands.value, curve.bands.extrapolated
-    touches = np.convolve(is_outside, [1, 1, 1])[1:-1] > 0
+    touches = np.convolve(np.append(is_outside, False), [1, 1, 1])[1:-2] > 0
     return np.where(is_outside, np.nan, value), np.where(touches, value, np.nan)
 
 

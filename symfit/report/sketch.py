@@ -6,20 +6,22 @@ import itertools
 import math
 import shutil
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotext
 
 from symfit.data.table import TIME_UNITS, Floats
 from symfit.inference.fitted import Fitted
-from symfit.inference.many import FittedMany
 from symfit.report import landscape, text
 from symfit.report.axis import Axis
 from symfit.report.cloud import Density
 from symfit.report.findings import Findings
+from symfit.report.look import USUAL, Look
+from symfit.report.multiples import Batch, first_multiples, multiples_of, overlay_of
 from symfit.report.numbers import width as width_of
-from symfit.report.panels import multiples_of, panels_of
+from symfit.report.panels import Panel, Subject, labelled, omissions, panels_of_rivals
 from symfit.report.plane import in_proportion
 from symfit.report.scene import Scene, inside_and_beyond
 
@@ -28,6 +30,8 @@ _WIDEST, _NARROWEST, _PANEL = 120, 20, 38
 _FEW = 200  # more points than this are drawn as fine dots
 # A character is twice as high as wide. The frame and the ticks take so many columns and lines.
 _CHARACTER_RATIO, _FRAME_COLUMNS, _FRAME_LINES = 0.5, 2, 3
+_SYMBOLS = "ox+*#@%&=~ABCDEFGHJKLMNP"
+_COLOURS = ("blue", "red", "green", "magenta", "orange", "cyan")
 
 
 class _Sketch:
@@ -65,11 +69,14 @@ class _Sketch:
             if len(run):
                 self._draw(x[run], y[run], symbol, colour, is_line=True)
 
-    def rows(self, x: Floats, y: Floats, density: Density | None) -> None:
+    def rows(self, x: Floats, y: Floats, density: Density | None, pen: _Pen | None = None) -> None:
         if density:
             (columns, rows), (up, across) = density.edges, np.nonzero(density.counts)
             x, y = columns[across], rows[up]
-        self.dots(x, y, "braille" if len(x) > _FEW else "•")
+        if pen:
+            self.dots(x, y, pen.symbol, pen.colour)
+        else:
+            self.dots(x, y, "braille" if len(x) > _FEW else "•")
 
     def lines(self, title: str, colour: bool) -> list[str]:
         picture = self.figure.build().string(colorless=not colour).rstrip("\n").split("\n")
@@ -78,30 +85,96 @@ class _Sketch:
         return [_cut(title, self.width), *picture]
 
 
-def _with_residuals(scene: Scene, width: int, margin: int, colour: bool) -> list[str]:
-    lines = _panel(scene, width, 20, margin).lines(_against(scene.x, scene.y), colour)
-    if scene.is_plane:
+class _Pen(NamedTuple):
+    symbol: str = "•"
+    colour: str = "blue"
+    stroke: str = "braille"
+
+
+def _pens(scenes: Sequence[Scene]) -> dict[str, _Pen]:
+    """Without colour, a rival formula's curve is told by its symbol too."""
+    layers = {layer.name: layer for scene in scenes for layer in scene.layers}
+    kinds = zip(layers.values(), itertools.cycle(_SYMBOLS), itertools.cycle(_COLOURS))
+    return {
+        layer.name: _Pen(symbol, colour, symbol if layer.is_rival and place else "braille")
+        for place, (layer, symbol, colour) in enumerate(kinds)
+    }
+
+
+def _heading(panel: Panel) -> str:
+    scene = panel.scene
+    return ";  ".join(filter(None, [panel.name, _against(scene.x, scene.y), *omissions([scene])]))
+
+
+def _with_residuals(
+    panel: Panel, pens: dict[str, _Pen], width: int, margin: int, colour: bool
+) -> list[str]:
+    scene = panel.scene
+    lines = _panel(scene, pens, width, 20, margin).lines(_heading(panel), colour)
+    if not scene.has_residuals:
         return lines
     below = _Sketch(scene.x, scene.residual, width, 8, margin)
     below.line([scene.x.low, scene.x.high], [0, 0], "blue")
-    below.rows(scene.points.x, scene.points.residuals, scene.densities and scene.densities[1])
+    for layer in reversed(scene.layers):
+        below.rows(layer.scene.points.x, layer.scene.points.residuals, None, pens[layer.name])
+    if not scene.layers:
+        below.rows(scene.points.x, scene.points.residuals, scene.densities and scene.densities[1])
     return lines + below.lines(scene.residual.label.replace("\n", " "), colour)
 
 
-def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
-    scenes, width = [panel.scene for panel in panels_of(fit, findings)], _width()
-    # One margin for all panels, so that each residual is under its point.
-    axes = (axis for scene in scenes if not scene.is_plane for axis in (scene.y, scene.residual))
-    margin = max(len(s) for axis in axes for n in (3, 5) for s in _ticks(axis, n)[1])
-    lines = [line for s in scenes for line in ["", *_with_residuals(s, width, margin, colour)]][1:]
+def _keys(scenes: Sequence[Scene], pens: dict[str, _Pen], width: int) -> list[str]:
+    """Which symbol is which curve's, on as many lines as that takes."""
+    are_rivals = any(layer.is_rival for scene in scenes for layer in scene.layers)
+    names = [
+        f"{'⠤' * (are_rivals and pen.stroke == 'braille')}{pen.symbol} {name}"
+        for name, pen in list(pens.items())[: len(_SYMBOLS)]
+    ]
+    names += [f"and {len(pens) - len(names)} more"] * (len(pens) > len(names))
+    lines = [next((f"{scene.key}:" for scene in scenes if scene.key), "")]
+    for name in names:
+        if lines[-1] and width_of(f"{lines[-1]}   {name}") > width:
+            lines.append("")
+        lines[-1] += "   " * bool(lines[-1]) + name
+    return [_cut(line, width) for line in lines if line]
 
-    scene = scenes[-1]
+
+def _large(panels: Sequence[Panel], colour: bool) -> tuple[list[str], int]:
+    """And the width of the margin."""
+    scenes, width = [panel.scene for panel in panels], _width()
+    pens = _pens(scenes)
+    # One margin for all panels, so that each residual is under its point.
+    axes = (axis for s in scenes if s.has_residuals for axis in (s.y, s.residual))
+    margin = max((len(s) for a in axes for n in (3, 5) for s in _ticks(a, n)[1]), default=0)
+    drawn = (_with_residuals(panel, pens, width, margin, colour) for panel in panels)
+    lines = [line for own in drawn for line in ["", *own]][1:]
+
+    scene = next((scene for scene in reversed(scenes) if scene.has_residuals), scenes[0])
+    every = [own for s in scenes for own in (s, *(layer.scene for layer in s.layers))]
     dot, stroke = ("⠶", "▄▄") if len(scene.points.x) > _FEW else ("•", "⠤⠤")
-    keys = [f"{dot} data", f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}"]
-    keys += ["·· extrapolation"] * bool(scene.curve.bands.extrapolated.any())
-    keys += ["◆ predicted"] * bool(scene.predicted)
-    keys += ["■ inverse"] * any(each.inversions for each in scenes)
-    lines.append(_cut("   ".join(keys), width))
+    keys = [f"{dot} data"] * all(layer.is_rival for layer in scene.layers)
+    if not any(layer.is_rival for layer in scene.layers):
+        stroke = "⠤⠤" if scene.layers else stroke
+        keys.append(f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}")
+    keys += ["·· extrapolation"] * any(each.curve.bands.extrapolated.any() for each in every)
+    keys += ["◆ predicted"] * any(each.predicted for each in every)
+    keys += ["■ inverse"] * any(each.inversions for each in every)
+    return [*lines, _cut("   ".join(keys), width), *_keys(scenes, pens, width)], margin
+
+
+def _titled(lines: list[str], look: Look) -> str:
+    title = [_cut(line, _width()) for line in look.title.split("\n")] if look.title else []
+    return "\n".join(line.rstrip() for line in [*title, *lines])
+
+
+def sketch_fit(fit: Fitted, findings: Findings, colour: bool, look: Look = USUAL) -> str:
+    return sketch_rivals([Subject(fit, findings)], colour, look)
+
+
+def sketch_rivals(rivals: Sequence[Subject], colour: bool, look: Look = USUAL) -> str:
+    look, fit, width = look._replace(has_images=False), rivals[0].fit, _width()
+    lines, margin = _large(labelled(panels_of_rivals(rivals, look), look), colour)
+    if len(rivals) > 1:
+        return _titled(lines, look)
     if history := fit.solution.history:
         steps, losses = landscape.step_axes(history)
         descent = _Sketch(steps, losses, width, 12, margin)
@@ -109,40 +182,58 @@ def sketch_fit(fit: Fitted, findings: Findings, colour: bool) -> str:
         lines += ["", *descent.lines(_against(steps, losses), colour)]
     if fit.status != "converged":
         lines.insert(0, _cut(f"Not converged: {text.status(fit)}", width))
-    return "\n".join(line.rstrip() for line in lines)
+    return _titled(lines, look)
 
 
-def sketch_many(fits: FittedMany, colour: bool) -> str:
-    (labels, scenes, responses, caption), width = multiples_of(fits, 0.95, MOST_PANELS), _width()
-    across = max(min(width // _PANEL, len(scenes)), 1)
+def sketch_many(batch: Batch, colour: bool, look: Look = USUAL) -> str:
+    look, width = look._replace(has_images=False), _width()
+    if look.overlay:
+        return _titled(_large(labelled(overlay_of(batch, look), look), colour)[0], look)
+    curves, _ = first_multiples(batch, look, MOST_PANELS)
+    by_curve = [labelled(own, look) for own in multiples_of(batch, curves, look)]
+    scenes = [panel.scene for own in by_curve for panel in own]
+    across, pens = max(min(width // _PANEL, len(scenes)), 1), _pens(scenes)
     each, panels = (width + 2) // across - 2, []
-    for label, scene in zip(labels, scenes):
-        status = f": {scene.status}" * (scene.status != "converged")
-        label += f", {scene.y.label}" * (responses > 1)
-        title = _cut(label, each - len(status)) + status
-        title += " " * (each - width_of(title))
-        panels.append(_panel(scene, each, 11).lines(title, colour))
-    views = ", ".join(_against(scene.x, scene.y) for scene in scenes[:responses])
-    lines = [_cut(f"{caption}: {views}", width)]
+    for own in by_curve:
+        for scene, name, label in own:
+            status = f": {scene.status}" * (scene.status != "converged")
+            label += f", {name or scene.y.label}" * (len(own) > 1)
+            title = _cut(label, each - len(status)) + status
+            title += " " * (each - width_of(title))
+            panels.append(_panel(scene, pens, each, 11).lines(title, colour))
+    views = ", ".join(dict.fromkeys(_against(p.scene.x, p.scene.y) for p in by_curve[0]))
+    lines = [_cut(";  ".join([f"{batch.counted(curves)}: {views}", *omissions(scenes)]), width)]
     for first in range(0, len(panels), across):
         lines += ["", *map("  ".join, zip(*panels[first : first + across]))]
-    return "\n".join(line.rstrip() for line in lines)
+    return _titled(lines + _keys(scenes, pens, width), look)
 
 
-def _panel(scene: Scene, width: int, height: int, margin: int = 0) -> _Sketch:
+def _panel(
+    scene: Scene, pens: dict[str, _Pen], width: int, height: int, margin: int = 0
+) -> _Sketch:
     columns = max(width - _FRAME_COLUMNS - max(margin, 3), 1)
     scene = in_proportion(scene, _CHARACTER_RATIO * columns / (height - _FRAME_LINES))
     sketch = _Sketch(scene.x, scene.y, width, height, margin)
-    inside, beyond = inside_and_beyond(scene.curve)
-    sketch.line(scene.curve.x, inside, "blue")
-    sketch.dots(scene.curve.x, beyond, "·", "blue")
-    sketch.rows(scene.points.x, scene.points.y, scene.densities and scene.densities[0])
-    if len(scene.points.x) > _FEW:  # again, in blocks, or the rows would bury it
-        sketch.line(scene.curve.x, inside, "blue", "hd")
-    if scene.predicted:
-        sketch.dots(scene.predicted.x, scene.predicted.bands.value, "◆", "orange")
-    for value, root in scene.inversions:
-        sketch.dots([root.x], [value], "■", "green")
+    curves = [(layer.scene, pens[layer.name]) for layer in reversed(scene.layers)]
+    for own, pen in [*curves, (scene, _Pen())]:
+        inside, beyond = inside_and_beyond(own.curve)
+        sketch.line(own.curve.x, inside, pen.colour, pen.stroke)
+        sketch.dots(own.curve.x, beyond, "·", pen.colour)
+    if all(layer.is_rival for layer in scene.layers):
+        sketch.rows(scene.points.x, scene.points.y, scene.densities and scene.densities[0])
+        if len(scene.points.x) > _FEW:  # again, in blocks, or the rows would bury it
+            for own, pen in [*curves, (scene, _Pen())]:
+                stroke = "hd" if pen.stroke == "braille" else pen.stroke
+                sketch.line(own.curve.x, inside_and_beyond(own.curve)[0], pen.colour, stroke)
+    else:
+        for own, pen in curves:
+            shown = own.means or own.points
+            sketch.rows(shown.x, shown.y, None, pen)
+    for own in (scene, *(layer.scene for layer in scene.layers)):
+        if own.predicted:
+            sketch.dots(own.predicted.x, own.predicted.bands.value, "◆", "orange")
+        for value, root in own.inversions:
+            sketch.dots([root.x], [value], "■", "green")
     return sketch
 
 
@@ -153,7 +244,7 @@ def _width() -> int:
 
 def _against(x: Axis, y: Axis) -> str:
     names = (axis.label + " (log)" * (axis.scale != "linear") for axis in (y, x))
-    return " against ".join(names)
+    return " against ".join(names).replace("\n", " ")
 
 
 def _cut(line: str, most: int) -> str:

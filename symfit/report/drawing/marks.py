@@ -1,0 +1,239 @@
+"""The points, curves, bands and images of one scene."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colors
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+
+from symfit.data.table import Floats
+from symfit.inference.fitted import Interval
+from symfit.noise import Noise
+from symfit.report.axis import Axis
+from symfit.report.cloud import Density
+from symfit.report.drawing.canvas import BLUE, GREEN, GREY, INK, ORANGE, placed
+from symfit.report.drawing.pens import Pen
+from symfit.report.images import is_even
+from symfit.report.numbers import percent
+from symfit.report.replicates import Means
+from symfit.report.scene import Image, Scene, diagonal, inside_and_beyond
+
+_MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
+_MOST_BANDS = 6  # in one panel. More would hide each other
+_MOST_CAPS = 60  # with more error bars than this, their caps and bold marks run together
+_MOST_OBLONG = 3  # an image has square cells unless it would be so many times as long as wide
+_SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
+
+
+class Style(NamedTuple):
+    level: float
+    noise: Noise
+    pens: Mapping[str, Pen]  # by the name of a layer
+    is_small: bool = False
+    pen: Pen = Pen(BLUE, INK)  # of the curve that is being drawn
+
+
+def within(axis: Axis, values: Any) -> Any:
+    """Values far off the axis, or not positive on a logarithmic one, brought to just outside it."""
+    low, high = axis.ends
+    return np.clip(values, *axis.value(np.array([2 * low - high, 2 * high - low])))
+
+
+def has_bands(scene: Scene) -> bool:
+    return len(scene.layers) <= _MOST_BANDS
+
+
+def has_own_points(scene: Scene) -> bool:
+    return all(layer.is_rival for layer in scene.layers)
+
+
+def _layers(scene: Scene, style: Style) -> list[tuple[Scene, Style, bool]]:
+    """Each on the panel's axes, with its pen, and whether it has points to draw."""
+    pens = (style.pens[layer.name] for layer in scene.layers)
+    return [
+        (layer.scene._replace(x=scene.x, y=scene.y), style._replace(pen=pen), not layer.is_rival)
+        for layer, pen in zip(scene.layers, pens)
+    ]
+
+
+def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
+    if scene.is_plane:
+        axes.set_aspect("equal")
+    if has_own_points(scene):
+        _draw_data(axes, scene, style)
+    if not scene.layers:
+        _draw_curve(axes, scene, style)
+        _draw_band(axes, scene, style, "confidence", 0.25)
+        _draw_band(axes, scene, style, "prediction", 0.11)
+    for place, (own, its, has_points) in enumerate(_layers(scene, style)):
+        if has_points:
+            _draw_data(axes, own, its)
+        if not own.is_diagonal:
+            _draw_curve(axes, own, its)
+        elif not place:
+            _draw_curve(
+                axes, scene._replace(curve=diagonal(scene.x)), style._replace(pen=Pen(GREY, INK))
+            )
+        if has_bands(scene):
+            _draw_band(axes, own, its, "confidence", 0.16)
+        _draw_predictions(axes, own, its.pen.colour)
+        _draw_inversions(axes, own)
+    _draw_predictions(axes, scene, ORANGE)
+    _draw_inversions(axes, scene)
+
+
+def _draw_data(axes: Axes, scene: Scene, style: Style) -> None:
+    if scene.densities:
+        _draw_density(axes, scene.densities[0], "data (darker is denser)")
+    elif scene.means:
+        if not (style.is_small or style.pen.name):
+            faint = style._replace(pen=style.pen._replace(ink="#a9afb8"), is_small=True)
+            _draw_points(axes, scene, scene.points.y, None, "data", faint)
+        _draw_means(axes, scene.x, scene.means, style)
+    elif len(scene.points.x) or scene.status == "failed":
+        _draw_points(axes, scene, scene.points.y, scene.sigma, "data", style)
+
+
+def _draw_curve(axes: Axes, scene: Scene, style: Style) -> None:
+    x, pen = placed(scene.x, scene.curve.x), style.pen
+    inside, beyond = inside_and_beyond(scene.curve)
+    width = (1.4 if style.is_small else 2.0) * pen.weight
+    if len(x) > 3000:  # a bold line would fill the gaps between many waves
+        width = min(width, 0.8)
+    line: dict[str, Any] = {"color": pen.colour, "linewidth": width, "zorder": 4}
+    if np.isfinite(inside).any():
+        label = "observed = fitted" if scene.is_diagonal else pen.name or "fit"
+        axes.plot(x, within(scene.y, inside), label=label, linestyle=pen.dashes, **line)
+    if np.isfinite(beyond).any():
+        dashes = (1, 1.6) if pen.name else (3, 2)
+        axes.plot(x, within(scene.y, beyond), label=pen.own("extrapolation"), dashes=dashes, **line)
+
+
+def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float) -> None:
+    band, noise = getattr(scene.curve.bands, name), style.noise
+    if name == "prediction" and noise.column and not noise.is_known:
+        name += " at weight 1"
+    if np.isfinite(band.low).any():
+        axes.fill_between(
+            placed(scene.x, scene.curve.x),
+            *within(scene.y, np.array(band)),
+            color=style.pen.colour,
+            alpha=opacity,
+            linewidth=0,
+            zorder=2,
+            label=style.pen.own(f"{percent(style.level)} {name}"),
+        )
+
+
+def _dots(count: int, style: Style) -> dict[str, Any]:
+    size = float(np.clip(14 * count**-0.25, 1.6, 5.5)) * (0.7 if style.is_small else 1.0)
+    return {
+        "color": style.pen.ink,
+        "marker": style.pen.marker,
+        "markersize": size * style.pen.size,
+        "markeredgewidth": 0,
+        "linestyle": "none",
+        "zorder": 5 if count <= 200 else 3,  # few points go over the curve, many under it
+        "rasterized": count > _MOST_VECTOR_POINTS,
+    }
+
+
+def _draw_points(
+    axes: Axes, scene: Scene, y: Floats, sigma: Floats | None, label: str, style: Style
+) -> None:
+    x, count, pen = placed(scene.x, scene.points.x), max(len(y), 1), style.pen
+    dots, opacity = _dots(count, style), float(np.clip(4 * count**-0.27, 0.25, 1.0))
+    if sigma is None or count > _MOST_ERROR_BARS:
+        axes.plot(x, y, label=pen.own(label), alpha=opacity, **dots)
+    else:
+        colour = pen.ink if pen.name else GREY
+        bars: dict[str, Any] = {
+            "elinewidth": dots["markersize"] / 5,
+            "ecolor": (colour, opacity**2),
+        }
+        axes.errorbar(x, y, sigma, label=pen.own(f"{label} ± σ"), **bars, **dots)
+
+
+def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
+    dots = _dots(len(means.x), style)
+    size, label = dots["markersize"], style.pen.own("mean ± SD")
+    drawn = axes.errorbar(
+        placed(x, means.x),
+        means.y,
+        means.sd,
+        label=label,
+        elinewidth=size / 5,
+        capsize=size / 2 if len(means.x) <= _MOST_CAPS else 0,
+        **dots | {"zorder": 5.5},
+    )
+    for cap in drawn.lines[1]:
+        cap.set_markeredgewidth(size / 5)
+
+
+def _draw_density(axes: Axes, density: Density, label: str | None = None) -> None:
+    (x, y), counts = density.edges, np.ma.masked_equal(density.counts, 0)
+    norm = colors.LogNorm(1, max(density.counts.max(), 2))
+    axes.pcolormesh(placed(density.x, x), y, counts, cmap=_SHADES, norm=norm, rasterized=True)
+    if label:
+        axes.plot([], [], "s", color=_SHADES(0.6), label=label)
+
+
+def draw_residuals(axes: Axes, scene: Scene, style: Style) -> None:
+    for own, its, _ in _layers(scene, style) or [(scene, style, True)]:
+        if own.densities:
+            _draw_density(axes, own.densities[1])
+        else:
+            pen = its.pen._replace(size=min(its.pen.size, 0.8)) if scene.layers else its.pen
+            _draw_points(axes, own, own.points.residuals, None, "_residuals", its._replace(pen=pen))
+    axes.axhline(0, color=GREY if scene.layers else BLUE, linewidth=1.2, zorder=4)
+
+
+def draw_image(axes: Axes, scene: Scene, image: Image) -> ScalarMappable:
+    """Residuals go from blue through white to red."""
+    x, y = placed(scene.x, image.x), placed(scene.y, image.y)
+    values, is_signed = np.ma.masked_invalid(image.values), image.name == "residual"
+    shading: dict[str, Any] = {"vmin": image.shades.low, "vmax": image.shades.high}
+    shading |= {"cmap": "RdBu_r" if is_signed else "viridis", "label": f"_{image.name}"}
+    axes.grid(False)
+    if scene.x.is_log or scene.y.is_log or not (is_even(image.x) and is_even(image.y)):
+        return axes.pcolormesh(x, y, values, rasterized=True, **shading)
+    ratio, extent = np.ptp(x) / np.ptp(y), (x[0], x[-1], y[0], y[-1])
+    is_square = 1 / _MOST_OBLONG <= ratio <= _MOST_OBLONG and np.isclose(x[1] - x[0], y[1] - y[0])
+    aspect: Any = "equal" if is_square else "auto"
+    return axes.imshow(
+        values, origin="lower", extent=extent, aspect=aspect, interpolation="none", **shading
+    )
+
+
+def _draw_predictions(axes: Axes, scene: Scene, colour: Any) -> None:
+    if scene.predicted is None:
+        return
+    x, (value, _, prediction, is_outside) = (
+        placed(scene.x, scene.predicted.x),
+        scene.predicted.bands,
+    )
+    is_few = len(x) <= 30
+    if is_few:
+        axes.vlines(x, *within(scene.y, np.array(prediction)), color=colour, lw=1.4, zorder=6)
+    for chosen, face, label in (
+        (~is_outside, colour, "predicted"),
+        (is_outside, "white", "predicted beyond the data"),
+    ):
+        if chosen.any():
+            style: dict[str, Any] = {"color": colour, "markerfacecolor": face, "zorder": 7}
+            size = 6.5 if is_few else 3
+            axes.plot(x[chosen], value[chosen], "D", ms=size, mew=size / 4, label=label, **style)
+
+
+def _draw_inversions(axes: Axes, scene: Scene) -> None:
+    """From the value across to the curve and down to x, with the interval for one measurement."""
+    for value, (x, _, prediction) in scene.inversions:
+        corner = placed(scene.x, [scene.x.low, x, x]), [value, value, scene.y.low]
+        axes.plot(*corner, ":", color=GREEN, linewidth=1.2, zorder=6)
+        ends = Interval(*placed(scene.x, within(scene.x, np.array(prediction))))
+        axes.plot(ends, [value, value], color=GREEN, linewidth=2, zorder=6)
+        axes.plot(placed(scene.x, x), value, "s", color=GREEN, zorder=7, label="inverse prediction")

@@ -1,0 +1,169 @@
+"""Figures of symfit's own: a few large panels with their residuals, or many small ones."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.gridspec import SubplotSpec
+
+from symfit.inference.fitted import Fitted
+from symfit.report import landscape
+from symfit.report.drawing import descent, legends
+from symfit.report.drawing.canvas import GREY, INK, RED, frame, new_picture, plain, wrapped
+from symfit.report.drawing.marks import Style, draw_image, draw_residuals, draw_scene
+from symfit.report.look import Look
+from symfit.report.panels import Panel, omissions
+from symfit.report.plane import in_proportion
+from symfit.report.scene import Scene, shortened
+
+_MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
+_PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
+
+
+def large_panels(
+    panels: Sequence[Panel], style: Style, look: Look, heading: str, descended: Fitted | None = None
+) -> Figure:
+    """`descended` is a fit whose way down is to be shown too, if it kept that."""
+    history = descended.solution.history if descended else None
+    sections = landscape.sections(descended, history) if descended and history else []
+    section_rows, count = math.ceil(len(sections) / 4), len(panels) + bool(history)
+    scenes = [panel.scene for panel in panels]
+    has_images = any(scene.image for scene in scenes)
+    columns = 3 if has_images else 2 if count == 4 else min(count, max(math.isqrt(count), 3))
+    lines = math.ceil(count / columns)
+    width = {1: 6.4, 2: 10.4}.get(columns, (4.1 if has_images else 4.5) * columns)
+    height = 5.2 if count == 1 else 0.6 + 3.2 * lines if has_images else 1.1 + 3.9 * lines
+    height += 2.5 * section_rows + legends.key_height(scenes, style.pens)
+    figure = new_picture(width + legends.key_width(scenes, style.pens), height)
+    grid = figure.add_gridspec(
+        1 + section_rows, height_ratios=[1.9 * lines] + [1] * section_rows, hspace=0.06
+    )
+    top = grid[0].subgridspec(lines, columns)
+    for place, panel in enumerate(panels):
+        main = _draw_panel(figure, top[place], panel.scene, style)
+        is_sound = panel.scene.status == "converged"
+        is_repeated = not is_sound and panel.caption in [each.caption for each in panels[:place]]
+        is_bare = is_sound and look.title == ""
+        said = [panel.caption] * (not (is_repeated or is_bare)) + omissions([panel.scene])
+        letters = int(11.8 * width / columns)
+        name = textwrap.wrap(panel.name, letters, max_lines=2, placeholder=" …")
+        remark = ";  ".join(filter(None, said))
+        is_one_line = len(panel.name) + len(remark) < letters - 10
+        if is_one_line:
+            caption = ":  ".join(filter(None, [panel.name, remark]))
+        else:
+            caption = "\n".join([*name, *textwrap.wrap(remark, letters)])
+        colour = RED if not is_sound and not is_repeated else INK if panel.name else GREY
+        main.set_title(caption, loc="left", **plain(caption, 10, colour))
+
+    if descended and history:
+        losses = figure.add_subplot(top[count - 1])
+        descent.draw_losses(losses, history, len(sections), descended.problem.free_count)
+        across = min(len(sections), 4)
+        for row in range(section_rows):
+            cells = grid[1 + row].subgridspec(1, across)
+            for column, section in enumerate(sections[4 * row :][:4]):
+                axes = figure.add_subplot(cells[column])
+                descent.draw_section(axes, section, history, not column)
+    _add_title(figure, look, heading)
+    legends.add_legends(figure, scenes, style)
+    return figure
+
+
+def _draw_panel(figure: Figure, cell: SubplotSpec, scene: Scene, style: Style) -> Axes:
+    """The curve, with its residuals below it. Returns the curve's axes."""
+    scene = in_proportion(scene, _PLANE_RATIO)
+    if scene.has_residuals:
+        halves = cell.subgridspec(2, 1, height_ratios=[3.2, 1])
+        main = figure.add_subplot(halves[0])
+        below = figure.add_subplot(halves[1], sharex=main)
+        frame(main, scene.x._replace(label=""), scene.y)
+        frame(below, scene.x, scene.residual)
+        main.tick_params(which="both", labelbottom=False)
+        main.xaxis.get_offset_text().set_visible(False)
+        draw_residuals(below, scene, style)
+        figure.align_ylabels([main, below])
+    else:
+        main = figure.add_subplot(cell)
+        frame(main, scene.x, scene.y)
+    fill(main, scene, style)
+    return main
+
+
+def fill(axes: Axes, scene: Scene, style: Style) -> None:
+    """With the scene's marks, or with its image and that image's scale."""
+    if not (image := scene.image):
+        draw_scene(axes, scene, style)
+        return
+    shaded = draw_image(axes, scene, image)
+    bar = axes.figure.colorbar(shaded, cax=axes.inset_axes((1.03, 0, 0.045, 1)))
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.ax.tick_params(color=GREY, labelcolor=INK, labelsize=7.5 if style.is_small else 9)
+    bar.ax.yaxis.set_offset_position("left")
+    bar.ax.yaxis.get_offset_text().set(size=8, color=GREY)
+    if not style.is_small:
+        label = shortened(image.shades.label, 36)
+        bar.set_label(label, **plain(label, 10))
+
+
+def small_title(panel: Panel, most: int) -> tuple[str, str]:
+    """And its colour."""
+    status = panel.scene.status
+    ending = f": {status}" * (status != "converged")
+    title = shortened(panel.caption, most - len(ending)) + ending
+    return title + f"\n{shortened(panel.name, most)}" * bool(panel.name), RED if ending else INK
+
+
+def small_panels(
+    by_curve: Sequence[Sequence[Panel]],
+    style: Style,
+    look: Look,
+    heading: str,
+    caption: str,
+    places: int = 0,
+) -> Figure:
+    """With room for so many `places`, so that a last page is laid out as the others are."""
+    panels, each = [panel for own in by_curve for panel in own], len(by_curve[0])
+    scenes = [in_proportion(panel.scene, _SMALL_PLANE_RATIO) for panel in panels]
+    count = max(places, len(scenes))
+    across = count if count <= 3 else 2 if count == 4 else math.ceil(math.sqrt(1.2 * count))
+    across = each * max(round(across / each), 1) if each <= _MOST_ACROSS else across
+    down = math.ceil(count / across)
+    wide, high = (2.7, 2.2) if scenes[0].image else (2.3, 1.9)
+    figure = new_picture(
+        max(wide * across + 0.6, 7.0) + legends.key_width(scenes, style.pens),
+        max(high * down + 1.2, 3.6) + legends.key_height(scenes, style.pens),
+    )
+    style, grid = style._replace(is_small=True), figure.add_gridspec(down, across)
+    has_common_x = len({scene.x for scene in scenes}) == 1
+    has_common_y = len({scene.y for scene in scenes}) == 1
+    for i, (panel, scene) in enumerate(zip(panels, scenes)):
+        axes = figure.add_subplot(grid[i])
+        is_lowest, is_leftmost = i + across >= len(scenes), i % across == 0
+        has_x = is_lowest or scene.x.label != scenes[i + across].x.label
+        has_y = is_leftmost or scene.y.label != scenes[i - 1].y.label
+        x = scene.x if has_x else scene.x._replace(label="")
+        frame(axes, x, scene.y if has_y else scene.y._replace(label=""), is_small=True)
+        axes.tick_params(
+            labelbottom=is_lowest or not has_common_x, labelleft=is_leftmost or not has_common_y
+        )
+        fill(axes, scene, style)
+        title, colour = small_title(panel, 28)
+        axes.set_title(title, **plain(title, 9.5, colour))
+    _add_title(figure, look, heading, ";  ".join(filter(None, [caption, *omissions(scenes)])))
+    legends.add_legends(figure, scenes, style)
+    return figure
+
+
+def _add_title(figure: Figure, look: Look, heading: str, caption: str = "") -> None:
+    letters = int(9.5 * figure.get_figwidth())
+    if look.title is None:
+        lines = textwrap.wrap(heading, letters, max_lines=2, placeholder=" …")
+    else:
+        lines = [wrapped(look.title, letters)]
+    if title := "\n".join(filter(None, [*lines, caption])):
+        figure.suptitle(title, **plain(title, 12))

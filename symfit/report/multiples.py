@@ -1,0 +1,108 @@
+"""The panels of many curves: some for each, or all curves in one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from symfit.data.selection.headers import shown
+from symfit.inference.fitted import Fitted, checked_level
+from symfit.inference.many import FittedMany
+from symfit.report.findings import Findings
+from symfit.report.look import Look
+from symfit.report.overlay import are_alike, overlaid, side_by_side
+from symfit.report.panels import Panel, Subject, against_each_other, check_visible, comparable
+from symfit.report.scene import Layer
+
+MOST_OVERLAID = 384  # the wells of a large plate
+
+
+class Batch(NamedTuple):
+    """Many curves to be drawn."""
+
+    rivals: Mapping[str, FittedMany]  # by formula; usually one
+    findings: Findings
+
+    @property
+    def fits(self) -> FittedMany:
+        return next(iter(self.rivals.values()))
+
+    def counted(self, curves: range) -> str:
+        total = len(self.fits)
+        count = f"{total:,} curve{'s' * (total != 1)}"
+        return f"The first {len(curves)} of {count}" if len(curves) < total else count
+
+
+def batch_of(rivals: Sequence[FittedMany], level: float = 0.95) -> Batch:
+    by_formula = {fits.equation.text: fits.unedited() for fits in rivals}
+    return Batch(by_formula, Findings(checked_level(level)))
+
+
+def _by_curve(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
+    """A complex response has only its plane."""
+    names, count = list(map(shown, batch.rivals)), len(batch.rivals)
+    subjects = [
+        Subject(Fitted(*fits.one(i)), batch.findings)
+        for i in curves
+        for fits in batch.rivals.values()
+    ]
+    found: list[list[Panel]] = [[] for _ in curves]
+    for made in comparable(subjects, look):
+        made = [own[:1] if own[0].scene.is_plane else own for own in made]
+        for place, panels in enumerate(found):
+            panels += against_each_other(names, made[place * count :][:count])
+    if len(curves) == len(batch.fits):
+        check_visible([panel for own in found for panel in own], look)
+    return found
+
+
+def _status(panel: Panel) -> str:
+    return f": {panel.scene.status}" * (panel.scene.status != "converged")
+
+
+def multiples_of(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
+    """By curve. Each panel's caption is the title of its curve."""
+    found = _by_curve(batch, curves, look)
+    if len(set(map(len, found))) == 1:
+        columns = [side_by_side([panel.scene for panel in column]) for column in zip(*found)]
+        found = [
+            [panel._replace(scene=scene) for panel, scene in zip(own, scenes)]
+            for own, scenes in zip(found, zip(*columns))
+        ]
+    return [
+        [panel._replace(caption=batch.fits.title(i)) for panel in own]
+        for i, own in zip(curves, found)
+    ]
+
+
+def first_multiples(batch: Batch, look: Look, most_panels: int) -> tuple[range, Look]:
+    """The curves that fill a page, and a look with which no later page takes more panels."""
+    (first,) = _by_curve(batch, range(1), look)
+    curves = range(min(len(batch.fits), max(most_panels // len(first), 1)))
+    return curves, look._replace(has_images=any(panel.scene.image for panel in first))
+
+
+def overlay_of(batch: Batch, look: Look) -> list[Panel]:
+    """A panel for each response and formula, with all the curves that it can hold."""
+    fits = batch.fits
+    curves = range(min(len(fits), MOST_OVERLAID))
+    names, key = [", ".join(fits.group_cells(i)) for i in curves], ", ".join(fits.group_headers)
+    panels, only = [], batch.counted(curves) * (len(curves) < len(fits))
+    for formula, each in batch.rivals.items():
+        found = _by_curve(Batch({formula: each}, batch.findings), curves, look)
+        for column in zip(*found):
+            for kind in _kinds(column):
+                layers = [Layer(names[i] + _status(column[i]), column[i].scene) for i in kind]
+                name = ": ".join(filter(None, [only, shown(formula) * (len(batch.rivals) > 1)]))
+                panels.append(Panel(overlaid(layers, shown(key)), name))
+    return panels
+
+
+def _kinds(panels: Sequence[Panel]) -> list[list[int]]:
+    """The places of those that can share axes: usually all."""
+    if are_alike([panel.scene for panel in panels]):
+        return [list(range(len(panels)))]
+    kinds: dict[str, list[int]] = {}
+    for place, panel in enumerate(panels):
+        kinds.setdefault(panel.scene.x.label, []).append(place)
+    return list(kinds.values())
