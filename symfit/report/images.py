@@ -42,15 +42,15 @@ def _is_grid(lines: list[Floats], rows: int) -> bool:
     return fewest > MOST_LEVELS or (is_pixels and fewest >= _MOST_AS_CURVES)
 
 
-def _edges(lines: Floats, axis: Axis) -> Floats:
-    """Halfway between the lines that the axis can show."""
+def _edges(lines: Floats, axis: Axis, step: int) -> Floats:
+    """Halfway between the lines that the axis can show, with so many lines to a cell."""
     places = axis.position(lines[lines >= axis.low])
     if len(places) < 2:
         return np.array(axis.padded()[1:3])
     edges = (places[:-1] + places[1:]) / 2
     edges = np.concatenate([[2 * places[0] - edges[0]], edges, [2 * places[-1] - edges[-1]]])
-    step = math.ceil(len(places) / _MOST_CELLS)
-    return axis.value(np.append(edges[:-1:step], edges[-1]))
+    beyond = edges[-1] + (edges[-1] - edges[-2]) * np.arange(1, -len(places) % step + 1)
+    return axis.value(np.append(edges, beyond)[::step])
 
 
 def _sums(fit: Fitted, pair: list[int], edges: list[Floats], chunk: Chunk) -> Any:
@@ -83,7 +83,10 @@ def images_of(fit: Fitted, look: Look) -> list[Scene]:
 
     scales = look.xscale, look.yscale
     axes = [variable_axis(fit, v, span_of(own), own, s) for v, own, s in zip(pair, lines, scales)]
-    edges = list(map(_edges, lines, axes))
+    steps = [math.ceil(len(own) / _MOST_CELLS) for own in lines]
+    if min(map(len, lines)) > _MOST_CELLS // 4:  # pixels stay square
+        steps = [min(max(steps), 4 * step) for step in steps]
+    edges = list(map(_edges, lines, axes, steps))
     x, y = (axis._replace(low=own[0], high=own[-1]) for axis, own in zip(axes, edges))
     counts, *sums = sum(rows.map(partial(_sums, fit.without_rows(), pair, edges)), np.zeros(()))
     data, residuals, fitted = (each / counts for each in sums)

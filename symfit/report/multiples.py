@@ -10,8 +10,15 @@ from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.many import FittedMany
 from symfit.report.findings import Findings
 from symfit.report.look import Look
-from symfit.report.overlay import are_alike, overlaid, side_by_side
-from symfit.report.panels import Panel, Subject, against_each_other, check_visible, comparable
+from symfit.report.overlay import are_alike, overlaid
+from symfit.report.panels import (
+    Panel,
+    Subject,
+    against_each_other,
+    check_visible,
+    comparable,
+    on_common_axes,
+)
 from symfit.report.scene import Layer
 
 MOST_OVERLAID = 384  # the wells of a large plate
@@ -64,11 +71,7 @@ def multiples_of(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
     """By curve. Each panel's caption is the title of its curve."""
     found = _by_curve(batch, curves, look)
     if len(set(map(len, found))) == 1:
-        columns = [side_by_side([panel.scene for panel in column]) for column in zip(*found)]
-        found = [
-            [panel._replace(scene=scene) for panel, scene in zip(own, scenes)]
-            for own, scenes in zip(found, zip(*columns))
-        ]
+        found = on_common_axes(found)
     return [
         [panel._replace(caption=batch.fits.title(i)) for panel in own]
         for i, own in zip(curves, found)

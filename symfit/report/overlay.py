@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from symfit.report.axis import Axis, united
 from symfit.report.cloud import MOST_POINTS, Points
-from symfit.report.scene import NO_CURVE, Layer, Scene
+from symfit.report.scene import MOST_BANDS, NO_CURVE, Layer, Scene
 
 # Side by side, curves share an axis unless it is so many times as long as a typical one's own.
 _MOST_SHRUNK = 4
@@ -69,6 +70,26 @@ def _flattened(layer: Layer) -> list[Layer]:
     ]
 
 
+def _tightened(y: Axis, scenes: Sequence[Scene], has_bands: bool) -> Axis:
+    """Without the room for prediction bands, which layers do not have."""
+    if any(scene.is_sample or scene.is_plane or scene.is_diagonal for scene in scenes):
+        return y
+    arrays: list[Any] = []
+    for scene in scenes:
+        bands, rows, sigma = scene.curve.bands, scene.points.y, scene.sigma
+        arrays += [
+            rows,
+            bands.value,
+            bands.confidence if has_bands else [],
+            scene.predicted.bands[2] if scene.predicted else [],
+        ]
+        arrays += [] if sigma is None else [rows - sigma, rows + sigma]
+        arrays += [scene.means.y + sign * scene.means.sd for sign in (-1, 1) if scene.means]
+    values = np.concatenate([np.ravel(array) for array in arrays])
+    values = values[(values >= y.low) & (values <= y.high)]
+    return y._replace(low=np.inf, high=-np.inf).holding(values).padded()
+
+
 def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
     """In one panel. Their scenes are alike."""
     scenes = [layer.scene for layer in layers]
@@ -78,7 +99,7 @@ def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
     flat = [layer._replace(scene=_thinned(layer.scene, most)) for layer in flat]
     whole = first._replace(
         x=x,
-        y=y,
+        y=_tightened(y, [*scenes, *(layer.scene for layer in flat)], len(flat) <= MOST_BANDS),
         residual=united([scene.residual for scene in _shown(scenes)], np.empty(0)),
         status="converged",
         curve=NO_CURVE,

@@ -18,7 +18,7 @@ from symfit.report.findings import Findings
 from symfit.report.images import images_of
 from symfit.report.look import USUAL, Look
 from symfit.report.numbers import near_one
-from symfit.report.overlay import are_alike, overlaid
+from symfit.report.overlay import are_alike, overlaid, side_by_side
 from symfit.report.plane import plane_of, upright
 from symfit.report.scene import Layer, Scene, scene_of
 
@@ -126,6 +126,15 @@ def comparable(subjects: Sequence[Subject], look: Look) -> list[list[list[Panel]
     return by_response
 
 
+def on_common_axes(lines: Sequence[list[Panel]]) -> list[list[Panel]]:
+    """Each line has as many panels. Those in one place share their axes, if they can."""
+    columns = [side_by_side([panel.scene for panel in column]) for column in zip(*lines)]
+    return [
+        [panel._replace(scene=scene) for panel, scene in zip(line, scenes)]
+        for line, scenes in zip(lines, zip(*columns))
+    ]
+
+
 def against_each_other(names: Sequence[str], rivals: Sequence[list[Panel]]) -> list[Panel]:
     """One response's panels with every formula's curve; or each formula's own, if they differ."""
     if len(rivals) == 1:
@@ -133,8 +142,10 @@ def against_each_other(names: Sequence[str], rivals: Sequence[list[Panel]]) -> l
     columns = [[panel.scene for panel in column] for column in zip(*rivals)]
     has_levels = any(panel.scene.layers for panels in rivals for panel in panels)
     if has_levels or not all(are_alike(own) and not own[0].is_diagonal for own in columns):
+        if len(set(map(len, rivals))) == 1:
+            rivals = on_common_axes(rivals)
         return [
-            panel._replace(name=f"{panel.name}: {name}" if panel.name else name)
+            panel._replace(name=f"{name}: {panel.name}" if panel.name else name)
             for name, panels in zip(names, rivals)
             for panel in panels
         ]

@@ -24,6 +24,7 @@ from symfit.report.replicates import Means, means_of
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
+MOST_BANDS = 6  # in one panel. More would hide each other
 _SAMPLE_OF_A_CONSTANT = 200_000
 # If more points than a few outliers miss the curve by this share of a logarithmic axis, the noise
 # does not shrink with the response, and that axis would blow it up.
@@ -77,6 +78,14 @@ class Scene(NamedTuple):
     def with_rows(self, rows: Any) -> Scene:
         sigma = None if self.sigma is None else self.sigma[rows]
         return self._replace(points=self.points.take(rows), sigma=sigma)
+
+    @property
+    def has_own_points(self) -> bool:
+        return all(layer.is_rival for layer in self.layers)
+
+    @property
+    def has_bands(self) -> bool:
+        return len(self.layers) <= MOST_BANDS
 
     @property
     def has_residuals(self) -> bool:

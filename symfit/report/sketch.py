@@ -151,7 +151,7 @@ def _large(panels: Sequence[Panel], colour: bool) -> tuple[list[str], int]:
     scene = next((scene for scene in reversed(scenes) if scene.has_residuals), scenes[0])
     every = [own for s in scenes for own in (s, *(layer.scene for layer in s.layers))]
     dot, stroke = ("⠶", "▄▄") if len(scene.points.x) > _FEW else ("•", "⠤⠤")
-    keys = [f"{dot} data"] * all(layer.is_rival for layer in scene.layers)
+    keys = [f"{dot} data"] * scene.has_own_points
     if not any(layer.is_rival for layer in scene.layers):
         stroke = "⠤⠤" if scene.layers else stroke
         keys.append(f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}")
@@ -219,7 +219,7 @@ def _panel(
         inside, beyond = inside_and_beyond(own.curve)
         sketch.line(own.curve.x, inside, pen.colour, pen.stroke)
         sketch.dots(own.curve.x, beyond, "·", pen.colour)
-    if all(layer.is_rival for layer in scene.layers):
+    if scene.has_own_points:
         sketch.rows(scene.points.x, scene.points.y, scene.densities and scene.densities[0])
         if len(scene.points.x) > _FEW:  # again, in blocks, or the rows would bury it
             for own, pen in [*curves, (scene, _Pen())]:

@@ -64,7 +64,7 @@ def _draw(axes: Axes, scene: Scene, style: Style, look: Look) -> None:
     for axis, ruler in ((scene.x, axes.xaxis), (scene.y, axes.yaxis)):
         if axis.is_typed or not ruler.get_label_text():
             ruler.set_label_text(axis.label, **literal(axis.label))
-    fill(axes, scene, style._replace(pen=nth_pen(earlier)))
+    fill(axes, scene, style if scene.layers else style._replace(pen=nth_pen(earlier)))
     add_legend_inside(axes, scene, style)
 
 

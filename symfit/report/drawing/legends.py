@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from symfit.report.drawing.canvas import GREY, INK, literal, plain, wrapped
-from symfit.report.drawing.marks import Style, has_bands, has_own_points
+from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import MOST_NAMED
 from symfit.report.numbers import percent
 from symfit.report.scene import Scene, shortened
@@ -69,11 +69,11 @@ def _common_marks(scenes: Sequence[Scene], style: Style) -> dict[str, Any]:
     marks: dict[str, Any] = {}
     for scene in scenes:
         for own in (layer.scene for layer in scene.layers):
-            if not has_own_points(scene) and (own.means or own.sigma is not None):
+            if not scene.has_own_points and (own.means or own.sigma is not None):
                 marks["mean ± SD" if own.means else "data ± σ"] = _bar()
             if own.curve.bands.extrapolated.any():
                 marks["extrapolation"] = Line2D([], [], color=GREY, dashes=(1, 1.6))
-            if has_bands(scene) and np.isfinite(own.curve.bands.confidence.low).any():
+            if scene.has_bands and np.isfinite(own.curve.bands.confidence.low).any():
                 band = Patch(color=GREY, alpha=0.25, linewidth=0)
                 marks[f"{percent(style.level)} confidence"] = band
     return marks

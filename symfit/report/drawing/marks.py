@@ -23,7 +23,6 @@ from symfit.report.replicates import Means
 from symfit.report.scene import Image, Scene, diagonal, inside_and_beyond
 
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
-_MOST_BANDS = 6  # in one panel. More would hide each other
 _MOST_CAPS = 60  # with more error bars than this, their caps and bold marks run together
 _MOST_OBLONG = 3  # an image has square cells unless it would be so many times as long as wide
 _SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
@@ -43,14 +42,6 @@ def within(axis: Axis, values: Any) -> Any:
     return np.clip(values, *axis.value(np.array([2 * low - high, 2 * high - low])))
 
 
-def has_bands(scene: Scene) -> bool:
-    return len(scene.layers) <= _MOST_BANDS
-
-
-def has_own_points(scene: Scene) -> bool:
-    return all(layer.is_rival for layer in scene.layers)
-
-
 def _layers(scene: Scene, style: Style) -> list[tuple[Scene, Style, bool]]:
     """Each on the panel's axes, with its pen, and whether it has points to draw."""
     pens = (style.pens[layer.name] for layer in scene.layers)
@@ -63,7 +54,7 @@ def _layers(scene: Scene, style: Style) -> list[tuple[Scene, Style, bool]]:
 def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
     if scene.is_plane:
         axes.set_aspect("equal")
-    if has_own_points(scene):
+    if scene.has_own_points:
         _draw_data(axes, scene, style)
     if not scene.layers:
         _draw_curve(axes, scene, style)
@@ -78,7 +69,7 @@ def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
             _draw_curve(
                 axes, scene._replace(curve=diagonal(scene.x)), style._replace(pen=Pen(GREY, INK))
             )
-        if has_bands(scene):
+        if scene.has_bands:
             _draw_band(axes, own, its, "confidence", 0.16)
         _draw_predictions(axes, own, its.pen.colour)
         _draw_inversions(axes, own)
@@ -192,6 +183,26 @@ def draw_residuals(axes: Axes, scene: Scene, style: Style) -> None:
     axes.axhline(0, color=GREY if scene.layers else BLUE, linewidth=1.2, zorder=4)
 
 
+def _is_raster(scene: Scene) -> bool:
+    assert scene.image
+    is_linear = not (scene.x.is_log or scene.y.is_log)
+    return is_linear and is_even(scene.image.x) and is_even(scene.image.y)
+
+
+def has_square_cells(scene: Scene) -> bool:
+    """Equal steps both ways are taken to be of one unit, as pixels are."""
+    assert scene.image
+    x, y = scene.image.x, scene.image.y
+    is_compact = 1 / _MOST_OBLONG <= np.ptp(x) / np.ptp(y) <= _MOST_OBLONG
+    is_dated = scene.x.origin or scene.y.origin
+    return bool(
+        _is_raster(scene)
+        and is_compact
+        and not is_dated
+        and np.isclose(x[1] - x[0], y[1] - y[0], atol=0)
+    )
+
+
 def draw_image(axes: Axes, scene: Scene, image: Image) -> ScalarMappable:
     """Residuals go from blue through white to red."""
     x, y = placed(scene.x, image.x), placed(scene.y, image.y)
@@ -199,11 +210,10 @@ def draw_image(axes: Axes, scene: Scene, image: Image) -> ScalarMappable:
     shading: dict[str, Any] = {"vmin": image.shades.low, "vmax": image.shades.high}
     shading |= {"cmap": "RdBu_r" if is_signed else "viridis", "label": f"_{image.name}"}
     axes.grid(False)
-    if scene.x.is_log or scene.y.is_log or not (is_even(image.x) and is_even(image.y)):
+    if not _is_raster(scene):
         return axes.pcolormesh(x, y, values, rasterized=True, **shading)
-    ratio, extent = np.ptp(x) / np.ptp(y), (x[0], x[-1], y[0], y[-1])
-    is_square = 1 / _MOST_OBLONG <= ratio <= _MOST_OBLONG and np.isclose(x[1] - x[0], y[1] - y[0])
-    aspect: Any = "equal" if is_square else "auto"
+    extent = x[0], x[-1], y[0], y[-1]
+    aspect: Any = "equal" if has_square_cells(scene) else "auto"
     return axes.imshow(
         values, origin="lower", extent=extent, aspect=aspect, interpolation="none", **shading
     )

@@ -54,7 +54,7 @@ def pens_for(scenes: Sequence[Scene]) -> dict[str, Pen]:
     for place, (layer, shade) in enumerate(zip(layers, shades)):
         pen = nth_pen(place, shade)._replace(name=layer.name)
         if layer.is_rival:
-            pen = pen._replace(dashes=_DASHES[place % len(_DASHES)])
+            pen = pen._replace(dashes=_DASHES[place % len(_DASHES)], marker="o", size=1.0)
         if count > MOST_NAMED:
             pen = pen._replace(marker="o", size=0.45, weight=0.4)
         elif count > len(COLOURS):

@@ -6,6 +6,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
@@ -14,7 +15,13 @@ from symfit.inference.fitted import Fitted
 from symfit.report import landscape
 from symfit.report.drawing import descent, legends
 from symfit.report.drawing.canvas import GREY, INK, RED, frame, new_picture, plain, wrapped
-from symfit.report.drawing.marks import Style, draw_image, draw_residuals, draw_scene
+from symfit.report.drawing.marks import (
+    Style,
+    draw_image,
+    draw_residuals,
+    draw_scene,
+    has_square_cells,
+)
 from symfit.report.look import Look
 from symfit.report.panels import Panel, omissions
 from symfit.report.plane import in_proportion
@@ -22,6 +29,35 @@ from symfit.report.scene import Scene, shortened
 
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
+_LONE_RATIOS = 1.0, 1.9
+
+
+def _oblong(scene: Scene) -> float:
+    """How many times as wide as high a plane or an image is best drawn."""
+    return float(np.clip(np.ptp(scene.x.ends) / np.ptp(scene.y.ends), *_LONE_RATIOS))
+
+
+def _layout(scenes: Sequence[Scene], count: int) -> tuple[int, float, float]:
+    """The number of columns, and the figure's width and height in inches."""
+    if scenes[0].image:
+        high = 2.5 / _oblong(scenes[0]) if has_square_cells(scenes[0]) else 2.2
+        return 3, 10.8, 0.45 + (high + 0.85) * math.ceil(count / 3)
+    if count == 1:
+        return 1, 6.4, 1.3 + 5.5 / _oblong(scenes[0]) if scenes[0].is_plane else 5.2
+    columns = 2 if count == 4 else min(count, max(math.isqrt(count), 3))
+    return columns, 10.4 if columns == 2 else 4.5 * columns, 1.1 + 3.9 * math.ceil(count / columns)
+
+
+def _add_caption(axes: Axes, panel: Panel, inches: float) -> None:
+    letters = int(11.8 * inches)
+    remark = ";  ".join(filter(None, [panel.caption, *omissions([panel.scene])]))
+    caption = ":  ".join(filter(None, [panel.name, remark]))
+    if len(caption) > letters - 6 or panel.name.startswith("#"):  # rivals stay in line
+        name = textwrap.wrap(panel.name, letters - 6, max_lines=2, placeholder=" …")
+        caption = "\n".join([*name, *textwrap.wrap(remark, letters - 6)])
+    has_failed = panel.caption and panel.scene.status != "converged"
+    colour = RED if has_failed else INK if panel.name else GREY
+    axes.set_title(caption, loc="left", **plain(caption, 10, colour))
 
 
 def large_panels(
@@ -32,33 +68,23 @@ def large_panels(
     sections = landscape.sections(descended, history) if descended and history else []
     section_rows, count = math.ceil(len(sections) / 4), len(panels) + bool(history)
     scenes = [panel.scene for panel in panels]
-    has_images = any(scene.image for scene in scenes)
-    columns = 3 if has_images else 2 if count == 4 else min(count, max(math.isqrt(count), 3))
+    columns, width, height = _layout(scenes, count)
     lines = math.ceil(count / columns)
-    width = {1: 6.4, 2: 10.4}.get(columns, (4.1 if has_images else 4.5) * columns)
-    height = 5.2 if count == 1 else 0.6 + 3.2 * lines if has_images else 1.1 + 3.9 * lines
     height += 2.5 * section_rows + legends.key_height(scenes, style.pens)
     figure = new_picture(width + legends.key_width(scenes, style.pens), height)
     grid = figure.add_gridspec(
         1 + section_rows, height_ratios=[1.9 * lines] + [1] * section_rows, hspace=0.06
     )
-    top = grid[0].subgridspec(lines, columns)
+    top = grid[0].subgridspec(lines, columns, wspace=0.07 if scenes[0].image else None)
     for place, panel in enumerate(panels):
-        main = _draw_panel(figure, top[place], panel.scene, style)
+        ratio = _oblong(panel.scene) if count == 1 else _PLANE_RATIO
+        main = _draw_panel(figure, top[place], in_proportion(panel.scene, ratio), style)
         is_sound = panel.scene.status == "converged"
-        is_repeated = not is_sound and panel.caption in [each.caption for each in panels[:place]]
-        is_bare = is_sound and look.title == ""
-        said = [panel.caption] * (not (is_repeated or is_bare)) + omissions([panel.scene])
-        letters = int(11.8 * width / columns)
-        name = textwrap.wrap(panel.name, letters, max_lines=2, placeholder=" …")
-        remark = ";  ".join(filter(None, said))
-        is_one_line = len(panel.name) + len(remark) < letters - 10
-        if is_one_line:
-            caption = ":  ".join(filter(None, [panel.name, remark]))
-        else:
-            caption = "\n".join([*name, *textwrap.wrap(remark, letters)])
-        colour = RED if not is_sound and not is_repeated else INK if panel.name else GREY
-        main.set_title(caption, loc="left", **plain(caption, 10, colour))
+        is_repeated = panel.caption in [each.caption for each in panels[:place]]
+        is_silent = look.title == "" if is_sound else is_repeated
+        _add_caption(main, panel._replace(caption="") if is_silent else panel, width / columns)
+        if panel.scene.image and place % columns:
+            main.set_ylabel("")  # or it would seem to belong to the colour bar beside it
 
     if descended and history:
         losses = figure.add_subplot(top[count - 1])
@@ -76,7 +102,6 @@ def large_panels(
 
 def _draw_panel(figure: Figure, cell: SubplotSpec, scene: Scene, style: Style) -> Axes:
     """The curve, with its residuals below it. Returns the curve's axes."""
-    scene = in_proportion(scene, _PLANE_RATIO)
     if scene.has_residuals:
         halves = cell.subgridspec(2, 1, height_ratios=[3.2, 1])
         main = figure.add_subplot(halves[0])
