@@ -103,6 +103,7 @@ def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
         residual=united([scene.residual for scene in _shown(scenes)], np.empty(0)),
         status="converged",
         curve=NO_CURVE,
+        region=None,
         predicted=None,
         inversions=[],
         layers=flat,
@@ -113,5 +114,5 @@ def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
     points = Points(*map(np.concatenate, zip(*(layer.scene.points for layer in flat))))
     is_sample = any(layer.scene.is_sample for layer in flat)
     return whole._replace(
-        points=points, sigma=None, means=None, densities=None, is_sample=is_sample
+        points=points, sigma=None, sigma_x=None, means=None, densities=None, is_sample=is_sample
     )

@@ -18,6 +18,7 @@ from symfit.report.findings import Findings
 from symfit.report.images import images_of
 from symfit.report.look import USUAL, Look
 from symfit.report.numbers import near_one
+from symfit.report.outline import outline_of
 from symfit.report.overlay import are_alike, overlaid, side_by_side
 from symfit.report.plane import plane_of, upright
 from symfit.report.scene import Layer, Scene, scene_of
@@ -64,6 +65,8 @@ def _caption(fit: Fitted, n: int, r2: float) -> str:
 def _of_response(subject: Subject, response: int, look: Look) -> list[Panel]:
     """Its own panel; or if it is complex, its plane and then those of its halves; or its images."""
     fit, findings, _ = subject
+    if fit.equation.is_implicit:
+        return [Panel(outline_of(fit, findings, look), "", _caption(fit, fit.n, fit.r2))]
     name, places = list(places_by_response(fit.equation).items())[response]
     parts = findings.by_part(fit)[places[0] : places[-1] + 1]
     captions = [_caption(part, part.n, part.r2) for part, _ in parts]

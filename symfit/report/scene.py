@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.origins import Origin
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.binding import shown
@@ -56,6 +57,14 @@ class Layer(NamedTuple):
     is_rival: bool = False  # one of several formulas for the panel's own points
 
 
+class Region(NamedTuple):
+    """Where an implicit curve may lie: the places of a grid whose values are within -1 and 1."""
+
+    x: Floats
+    y: Floats
+    values: Floats
+
+
 class Scene(NamedTuple):
     x: Axis
     y: Axis
@@ -69,6 +78,9 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    sigma_x: Floats | None = None
+    region: Region | None = None
+    is_to_scale: bool = False  # both axes are lengths, so that a circle must look like one
     means: Means | None = None  # of replicates
     layers: Sequence[Layer] = ()  # drawn instead of the curve. `points` holds those of all
     key: str = ""  # what the layers' names are values of
@@ -76,8 +88,8 @@ class Scene(NamedTuple):
     is_sample: bool = False  # `points` are not all the rows
 
     def with_rows(self, rows: Any) -> Scene:
-        sigma = None if self.sigma is None else self.sigma[rows]
-        return self._replace(points=self.points.take(rows), sigma=sigma)
+        up, across = (None if own is None else own[rows] for own in (self.sigma, self.sigma_x))
+        return self._replace(points=self.points.take(rows), sigma=up, sigma_x=across)
 
     @property
     def has_own_points(self) -> bool:
@@ -97,6 +109,16 @@ _NO_BAND = Interval(*np.empty((2, 0)))
 NO_CURVE = Curve(np.empty(0), Prediction(np.empty(0), _NO_BAND, _NO_BAND, np.empty(0, bool)))
 
 
+def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | None:
+    """The standard deviations of a variable, where they are given."""
+    names, columns = fit.equation.variables, sample.variables[len(fit.equation.columns) :]
+    if variable is None or not fit.noise.distance:
+        return None
+    if fit.equation.is_implicit and not fit.sigma_x:  # one sigma for all directions, if any
+        return sample.weights if fit.noise.column == "sigma" else None
+    return dict(zip(fit.sigma_x, columns)).get(names[variable])
+
+
 @np.errstate(all="ignore")
 def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
@@ -107,12 +129,17 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
         along = levels.along
     points = cloud.points_of(fit, along, sample)
     x, y, residual = _data_axes(fit, rows, along, points, look)
-    sigma = sample.weights if fit.noise.is_known and not is_dense else None
+    sigma = sample.weights if fit.noise.column == "sigma" and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
         y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
+    sigma_x = None if is_dense else error_bars(fit, sample, along)
+    if sigma_x is not None:
+        x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
     # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
-    is_averaged = not (sigma is not None or fit.noise.loss or is_dense or along is None)
+    is_averaged = not (
+        sigma is not None or fit.noise.distance or fit.noise.loss or is_dense or along is None
+    )
 
     predicted = None
     if (asked := findings.predictions) is not None:
@@ -153,6 +180,7 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
         along is None,
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
+        sigma_x=sigma_x,
         means=means[0],
         is_sample=is_dense,
     )

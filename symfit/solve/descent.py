@@ -62,7 +62,7 @@ class _Descent:
         self.p, self.rates = np.zeros_like(problem.lower), np.zeros_like(problem.lower)
         self.lower, self.upper = problem.lower.copy(), problem.upper.copy()
         data = map(np.ascontiguousarray, (*chunk.variables, chunk.response, weights))
-        self.code = descent_of(problem.equation, problem.noise.likelihood)
+        self.code = descent_of(problem.equation, problem.noise.criterion)
         arrays = [self.p, *data, self.rates, self.lower, self.upper]
         self.descend = Descent(self.code.address("descend"), arrays)
 
@@ -145,7 +145,7 @@ def descend(
     if problem.levels > 1:
         pooled = option("pooled", True)
         raise SymfitError(f"{_GD} minimises plain squares. With several responses, add {pooled}.")
-    if len(problem.equation.columns) > _MAX_VARIABLES:
+    if problem.engine.shape.variables > _MAX_VARIABLES:
         raise SymfitError(f"{_GD} takes {_MAX_VARIABLES} variables at most. Leave it out.")
     if rate is not None and rate <= 0:
         raise SymfitError(

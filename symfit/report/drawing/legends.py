@@ -73,7 +73,9 @@ def _common_marks(scenes: Sequence[Scene], style: Style) -> dict[str, Any]:
                 marks["mean ± SD" if own.means else "data ± σ"] = _bar()
             if own.curve.bands.extrapolated.any():
                 marks["extrapolation"] = Line2D([], [], color=GREY, dashes=(1, 1.6))
-            if scene.has_bands and np.isfinite(own.curve.bands.confidence.low).any():
+            if scene.has_bands and (
+                own.region or np.isfinite(own.curve.bands.confidence.low).any()
+            ):
                 band = Patch(color=GREY, alpha=0.25, linewidth=0)
                 marks[f"{percent(style.level)} confidence"] = band
     return marks

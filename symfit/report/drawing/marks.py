@@ -54,6 +54,8 @@ def _layers(scene: Scene, style: Style) -> list[tuple[Scene, Style, bool]]:
 def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
     if scene.is_plane:
         axes.set_aspect("equal")
+    if scene.is_to_scale:
+        axes.set_box_aspect(np.ptp(scene.y.ends) / np.ptp(scene.x.ends))
     if scene.has_own_points:
         _draw_data(axes, scene, style)
     if not scene.layers:
@@ -106,17 +108,23 @@ def _draw_curve(axes: Axes, scene: Scene, style: Style) -> None:
 
 def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float) -> None:
     band, noise = getattr(scene.curve.bands, name), style.noise
-    if name == "prediction" and noise.column and not noise.is_known:
+    if name == "prediction" and noise.column == "weights" and not noise.weighing:
         name += " at weight 1"
+    label, colour = style.pen.own(f"{percent(style.level)} {name}"), style.pen.colour
+    if scene.region and name == "confidence":
+        across, up, values = scene.region
+        shade: dict[str, Any] = {"colors": [colour], "alpha": opacity, "zorder": 2}
+        axes.contourf(placed(scene.x, across), placed(scene.y, up), values, [-1, 1], **shade)
+        axes.fill([], [], color=colour, alpha=opacity, lw=0, label=label)
     if np.isfinite(band.low).any():
         axes.fill_between(
             placed(scene.x, scene.curve.x),
             *within(scene.y, np.array(band)),
-            color=style.pen.colour,
+            color=colour,
             alpha=opacity,
             linewidth=0,
             zorder=2,
-            label=style.pen.own(f"{percent(style.level)} {name}"),
+            label=label,
         )
 
 
@@ -138,7 +146,8 @@ def _draw_points(
 ) -> None:
     x, count, pen = placed(scene.x, scene.points.x), max(len(y), 1), style.pen
     dots, opacity = _dots(count, style), float(np.clip(4 * count**-0.27, 0.25, 1.0))
-    if sigma is None or count > _MOST_ERROR_BARS:
+    sigma_x = scene.sigma_x if label == "data" and scene.x.origin is None else None
+    if (sigma is None and sigma_x is None) or count > _MOST_ERROR_BARS:
         axes.plot(x, y, label=pen.own(label), alpha=opacity, **dots)
     else:
         colour = pen.ink if pen.name else GREY
@@ -146,7 +155,7 @@ def _draw_points(
             "elinewidth": dots["markersize"] / 5,
             "ecolor": (colour, opacity**2),
         }
-        axes.errorbar(x, y, sigma, label=pen.own(f"{label} ± σ"), **bars, **dots)
+        axes.errorbar(x, y, sigma, sigma_x, label=pen.own(f"{label} ± σ"), **bars, **dots)
 
 
 def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:

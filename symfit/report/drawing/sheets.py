@@ -29,6 +29,7 @@ from symfit.report.scene import Scene, shortened
 
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
+_OUTLINE_RATIO, _ABOVE_RESIDUALS = 1.8, 3.2
 _LONE_RATIOS = 1.0, 1.9
 
 
@@ -78,6 +79,7 @@ def large_panels(
     top = grid[0].subgridspec(lines, columns, wspace=0.07 if scenes[0].image else None)
     for place, panel in enumerate(panels):
         ratio = _oblong(panel.scene) if count == 1 else _PLANE_RATIO
+        ratio = ratio if panel.scene.is_plane else _OUTLINE_RATIO
         main = _draw_panel(figure, top[place], in_proportion(panel.scene, ratio), style)
         is_sound = panel.scene.status == "converged"
         is_repeated = panel.caption in [each.caption for each in panels[:place]]
@@ -103,7 +105,7 @@ def large_panels(
 def _draw_panel(figure: Figure, cell: SubplotSpec, scene: Scene, style: Style) -> Axes:
     """The curve, with its residuals below it. Returns the curve's axes."""
     if scene.has_residuals:
-        halves = cell.subgridspec(2, 1, height_ratios=[3.2, 1])
+        halves = cell.subgridspec(2, 1, height_ratios=[_ABOVE_RESIDUALS, 1])
         main = figure.add_subplot(halves[0])
         below = figure.add_subplot(halves[1], sharex=main)
         frame(main, scene.x._replace(label=""), scene.y)
@@ -111,6 +113,8 @@ def _draw_panel(figure: Figure, cell: SubplotSpec, scene: Scene, style: Style) -
         main.tick_params(which="both", labelbottom=False)
         main.xaxis.get_offset_text().set_visible(False)
         draw_residuals(below, scene, style)
+        if scene.is_to_scale:  # so that the residuals stay under their points
+            below.set_box_aspect(1 / (_OUTLINE_RATIO * _ABOVE_RESIDUALS))
         figure.align_ylabels([main, below])
     else:
         main = figure.add_subplot(cell)
