@@ -137,9 +137,7 @@ def _admitted(reading: Reading, chunk: Chunk, columns: list[Any], kept: Any) -> 
 def _supplied(reading: Reading, columns: list[Any], shape: tuple[int, ...]) -> list[Floats]:
     """What the pass reads beside the variables."""
     binding = reading.binding
-    supplies = binding.supplies[
-        binding.weighing_supplies : -1 if binding.equation.is_implicit else None
-    ]
+    supplies = binding.supplies[binding.weighing_supplies : -1 if binding.equation.is_implicit else None]
     found = [np.asarray(supply.values(columns, shape[1]), np.float64) for supply in supplies]
 
     def locate(place: int, mask: Any) -> str:

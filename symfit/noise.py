@@ -83,11 +83,7 @@ class Noise:
     @property
     def dropping(self) -> str:
         """Why a row may be left out."""
-        return "a missing value" + (
-            f" or no {'trials' if self.is_discrete else 'weight'}"
-            if self.weighting == state.BY_WEIGHT
-            else ""
-        )
+        return "a missing value" + (f" or no {'trials' if self.is_discrete else 'weight'}" if self.weighting == state.BY_WEIGHT else "")
 
     def deviation(self, given: Any, fitted: Any, columns: Mapping[str, Any] | None = None) -> Any:
         """A row's standard deviation at a dispersion of 1, from its number and its fitted value."""
@@ -179,9 +175,7 @@ def _named(name: Any, sigma: Any, weights: Any, trials: Any, robust: str | None)
     noise = NAMED[name]
     given = {"sigma": sigma, "weights": weights if noise.is_discrete else None}
     for keyword in (keyword for keyword, value in given.items() if value is not None):
-        remedy = (
-            " An exposure or an efficiency belongs in the formula." if name == "poisson" else ""
-        )
+        remedy = " An exposure or an efficiency belongs in the formula." if name == "poisson" else ""
         raise SymfitError(
             f"{option('noise', name)} sets each row's variance, so it does not work with "
             f"{option(keyword)}. Leave one out.{remedy}"

@@ -90,9 +90,7 @@ def fit(
     assumed = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    problem = make_problem(
-        reading.binding.equation, _as_bound(assumed, reading.binding), fix, bounds, threads
-    )
+    problem = make_problem(reading.binding.equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
         rows = _rows(reading, cluster)
@@ -201,9 +199,7 @@ def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
 
 def _noise(inputs: Inputs, pooled: bool, robust: str | None, robust_scale: Any) -> Noise:
     bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
-    return choose_noise(
-        inputs.sigma, inputs.weights, robust, bend, pooled, inputs.noise, inputs.trials
-    )
+    return choose_noise(inputs.sigma, inputs.weights, robust, bend, pooled, inputs.noise, inputs.trials)
 
 
 def _as_bound(noise: Noise, binding: Binding) -> Noise:

@@ -17,7 +17,7 @@ from symfit.engine import tasks
 from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
-from symfit.formula.distance import own_distance
+from symfit.formula.distance import Distance, own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.progress import status_line

@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 
 import jinja2
+import sympy
 from sympy import Expr, Symbol
 from sympy.core.parameters import distribute
 
@@ -31,9 +32,10 @@ from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation, unused_name
 from symfit.formula.functions import FUNCTIONS
 from symfit.formula.likelihood import Likelihood
+from symfit.formula.parse import parse
 from symfit.formula.roles import roles_of
 from symfit.formula.stable import in_public_functions
-from symfit.formula.symbolic import Named
+from symfit.formula.symbolic import Named, to_sympy
 
 # A formula's long chain of operations leaves the processor waiting, unless it works on several
 # vectors at once. Each needs sums of its own, which pays only while those are few.

@@ -113,9 +113,7 @@ class _Task:
         response, table = data.response, self.record.table
         table.rows, table.weighting = len(response), weighting
         weights = (data.weights,) if weighting else ()
-        for i, column in enumerate(
-            (*data.variables[: len(self.addresses) - 2], response, *weights)
-        ):
+        for i, column in enumerate((*data.variables[: len(self.addresses) - 2], response, *weights)):
             self.addresses[i], self.strides[i] = address(column), column.strides[0] >> 3
             self.is_common[i] = len(column) != len(response)
 

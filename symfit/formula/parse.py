@@ -109,9 +109,7 @@ class StatementParser(ExpressionParser):
         statements = [self.statement()]
         while self.take(";"):
             if self.is_implicit:
-                self.fail(
-                    "A model has one implicit curve, and it comes last.", statements[-1].start
-                )
+                self.fail("A model has one implicit curve, and it comes last.", statements[-1].start)
             if statements[-1].left is None:
                 problem = "Only the last statement may lack a name. Write it as name = …."
                 self.fail(problem, statements[-1].start)

@@ -97,9 +97,7 @@ def _chi_square(fit: Fitted) -> Iterator[str]:
     if found := _size(fit.reduced_chi2, fit.dof):
         cause = "the sigmas are too small, or the formula is wrong"
         cause = cause if found[0] == "large" else "the sigmas are too large"
-        remedy = (
-            "" if fit.noise.distance else f" {option('weights')} of 1/sigma^2 rescales the errors."
-        )
+        remedy = "" if fit.noise.distance else f" {option('weights')} of 1/sigma^2 rescales the errors."
         yield (
             f"The chi-square is far too {found[0]}, {fit.reduced_chi2:.3g} times its degrees of "
             f"freedom ({found[1]}): {cause}.{remedy}"
@@ -251,7 +249,5 @@ def doubt_of_errors(fit: Fitted) -> str | None:
     if (total := min(events) * fit.n / rows.size) < _FEW_IN_ALL:
         return f"With only {total:.0f} counts in all they are rough; use {_PROFILE}"
     if ((fitted * trials < _ON_EDGE) & (error * trials > _ON_EDGE)).any():
-        return (
-            f"The curve touches the edge of its domain, which makes them too small; use {_PROFILE}"
-        )
+        return f"The curve touches the edge of its domain, which makes them too small; use {_PROFILE}"
     return None

@@ -36,9 +36,7 @@ def check_unchanged(problem: Problem, fit: Outcome, rows: Rows) -> None:
             level = problem.equation.observed(first.variables, first.response)[0]
             # A likelihood's weights have moved since the fit totalled the response.
             is_alike = summary.survey.rows == fit.rows and problem.noise.likelihood
-            if (is_alike or _has_same_survey(fit, summary, level)) and _has_same_error(
-                problem, fit, summary
-            ):
+            if (is_alike or _has_same_survey(fit, summary, level)) and _has_same_error(problem, fit, summary):
                 return
     raise SymfitError(
         "The data have changed since the fit, and were too large to keep a copy of. Fit again."

@@ -16,13 +16,13 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
-from symfit.inference import likelihood
 from symfit.inference.distance import carried_over, sigmas_near
+from symfit.inference import likelihood
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
-from symfit.inference.scatter import new_deviations, prediction_ends
 from symfit.inference.units import as_numbers, unit_notes
+from symfit.inference.scatter import new_deviations, prediction_ends
 from symfit.lazy import lazy
 from symfit.solve.options import number
 from symfit.solve.passes import curve_at
@@ -336,9 +336,7 @@ class Fitted:
         if not (distance := self.noise.distance):
             return own
         is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
-        sigmas = sigmas_near(
-            equation, distance, arrays, None if is_given else self._rows_for_noise()
-        )
+        sigmas = sigmas_near(equation, distance, arrays, None if is_given else self._rows_for_noise())
         sigmas.pop(sought, None)
         carried = carried_over(equation, self.outcome.params, arrays, sigmas)
         return own * carried if equation.is_implicit else np.hypot(own, carried)

@@ -86,9 +86,7 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     value = number(value, "The value to invert")
     (held, goal), variables = _sides(fit, value), fit.equation.variables
     if len(variables) != 1 + len(held):
-        wanted = (
-            "an implicit curve of two variables" if held else "a formula with exactly one variable"
-        )
+        wanted = "an implicit curve of two variables" if held else "a formula with exactly one variable"
         raise SymfitError(f"{_INVERT} needs {wanted}.")
     if fit.status == "failed":
         return []

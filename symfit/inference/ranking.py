@@ -16,8 +16,8 @@ from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
-from symfit.inference import likelihood
 from symfit.inference.distance import nearest_points
+from symfit.inference import likelihood
 from symfit.inference.fitted import Fitted
 from symfit.noise import EQUAL, POOLED_WEIGHTS
 from symfit.solve.passes import UncleanData
@@ -186,14 +186,9 @@ def _can_follow(simple: Fitted, full: Fitted) -> bool:
     if by_column.keys() != set(full.labels.binding.variables):
         return False
     rows = full.rows.sample(FEW_ROWS)
-    variables = (
-        *map(by_column.__getitem__, full.labels.binding.variables),
-        *rows.variables[len(data) :],
-    )
+    variables = *map(by_column.__getitem__, full.labels.binding.variables), *rows.variables[len(data) :]
     try:
-        copy = fit_rows(
-            full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start
-        )
+        copy = fit_rows(full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start)
     except (SymfitError, UncleanData):
         return False
     return bool(copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst)

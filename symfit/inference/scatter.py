@@ -99,20 +99,12 @@ def _of_shares(chance: Floats, error: Floats, trials: Floats, quantile: float) -
 def _of_sizes(mean: Floats, spread: Floats, quantile: float) -> Floats:
     """A gamma distribution, by the cube of Wilson and Hilferty (1931)."""
     ninth = (spread / mean / 3) ** 2
-    return np.array(
-        [mean * (1 - ninth + z * np.sqrt(ninth)).clip(0) ** 3 for z in (-quantile, quantile)]
-    )
+    return np.array([mean * (1 - ninth + z * np.sqrt(ninth)).clip(0) ** 3 for z in (-quantile, quantile)])
 
 
 @np.errstate(all="ignore")
 def prediction_ends(
-    fit: Fitted,
-    arrays: list[Floats],
-    value: Floats,
-    error: Floats,
-    quantile: float,
-    given: Any,
-    sought: str,
+    fit: Fitted, arrays: list[Floats], value: Floats, error: Floats, quantile: float, given: Any, sought: str
 ) -> Any:
     """Where one new measurement falls. Counts, and the successes behind shares, are whole."""
     noise, shape = fit.noise, np.shape(value)

@@ -72,9 +72,7 @@ class _Lookup:
         self.cells = np.append(0, (signs * np.tile(cells, 2)[order]).cumsum())  # where there is one
         places = np.array([np.nanargmin(course.y), np.nanargmax(course.y)])
         shares = (course.x[places] - course.x[0]) / np.ptp(course.x)
-        self.sides = np.select(
-            [shares < _NEAR_END, shares > 1 - _NEAR_END], [BELOW, ABOVE], UNREACHED
-        )
+        self.sides = np.select([shares < _NEAR_END, shares > 1 - _NEAR_END], [BELOW, ABOVE], UNREACHED)
 
     def of(self, values: Floats) -> tuple[Any, Any]:
         """Each value's code, and its cell."""
@@ -155,11 +153,7 @@ class _Reader:
         stretches = self.gaps.searchsorted(cells[found])  # in which the curve is unbroken
         bounds = np.concatenate([[-1], self.gaps, [len(x) - 1]])
         for stretch in np.flatnonzero(np.bincount(stretches)).tolist():
-            which, first, last = (
-                found[stretches == stretch],
-                bounds[stretch] + 1,
-                bounds[stretch + 1],
-            )
+            which, first, last = found[stretches == stretch], bounds[stretch] + 1, bounds[stretch + 1]
             own, sign = values[which], 1 if y[last] > y[first] else -1
             figures[0, which] = crossings(self.draw, own, x, y, cells[which])
             first, last = first + self.offset, last + self.offset

@@ -21,8 +21,8 @@ from symfit.data.rows.origins import counted
 from symfit.data.rows.reading import Reading, reading_of
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.rows.unstacking import side_by_side
-from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import ROW_NUMBER
+from symfit.data.selection.binding import Binding
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
@@ -262,9 +262,7 @@ def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:
         value, confidence, prediction, _ = fit.bands(arrays, level, weights)
         columns = [value, observed(fit, chunk) - value, *confidence, *prediction]
         if fit.noise.distance and not fit.problem.equation.selector:
-            distances, moved = nearest_points(
-                fit.problem, fit.outcome, chunk._replace(weights=weights)
-            )
+            distances, moved = nearest_points(fit.problem, fit.outcome, chunk._replace(weights=weights))
             columns = [*([] if fit.equation.is_implicit else columns), distances, *moved]
     # where() and max() would make a number of a missing variable.
     has_gap = np.logical_or.reduce([np.isnan(values) for values in chunk.variables])

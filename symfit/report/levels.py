@@ -24,12 +24,13 @@ class Levels(NamedTuple):
 
 
 def _spelled(fit: Fitted, variable: int, values: Floats) -> list[str]:
-    """With no more digits than it takes to tell them apart."""
+    """As they were typed; or if computed, with the digits that it takes to tell them apart."""
     known = [place(fit, variable, value) for value in values]
     if origin := fit.labels.origins.get(variable):
         if all(isinstance(each, str) for each in known):
             return [origin.shown(str(each)) for each in known]
-    for digits in range(6, 18):
+    is_typed = all(float(f"{value:.6g}") == value for value in values)
+    for digits in range(6 if is_typed or abs(values).max() >= 1000 else 3, 18):
         names = [f"{value + 0.0:.{digits}g}" for value in values]
         if len(set(names)) == len(set(values)):
             break

@@ -19,9 +19,10 @@ from symfit.report.panels import (
     comparable,
     on_common_axes,
 )
-from symfit.report.scene import Layer
+from symfit.report.scene import Layer, abridged
 
 MOST_OVERLAID = 384  # the wells of a large plate
+TITLE_LETTERS = 28  # that fit over a small panel
 
 
 class Batch(NamedTuple):
@@ -67,13 +68,21 @@ def _status(panel: Panel) -> str:
     return f": {panel.scene.status}" * (panel.scene.status != "converged")
 
 
+def _title(fits: FittedMany, curve: int, panel: Panel) -> str:
+    """Without the headers, if they would crowd out the label."""
+    title, room = fits.title(curve), TITLE_LETTERS - len(_status(panel))
+    if len(title) > room:
+        title = abridged(", ".join(fits.group_cells(curve)), room)
+    return title + _status(panel)
+
+
 def multiples_of(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
-    """By curve. Each panel's caption is the title of its curve."""
+    """By curve. Each panel's caption is the title of its curve, and how it ended."""
     found = _by_curve(batch, curves, look)
     if len(set(map(len, found))) == 1:
         found = on_common_axes(found)
     return [
-        [panel._replace(caption=batch.fits.title(i)) for panel in own]
+        [panel._replace(caption=_title(batch.fits, i, panel)) for panel in own]
         for i, own in zip(curves, found)
     ]
 

@@ -137,7 +137,8 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     if sigma_x is not None:
         x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
     # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
-    is_averaged = not (
+    is_partial = y.is_log and (points.y <= 0).any()
+    is_averaged = not is_partial and not (
         sigma is not None or fit.noise.distance or fit.noise.loss or is_dense or along is None
     )
 
@@ -359,3 +360,8 @@ def inside_and_beyond(curve: Curve) -> tuple[Floats, Floats]:
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def abridged(text: str, most: int) -> str:
+    """Cut in the middle, since names often differ only at their ends."""
+    return text if len(text) <= most else shortened(text, most - most // 2) + text[-(most // 2) :]

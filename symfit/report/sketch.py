@@ -196,9 +196,7 @@ def sketch_many(batch: Batch, colour: bool, look: Look = USUAL) -> str:
     each, panels = (width + 2) // across - 2, []
     for own in by_curve:
         for scene, name, label in own:
-            status = f": {scene.status}" * (scene.status != "converged")
-            label += f", {name or scene.y.label}" * (len(own) > 1)
-            title = _cut(label, each - len(status)) + status
+            title = _cut(label + f", {name or scene.y.label}" * (len(own) > 1), each)
             title += " " * (each - width_of(title))
             panels.append(_panel(scene, pens, each, 11).lines(title, colour))
     views = ", ".join(dict.fromkeys(_against(p.scene.x, p.scene.y) for p in by_curve[0]))

@@ -96,12 +96,7 @@ def robust_scales(fit: Fitted) -> dict[str, float]:
 
 def figure_table(fit: Fitted) -> list[list[str]]:
     remark = " (weighted)" if fit.noise.column or fit.sigma_x else ""
-    rows = [
-        [
-            f"Summed squared {'distance' if fit.noise.distance else 'error'}",
-            general(fit.sse, 10) + remark,
-        ]
-    ]
+    rows = [[f"Summed squared {'distance' if fit.noise.distance else 'error'}", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
     if fit.noise.name:
         rows = [["Deviance", f"{general(fit.deviance, 10)} {freedom}"]]
@@ -199,9 +194,7 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
     names, left = fit.equation.variables, unparse(fit.equation.response)
-    rows = [
-        [*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]
-    ]
+    rows = [[*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]]
     for i in range(len(value)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]

@@ -112,9 +112,7 @@ class _Batch:
             self.fit_alone(which[:1])
             first, which = self.best.params[which[0]], which[1:]
             starts = np.where(problem.fixed, self.starts[which], first)
-            led = solve_each(
-                plain, self.curves.chunk, starts, self.effort, spans=self.some(which).spans
-            )
+            led = solve_each(plain, self.curves.chunk, starts, self.effort, spans=self.some(which).spans)
         else:
             led = solve_batch(plain, self.some(which), self.starts[which], None)
         fits = self.solve(which, led.params, self.effort, tasks.ESTIMATE)

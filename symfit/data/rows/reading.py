@@ -49,10 +49,7 @@ def reading_of(
     if selection.required:
         table = CommonRows(table, selection.required)
     if binding.supplies:
-        anchor, is_implicit = (
-            (*binding.variables, binding.response)[0],
-            binding.equation.is_implicit,
-        )
+        anchor, is_implicit = (*binding.variables, binding.response)[0], binding.equation.is_implicit
         table = Supplied(table, binding.supplies, anchor, is_implicit)
     if table.columns[binding.response].kind == "date":
         table = Elapsed(table, binding.response)

@@ -41,9 +41,7 @@ def judged_columns(binding: Binding) -> list[int]:
 def _faults(binding: Binding, arrays: Mapping[int, Floats]) -> Iterator[tuple[Any, int, str]]:
     """Masks of wrong rows, each with its column and what is wrong."""
     column, noise, response = binding.response, binding.noise, arrays[binding.response]
-    if noise and not response.min(initial=1.0) >= (
-        np.finfo(float).tiny if noise == "relative" else 0
-    ):
+    if noise and not response.min(initial=1.0) >= (np.finfo(float).tiny if noise == "relative" else 0):
         if noise == "relative":
             other = option("sigma", "0.1+0.02*abs(fit)")
             complaint = f"is not positive, as {option('noise', noise)} needs. Use one like {other}."
@@ -63,11 +61,7 @@ def _faults(binding: Binding, arrays: Mapping[int, Floats]) -> Iterator[tuple[An
         remedy = f"Write fit in place of y, or leave the row out with {option('where')}."
         remedy = remedy if column in binding.supplies[0].sources else "Change the formula."
         place = binding.weights if binding.supplies[0].sources else column
-        yield (
-            is_wrong & ~np.isnan(response),
-            place,
-            f"gives {text} a value that is not {size}. {remedy}",
-        )
+        yield is_wrong & ~np.isnan(response), place, f"gives {text} a value that is not {size}. {remedy}"
     if noise == "binomial":
         yield weights < 0, binding.weights, "is negative, and so is no number of trials."
         remedy = f"Check {option('trials')}; it counts successes and failures together."
@@ -86,9 +80,7 @@ def admitted(binding: Binding, arrays: Mapping[int, Floats], locate: Locate) -> 
     weights = arrays[binding.weights]
     if binding.noise == "binomial":
         return {binding.response: response / weights}
-    return (
-        {binding.weights: np.where(np.isinf(weights), np.nan, weights)} if binding.weighing else {}
-    )
+    return {binding.weights: np.where(np.isinf(weights), np.nan, weights)} if binding.weighing else {}
 
 
 class Admitted(Wrapper):

@@ -127,13 +127,8 @@ def weights_by_part(
     for part, response in zip(equation.parts, responses):
         if name_of_option != "weights" and not given.keys() & {part.name, response}:
             name = part.name if part.name.isidentifier() else response
-            example = either(
-                python=f'{name_of_option}={{…, "{name}": "COL"}}',
-                command=f"--{name_of_option} {name}=COL",
-            )
-            raise SymfitError(
-                f"{keyword} gives no {'errors' if name_of_option == 'sigma' else 'trials'} for {name}. Add them, as in {example}."
-            )
+            example = either(python=f'{name_of_option}={{…, "{name}": "COL"}}', command=f"--{name_of_option} {name}=COL")
+            raise SymfitError(f"{keyword} gives no {'errors' if name_of_option == 'sigma' else 'trials'} for {name}. Add them, as in {example}.")
         sources.append(given.get(part.name, given.get(response, 1.0)))
     return sources
 

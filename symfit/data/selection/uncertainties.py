@@ -69,12 +69,7 @@ def _supply(pool: Pool, binding: Binding, name: str, given: int | str) -> Supply
         if len(found) != 1 or (found[0] >= 0 and pool.columns[found[0]].kind == "date"):
             pool.fail(f"There is no column {shown(used)!r} of numbers.", remedy)
         columns.append((used, found[0]))
-    if (
-        formula.statements[1:]
-        or formula.response
-        or formula.is_implicit
-        or formula.model.is_complex
-    ):
+    if formula.statements[1:] or formula.response or formula.is_implicit or formula.model.is_complex:
         pool.fail(missing, remedy)
     supply = Supply(given, given, tuple(columns), is_sigma=True)
     if not columns and not supply.values((), 1)[0] >= 0:
@@ -88,9 +83,7 @@ def _by_variable(equation: Equation, claimed: Claimed) -> dict[str, int | str]:
         if not (equation.is_implicit or len(variables) == 1):
             remedy = f"Name each, as in {_example(*variables[:2])}." if variables else ""
             count = "several variables" if variables else "no variable"
-            raise SymfitError(
-                f"The formula has {count} for {_SIGMA_X}. {remedy or 'Leave it out.'}"
-            )
+            raise SymfitError(f"The formula has {count} for {_SIGMA_X}. {remedy or 'Leave it out.'}")
         return dict.fromkeys(variables, claimed[None])
     for name in claimed.keys() - variables:
         advice = f" For the response, use {option('sigma')}." if name in equation.names else ""
@@ -175,6 +168,4 @@ def with_distance(
     if equation.is_implicit:
         binding = binding._replace(response=first + len(supplies))
         supplies.append(Supply("0", "0"))
-    return binding._replace(
-        extras=extras, supplies=(*binding.supplies, *supplies), distance=distance
-    )
+    return binding._replace(extras=extras, supplies=(*binding.supplies, *supplies), distance=distance)

@@ -40,9 +40,7 @@ def _formula(pool: Pool, text: str, known: set[str], is_count: bool) -> Node | N
     return None if first.left or others or is_header else first.value
 
 
-def given_formulas(
-    pool: Pool, selectors: Selectors, names: set[str], is_count: bool
-) -> Given | None:
+def given_formulas(pool: Pool, selectors: Selectors, names: set[str], is_count: bool) -> Given | None:
     """None unless a formula is among them. `names` are those of the model."""
     items = selectors if isinstance(selectors, tuple) else (selectors,)
     texts: dict[str | None, str] = {}
@@ -136,9 +134,7 @@ def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> B
     entries = _by_part(binding, given, keyword)
     trees = [resolver.tree(*entry, part) for part, entry in enumerate(entries)]
     whole, texts = selected(equation.selector or "", trees), tuple(text for text, _ in entries)
-    columns = dict(
-        zip((*equation.columns, equation.response_name), (*binding.inputs, binding.response))
-    )
+    columns = dict(zip((*equation.columns, equation.response_name), (*binding.inputs, binding.response)))
     columns |= {name: column for column, name in resolver.others.items()}
 
     def supply(title: str, tree: Node) -> Supply:

@@ -78,10 +78,7 @@ def sizes_of(shape: Shape) -> dict[str, int]:
         "data": shape.variables + 5,
         "parts": len(shape.level_of),
         "part_sums": PART_SUMS,
-        "lines": 2 * terms
-        + 4
-        + shape.shifts
-        + (2 * LONG_BLOCK // BLOCK if shape.has_deviance else 0),
+        "lines": 2 * terms + 4 + shape.shifts + (2 * LONG_BLOCK // BLOCK if shape.has_deviance else 0),
         "sums": _MOST_FOLDED_SUMS,
         "block": BLOCK,
         "long_block": LONG_BLOCK,

@@ -45,10 +45,7 @@ def summarise(
     for i in range(block.parts * PART_SUMS):
         summary.parts[i] = 0.0
     if block.has_deviance:
-        block.give, block.knee = (
-            max(request.give, FIRM),
-            request.give if request.give > SOFT else 0.0,
-        )
+        block.give, block.knee = max(request.give, FIRM), request.give if request.give > SOFT else 0.0
     is_folded = block.can_fold and _is_plain(request)
     # A linear model waits only for memory, which stops streaming during a long block's survey.
     length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0

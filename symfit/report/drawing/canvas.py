@@ -161,10 +161,12 @@ def _decades(ruler: Ruler, axis: Axis, is_small: bool) -> None:
     inside = powers[(powers >= low - 1e-9) & (powers <= high)]
     stride = max(math.ceil((len(inside) + has_zero) / (5 if is_small else 9)), 1)
     major = 10.0 ** inside[inside % stride == 0]
-    if len(inside) < 2:
+    if len(inside) < (2 if is_small else 3):
         major = np.outer(10.0**powers, [1, 2, 5]).ravel()
     # Minor ticks are most of the cost of a small panel.
-    minor = np.outer(10.0**powers, np.arange(2, 10)).ravel() if stride == 1 and not is_small else []
+    minor: Any = (
+        np.outer(10.0**powers, np.arange(2, 10)).ravel() if stride == 1 and not is_small else []
+    )
     ruler.set_major_locator(ticker.FixedLocator([*[0.0] * has_zero, *major]))
     ruler.set_minor_locator(ticker.FixedLocator(list(minor)))
     ruler.set_minor_formatter(ticker.NullFormatter())

@@ -82,8 +82,8 @@ def draw_on(given: Sequence[Axes], panels: Sequence[Panel], style: Style, look: 
             axes.set_title(title, **literal(title))
         status = panel.scene.status
         if notes := [status] * (status != "converged") + omissions([panel.scene]):
-            colour = {"color": RED} if status != "converged" else {}
+            colour: dict[str, Any] = {"color": RED} if status != "converged" else {}
             axes.set_title("; ".join(notes), loc="right", size="x-small", **literal("≤"), **colour)
         for text in axes.findobj(Text):
             text.set_usetex(False)
-    return given[0].figure.figure  # type: ignore[return-value]
+    return given[0].figure.figure

@@ -21,15 +21,17 @@ from symfit.report.drawing.canvas import GREY, INK, literal, plain, wrapped
 from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import MOST_NAMED
 from symfit.report.numbers import percent
-from symfit.report.scene import Scene, shortened
+from symfit.report.scene import Scene, abridged, shortened
+
+Entry = tuple[str, Any]  # a label, and its mark
 
 _IN_A_COLUMN, _LONGEST_NAME, _LONGEST_FORMULA = 16, 32, 150
 _NAMES_ON_A_BAR = 9
-_SIZE, _INCHES_A_LETTER = 9.5, 0.078
+_SIZE, _INCHES_A_LETTER, _LETTERS_A_MARK = 9.5, 0.078, 7
 _OWN: dict[str, Any] = {"frameon": False, "fontsize": _SIZE, "labelcolor": INK}
 
 
-def _legend(owner: Figure | Axes, entries: Sequence[tuple[str, Any]], **options: Any) -> Legend:
+def _legend(owner: Figure | Axes, entries: Sequence[Entry], **options: Any) -> Legend:
     """The labels are set afterwards, since Matplotlib drops some and reads others as TeX."""
     legend = owner.legend([handle for _, handle in entries], [" "] * len(entries), **options)
     for (label, _), text in zip(entries, legend.get_texts()):
@@ -43,7 +45,7 @@ def _are_rivals(scenes: Sequence[Scene]) -> bool:
     return any(layer.is_rival for scene in scenes for layer in scene.layers)
 
 
-def _curves(scenes: Sequence[Scene], style: Style, most: int) -> list[tuple[str, Any]]:
+def _curves(scenes: Sequence[Scene], style: Style, most: int) -> list[Entry]:
     dotted = {k.name for s in scenes for k in s.layers if len(k.scene.points.x) and not k.is_rival}
     longest = _LONGEST_FORMULA if _are_rivals(scenes) else _LONGEST_NAME
     entries = []
@@ -51,9 +53,7 @@ def _curves(scenes: Sequence[Scene], style: Style, most: int) -> list[tuple[str,
         line = Line2D([], [], color=pen.colour, linestyle=pen.dashes, linewidth=2 * pen.weight)
         if name in dotted:
             line.set(marker=pen.marker, markersize=5.5 * pen.size, markeredgewidth=0)
-        # The end of a name may say how its fit ended, or how it ranks.
-        label = name if len(name) <= longest else shortened(name, longest - 16) + name[-16:]
-        entries.append((wrapped(label, most), line))
+        entries.append((wrapped(abridged(name, longest), most), line))
     return entries
 
 
@@ -61,7 +61,7 @@ def _bar() -> ErrorbarContainer:
     dot = Line2D([], [], color=GREY, marker="o", markersize=5, markeredgewidth=0, linestyle="none")
     return ErrorbarContainer(
         (dot, (), (LineCollection([], colors=GREY, linewidths=1),)), has_yerr=True
-    )  # type: ignore[arg-type]
+    )
 
 
 def _common_marks(scenes: Sequence[Scene], style: Style) -> dict[str, Any]:
@@ -71,6 +71,8 @@ def _common_marks(scenes: Sequence[Scene], style: Style) -> dict[str, Any]:
         for own in (layer.scene for layer in scene.layers):
             if not scene.has_own_points and (own.means or own.sigma is not None):
                 marks["mean ± SD" if own.means else "data ± σ"] = _bar()
+            if own.predicted:
+                marks["predicted"] = Line2D([], [], color=GREY, marker="D", linestyle="none")
             if own.curve.bands.extrapolated.any():
                 marks["extrapolation"] = Line2D([], [], color=GREY, dashes=(1, 1.6))
             if scene.has_bands and (
@@ -87,7 +89,7 @@ def _replicates(scenes: Sequence[Scene]) -> str:
     return f"n = {counts.min():,}" + f"–{counts.max():,}" * bool(np.ptp(counts))
 
 
-def _marks(axes: Sequence[Axes], scenes: Sequence[Scene], style: Style) -> list[tuple[str, Any]]:
+def _marks(axes: Sequence[Axes], scenes: Sequence[Scene], style: Style) -> list[Entry]:
     marks: dict[str, Any] = {}
     for each in axes:
         handles, labels = each.get_legend_handles_labels()
@@ -121,43 +123,54 @@ def _add_colour_bar(axes: Sequence[Axes], key: str, style: Style) -> None:
     scale = ScalarMappable(colors.Normalize(-0.5, len(names) - 0.5), shades)
     bar = axes[0].figure.colorbar(scale, ax=list(axes), fraction=0.04, pad=0.02, aspect=30)
     places = np.linspace(0, len(names) - 1, _NAMES_ON_A_BAR).round().astype(int)
-    labels = [shortened(names[place], _LONGEST_NAME) for place in places]
+    labels = [abridged(names[place], _LONGEST_NAME) for place in places]
     bar.set_ticks(places.tolist(), labels=labels, **plain("".join(labels), 8.5))
     bar.set_label(key, **plain(key, _SIZE))
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
+
+
+def _columns(entries: Sequence[Entry], letters: int) -> int:
+    """As many as fit in a line of so many letters."""
+    lengths = [len(label) + _LETTERS_A_MARK for label, _ in entries]
+    counts = (math.ceil(len(entries) / rows) for rows in range(1, len(entries) + 1))
+    fitting = (n for n in counts if sum(map(max, np.array_split(lengths, n))) <= letters)
+    return next(fitting, 1)
+
+
+def _beside(formulas: list[Entry], marks: list[Entry], letters: int) -> tuple[list[Entry], int]:
+    """In a column each, if there is room. And the number of columns."""
+    widths = (max(len(label) for label, _ in own) + _LETTERS_A_MARK for own in (formulas, marks))
+    if not marks or sum(widths) > letters:
+        return formulas + marks, 1
+    gap, spare = [("", Patch(visible=False))], len(formulas) - len(marks)
+    return formulas + gap * -spare + marks + gap * spare, 2
 
 
 def add_legends(figure: Figure, scenes: Sequence[Scene], style: Style) -> None:
     """Outside the panels, where they cannot cover the data: formulas below, and names beside."""
-    entries, width = _marks(figure.axes, scenes, style), figure.get_figwidth()
-    letters = int((width - 0.8) / _INCHES_A_LETTER)
+    entries = _marks(figure.axes, scenes, style)
+    letters = int(figure.get_figwidth() / _INCHES_A_LETTER)
+    curves, columns = _curves(scenes, style, letters - _LETTERS_A_MARK), _columns(entries, letters)
+    options: dict[str, Any] = {"handlelength": 1.6, "columnspacing": 1.4} | _OWN
     if _are_rivals(scenes):
-        entries = _curves(scenes, style, letters) + entries
-    elif len(style.pens) > MOST_NAMED:
+        entries, columns = _beside(curves, entries, letters)
+        options["handlelength"] = 2.6  # to show the dashes
+    elif len(curves) > MOST_NAMED:
         _add_colour_bar(figure.axes, _key(scenes), style)
-    elif style.pens:
-        columns = math.ceil(len(style.pens) / _IN_A_COLUMN)
-        options: dict[str, Any] = {"title": _key(scenes), "title_fontsize": _SIZE, "ncols": columns}
-        curves = _curves(scenes, style, letters)
-        _legend(figure, curves, loc="outside right center", alignment="left", **options, **_OWN)
-    if entries:
-        lengths = [len(label) + 7 for label, _ in entries]  # with the mark and the gaps
-        for rows in range(1, len(entries) + 1):
-            columns = math.ceil(len(entries) / rows)
-            if sum(map(max, np.array_split(lengths, columns))) <= letters + 10:
-                break
-        if _are_rivals(scenes):
-            columns = 1 if len(style.pens) < len(entries) - 3 else min(columns, 2)
-        spacing: dict[str, Any] = {"handlelength": 2.6 if _are_rivals(scenes) else 1.6}
+    elif curves:
+        heading: dict[str, Any] = {"title": _key(scenes), "title_fontsize": _SIZE}
+        across = math.ceil(len(curves) / _IN_A_COLUMN)
         _legend(
             figure,
-            entries,
-            loc="outside lower center",
-            ncols=columns,
-            columnspacing=1.4,
-            **spacing,
+            curves,
+            loc="outside right center",
+            ncols=across,
+            alignment="left",
+            **heading,
             **_OWN,
         )
+    if entries:
+        _legend(figure, entries, loc="outside lower center", ncols=columns, **options)
 
 
 def add_legend_inside(axes: Axes, scene: Scene, style: Style) -> None:

@@ -73,9 +73,9 @@ def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
             )
         if scene.has_bands:
             _draw_band(axes, own, its, "confidence", 0.16)
-        _draw_predictions(axes, own, its.pen.colour)
+        _draw_predictions(axes, own, its.pen)
         _draw_inversions(axes, own)
-    _draw_predictions(axes, scene, ORANGE)
+    _draw_predictions(axes, scene, Pen(ORANGE, ORANGE))
     _draw_inversions(axes, scene)
 
 
@@ -160,6 +160,7 @@ def _draw_points(
 
 def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
     dots = _dots(len(means.x), style)
+    dots["zorder"] = 5.5
     size, label = dots["markersize"], style.pen.own("mean ± SD")
     drawn = axes.errorbar(
         placed(x, means.x),
@@ -168,7 +169,7 @@ def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
         label=label,
         elinewidth=size / 5,
         capsize=size / 2 if len(means.x) <= _MOST_CAPS else 0,
-        **dots | {"zorder": 5.5},
+        **dots,
     )
     for cap in drawn.lines[1]:
         cap.set_markeredgewidth(size / 5)
@@ -228,9 +229,10 @@ def draw_image(axes: Axes, scene: Scene, image: Image) -> ScalarMappable:
     )
 
 
-def _draw_predictions(axes: Axes, scene: Scene, colour: Any) -> None:
+def _draw_predictions(axes: Axes, scene: Scene, pen: Pen) -> None:
     if scene.predicted is None:
         return
+    colour = pen.colour
     x, (value, _, prediction, is_outside) = (
         placed(scene.x, scene.predicted.x),
         scene.predicted.bands,
@@ -245,7 +247,9 @@ def _draw_predictions(axes: Axes, scene: Scene, colour: Any) -> None:
         if chosen.any():
             style: dict[str, Any] = {"color": colour, "markerfacecolor": face, "zorder": 7}
             size = 6.5 if is_few else 3
-            axes.plot(x[chosen], value[chosen], "D", ms=size, mew=size / 4, label=label, **style)
+            axes.plot(
+                x[chosen], value[chosen], "D", ms=size, mew=size / 4, label=pen.own(label), **style
+            )
 
 
 def _draw_inversions(axes: Axes, scene: Scene) -> None:

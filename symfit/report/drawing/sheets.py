@@ -23,9 +23,10 @@ from symfit.report.drawing.marks import (
     has_square_cells,
 )
 from symfit.report.look import Look
+from symfit.report.multiples import TITLE_LETTERS
 from symfit.report.panels import Panel, omissions
 from symfit.report.plane import in_proportion
-from symfit.report.scene import Scene, shortened
+from symfit.report.scene import Scene, abridged, shortened
 
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height
@@ -130,21 +131,13 @@ def fill(axes: Axes, scene: Scene, style: Style) -> None:
         return
     shaded = draw_image(axes, scene, image)
     bar = axes.figure.colorbar(shaded, cax=axes.inset_axes((1.03, 0, 0.045, 1)))
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     bar.ax.tick_params(color=GREY, labelcolor=INK, labelsize=7.5 if style.is_small else 9)
     bar.ax.yaxis.set_offset_position("left")
     bar.ax.yaxis.get_offset_text().set(size=8, color=GREY)
     if not style.is_small:
         label = shortened(image.shades.label, 36)
         bar.set_label(label, **plain(label, 10))
-
-
-def small_title(panel: Panel, most: int) -> tuple[str, str]:
-    """And its colour."""
-    status = panel.scene.status
-    ending = f": {status}" * (status != "converged")
-    title = shortened(panel.caption, most - len(ending)) + ending
-    return title + f"\n{shortened(panel.name, most)}" * bool(panel.name), RED if ending else INK
 
 
 def small_panels(
@@ -181,7 +174,8 @@ def small_panels(
             labelbottom=is_lowest or not has_common_x, labelleft=is_leftmost or not has_common_y
         )
         fill(axes, scene, style)
-        title, colour = small_title(panel, 28)
+        title = "\n".join(filter(None, [panel.caption, abridged(panel.name, TITLE_LETTERS)]))
+        colour = INK if scene.status == "converged" else RED
         axes.set_title(title, **plain(title, 9.5, colour))
     _add_title(figure, look, heading, ";  ".join(filter(None, [caption, *omissions(scenes)])))
     legends.add_legends(figure, scenes, style)

@@ -29,9 +29,7 @@ def _weights_at(problem: Problem, chunk: Chunk, values: Floats) -> Floats:
     assert noise.likelihood is not None
     if noise.is_discrete:  # half a count more on each side keeps a row off the edge
         trials = 1.0 if chunk.weights is None else chunk.weights
-        values = (values.clip(0, None if chunk.weights is None else 1) * trials + 0.5) / (
-            trials + 1
-        )
+        values = (values.clip(0, None if chunk.weights is None else 1) * trials + 0.5) / (trials + 1)
     columns = dict(zip((*equation.columns, *noise.likelihood.extras), chunk.variables))
     columns[equation.response_name] = equation.observed(chunk.variables, chunk.response)
     weights = noise.deviation(chunk.weights, values, columns) ** -2.0 + np.zeros(chunk.size)
