@@ -259,10 +259,16 @@ def _shares(axis: Axis, values: Any) -> Floats:
 def _ticks(axis: Axis, most: int) -> tuple[list[float], list[str]]:
     """Round values, as shares of the axis and as text."""
     low, high = axis.ends
+    if axis.scale == "log" and high - low < 1:
+        _, labels = _ticks(axis._replace(scale="linear"), most)
+        return _shares(axis, list(map(float, labels))).tolist(), labels
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
     step = next(unit * m for m in (1, 2, 5, 10) if (high - low) / (unit * m) <= 1.25 * most)
     step = step if axis.scale == "linear" else math.ceil(step)
     values = axis.value(np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step)
+    if axis.scale == "log" and 3 * (high - low) <= 1.25 * most:
+        values = np.outer(10.0 ** np.arange(math.floor(low), high), [1, 2, 5]).ravel()
+        values = values[(values >= axis.low) & (values <= axis.high)]
     if axis.scale == "symlog":
         values = np.unique(values.clip(0))
     if axis.origin is None:

@@ -73,6 +73,9 @@ def save_pages(pages: Iterable[Figure], path: Target, inputs: Iterable[Path]) ->
     first = None
     with output_path(path, inputs) as draft, PdfPages(draft) as document:
         for page in pages:
+            if engine := page.get_layout_engine():  # or saving would draw it twice
+                engine.execute(page)
+                page.set_layout_engine(None)
             document.savefig(page, dpi=dots_an_inch(page))
             first = first or page
             gc.collect()  # a figure is full of cycles

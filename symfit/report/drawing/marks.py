@@ -23,6 +23,7 @@ from symfit.report.replicates import Means
 from symfit.report.scene import Image, Scene, diagonal, inside_and_beyond
 
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
+_HALVINGS, _UNSEEN = 6, 5e-4  # a share of a small panel's height
 _MOST_CAPS = 60  # with more error bars than this, their caps and bold marks run together
 _MOST_OBLONG = 3  # an image has square cells unless it would be so many times as long as wide
 _SHADES = colors.LinearSegmentedColormap.from_list("rows", ["#cdd2d8", "#3a4048"])
@@ -106,6 +107,20 @@ def _draw_curve(axes: Axes, scene: Scene, style: Style) -> None:
         axes.plot(x, within(scene.y, beyond), label=pen.own("extrapolation"), dashes=dashes, **line)
 
 
+@np.errstate(all="ignore")
+def _corners(scene: Scene, edges: Floats) -> Any:
+    """The vertices that a band needs. Matplotlib drops the others from lines only, and a PDF
+    keeps each band in memory until its last page."""
+    x, y = scene.x.position(scene.curve.x), scene.y.position(edges) / np.ptp(scene.y.ends)
+    kept = np.arange(len(x))
+    for _ in range(_HALVINGS):
+        left, middle, right = kept[:-2:2], kept[1:-1:2], kept[2::2]
+        share = (x[middle] - x[left]) / (x[right] - x[left])
+        misses = y[:, middle] - y[:, left] - share * (y[:, right] - y[:, left])
+        kept = np.setdiff1d(kept, middle[(abs(misses) < _UNSEEN).all(axis=0)])
+    return kept
+
+
 def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float) -> None:
     band, noise = getattr(scene.curve.bands, name), style.noise
     if name == "prediction" and noise.column == "weights" and not noise.weighing:
@@ -117,9 +132,11 @@ def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float
         axes.contourf(placed(scene.x, across), placed(scene.y, up), values, [-1, 1], **shade)
         axes.fill([], [], color=colour, alpha=opacity, lw=0, label=label)
     if np.isfinite(band.low).any():
+        x, edges = scene.curve.x, within(scene.y, np.array(band))
+        kept = _corners(scene, edges) if style.is_small else slice(None)
         axes.fill_between(
-            placed(scene.x, scene.curve.x),
-            *within(scene.y, np.array(band)),
+            placed(scene.x, x[kept]),
+            *edges[:, kept],
             color=colour,
             alpha=opacity,
             linewidth=0,
