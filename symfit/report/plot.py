@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_PANELS = 24
-MOST_PAGES = 500  # which take a quarter of an hour
+MOST_PAGES = 500  # which take about ten minutes
 
 
 def _style(panels: Sequence[Panel], fit: Any, findings: Findings) -> Style:

@@ -32,6 +32,7 @@ INK, GREY, FAINT = "#22262b", "#6b7280", "#e9ebee"
 BLUE, ORANGE, GREEN, RED = "#1f6fb4", "#d9730d", "#12866b", "#c0262d"
 # What journals ask for; but a sheet of many panels would then take seconds to compress.
 _DOTS_AN_INCH, _MOST_DOTS_ACROSS = 300, 2700
+_DOTS_ON_PAGES = 100  # for densities and images, which a PDF keeps in memory until its last page
 _PLAIN_DECADES = 1e-4, 1e5  # between these, ticks read 0.01 and 100
 _BREAK = -0.5  # where the axis is marked as broken, between zero at -1 and the first decade at 0
 
@@ -54,15 +55,12 @@ class Picture(Figure):
         return image.getvalue()
 
 
-def dots_an_inch(figure: Figure) -> float:
-    return min(_DOTS_AN_INCH, _MOST_DOTS_ACROSS // max(figure.get_size_inches()))
-
-
 def save(figure: Figure, path: Target | None, inputs: Iterable[Path]) -> Figure:
     if path is not None:
         kind = suffix_of(path, "plot")[1:]
+        dots = min(_DOTS_AN_INCH, _MOST_DOTS_ACROSS // max(figure.get_size_inches()))
         with output_path(path, inputs) as draft:
-            figure.savefig(draft, format=kind, dpi=dots_an_inch(figure))
+            figure.savefig(draft, format=kind, dpi=dots)
     return figure
 
 
@@ -76,7 +74,7 @@ def save_pages(pages: Iterable[Figure], path: Target, inputs: Iterable[Path]) ->
             if engine := page.get_layout_engine():  # or saving would draw it twice
                 engine.execute(page)
                 page.set_layout_engine(None)
-            document.savefig(page, dpi=dots_an_inch(page))
+            document.savefig(page, dpi=_DOTS_ON_PAGES)
             first = first or page
             gc.collect()  # a figure is full of cycles
     assert first is not None
