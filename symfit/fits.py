@@ -69,7 +69,13 @@ class Fits(FittedMany):
         write_curves(self.unedited(), self._derived(derive), path)
 
     def plot(
-        self, path: Path | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        states: bool = False,
+        *,
+        ax: Any = None,
+        **look: Any,
     ) -> Any:
         """Draw the curves side by side, or with `overlay` in one panel. Returns the figure.
 
@@ -79,7 +85,7 @@ class Fits(FittedMany):
         from symfit.report.multiples import batch_of
         from symfit.report.plot import plot_many
 
-        return plot_many(batch_of([self], level), path, look_of(**look), ax)
+        return plot_many(batch_of([self], level, states), path, look_of(**look), ax)
 
     def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
         others = text.equivalent_lines(self._equivalents())

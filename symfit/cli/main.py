@@ -69,6 +69,8 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    if arguments.states and not arguments.plot:
+        raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
     pictures.look_asked(arguments)
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
@@ -154,6 +156,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
         "profile": arguments.profile,
         "excel": arguments.excel,
         "derive": arguments.derive,
+        "states": arguments.states,
     }
 
 

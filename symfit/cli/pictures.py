@@ -42,7 +42,7 @@ def draw_fits(arguments: Namespace, rivals: Sequence[tuple[Fitted, Findings]]) -
 def draw_groups(arguments: Namespace, rivals: Sequence[FittedMany], level: float) -> str:
     from symfit.report.multiples import batch_of
 
-    batch, look = batch_of(rivals, level), look_asked(arguments)
+    batch, look = batch_of(rivals, level, arguments.states), look_asked(arguments)
     if arguments.plot == "-":
         from symfit.report.sketch import sketch_many
 

@@ -15,6 +15,7 @@ from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.enclosure import Curve
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.roots import bracket, find_roots
+from symfit.inference.states import SampledCurve
 from symfit.solve.options import number
 
 # A band is followed from a root between these multiples of the data's range, in steps of 2.5%.
@@ -46,6 +47,9 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
 
 def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
     """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
+    if fit.equation.system:  # whose inputs may be constant, as a subject's dose is
+        inputs = fit.extent[1 : len(fit.equation.variables)]
+        return [low for low, high in inputs if not low < high], value
     return ([value], 0.0) if fit.equation.is_implicit else ([], value)
 
 
@@ -86,13 +90,22 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     value = number(value, "The value to invert")
     (held, goal), variables = _sides(fit, value), fit.equation.variables
     if len(variables) != 1 + len(held):
-        wanted = "an implicit curve of two variables" if held else "a formula with exactly one variable"
+        wanted = (
+            "an implicit curve of two variables" if held else "a formula with exactly one variable"
+        )
+        wanted = "inputs that have one value each" if fit.equation.system else wanted
         raise SymfitError(f"{_INVERT} needs {wanted}.")
     if fit.status == "failed":
         return []
+
+    def draw(x: Floats) -> Floats:
+        return fit.curve([x, *held])[0]
+
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
-    roots = find_roots(curve, lambda x: fit.curve([x, *held])[0], goal, *fit.extent[0])
+    curve: Any = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
+    roots = find_roots(
+        SampledCurve(draw) if fit.equation.system else curve, draw, goal, *fit.extent[0]
+    )
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -68,7 +68,7 @@ def _sums(fit: Fitted, pair: list[int], edges: list[Floats], chunk: Chunk) -> An
 def images_of(fit: Fitted, look: Look) -> list[Scene]:
     """Three scenes, or none if the rows are not on a grid."""
     names = fit.equation.variables
-    if len(names) < 2 or not fit.n:
+    if len(names) < 2 or not fit.n or fit.equation.system:
         return []
     rows, columns = fit.rows, fit.labels.binding.variables
     sample = rows.sample(cloud.MOST_POINTS)

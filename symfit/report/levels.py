@@ -12,6 +12,7 @@ from symfit.inference.fitted import Fitted
 from symfit.report.findings import place
 
 MOST_LEVELS, _MOST_OVERLAID = 12, 100  # that a legend tells apart; and that a colour bar does
+_MOST_COURSES = 24  # of a system, which is always best seen along its time
 _FEWEST_PLACES = 3  # along a typical level. With fewer, its curve would rest on nothing visible
 
 
@@ -41,16 +42,18 @@ def levels_of(fit: Fitted, sample: Chunk, is_asked: bool) -> Levels | None:
     """Along the variable with the most values, if the others have few settings."""
     columns = np.column_stack(sample.variables[: len(fit.equation.variables)])
     counts = [len(np.unique(column)) for column in columns.T]
-    along = int(np.argmax(counts))
+    is_system = fit.equation.system is not None
+    along = 0 if is_system else int(np.argmax(counts))
     held = [v for v, count in enumerate(counts) if count > 1 and v != along]
-    most = _MOST_OVERLAID if is_asked else MOST_LEVELS
+    most = _MOST_OVERLAID if is_asked else _MOST_COURSES if is_system else MOST_LEVELS
     if not held or max(counts[v] for v in held) > most:
         return None
     _, firsts, which = np.unique(columns[:, held], axis=0, return_index=True, return_inverse=True)
     if len(firsts) > most:
         return None
     rows = [which.ravel() == level for level in range(len(firsts))]
-    if np.median([len(np.unique(columns[own, along])) for own in rows]) < _FEWEST_PLACES:
+    places = np.median([len(np.unique(columns[own, along])) for own in rows])
+    if places < _FEWEST_PLACES and not is_system:
         return None
     settings = columns[firsts]
     settings[:, along] = np.nan

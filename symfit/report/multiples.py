@@ -8,6 +8,7 @@ from typing import NamedTuple
 from symfit.data.selection.headers import shown
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.many import FittedMany
+from symfit.inference.states import hidden_states
 from symfit.report.findings import Findings
 from symfit.report.look import Look
 from symfit.report.overlay import are_alike, overlaid
@@ -18,6 +19,7 @@ from symfit.report.panels import (
     check_visible,
     comparable,
     on_common_axes,
+    states_of,
 )
 from symfit.report.scene import Layer, abridged
 
@@ -29,7 +31,7 @@ class Batch(NamedTuple):
     """Many curves to be drawn."""
 
     rivals: Mapping[str, FittedMany]  # by formula; usually one
-    findings: Findings
+    findings: Findings  # its states are the first formula's
 
     @property
     def fits(self) -> FittedMany:
@@ -41,9 +43,10 @@ class Batch(NamedTuple):
         return f"The first {len(curves)} of {count}" if len(curves) < total else count
 
 
-def batch_of(rivals: Sequence[FittedMany], level: float = 0.95) -> Batch:
+def batch_of(rivals: Sequence[FittedMany], level: float = 0.95, states: bool = False) -> Batch:
+    hidden = hidden_states(rivals[0].equation) if states else ()
     by_formula = {fits.equation.text: fits.unedited() for fits in rivals}
-    return Batch(by_formula, Findings(checked_level(level)))
+    return Batch(by_formula, Findings(checked_level(level), states=hidden))
 
 
 def _by_curve(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
@@ -55,10 +58,13 @@ def _by_curve(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
         for fits in batch.rivals.values()
     ]
     found: list[list[Panel]] = [[] for _ in curves]
-    for made in comparable(subjects, look):
+    by_response = comparable(subjects, look)
+    for made in by_response:
         made = [own[:1] if own[0].scene.is_plane else own for own in made]
         for place, panels in enumerate(found):
             panels += against_each_other(names, made[place * count :][:count])
+    for panels, first, (beside, *_) in zip(found, subjects[::count], by_response[0][::count]):
+        panels += states_of(first, beside.scene, look)
     if len(curves) == len(batch.fits):
         check_visible([panel for own in found for panel in own], look)
     return found
@@ -101,7 +107,8 @@ def overlay_of(batch: Batch, look: Look) -> list[Panel]:
     names, key = [", ".join(fits.group_cells(i)) for i in curves], ", ".join(fits.group_headers)
     panels, only = [], batch.counted(curves) * (len(curves) < len(fits))
     for formula, each in batch.rivals.items():
-        found = _by_curve(Batch({formula: each}, batch.findings), curves, look)
+        findings = batch.findings if each is fits else batch.findings._replace(states=())
+        found = _by_curve(Batch({formula: each}, findings), curves, look)
         for column in zip(*found):
             for kind in _kinds(column):
                 layers = [Layer(names[i] + _status(column[i]), column[i].scene) for i in kind]

@@ -18,7 +18,7 @@ _FEWEST_KEPT = 200  # of a layer's points, however many layers there are
 
 def _shown(scenes: Sequence[Scene]) -> list[Scene]:
     """Those that have a say in the axes."""
-    filled = [s for s in scenes if len(s.points.x) or np.isfinite(s.curve.bands.value).any()]
+    filled = [s for s in scenes if len(s.points.x) or s.is_state]
     return [scene for scene in filled if scene.status != "failed"] or filled or [scenes[0]]
 
 

@@ -14,6 +14,7 @@ from symfit.inference.fitted import Fitted, counted
 from symfit.inference.ranking import criteria
 from symfit.inference.responses import places_by_response
 from symfit.report import text
+from symfit.report.courses import is_in_time, scene_of_state
 from symfit.report.findings import Findings
 from symfit.report.images import images_of
 from symfit.report.look import USUAL, Look
@@ -85,6 +86,17 @@ def _of_response(subject: Subject, response: int, look: Look) -> list[Panel]:
     n, _, _, r2 = fit.responses[name]
     plane = plane_of(fit, places[0], findings, [part for part, _ in parts], scenes)
     return [Panel(plane, "", _caption(fit, n, r2)), *panels]
+
+
+def states_of(subject: Subject, beside: Scene, look: Look) -> list[Panel]:
+    fit, findings, name = subject
+    if not findings.states:
+        return []
+    is_typical = not is_in_time(beside) and np.ptp(fit.extent[1:], axis=1).any()
+    caption = "not observed" + "; in the middle of the inputs' ranges" * bool(is_typical)
+    caption = caption if fit.status == "converged" else _caption(fit, fit.n, fit.r2)
+    scenes = (scene_of_state(fit, state, beside, findings.level, look) for state in findings.states)
+    return [Panel(scene, shown(name), caption) for scene in scenes]
 
 
 def _agreed(scenes: Sequence[Scene], look: Look) -> Look:
@@ -235,7 +247,11 @@ def panels_of_rivals(rivals: Sequence[Subject], look: Look = USUAL) -> list[Pane
     names = [shown(rival.name) for rival in rivals]
 
     def made(look: Look) -> list[Panel]:
-        return [p for own in comparable(rivals, look) for p in against_each_other(names, own)]
+        by_response = comparable(rivals, look)
+        panels = [panel for own in by_response for panel in against_each_other(names, own)]
+        for rival, (beside, *_) in zip(rivals, by_response[0]):
+            panels += states_of(rival, beside.scene, look)
+        return panels
 
     panels = made(look)
     if look.overlay and len(panels) > 1:

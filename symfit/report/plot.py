@@ -99,7 +99,8 @@ def _many_on(batch: Batch, look: Look, ax: Any) -> Figure:
     """Each curve on axes of its own, if there are enough; otherwise overlaid."""
     axes, fits = given.axes_given(ax), batch.fits
     look = given.as_they_are(axes, look)
-    if look.overlay or len(axes) < len(fits) * len(fits.equation.responses):
+    each = len(fits.equation.responses) + len(batch.findings.states)
+    if look.overlay or len(axes) < len(fits) * each:
         panels = overlay_of(batch, look._replace(overlay=True))
     else:
         by_curve = multiples_of(batch, range(len(fits)), look._replace(has_images=False))

@@ -78,6 +78,7 @@ class Scene(NamedTuple):
     predicted: Curve | None
     inversions: list[tuple[float, Inversion]]
     is_plane: bool = False  # of complex numbers, with no residuals of its own
+    is_state: bool = False  # with no rows
     sigma_x: Floats | None = None
     region: Region | None = None
     is_to_scale: bool = False  # both axes are lengths, so that a circle must look like one
@@ -101,7 +102,7 @@ class Scene(NamedTuple):
 
     @property
     def has_residuals(self) -> bool:
-        return not (self.is_plane or self.image)
+        return not (self.is_plane or self.is_state or self.image)
 
 
 NO_POINTS = cloud.Points(*np.empty((4, 0)))
