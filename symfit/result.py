@@ -161,14 +161,22 @@ class Result(Fitted):
         level: float = 0.95,
         predict: Any = None,
         states: bool = False,
+        *,
+        ax: Any = None,
+        **look: Any,
     ) -> Any:
         """Draw the fit, and save it if given a path. Returns the Matplotlib figure.
 
-        `states` adds a panel for each state that was not observed.
+        It takes `xscale` and `yscale` ("log" or "linear"), `xlabel`, `ylabel`, `title` and
+        `overlay`. `ax` is axes to draw on, or a list with some for each panel. `states` adds a
+        panel for each state that was not observed.
         """
+        from symfit.report.look import look_of
         from symfit.report.plot import plot_fit
 
-        return plot_fit(self, self.findings(level, predict, states=states), path)
+        return plot_fit(
+            self, self.findings(level, predict, states=states), path, look_of(**look), ax
+        )
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""

@@ -1,60 +1,58 @@
-"""Time courses: the curves of a system for each value of its inputs, and its hidden states."""
+"""The course in time of a state that was not observed."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.engine.core.state import FEW_ROWS
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.states import state_at
-from symfit.report.axis import Axis, fitting_axis, span_of
+from symfit.report.axis import Axis, log_axis, span_of
+from symfit.report.look import Look
+from symfit.report.scene import NO_CURVE, NO_POINTS, Curve, Scene, variable_axis
 
-_MOST_COURSES, _POINTS = 24, 801
-
-
-def courses_of(fit: Fitted) -> Floats | None:
-    """A row of variables for each curve in time, if the fit has some and they are few."""
-    equation = fit.equation
-    if equation.system is None or not fit.n:
-        return None
-    settings = np.column_stack(fit.rows.sample(FEW_ROWS).variables[: len(equation.variables)])
-    settings[:, 0] = 0.0
-    distinct = np.unique(settings, axis=0)
-    return distinct if len(distinct) <= _MOST_COURSES else None
+_POINTS = 801
+# A state that starts from 0 would otherwise stretch a logarithmic axis with its first instants.
+_DECADES = 4
 
 
-def joined(pieces: Sequence[tuple[Floats, Prediction]]) -> tuple[Floats, Prediction]:
-    """Several curves as one, with a gap between each and the next."""
+def _course(fit: Fitted, name: str, times: Floats, setting: Floats, level: float) -> Curve:
+    arrays = [times, *(np.full(len(times), value) for value in setting[1:])]
+    value, error = state_at(fit, name, arrays)
+    reach, nothing = fit.quantile(level) * error, np.full(len(times), np.nan)
+    band, is_beyond = Interval(value - reach, value + reach), times > fit.extent[0, 1]
+    return Curve(times, Prediction(value, band, Interval(nothing, nothing), is_beyond))
 
-    def gapped(arrays: Sequence[Floats], gap: float | None = np.nan) -> Floats:
-        ended = [np.append(each, each[-1:] if gap is None else gap) for each in arrays]
-        return np.concatenate(ended)[:-1]
 
-    places, bands = zip(*pieces)
-    values, confidence, prediction, is_outside = zip(*bands)
-    intervals = (Interval(*map(gapped, zip(*each))) for each in (confidence, prediction))
-    whole = Prediction(gapped(values), next(intervals), next(intervals), gapped(is_outside, None))
-    return gapped(places, None), whole
+def is_in_time(scene: Scene) -> bool:
+    return not (scene.is_diagonal or scene.is_plane or scene.image)
 
 
 @np.errstate(all="ignore")
-def course_of_state(
-    fit: Fitted, name: str, time: Axis, level: float
-) -> tuple[Axis, Floats, Prediction]:
-    """The state's axis, and its curves along the axis of time."""
+def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float, look: Look) -> Scene:
+    """For each level that is drawn `beside` it; or else in the middle of the inputs' ranges."""
     assert fit.equation.system is not None
-    first, last = fit.equation.system.start, fit.extent[0, 1]
-    times = np.unique(np.append(time.grid(_POINTS), last).clip(first))
-    courses, pieces = courses_of(fit), []
-    for held in fit.extent.mean(axis=1)[None] if courses is None else courses:
-        arrays = [times, *(np.full(len(times), value) for value in held[1:])]
-        value, error = state_at(fit, name, arrays)
-        reach, nothing = fit.quantile(level) * error, np.full(len(times), np.nan)
-        band = Interval(value - reach, value + reach)
-        pieces.append((times, Prediction(value, band, Interval(nothing, nothing), times > last)))
-    places, bands = joined(pieces)
-    axis = fitting_axis(f"{name} (state)", span_of(bands.value), bands.value, np.inf)
-    return axis.reaching([bands.confidence], 0.8).padded(), places, bands
+    time, levels = beside.x, beside.layers
+    if not is_in_time(beside):
+        ends, levels = fit.extent[0], ()
+        time = variable_axis(fit, 0, span_of(ends), ends, look.xscale).padded()
+    times = np.append(time.grid(_POINTS), fit.extent[0, 1])
+    times = np.unique(times.clip(fit.equation.system.start))
+    settings = [np.array(layer.setting) for layer in levels] or [fit.extent.mean(axis=1)]
+    curves = [_course(fit, name, times, setting, level) for setting in settings]
+
+    span = span_of(np.concatenate([curve.bands.value for curve in curves]))
+    y = Axis(f"{name} (state)", span.low, span.high)
+    if look.yscale == "log":
+        least = max(span.least_positive, span.high * math.pow(10, -_DECADES))
+        y = log_axis(y.label, span._replace(least_positive=least), shows_zero=False)
+    y = y.reaching([curve.bands.confidence for curve in curves], 0.8).padded()
+    scene = Scene(
+        time, y, beside.residual, fit.status, NO_POINTS, None, None, curves[0], False, None, []
+    )._replace(is_state=True)
+    if not levels:
+        return scene
+    layers = [each._replace(scene=scene._replace(curve=c)) for each, c in zip(levels, curves)]
+    return scene._replace(curve=NO_CURVE, layers=layers, key=beside.key)

@@ -8,8 +8,9 @@ from symfit.data.selection.binding import shown
 from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.report import cloud
-from symfit.report.axis import Axis
+from symfit.report.axis import Axis, log_axis, span_of
 from symfit.report.findings import Findings
+from symfit.report.look import USUAL, Look
 from symfit.report.scene import Curve, Region, Scene, error_bars
 
 # Cells along each side of the grid on which the formula's sign is read: under two pixels each.
@@ -64,7 +65,7 @@ def _axis(fit: Fitted, variable: int, values: Floats, sigma: Floats | None) -> A
 
 
 @np.errstate(all="ignore")
-def outline_of(fit: Fitted, findings: Findings) -> Scene:
+def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     """Of more than two variables, the rows are seen along the others, and no curve is drawn."""
     rows, is_dense = fit.rows, fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
@@ -74,9 +75,13 @@ def outline_of(fit: Fitted, findings: Findings) -> Scene:
     is_drawn = len(fit.equation.variables) == 2 and fit.status != "failed"
     if is_drawn and x.low < x.high and y.low < y.high:
         x, y = _holding_loops(fit, x, y)
+    if look.xscale == "log":
+        x = log_axis(x.label, span_of(points.x), shows_zero=False)
+    if look.yscale == "log":
+        y = log_axis(y.label, span_of(points.y), shows_zero=False)
     x, y = x.padded(), y.padded()
     ratio = np.ptp(x.ends) / np.ptp(y.ends)
-    is_to_scale = 1 / _ALIKE < ratio < _ALIKE and x.origin is None and y.origin is None
+    is_to_scale = 1 / _ALIKE < ratio < _ALIKE and not any(a.origin or a.is_log for a in (x, y))
     # One scale for both widens one of the axes, and the curve goes on there.
     side = max(np.ptp(x.ends), np.ptp(y.ends))
     wide = [_widened(a, side / np.ptp(a.ends) - 0.5 if is_to_scale else 0.0) for a in (x, y)]
@@ -95,4 +100,6 @@ def outline_of(fit: Fitted, findings: Findings) -> Scene:
     axes = x, y, Axis(fit.noise.residual_label, -reach, reach).padded()
     densities = cloud.densities(fit, rows, 0, axes) if is_dense else None
     drawn = fit.status, points, bars[1], densities, curve, False, None, []
-    return Scene(*axes, *drawn, sigma_x=bars[0], region=region, is_to_scale=is_to_scale)
+    return Scene(
+        *axes, *drawn, sigma_x=bars[0], region=region, is_to_scale=is_to_scale, is_sample=is_dense
+    )
