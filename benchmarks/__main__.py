@@ -10,11 +10,24 @@ for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"
 
 
 def main() -> None:
-    from benchmarks import command, features, harness, impedance, many, peaks, plate, single
+    from benchmarks import (
+        command,
+        counts,
+        errors_in_x,
+        features,
+        harness,
+        impedance,
+        many,
+        odes,
+        peaks,
+        plate,
+        single,
+    )
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    for module in (single, many, features, peaks, impedance, command, plate):
+    in_process = single, many, counts, features, peaks, impedance, errors_in_x
+    for module in (*in_process, command, plate, odes):
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."
             if all(word in label for word in sys.argv[1:]):

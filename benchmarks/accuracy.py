@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import symfit
-from benchmarks import batches, families, spectra
+from benchmarks import batches, coverage, errors_in_x, families, spectra
 from benchmarks.reference import digits, is_solved, problems, response_name
 
 Problem = dict[str, Any]
@@ -172,6 +172,9 @@ def main() -> None:
     reached, has_status = np.hstack([batches.matches(each) for each in batches.generate(200, 2027)])
     for check, mask in (("reach their lone fit's error", reached), ("have its status", has_status)):
         _count_row(f"Curves of a batch that {check}", mask)
+    for name, shares in errors_in_x.coverage():
+        held = f"{min(shares):.1%} to {max(shares):.1%}"
+        _row(f"Errors in x, {name}: 95% intervals that hold the truth", [held, "", ""])
     for label, chosen in (
         ("reference", answerable if everything else []),
         ("generated", generated),
@@ -186,6 +189,8 @@ def main() -> None:
                 f"Search time, {label}: median, worst",
                 [f"{np.median(times):.1f} ms, {max(times):.0f} ms", "", ""],
             )
+    print()
+    coverage.main()
 
 
 if __name__ == "__main__":

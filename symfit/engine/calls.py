@@ -94,7 +94,7 @@ class _Workspace:
         worker.goal_size, worker.summary_size = len(worker.solver.goal.memory), engine.summary_size
         worker.block.code = ctypes.addressof(engine.generated)
         self.place, self.solver_place = ctypes.addressof(worker), ctypes.addressof(worker.solver)
-        self.task = _Task(engine)
+        self.task, self.enter = _Task(engine), engine.equip(worker)
 
 
 class _Task:
@@ -113,7 +113,9 @@ class _Task:
         response, table = data.response, self.record.table
         table.rows, table.weighting = len(response), weighting
         weights = (data.weights,) if weighting else ()
-        for i, column in enumerate((*data.variables[: len(self.addresses) - 2], response, *weights)):
+        for i, column in enumerate(
+            (*data.variables[: len(self.addresses) - 2], response, *weights)
+        ):
             self.addresses[i], self.strides[i] = address(column), column.strides[0] >> 3
             self.is_common[i] = len(column) != len(response)
 
@@ -134,7 +136,8 @@ class Engine:
         self.shape, self._entry, self._code = shape, _ENTRY(entry), code
         # With many parameters, `fold_rows` is only another name for `fill_lines`.
         generated = {**generated, "fold_rows": generated["fold_rows"] or generated["fill_lines"]}
-        self.generated = (ctypes.c_int64 * 3)(*(generated.get(name, 0) for name in tasks.GENERATED))
+        places = [generated.get(name, 0) for name in tasks.LINKED]
+        self.generated = (ctypes.c_int64 * len(places))(*places)
         self.sizes = report_sizes(shape)
         self.columns, self.summary_size = Columns(self.sizes), floats_in(Summary, self.sizes)
         self.row_cost = (shape.terms + 3) ** 2
@@ -185,9 +188,13 @@ class Engine:
             if len(self._reshaped) >= _KEPT_SHAPES:
                 self._reshaped.clear()
             entry = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
-            generated = dict(zip(tasks.GENERATED, self.generated))
-            engine = self._reshaped[key] = Engine(shape, entry, generated, self._code)
+            generated = dict(zip(tasks.LINKED, self.generated))
+            engine = self._reshaped[key] = type(self)(shape, entry, generated, self._code)
         return engine
+
+    def equip(self, worker: tasks.Worker) -> Any:
+        """Finish a new worker's memory, and return the function through which it enters."""
+        return self._entry
 
     def goal(self) -> Goal:
         goal = allocate(Goal, self.sizes)
@@ -322,6 +329,7 @@ class Engine:
         """The curve's values, those and their errors or moves, or the weighted residuals.
 
         `point` and `factors` are as in a `Request`, and `root` is that of the terms' covariance.
+        Several points share the rows out between them.
         """
         rows = len(data.response)
         more = {tasks.VALUES_AND_ERRORS: 1, tasks.VALUES_AND_MOVES: len(self.shape.is_linear)}
@@ -330,16 +338,19 @@ class Engine:
         if not rows:
             return output
         space, task, helpers = self._prepare(tasks.DRAW, posed.threads, rows // _PASSES)
-        space.worker.solver.request.point[:] = point
         if what == tasks.RESIDUALS:
             space.worker.solver.request.factors[:] = factors
         task.point_at(data, posed.weighting if what == tasks.RESIDUALS else state.UNWEIGHTED)
         record = task.record
         record.output_place, record.detail, record.piece_rows = address(output), what, _LONG_PIECE
+        point = np.ascontiguousarray(point, dtype=np.float64)
+        record.starts_place, record.start_stride = address(point), 0
+        if point.ndim == 2:
+            record.piece_rows, record.start_stride = rows // len(point), point.shape[1]
         if root is not None:
             root = np.ascontiguousarray(root)
             record.input_place = address(root)
-        task.arrays = data, output, root
+        task.arrays = data, output, root, point
         self._run(space, task, helpers)
         return output
 
@@ -379,7 +390,7 @@ class Engine:
     def _call(self, space: _Workspace, operation: int) -> None:
         task = space.task
         task.record.operation, task.counters[tasks.OVER] = operation, 0
-        self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
 
     def _run(self, space: _Workspace, task: _Task, helpers: int) -> None:
         if helpers:
@@ -390,9 +401,9 @@ class Engine:
         self._idle.append(space)
 
     def _enter(self, space: _Workspace, task: _Task) -> None:
-        self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
         while not task.counters[tasks.OVER]:
-            self._entry(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
+            space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
 
     def _run_with_helpers(self, space: _Workspace, task: _Task, helpers: int) -> None:
         """A helper may come after the task is over, so the last to leave gives the memory back."""
@@ -406,7 +417,7 @@ class Engine:
         def join() -> None:
             if not task.counters[tasks.OVER]:
                 own = self._borrow()
-                self._entry(_UNUSED, _UNUSED, task.place, own.place, tasks.HELPER)
+                own.enter(_UNUSED, _UNUSED, task.place, own.place, tasks.HELPER)
                 self._idle.append(own)
             leave()
 
@@ -421,7 +432,7 @@ class Engine:
         """With no budget, the engine comes back after each piece. The workspace is then spent."""
         task.record.budget, who, shown = 0, tasks.CALLER, 0
         while not task.counters[tasks.OVER]:
-            self._entry(_UNUSED, _UNUSED, task.place, space.place, who)
+            space.enter(_UNUSED, _UNUSED, task.place, space.place, who)
             who, shown = tasks.CALLER_AGAIN, _show_step(space.worker.solver, shown, watch)
 
 

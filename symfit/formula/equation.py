@@ -18,6 +18,7 @@ from symfit.formula.responses import (
     parts_of,
     selected,
 )
+from symfit.formula.system import MAX_SENSITIVITIES, State, System
 from symfit.formula.tree import Node, evaluate, substitute, unparse
 from symfit.lazy import lazy
 
@@ -44,6 +45,20 @@ class Equation:
     model: Node
     uses_euler: bool
     is_implicit: bool = False  # the curve is where the model is 0, as every observation then is
+    system: System | None = None  # of differential equations
+
+    @lazy
+    def sides(self) -> tuple[tuple[Node, Node], ...]:
+        """Of each statement, as it was typed."""
+        typed = [(s.start, s.left, s.right) for s in self.statements if s.left and not s.is_state]
+        typed += self.system.typed if self.system else ()
+        return tuple((left, right) for _, left, right in sorted(typed, key=lambda each: each[0]))
+
+    @lazy
+    def inputs(self) -> tuple[str, ...]:
+        """The variables besides the time on which the states depend. Each value makes a curve."""
+        causes = self.system.causes[1:] if self.system else ()
+        return tuple(name for name in self.variables if name in causes)
 
     @lazy
     def columns(self) -> tuple[str, ...]:
@@ -99,9 +114,7 @@ class Equation:
             start, left = self.statements[-1].start, self.responses[-1].left
             unnamed = "" if formula.response else f"{unparse(left)} = "
             return self.text[:start] + unnamed + self.text[start:]
-        return "; ".join(
-            f"{unparse(left)} = {unparse(right)}" for left, right, *_ in self.statements if left
-        )
+        return "; ".join(f"{unparse(left)} = {unparse(right)}" for left, right in self.sides)
 
 
 def is_axis(name: str) -> bool:
@@ -117,7 +130,12 @@ def in_order(formula: Formula, variables: Iterable[str]) -> tuple[str, ...]:
 
 
 def default_variables(formula: Formula) -> tuple[str, ...]:
-    names = (name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name))
+    time = formula.system and formula.system.time
+    names = (
+        name
+        for name in formula.names
+        if is_axis(name) or name == time or re.fullmatch(r"x[1-9]\d*", name)
+    )
     return in_order(formula, names)
 
 
@@ -141,13 +159,19 @@ def exponents_of_e(formula: Formula) -> list[Node]:
     """What `e` is raised to, if every use of it is the base of a power; otherwise nothing."""
     if "e" not in formula.names:
         return []
-    nodes = [node for statement in formula.statements for node in statement.value.walk()]
+    values = [statement.value for statement in formula.statements]
+    values += (
+        [part for state in formula.system.states for part in state[1:]] if formula.system else []
+    )
+    nodes = [node for value in values for node in value.walk_formula()]
     powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
     return powers if len(powers) == nodes.count(Node("name", text="e")) else []
 
 
 def _with_exp(node: Node) -> Node:
     args = tuple(_with_exp(child) for child in node.args)
+    if node.kind == "state":
+        args = tuple(cause for cause in args if cause.text != "e")
     if node.kind == "pow" and args[0] == Node("name", text="e"):
         return Node("call", args[1:], "exp", node.label)
     return Node(node.kind, args, node.text, node.label)
@@ -177,10 +201,24 @@ def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> No
             f"fit them as groups, with {option('by', 'column')} and {option('shared')}."
         )
     terms = (term for response in responses for term in response.curve.terms)
-    if sum(t.size * len(set(t.names) - set(variables)) for t in terms) > _MAX_DERIVATIVE_NODES:
+    sizes = ((sum(1 for _ in t.walk_formula()), set(t.names) - set(variables)) for t in terms)
+    if sum(size * len(names) for size, names in sizes) > _MAX_DERIVATIVE_NODES:
         raise SymfitError(
             "The formula's derivatives would be too large. Write it as a sum of smaller terms."
         )
+
+
+def _check_system(system: System, variables: tuple[str, ...], parameters: tuple[str, ...]) -> None:
+    if system.time not in variables:
+        raise SymfitError(f"{system.time} is the variable of the rates. List it as a variable.")
+    if len(system.states) * len(parameters) > MAX_SENSITIVITIES:
+        raise SymfitError(
+            f"States times parameters may be {MAX_SENSITIVITIES:,} at most, not "
+            f"{len(system.states)} × {len(parameters)}. Write in the values that are known."
+        )
+    terms = (term for state in system.states for term in state.rate.terms)
+    if sum(term.size * len(term.names) for term in terms) > _MAX_DERIVATIVE_NODES:
+        raise SymfitError("The rates' derivatives would be too large. Write them as smaller terms.")
 
 
 def _check_implicit(responses: Sequence[Response], variables: tuple[str, ...]) -> None:
@@ -203,6 +241,8 @@ def make_equation(
     responses: tuple[int, ...] | None = None,
 ) -> Equation:
     """`responses` holds the places of those statements, where a table has told them."""
+    if (system := parse(text).system) and system.time in variables:  # which always comes first
+        variables = tuple(dict.fromkeys([system.time, *variables]))
     places = responses or default_responses(parse(text), variables)
     return _equation(text, variables, e_is_parameter, places)
 
@@ -216,6 +256,7 @@ def _equation(
         if name not in formula.names:
             raise SymfitError(f"The variable {name!r} is not in the formula. Check its spelling.")
     used = {name for place in places for name in formula.statements[place].value.names}
+    used |= set(formula.system.causes if formula.system else ())  # the fit names idle ones
     exponents = [] if e_is_parameter or "e" in variables else exponents_of_e(formula)
     uses_euler = bool(exponents) and all(set(e.names) & set(variables) for e in exponents)
     check_definitions(formula, places, variables, used)
@@ -233,6 +274,10 @@ def _equation(
     known = {*variables, *(["e"] if uses_euler else [])}
     parameters = tuple(name for name in formula.names if name not in known)
     _check_names(variables, parameters)
+    if system := formula.system:
+        states = tuple(State(state.name, *map(written, state[1:])) for state in system.states)
+        typed = tuple((place, left, written(right)) for place, left, right in system.typed)
+        _check_system(system := system._replace(states=states, typed=typed), variables, parameters)
     _check_size(responses, variables)
     if formula.is_implicit:
         _check_implicit(responses, variables)
@@ -246,4 +291,6 @@ def _equation(
         left = selected(selector, [substitute(p.left, {p.name: observed}) for p in parts])
         model = selected(selector, [part.curve for part in parts])
     described = formula.text, statements, responses, parts, variables, parameters
-    return Equation(*described, selector, name, left, model, uses_euler, formula.is_implicit)
+    return Equation(
+        *described, selector, name, left, model, uses_euler, formula.is_implicit, system
+    )

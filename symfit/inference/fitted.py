@@ -16,13 +16,13 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
-from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference import likelihood
+from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
-from symfit.inference.units import as_numbers, unit_notes
 from symfit.inference.scatter import new_deviations, prediction_ends
+from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
 from symfit.solve.passes import curve_at

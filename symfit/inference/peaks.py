@@ -93,10 +93,16 @@ def _written_out(peak: Node) -> Node:
 
 
 @np.errstate(all="ignore")
-def components(fit: Fitted, columns: list[Floats]) -> list[Floats]:
-    """The curve with no peak, and then with each by itself; or none if it has no peaks."""
+def components(fit: Fitted, along: int, places: Floats) -> list[Floats]:
+    """The curve with no peak, and then with each by itself; or none if it has no peaks.
+
+    It is drawn at these places along one variable, where the others have one value.
+    """
     equation, peaks = fit.equation, peaks_in(fit.equation)
-    values = {"e": math.e} | fit.params | dict(zip(equation.columns, columns))
+    if not peaks or fit.status == "failed" or equation.system:
+        return []
+    values = {"e": math.e} | fit.params | dict(zip(equation.variables, fit.extent[:, 0]))
+    values[equation.variables[along]] = places
     written = [_written_out(peak) for peak in peaks]
 
     def drawn(node: Node, shown: Node | None) -> Node:
@@ -107,4 +113,4 @@ def components(fit: Fitted, columns: list[Floats]) -> list[Floats]:
     nodes = list(equation.model.walk())
     present = [peak for peak in written if peak in nodes]
     curves = [evaluate(drawn(equation.model, peak), values) for peak in (None, *present)]
-    return [curve + np.zeros(len(columns[0])) for curve in curves] if present else []
+    return [curve + np.zeros(len(places)) for curve in curves] if present else []

@@ -52,8 +52,8 @@ def _nearby(fit: Fitted, arrays: Sequence[Floats]) -> list[Any]:
 def _given_at(fit: Fitted, arrays: Sequence[Floats], value: Floats) -> Any:
     """The sigma, the weight or the trials of new rows."""
     noise, weighing = fit.noise, fit.noise.weighing
-    if weighing and not (weighing.has_fit or noise.is_given_by_row):
-        columns = _columns(fit, arrays, value)
+    if weighing and not (weighing.has_fit or weighing.uses_others[fit.place]):
+        columns = dict.fromkeys(weighing.others, np.nan) | _columns(fit, arrays, value)
         return abs(evaluate(parse(weighing.whole).model, columns))
     return _nearby(fit, arrays)[-1] if noise.is_given_by_row and noise.weighting else None
 
@@ -99,12 +99,20 @@ def _of_shares(chance: Floats, error: Floats, trials: Floats, quantile: float) -
 def _of_sizes(mean: Floats, spread: Floats, quantile: float) -> Floats:
     """A gamma distribution, by the cube of Wilson and Hilferty (1931)."""
     ninth = (spread / mean / 3) ** 2
-    return np.array([mean * (1 - ninth + z * np.sqrt(ninth)).clip(0) ** 3 for z in (-quantile, quantile)])
+    return np.array(
+        [mean * (1 - ninth + z * np.sqrt(ninth)).clip(0) ** 3 for z in (-quantile, quantile)]
+    )
 
 
 @np.errstate(all="ignore")
 def prediction_ends(
-    fit: Fitted, arrays: list[Floats], value: Floats, error: Floats, quantile: float, given: Any, sought: str
+    fit: Fitted,
+    arrays: list[Floats],
+    value: Floats,
+    error: Floats,
+    quantile: float,
+    given: Any,
+    sought: str,
 ) -> Any:
     """Where one new measurement falls. Counts, and the successes behind shares, are whole."""
     noise, shape = fit.noise, np.shape(value)

@@ -10,6 +10,7 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import option
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
+from symfit.solve.domain import separation
 from symfit.solve.judge import STATUS_OF, Refit, Rulings, Trouble, judge
 from symfit.solve.problem import Problem
 
@@ -21,6 +22,13 @@ class Verdict(NamedTuple):
 
 _ALL_IS_WELL = Verdict()
 _FIX, _BOUNDS, _START, _STEPS = map(option, ("fix", "bounds", "start", "steps"))
+_UNBOUNDED = (
+    Trouble.DEPENDENT,
+    Trouble.RAN_AWAY,
+    Trouble.DEGENERATE,
+    Trouble.NO_MINIMUM,
+    Trouble.STALLED,
+)
 _MESSAGES = {
     Trouble.CUT_SHORT: f"The fit stopped at step {{steps}}, short of a minimum. Raise {_STEPS}.",
     Trouble.OUT_OF_RANGE: (
@@ -99,6 +107,8 @@ def worded(problem: Problem, fit: Outcome, ruling: Rulings) -> Verdict:
         warnings.append(message.format(names=listed(names), x=x, steps=f"{fit.steps:.0f}"))
     if trouble == Trouble.DEPENDENT and _is_baseline(problem, names):
         warnings.append(f"If {x} is far from 0, shift it, as in poly({x} - 1e6, {len(names) - 1}).")
+    if trouble in _UNBOUNDED and (cause := separation(problem, fit)):
+        warnings = [cause[0]] if cause[1] else [*warnings, cause[0]]
     if ruling.explains_nothing:
         warnings.append(
             "The fit is no better than a constant: the response is flat within its noise, or "
