@@ -394,3 +394,30 @@ def test_the_command_draws_every_formula(command, tmp_path):
     assert (out.count("◆"), "#1  a*x**2+b*x+c" in out, "x #2  m*x+b" in out) == (3, True, True)
     command(*words, "--plot", tmp_path / "a.svg")
     assert "#2  m*x+b" in (tmp_path / "a.svg").read_text("utf-8")
+
+
+def test_states_follow_the_levels_and_can_be_overlaid():
+    t, dose = np.tile(X, 2), np.repeat([1.0, 3.0], 19)
+    table = {"t": t, "dose": dose, "y": 2 * dose * np.exp(-0.3 * t) + 0.01 * noise(38)}
+    fit = symfit.fit("dA/dt = -k*A; A(0) = dose; y = g*A", table)
+    *_, state = fit.plot(states=True).axes
+    together, _ = fit.plot(states=True, overlay=True).axes
+    for level in (1, 3):
+        for axes, name in ((state, f"{level}"), (together, f"A (state), {level}")):
+            ((x, y),) = lines(axes, name)
+            assert_allclose(y, level * np.exp(-fit.params["k"] * x), rtol=1e-6)
+
+
+def test_circles_are_overlaid_to_scale():
+    radius, angle = np.repeat([1.0, 2.0], 19), np.tile(X, 2)
+    table = {
+        "g": radius,
+        "x": radius * np.cos(angle),
+        "y": radius * np.sin(angle) + noise(38) / 999,
+    }
+    fits = symfit.fit_many("0 = (x-a)**2 + (y-b)**2 - R**2", table, by="g")
+    figure = fits.plot(overlay=True)
+    main = figure.axes[0]
+    assert main.get_box_aspect() == pytest.approx(np.ptp(main.get_ylim()) / np.ptp(main.get_xlim()))
+    for name, expected in zip(texts(figure.legends[0]), (1, 2), strict=True):
+        assert_allclose(np.hypot(*lines(main, name)[0]), expected, rtol=0.01)

@@ -26,20 +26,17 @@ def _course(fit: Fitted, name: str, times: Floats, setting: Floats, level: float
     return Curve(times, Prediction(value, band, Interval(nothing, nothing), is_beyond))
 
 
-def is_in_time(scene: Scene) -> bool:
-    return not (scene.is_diagonal or scene.is_plane or scene.image)
-
-
 @np.errstate(all="ignore")
 def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float, look: Look) -> Scene:
     """For each level that is drawn `beside` it; or else in the middle of the inputs' ranges."""
     assert fit.equation.system is not None
     time, levels = beside.x, beside.layers
-    if not is_in_time(beside):
+    if not beside.is_along_variable:
         ends, levels = fit.extent[0], ()
         time = variable_axis(fit, 0, span_of(ends), ends, look.xscale).padded()
     times = np.append(time.grid(_POINTS), fit.extent[0, 1])
-    times = np.unique(times.clip(fit.equation.system.start))
+    asked = beside.predicted.x if beside.predicted and beside.is_along_variable else []
+    times = np.unique(times.clip(fit.equation.system.start, max([fit.extent[0, 1], *asked])))
     settings = [np.array(layer.setting) for layer in levels] or [fit.extent.mean(axis=1)]
     curves = [_course(fit, name, times, setting, level) for setting in settings]
 

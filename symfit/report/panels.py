@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from symfit.inference.fitted import Fitted, counted
 from symfit.inference.ranking import criteria
 from symfit.inference.responses import places_by_response
 from symfit.report import text
-from symfit.report.courses import is_in_time, scene_of_state
+from symfit.report.axis import Axis
+from symfit.report.courses import scene_of_state
 from symfit.report.findings import Findings
 from symfit.report.images import images_of
 from symfit.report.look import USUAL, Look
@@ -92,7 +93,7 @@ def states_of(subject: Subject, beside: Scene, look: Look) -> list[Panel]:
     fit, findings, name = subject
     if not findings.states:
         return []
-    is_typical = not is_in_time(beside) and np.ptp(fit.extent[1:], axis=1).any()
+    is_typical = not beside.is_along_variable and np.ptp(fit.extent[1:], axis=1).any()
     caption = "not observed" + "; in the middle of the inputs' ranges" * bool(is_typical)
     caption = caption if fit.status == "converged" else _caption(fit, fit.n, fit.r2)
     scenes = (scene_of_state(fit, state, beside, findings.level, look) for state in findings.states)
@@ -170,37 +171,37 @@ def against_each_other(names: Sequence[str], rivals: Sequence[list[Panel]]) -> l
     ]
 
 
+def _named_by_all(axis: Axis, others: Iterable[Axis]) -> Axis:
+    return axis._replace(label=", ".join(dict.fromkeys(other.label for other in others)))
+
+
 def _responses_together(panels: list[Panel]) -> list[Panel]:
-    """Planes in one panel, and all else in another, as far as they are alike."""
-    merged = []
-    for is_plane in (True, False):
-        own = [panel for panel in panels if panel.scene.is_plane == is_plane]
-        scenes = [panel.scene for panel in own]
-        has_rivals = any(layer.is_rival for scene in scenes for layer in scene.layers)
-        axes = [
-            s._replace(x=s.x._replace(label="")) if is_plane or s.is_diagonal else s for s in scenes
-        ]
-        if len(own) < 2 or has_rivals or any(p.name for p in own) or not are_alike(axes):
-            merged += own
-            continue
-        names = [", ".join([s.x.label] * is_plane + [s.y.label]) for s in scenes]
-        scene = overlaid([Layer(name, each) for name, each in zip(names, scenes)])
-        x, y = (", ".join(dict.fromkeys(s[i].label for s in scenes)) for i in (0, 1))  # type: ignore[union-attr]
-        scene = scene._replace(x=scene.x._replace(label=x), y=scene.y._replace(label=y))
-        has_failed = scenes[0].status != "converged"
-        merged.append(
-            Panel(scene._replace(status=scenes[0].status), "", own[0].caption * has_failed)
-        )
-    return merged
+    """In one panel, unless they hold rival formulas or their axes mean different things."""
+    scenes = [panel.scene for panel in panels]
+    has_rivals = any(layer.is_rival for scene in scenes for layer in scene.layers)
+    kinds = {(scene.is_diagonal, scene.x.is_log) for scene in scenes}
+    variables = {scene.x.label for scene in scenes if scene.is_along_variable}
+    if (
+        len(panels) < 2
+        or has_rivals
+        or any(p.name for p in panels)
+        or len(kinds) > 1
+        or len(variables) > 1
+    ):
+        return panels
+    names = [f"{s.x.label}, {s.y.label}" if s.is_plane else s.y.label for s in scenes]
+    scene, status = overlaid(list(map(Layer, names, scenes))), scenes[0].status
+    x = _named_by_all(scene.x, (each.x for each in scenes))
+    y = _named_by_all(scene.y, (each.y for each in scenes))
+    caption = "" if status == "converged" else panels[0].caption
+    return [Panel(scene._replace(x=x, y=y, status=status), "", caption)]
 
 
 def hidden_points(scene: Scene) -> int:
     """How many have no place on a logarithmic axis."""
-    x, y = scene.points[:2]
-    is_hidden = (x < 0 if scene.x.scale == "symlog" else (x <= 0) & scene.x.is_log) | (
-        (y <= 0) & scene.y.is_log
-    )
-    return int(np.count_nonzero(is_hidden))
+    x, y = scene.points.x, scene.points.y
+    is_left = x < 0 if scene.x.scale == "symlog" else (x <= 0) & scene.x.is_log
+    return int(np.count_nonzero(is_left | ((y <= 0) & scene.y.is_log)))
 
 
 def omissions(scenes: Sequence[Scene]) -> list[str]:
@@ -256,7 +257,10 @@ def panels_of_rivals(rivals: Sequence[Subject], look: Look = USUAL) -> list[Pane
     panels = made(look)
     if look.overlay and len(panels) > 1:
         agreed = _agreed([panel.scene for panel in panels], look)
-        panels = _responses_together(panels if agreed == look else made(agreed))
+        panels = panels if agreed == look else made(agreed)
+        planes = [panel for panel in panels if panel.scene.is_plane]
+        others = [panel for panel in panels if not panel.scene.is_plane]
+        panels = _responses_together(planes) + _responses_together(others)
     check_visible(panels, look)
     return panels
 

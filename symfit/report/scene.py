@@ -95,6 +95,10 @@ class Scene(NamedTuple):
         return self._replace(points=self.points.take(rows), sigma=up, sigma_x=across)
 
     @property
+    def is_along_variable(self) -> bool:
+        return not (self.is_diagonal or self.is_plane or self.image)
+
+    @property
     def has_own_points(self) -> bool:
         return all(layer.is_rival for layer in self.layers)
 
@@ -140,10 +144,11 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     if sigma_x is not None:
         x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
     # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
-    is_partial = y.is_log and (points.y <= 0).any()
-    is_averaged = not is_partial and not (
-        sigma is not None or fit.noise.distance or fit.noise.loss or is_dense or along is None
+    has_errors, is_partial = (
+        sigma is not None or fit.noise.distance,
+        y.is_log and (points.y <= 0).any(),
     )
+    is_averaged = not (has_errors or fit.noise.loss or is_partial or is_dense or along is None)
 
     predicted = None
     if (asked := findings.predictions) is not None:
