@@ -8,6 +8,7 @@ from symfit.errors import FitWarning, SymfitError
 if TYPE_CHECKING:
     from symfit.comparison import Comparison, compare
     from symfit.fits import Fits
+    from symfit.loading import load
     from symfit.model import Model
     from symfit.pipeline import fit, fit_many
     from symfit.result import Result
@@ -23,9 +24,10 @@ __all__ = [
     "compare",
     "fit",
     "fit_many",
+    "load",
 ]
 _HOMES = {"Comparison": "comparison", "compare": "comparison", "Fits": "fits", "Model": "model"}
-_HOMES |= {"fit": "pipeline", "fit_many": "pipeline", "Result": "result"}
+_HOMES |= {"fit": "pipeline", "fit_many": "pipeline", "Result": "result", "load": "loading"}
 
 
 def __getattr__(name: str) -> Any:

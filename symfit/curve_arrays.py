@@ -48,7 +48,7 @@ class _Converter:
 def curve_arrays(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> tuple[Reading, CurveArrays]:
-    """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
+    """For curves along the last axis of `y`: the first curve as a table, and all the arrays as numbers."""
     as_floats, keyword = _Converter(options), inputs.keyword
     is_implicit = parse(formula_of(model)[0]).is_implicit
     if is_implicit:
@@ -60,9 +60,9 @@ def curve_arrays(
     )
     responses = {name: as_floats(name, y) for name, y in (several or {"y": inputs.y}).items()}
     response = next(iter(responses.values()))
-    if response.ndim != 2 or not response.size:
+    if response.ndim < 2 or not response.size:
         raise SymfitError("y must have one curve a row. For a table, name its groups with by=.")
-    x = np.arange(1.0, response.shape[1] + 1) if inputs.x is None else inputs.x
+    x = np.arange(1.0, response.shape[-1] + 1) if inputs.x is None else inputs.x
     names, _ = array_names(*formula_of(model))
     arrays = {n: np.asanyarray(values) for n, values in variable_arrays(names, x, response).items()}
 
@@ -70,16 +70,20 @@ def curve_arrays(
     by_name = given if isinstance(given, Mapping) else {} if given is None else {keyword: given}
     texts = {name: text for name, text in by_name.items() if isinstance(text, str)}
     weights = {n: as_floats(keyword, values) for n, values in by_name.items() if n not in texts}
-    weights = {n: np.full(response.shape[1], w) if w.ndim == 0 else w for n, w in weights.items()}
+    weights = {n: np.full(response.shape[-1], w) if w.ndim == 0 else w for n, w in weights.items()}
     weighing = [("The weights", values) for values in weights.values()]
     sigmas = GivenSigmas() if inputs.sigma_x is None else given_sigmas(inputs.sigma_x, False)
     errors = {header: as_floats(header, values) for header, values in sigmas.arrays}
     for name, values in [*arrays.items(), *responses.items(), *weighing, *errors.items()]:
-        if values.shape not in (response.shape, response.shape[1:]):
+        if values.shape not in (response.shape, response.shape[-1:]):
             raise SymfitError(
                 f"{name} has the shape {values.shape}, but y has {response.shape}. "
                 "Give one value for each point of a curve, or for each entry of y."
             )
+    shape = response.shape[:-1]
+    if shape[1:]:
+        arrays, responses, weights, errors = map(_in_rows, (arrays, responses, weights, errors))
+        several, response = several and _in_rows(several), next(iter(responses.values()))
 
     def first(named: dict[str, Any], is_mapping: bool) -> Any:
         rows = {name: np.atleast_2d(values)[0] for name, values in named.items()}
@@ -102,12 +106,18 @@ def curve_arrays(
     if reading.binding.stack is None:
         chunk = Chunk((*variables, *supplied), response, next(iter(weights.values()), None))
         chunk = _admitted(reading, chunk, columns, kept)
-        return reading, CurveArrays(chunk, as_floats.lent, kept)
+        return reading, CurveArrays(chunk, as_floats.lent, kept, shape)
     kept = None if kept is None else kept.repeat(len(reading.binding.equation.parts), axis=-1)
     chunk = _stacked(reading, variables, columns, response.shape)
     supplied = [values.repeat(len(reading.binding.stack.labels), axis=-1) for values in supplied]
     chunk = chunk._replace(variables=(*chunk.variables, *supplied))
-    return reading, CurveArrays(_admitted(reading, chunk, columns, kept), [], kept)
+    return reading, CurveArrays(_admitted(reading, chunk, columns, kept), [], kept, shape)
+
+
+def _in_rows(named: dict[str, Any]) -> dict[str, Any]:
+    """A cube's curves one below the other: a view, unless its axes have been moved."""
+    arrays = {name: np.asanyarray(values) for name, values in named.items()}
+    return {n: a.reshape(-1, a.shape[-1]) if a.ndim > 2 else a for n, a in arrays.items()}
 
 
 def _admitted(reading: Reading, chunk: Chunk, columns: list[Any], kept: Any) -> Chunk:

@@ -3,13 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from symfit.data.rows.cluster import ClusterGroups
+from symfit.data.rows.given_curves import TableCurves, row_of
 from symfit.data.selection.labels import label_parts
+from symfit.data.table import Floats
+from symfit.errors import SymfitError
 from symfit.formula.derivation import derivations
+from symfit.inference import many_curves
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
+from symfit.inference.prediction import as_stated
+from symfit.inference.rowwise import ByRow
 from symfit.inference.states import hidden_states
+from symfit.lazy import lazy
 from symfit.report import html, many, record, responses, text
 from symfit.result import Path, Result
 
@@ -17,21 +28,65 @@ _SHOWN = 50
 
 
 class Fits(FittedMany):
-    def __getitem__(self, curve: int) -> Result:
-        """One curve's full result, by its position."""
-        return Result(*self.one(range(len(self))[curve]))
+    def __getitem__(self, curve: int | tuple[int, ...]) -> Result:
+        """One curve's full result, by its position; in a cube, also by its place in the maps."""
+        if isinstance(curve, tuple):
+            if len(curve) != len(self.shape):
+                raise IndexError(f"The curves lie in the shape {self.shape}. Give an index for each axis.")
+            place = [range(size)[index] for size, index in zip(self.shape, curve)]
+            curve = int(np.ravel_multi_index(place, self.shape))
+        return self._result(range(len(self))[curve])
+
+    def _result(self, curve: int) -> Result:
+        result, groups = Result(*self.one(curve)), self._groups
+        if groups.arrays:
+            result.given = row_of(groups.arrays, groups.reading, groups.origins, curve)
+        else:
+            result.given = partial(self._table_curves.of, curve)
+        return result
+
+    @lazy
+    def _table_curves(self) -> TableCurves:
+        groups, is_remote = self._groups, isinstance(self._groups, ClusterGroups)
+        return TableCurves(groups.reading, groups.origins, self._solutions.labels, is_remote)
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))
 
+    def predict(self, /, *values: Any, **named: Any) -> Any:
+        """As `Result.predict`, with the curves along the first axes.
+
+        All take the same values; or each its own, from an array with those axes and one more.
+        """
+        arrays = self[0].as_arrays(values, named)
+        if is_own := bool(arrays) and arrays[0].shape[:-1] == self.shape:
+            arrays = [array.reshape(len(self), -1) for array in arrays]
+        return as_stated(self.equation, list(map(self.mapped, self._drawn(arrays, is_own))))
+
+    def _drawn(self, arrays: list[Floats], is_own: bool) -> list[Floats]:
+        return many_curves.at_points(self, arrays, is_own)
+
+    @property
+    def fitted(self) -> Any:
+        """As `Result.fitted`, in the shape of `y`, or for each row of the whole table."""
+        return self._by_row.fitted
+
+    @property
+    def residuals(self) -> Any:
+        return self._by_row.residuals
+
+    @lazy
+    def _by_row(self) -> ByRow:
+        return many_curves.by_row(self, self._groups, self._table_curves)
+
     def derive(self, formula: str, level: float = 0.95) -> Derived:
         """As `Result.derive`, with an array for each figure."""
-        return last(self._derived(formula, level), formula)
+        return self.mapped(last(self._derived(formula, level), formula))
 
     @property
     def derived(self) -> dict[str, Derived]:
         """The model's definitions that hold no variable."""
-        return self._derived(())
+        return self.mapped(self._derived(()))
 
     def _derived(self, formulas: Sequence[str] | str, level: float = 0.95) -> dict[str, Derived]:
         if not (wanted := derivations(self.equation, formulas)):
@@ -44,6 +99,23 @@ class Fits(FittedMany):
         from symfit.report.export import curve_table
 
         return curve_table(self.unedited(), self._derived(derive))
+
+    def to_pandas(self, *asked: Any, **named: Any) -> Any:
+        """The table of `to_arrow` as a data frame. A cube's has the places in its maps as index."""
+        try:
+            import pandas
+        except ImportError:
+            raise SymfitError("to_pandas() needs pandas. Install it, or use to_arrow().") from None
+        frame = self.to_arrow(*asked, **named).to_pandas()
+        if self.shape[1:]:
+            frame.index = pandas.MultiIndex.from_product(list(map(range, self.shape)))
+        return frame
+
+    def save(self, path: Path, **asked: Any) -> None:
+        """As `Result.save`, for all the curves."""
+        from symfit.report.saved import write_many
+
+        write_many(self, self, self.to_dict(**asked), path)
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
@@ -104,5 +176,5 @@ class Fits(FittedMany):
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
         head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
-        table = html.table(many.group_table(fits, _SHOWN, self.derived)) + html.paragraphs(more)
+        table = html.table(many.group_table(fits, _SHOWN, fits.derived)) + html.paragraphs(more)
         return f"<div>{head}{table}{html.table(responses.of_groups(fits))}</div>"

@@ -134,6 +134,7 @@ def fit_many(
 ) -> Fits:
     """Fit each row of the array `y`, or each group of a table; otherwise as `fit`.
 
+    `y` may be a cube with the curves along its last axis; the results are then maps.
     `by` is a header, a list of them, or "column" to fit each column of `y` by itself.
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
@@ -162,7 +163,7 @@ def fit_many(
     problem = make_problem(equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
-    starts = start_values_by_curve(problem, start)
+    starts = start_values_by_curve(problem, start, groups.arrays.shape if groups.arrays else ())
     fits = Fits(
         problem, groups, fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
     )

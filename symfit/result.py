@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,20 +17,29 @@ from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
 from symfit.inference.states import hidden_states, state_at, state_names
+from symfit.lazy import lazy
 from symfit.report import formulas, html, record, text
 from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name, is_c, stem_of
 
+if TYPE_CHECKING:
+    from symfit.data.rows.given import Given
+    from symfit.inference.rowwise import ByRow
+
 Path = str | os.PathLike[str]
 
 
 class Result(Fitted):
+    given: Callable[[], Given] | None = None  # for one curve of many: finds its rows
+
     def predict(self, /, *values: Any, **named: Any) -> Any:
         """The curve at numbers, dates or arrays: one for each variable, in order or by name.
 
         With several responses, a mapping by name.
         """
+        if not named and (few := prediction.at_few(self, values)) is not None:
+            return few
         return prediction.curves(self, self.as_arrays(values, named))
 
     def predict_intervals(self, /, *values: Any, level: float = 0.95, weights: Any = None) -> Any:
@@ -45,6 +54,25 @@ class Result(Fitted):
         """Each state of a system by its name, observed or not. It takes what `predict` does."""
         arrays = self.as_arrays(values, named)
         return {name: state_at(self, name, arrays)[0][()] for name in state_names(self.equation)}
+
+    @property
+    def fitted(self) -> Any:
+        """The curve at each row that was given, as `predict` has it; NaN if a condition left it out.
+
+        Replicates have a column each. For an implicit curve, the nearest points by variable.
+        """
+        return self._by_row.fitted
+
+    @property
+    def residuals(self) -> Any:
+        """Observed less fitted, unweighted, and NaN at a gap. Of an implicit curve, the distances."""
+        return self._by_row.residuals
+
+    @lazy
+    def _by_row(self) -> ByRow:
+        from symfit.inference.rowwise import by_row
+
+        return by_row(self, self.given() if self.given else None)
 
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
@@ -175,6 +203,12 @@ class Result(Fitted):
         from symfit.report.export import write_rows
 
         write_rows(self, path, level)
+
+    def save(self, path: Path, **asked: Any) -> None:
+        """Write the record of `to_dict`, with all that `symfit.load` needs in place of the rows."""
+        from symfit.report.saved import write_one
+
+        write_one(self, self.to_dict(**asked), path)
 
     def __str__(self) -> str:
         warnings = [line for each in self.warnings for line in text.wrapped(each, "Warning: ")]

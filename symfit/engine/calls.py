@@ -144,6 +144,7 @@ class Engine:
         self._step_rows = _ROWS_A_STEP * len(shape.is_linear)
         self._idle: list[_Workspace] = []  # which cost more to set up than a small fit
         self._reshaped: dict[str, Engine] = {}
+        self.pens: list[Any] = []  # idle ones, as `pen.py` makes them
 
     @classmethod
     def in_python(cls, shape: Shape, entry: int, rows: Callable[..., Any]) -> Engine:
@@ -353,6 +354,27 @@ class Engine:
         task.arrays = data, output, root, point
         self._run(space, task, helpers)
         return output
+
+    def standing_draw(self, data: Data, point: Floats, output: Floats) -> Callable[[int], None]:
+        """A function that draws the first so many rows, from what these arrays then hold."""
+        space = _Workspace(self)
+        task = space.task
+        record, counters, table = task.record, task.counters, task.record.table
+        task.point_at(data, state.UNWEIGHTED)
+        self._aim(task, output, tasks.VALUES)
+        record.operation, record.claim, record.solver_place = tasks.DRAW, 1, space.solver_place
+        record.starts_place, record.piece_rows = address(point), len(output)
+        task.arrays, zeros = (data, point, output), memoryview(bytes(counters.nbytes)).cast(counters.format)
+        places = [ctypes.c_void_p(p) for p in (*[ctypes.addressof(_UNUSED)] * 2, task.place, space.place)]
+        arguments = (*places, ctypes.c_int64(tasks.CALLER))
+
+        def run(rows: int) -> None:
+            table.rows, counters[:] = rows, zeros
+            space.enter(*arguments)
+            while not counters[tasks.OVER]:
+                space.enter(*places, tasks.CALLER_AGAIN)
+
+        return run
 
     def _borrow(self) -> _Workspace:
         """A workspace that no other thread has. One that a failure interrupts is not given back."""

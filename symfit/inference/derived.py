@@ -44,6 +44,8 @@ def _answer(problem: Problem, fit: Outcome, query: Query, args: Sequence[Varied]
 
     def curve(along: int = 0) -> Curve:
         low, high = fit.extent[along]
+        if math.isnan(low):  # a loaded record may have no range, and a slope needs only a scale
+            low = high = float(args[along].value)
         return Curve(lambda points: draw(points, along), low, high, int(fit.rows))
 
     if query.kind in ("peak", "peak_x"):

@@ -45,6 +45,10 @@ class Labels(NamedTuple):
             return f"{source.which}({self.header(source.column)})"
         return self.header(source) if isinstance(source, int) else str(source)
 
+    def part_half(self, part: int) -> str | None:
+        """Which, if its observations are half of a complex column."""
+        return source.which if isinstance(source := self._cells(0, part), Half) else None
+
     def part_column(self, part: int) -> int:
         return column_in(self._cells(0, part)) or 0
 

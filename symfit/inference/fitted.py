@@ -16,16 +16,16 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
-from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference import likelihood
+from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
-from symfit.inference.units import as_numbers, unit_notes
 from symfit.inference.scatter import new_deviations, prediction_ends
+from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
-from symfit.solve.passes import curve_at
+from symfit.solve.passes import curve_at, point_of
 from symfit.solve.problem import Problem
 from symfit.solve.tidy import equivalents
 
@@ -263,6 +263,13 @@ class Fitted:
         return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property
+    def doubt(self) -> str | None:
+        """Why symmetric intervals may mislead here."""
+        from symfit.inference.adequacy import doubt_of_errors
+
+        return doubt_of_errors(self)
+
+    @property
     def common_notes(self) -> list[str]:
         """The notes that hold for every group of the table."""
         equation, notes = self.equation, list(self.labels.notes)
@@ -304,6 +311,13 @@ class Fitted:
             return list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
         except ValueError:
             raise SymfitError("The variables of a prediction must have the same length.") from None
+
+    @lazy
+    def plain_curve(self) -> tuple[Problem, Floats, int | None]:
+        """What draws the curve, and how many variables it takes: None unless that is all there is."""
+        equation, is_drawn = self.equation, self.status != "failed" and not self.solution.history
+        count = len(equation.variables) if is_drawn and not equation.selector else 0
+        return self.problem.plain, point_of(self.problem, self.outcome), count or None
 
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
         """The fitted values at arrays for `Equation.columns`, and then their standard errors."""

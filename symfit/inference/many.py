@@ -18,7 +18,7 @@ from symfit.data.selection.labels import label_parts
 from symfit.data.table import COPIED_BYTES, Floats
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import SymfitError, spelled
-from symfit.inference.estimate import Estimate, labels_of
+from symfit.inference.estimate import Estimate, Labels, labels_of
 from symfit.inference.fitted import Fitted
 from symfit.inference.responses import Figures, by_response
 from symfit.lazy import lazy
@@ -57,26 +57,43 @@ class FittedMany:
     """Each array has one entry a curve. It is the caller's own: editing it changes no result."""
 
     def __init__(self, problem: Problem, groups: Groups, solutions: Solutions) -> None:
-        self.problem, self.equation, self.noise = problem, problem.equation, problem.noise
-        self.labels = labels_of(groups.reading, groups.origins, groups.left_out)
-        self.outcome, self.shared = solutions.outcome, problem.names(solutions.is_shared)
-        self._groups, self._solutions = groups, solutions
+        labels = labels_of(groups.reading, groups.origins, groups.left_out)
+        shape = groups.arrays.shape if groups.arrays else (len(solutions.labels),)
+        self._take(problem, labels, solutions, shape)
+        self._groups = groups
         needs_samples = self.noise.is_given_by_row and groups.is_borrowed
         self._samples = _noise_samples(groups, solutions.sizes) if needs_samples else None
+
+    def _take(
+        self, problem: Problem, labels: Labels, solutions: Solutions, shape: tuple[int, ...]
+    ) -> None:
+        self.problem, self.equation, self.noise = problem, problem.equation, problem.noise
+        self.outcome, self.shared = solutions.outcome, problem.names(solutions.is_shared)
+        self.labels, self._solutions, self.shape = labels, solutions, shape
 
     def __len__(self) -> int:
         return len(self._solutions.labels)
 
     def unedited(self) -> Self:
-        """The same, without the arrays that the caller has been given. Reports read this."""
+        """The same, without the arrays that the caller has been given, and with the curves in
+        one line. Reports read this."""
         twin = copy.copy(self)
+        twin.shape = (len(self),)
         for name in vars(self):
             if isinstance(getattr(FittedMany, name, None), lazy):
                 delattr(twin, name)
         return twin
 
+    def mapped(self, values: Any) -> Any:
+        """The curves' axis as the axes of a cube, in an array or in a record of arrays."""
+        if isinstance(values, dict):
+            return {name: self.mapped(each) for name, each in values.items()}
+        if isinstance(values, tuple):
+            return type(values)(*map(self.mapped, values))
+        return values.reshape(self.shape + values.shape[1:])
+
     def _by_parameter(self, values: Floats) -> dict[str, Floats]:
-        return dict(zip(self.equation.parameters, values.T.copy()))
+        return dict(zip(self.equation.parameters, values.T.copy().reshape(-1, *self.shape)))
 
     @lazy
     def params(self) -> dict[str, Floats]:
@@ -88,7 +105,12 @@ class FittedMany:
 
     @lazy
     def status(self) -> Any:
-        return STATUS_OF[self._solutions.rulings.trouble]
+        return self.mapped(STATUS_OF[self._solutions.rulings.trouble])
+
+    @property
+    def has_failed(self) -> Any:
+        """In one line, whatever the shape."""
+        return self._solutions.rulings.trouble == Trouble.FAILED
 
     @lazy
     def groups(self) -> Sequence[Any]:
@@ -96,23 +118,23 @@ class FittedMany:
 
     @lazy
     def n(self) -> Any:
-        return self._solutions.sizes.copy()
+        return self.mapped(self._solutions.sizes.copy())
 
     @lazy
     def dropped(self) -> Any:
-        return self._solutions.dropped.copy()
+        return self.mapped(self._solutions.dropped.copy())
 
     @lazy
     def sse(self) -> Floats:
-        return self.outcome.plain_sse.copy()
+        return self.mapped(self.outcome.plain_sse.copy())
 
     @lazy
     def deviance(self) -> Floats:
-        return self.outcome.plain_deviance + (0.0 if self.noise.name else np.nan)
+        return self.mapped(self.outcome.plain_deviance + (0.0 if self.noise.name else np.nan))
 
     @lazy
     def dof(self) -> Floats:
-        return self.outcome.dof.copy()
+        return self.mapped(self.outcome.dof.copy())
 
     @lazy
     def total_sse(self) -> float:
@@ -127,12 +149,13 @@ class FittedMany:
     @property
     def r2(self) -> Floats:
         with np.errstate(all="ignore"):
-            return np.where(self.outcome.sst > 0, 1 - self.outcome.sse / self.outcome.sst, np.nan)
+            r2 = np.where(self.outcome.sst > 0, 1 - self.outcome.sse / self.outcome.sst, np.nan)
+        return self.mapped(r2)
 
     @property
     def responses(self) -> dict[str, Figures]:
         """By name: each one's `n`, `sse`, `noise` and `r2`."""
-        return by_response(self.problem, self.outcome)
+        return self.mapped(by_response(self.problem, self.outcome))
 
     @property
     def left_out(self) -> int:

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.engine.pen import FEW_VALUES, few_values
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.parts import parts_of
 from symfit.inference.responses import places_by_response
+
+_NUMBERS = (float, int, np.float64)
 
 
 def _complex(real: Any, imaginary: Any) -> Any:
@@ -22,20 +25,46 @@ def _complex(real: Any, imaginary: Any) -> Any:
     return values if values.ndim else complex(values)
 
 
-def _as_stated(equation: Equation, values: list[Any]) -> Any:
+def _by_name(equation: Equation, values: list[Any]) -> Any:
     """From an entry for each response."""
     names = (response.name for response in equation.responses)
     return dict(zip(names, values)) if values[1:] else values[0]
 
 
-def curves(fit: Fitted, arrays: list[Floats]) -> Any:
-    drawn, values = iter([part.curve(arrays)[0] for part in parts_of(fit)]), []
-    for response, value in zip(fit.equation.responses, drawn):
+def as_stated(equation: Equation, by_part: list[Floats]) -> Any:
+    drawn, values = iter(by_part), []
+    for response, value in zip(equation.responses, drawn):
         if response.curve.is_complex:
             values.append(_complex(value, -next(drawn) if response.is_negated else next(drawn)))
         else:
             values.append(value if value.ndim else float(value))
-    return _as_stated(fit.equation, values)
+    return _by_name(equation, values)
+
+
+def curves(fit: Fitted, arrays: list[Floats]) -> Any:
+    return as_stated(fit.equation, [part.curve(arrays)[0] for part in parts_of(fit)])
+
+
+def at_few(fit: Fitted, values: tuple[Any, ...]) -> Any:
+    """As `curves`, straight from a few plain numbers for each variable; otherwise None."""
+    problem, point, count = fit.plain_curve
+    if len(values) != count:
+        return None
+    shape = None
+    for given in values:
+        if type(given) in _NUMBERS:
+            continue
+        array = np.asarray(given) if type(given) is list else given
+        if type(array) is not np.ndarray or array.dtype.kind not in "fiu":
+            return None
+        if shape is not None and shape != array.shape:
+            return None
+        shape = array.shape
+    if shape is None:
+        return few_values(problem.engine, point, values, 1).item()
+    if len(shape) != 1 or not 0 < shape[0] <= FEW_VALUES:
+        return None
+    return few_values(problem.engine, point, values, shape[0])
 
 
 def _of_halves(real: Prediction, imaginary: Prediction, is_negated: bool) -> Prediction:
@@ -69,4 +98,4 @@ def intervals(fit: Fitted, arrays: list[Floats], level: float, weights: Any) -> 
         _of_halves(band, next(bands), response.is_negated) if response.curve.is_complex else band
         for response, band in zip(fit.equation.responses, bands)
     ]
-    return _as_stated(fit.equation, values)
+    return _by_name(fit.equation, values)

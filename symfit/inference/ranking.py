@@ -16,8 +16,8 @@ from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
-from symfit.inference.distance import nearest_points
 from symfit.inference import likelihood
+from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
 from symfit.noise import EQUAL, POOLED_WEIGHTS
 from symfit.solve.passes import UncleanData

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
-from symfit.data.rows.given import Given
+from symfit.data.rows.cluster import ClusterRows
+from symfit.data.rows.given import Given, check_as_fitted, check_is_local, given_in
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.inference.distance import nearest_points
@@ -22,7 +24,7 @@ class ByRow(NamedTuple):
 
 def _has_gap(chunk: Chunk, count: int) -> Any:
     """In any of the first variables. where() and max() would make a number of it."""
-    return np.logical_or.reduce([np.isnan(v) for v in chunk.variables[:count]], initial=False)
+    return reduce(np.logical_or, map(np.isnan, chunk.variables[:count]), False)
 
 
 def _shaped(equation: Equation, grid: Floats) -> Any:
@@ -36,7 +38,8 @@ def _shaped(equation: Equation, grid: Floats) -> Any:
 def from_curve(equation: Equation, given: Given, drawn: Floats) -> ByRow:
     """From the curve at each cell that counts."""
     chunk = given.chunk
-    fitted = np.where(_has_gap(chunk, len(equation.variables)), np.nan, drawn)
+    has_gap = _has_gap(chunk, len(equation.variables))
+    fitted = np.where(has_gap, np.nan, drawn) if np.any(has_gap) else drawn
     residuals = equation.observed(chunk.variables, chunk.response) - fitted
     return ByRow(*(_shaped(equation, given.laid_out(values)) for values in (fitted, residuals)))
 
@@ -56,7 +59,14 @@ def _by_distance(fit: Fitted, given: Given) -> ByRow:
     return ByRow(dict(zip(names, points)), residuals)
 
 
-def by_row(fit: Fitted, given: Given) -> ByRow:
+def by_row(fit: Fitted, given: Given | None = None) -> ByRow:
+    """`given` is for one curve of many."""
+    rows = fit.rows
+    if given is None:
+        check_is_local(rows.reading, isinstance(rows, ClusterRows))
+        given = given_in(rows.reading, (chunk for _, chunk in rows.reading.raw()), rows.origins)
+    if given.is_lent and not rows.is_borrowed:
+        check_as_fitted(given.chunk, rows.whole(), rows.reading.is_sigma)
     if fit.equation.is_implicit:
         return _by_distance(fit, given)
     columns = given.chunk.variables[: len(fit.equation.columns)] or [given.chunk.response]

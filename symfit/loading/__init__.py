@@ -20,7 +20,7 @@ from symfit.fits import Fits
 from symfit.inference.estimate import Estimate
 from symfit.loading import bare, figures
 from symfit.loading.fields import Damage, Fields
-from symfit.loading.results import BareResult, Loaded, LoadedFits, LoadedResult, Recalled
+from symfit.loading.results import BareFits, BareResult, Loaded, LoadedFits, LoadedResult, Recalled
 from symfit.loading.setting import Setting, saved_setting
 from symfit.report.record import FORMAT
 from symfit.report.saved import VERSION
@@ -192,4 +192,5 @@ def _batch(head: Fields, paths: tuple[Path, ...]) -> Fits:
         joint=None,
     )
     shape = _shape(head.optional("saved"), count)
-    return LoadedFits(reader.kind, curves, solutions, shape, head.texts("warnings"))
+    kind = BareFits if reader.kind is BareResult else LoadedFits
+    return kind(reader.kind, curves, solutions, shape, head.texts("warnings"))

@@ -11,8 +11,8 @@ from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.inference.enclosure import rounding_of
 from symfit.formula.tree import evaluate
+from symfit.inference.enclosure import rounding_of
 from symfit.loading.fields import Damage, Fields
 from symfit.loading.setting import Setting
 from symfit.report.saved import FIGURES, PART_SUMS

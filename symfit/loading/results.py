@@ -91,6 +91,10 @@ def _unsupported(what: str, lacking: str) -> Any:
     return refuse
 
 
+_NO_INVERSION = _unsupported("an inversion", "range of the data to look in")
+_NO_SAVING = _unsupported("a saved fit", "range of the data")
+
+
 def _along_each(outcome: Outcome, lengths: Floats) -> Outcome:
     """As if each parameter moved by itself, so that no effects cancel."""
     apart = outcome.copy()
@@ -102,8 +106,7 @@ class BareResult(LoadedResult):
     """It has only the parameters and their covariance, in doubles. Each answer is checked for
     what that rounding can do to it."""
 
-    invert = _unsupported("an inversion", "range of the data to look in")
-    save = _unsupported("a saved fit", "range of the data")
+    invert, save = _NO_INVERSION, _NO_SAVING
 
     @lazy
     def _is_polynomial(self) -> bool:
@@ -256,11 +259,11 @@ class LoadedFits(Fits):
 class BareFits(LoadedFits):
     """Each curve's answers go through its own checks."""
 
-    invert, save = BareResult.invert, BareResult.save
+    invert, save = _NO_INVERSION, _NO_SAVING
 
-    def _drawn(self, arrays: list[Floats], is_own: bool) -> Floats:
+    def _drawn(self, arrays: list[Floats], is_own: bool) -> list[Floats]:
         places = ([a[curve] for a in arrays] if is_own else arrays for curve in range(len(self)))
-        return np.array([fit.curve(at)[0] for fit, at in zip(self, places)])
+        return [np.array([fit.curve(at)[0] for fit, at in zip(self, places)])]
 
     def _derived(self, formulas: Sequence[str] | str, level: float = 0.95) -> dict[str, Derived]:
         for result in self if derivations(self.equation, formulas) else ():

@@ -116,6 +116,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
         "noise": fit.noise.name,
+        "noise_formula": fit.noise.weighing and ", ".join(dict.fromkeys(fit.noise.weighing.texts)),
         "deviance": fit.deviance if fit.noise.name else None,
         "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},

@@ -9,8 +9,10 @@ from symfit.errors import SymfitError, either
 
 Target = str | os.PathLike[str]
 SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": (".csv", ".parquet")}
+SUFFIXES["save"] = (".json",)
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 _METHODS = {"plot": "plot()", "output": "write()"}
+_METHODS["save"] = "save()"
 _OTHER_LANGUAGES = re.compile(
     r"\.(h|c\+\+|hh|hpp|hxx|cu|cl|ino|cs|d|f|for|f77|f90|f95|f03|f08|fs|go|rs|zig|nim"
     r"|swift|java|kt|scala|groovy|clj|js|mjs|cjs|jsx|ts|tsx|dart|wat|wasm|jl|r|rmd|m|mlx|sce|sci|wl"

@@ -12,7 +12,6 @@ from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
-from symfit.inference.adequacy import doubt_of_errors
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.report import derived, excel, formulas, responses
@@ -165,7 +164,7 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
 def assumption(fit: Fitted) -> str:
     noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
     sentence = f"The errors assume the right formula and independent noise {noise}."
-    if doubt := doubt_of_errors(fit):
+    if doubt := fit.doubt:
         return f"{sentence} {spelled(doubt)}."
     if not fit.problem.is_shape.any():
         return sentence

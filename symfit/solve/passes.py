@@ -111,6 +111,13 @@ def curve_at(
     return _draw(problem, outcome, variables, size, what)
 
 
+def curves_at(problem: Problem, points: Floats, columns: Sequence[Floats], size: int) -> Floats:
+    """`size` values for each of the points. A column has a line for each, or one for all."""
+    problem, unread = problem.plain, np.broadcast_to(0.0, len(points) * size)
+    chunk = Chunk(tuple(map(np.ravel, columns)), unread)
+    return problem.engine.draw(problem.posed, chunk, points, tasks.VALUES).reshape(-1, size)
+
+
 def moves_at(problem: Problem, outcome: Outcome, variables: Sequence[Floats], size: int) -> Floats:
     """The fitted values, and then their change along each row of the covariance's root."""
     return _draw(problem, outcome, variables, size, tasks.VALUES_AND_MOVES)

@@ -18,10 +18,11 @@ class Given(NamedTuple):
 
     chunk: Chunk  # the cells that count, line by line
     counts: Any  # a mask of the grid: which those are
+    is_lent: bool = False  # they are read from the caller's memory, which may have changed
 
     def laid_out(self, values: Any) -> Any:
         """From one value for each cell that counts."""
-        if len(values) == self.counts.size:
+        if values.size == self.counts.size:
             return values.reshape(self.counts.shape)
         grid = np.full(self.counts.shape, np.nan)
         grid[self.counts] = values
@@ -33,11 +34,19 @@ def height_of(reading: Reading) -> int:
     return len(reading.binding.stack.labels) if reading.binding.stack else 1
 
 
+def check_is_local(reading: Reading, is_remote: bool) -> None:
+    if is_remote and not reading.table.paths:
+        raise SymfitError(
+            "The rows of a Dask frame stay on its workers, and so have no fitted values or "
+            "residuals here. Call predict() in the frame's map_partitions."
+        )
+
+
 def given_in(reading: Reading, chunks: Iterable[Chunk], origins: Origins) -> Given:
     """`chunks` holds the rows of the table that meet its condition, as they are read."""
     chunk = counted(concatenate(list(chunks)), origins)
     masks = list(reading.filtered.masks()) if reading.filtered else [np.ones(chunk.size, bool)]
-    return Given(chunk, np.concatenate(masks).reshape(-1, height_of(reading)))
+    return Given(chunk, np.concatenate(masks).reshape(-1, height_of(reading)), reading.table.borrows_arrays)
 
 
 def _checksum(chunk: Chunk) -> list[int]:
@@ -46,11 +55,11 @@ def _checksum(chunk: Chunk) -> list[int]:
     return [total * (chunk.response.size // max(size, 1)) % 2**64 for total, size in sums]
 
 
-def check_as_fitted(given: Chunk, fitted: Chunk, is_used: Any = True) -> None:
+def check_as_fitted(given: Chunk, fitted: Chunk, is_sigma: bool, is_used: Any = True) -> None:
     """The caller may have edited data that were too large to copy, beside rows that were not."""
     for column in given.columns:
         is_used = is_used & ~np.isnan(column)
-    is_used = is_used if given.weights is None else is_used & (given.weights != 0)
+    is_used = is_used if given.weights is None or is_sigma else is_used & (given.weights != 0)
     used = given.each(lambda column: np.broadcast_to(column, is_used.shape)[is_used])
     if _checksum(used) != _checksum(fitted):
         raise SymfitError(

@@ -31,12 +31,14 @@ class CurveArrays(NamedTuple):
     chunk: Chunk
     lent: Sequence[Floats]  # those that are the caller's memory, too large to copy
     kept: Any = None  # with a condition, a mask like one of the arrays
+    shape: tuple[int, ...] = ()  # of the axes along which the caller's curves lay
 
 
 class Groups:
     """Curves in memory. `SpilledGroups` keeps them on disk, and `ClusterGroups` on workers."""
 
     stray = 0  # rows without a label that are in no part
+    arrays: CurveArrays | None = None  # as they were given, if the curves came so
 
     def __init__(
         self, reading: Reading, part: Part, origins: Origins, is_borrowed: bool, left_out: int
@@ -102,7 +104,7 @@ class Labelling:
         return int(self.dropped.sum()) + self.unlabelled
 
     def rows(self) -> Iterator[tuple[Chunk, Indices]]:
-        for first, chunk, codes in self._labelled():
+        for first, chunk, codes in self.labelled():
             usable, is_labelled = self._reading.usable(first, chunk), codes >= 0
             keep = is_labelled if usable is None else usable & is_labelled
             if (short := len(self._numbering) - self._counts.shape[1]) > 0:
@@ -115,7 +117,8 @@ class Labelling:
             if chunk.size:
                 yield chunk, codes
 
-    def _labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
+    def labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
+        """As `Reading.raw`, with each row's group."""
         reading, first = self._reading, 0
         table, by, stack = reading.table, reading.binding.by, reading.binding.stack
         if stack and by == (stack.label_column,):  # these labels come with the numbers
@@ -218,4 +221,6 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
     part = Part(curves, range(count), length - counts - blanked)
     columns = part.curves.chunk.columns
     is_borrowed = any(np.may_share_memory(own, lent) for own in columns for lent in given.lent)
-    return Groups(reading, part, origins, is_borrowed, left_out)
+    groups = Groups(reading, part, origins, is_borrowed, left_out)
+    groups.arrays = given
+    return groups
