@@ -13,9 +13,11 @@ from symfit.files import output_path
 from symfit.formula.derivation import derivations
 from symfit.inference import invert, prediction, profile, ranking
 from symfit.inference.derived import Derived, derive, last, of_one
+from symfit.inference.estimate import Candidate
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
+from symfit.inference.peaks import Peak, peaks_of
 from symfit.inference.states import hidden_states, state_at, state_names
 from symfit.lazy import lazy
 from symfit.report import formulas, html, record, text
@@ -98,6 +100,16 @@ class Result(Fitted):
     def derived(self) -> dict[str, Derived]:
         """The model's definitions that hold no variable."""
         return self._derived((), 0.95)
+
+    @property
+    def peaks(self) -> list[Peak]:
+        """Each peak's area, centre, height, full width and share of the area, with their errors."""
+        return peaks_of(self)
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        """The counts that `auto` tried, from the lowest BIC."""
+        return list(self.estimate.ranking)
 
     def _derived(self, formulas: Sequence[str] | str, level: float) -> dict[str, Derived]:
         if not (wanted := derivations(self.equation, formulas)):
@@ -189,14 +201,22 @@ class Result(Fitted):
         level: float = 0.95,
         predict: Any = None,
         states: bool = False,
+        *,
+        ax: Any = None,
+        **look: Any,
     ) -> Any:
         """Draw the fit, and save it if given a path. Returns the Matplotlib figure.
 
-        `states` adds a panel for each state that was not observed.
+        It takes `xscale` and `yscale` ("log" or "linear"), `xlabel`, `ylabel`, `title` and
+        `overlay`. `ax` is axes to draw on, or a list with some for each panel. `states` adds a
+        panel for each state that was not observed.
         """
+        from symfit.report.look import look_of
         from symfit.report.plot import plot_fit
 
-        return plot_fit(self, self.findings(level, predict, states=states), path)
+        return plot_fit(
+            self, self.findings(level, predict, states=states), path, look_of(**look), ax
+        )
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""

@@ -86,9 +86,9 @@ def differentiate(equation: Equation) -> Calculus:
             bounded = bounded.replace(lambda part: part.is_Mul, _without_overflow)
             safe_model = without_cancellation(bounded)
         safe = derivatives if safe_model == model else derivatives_of(safe_model, parameters)
-        if can_flatten_out(safe_model, set(variables)):
+        if _can_flatten_out(safe_model, set(variables)):
             shared = safe_model.atoms(Add)
-            safe = tuple(d if exact else guarded(d, shared) for d, exact in zip(safe, is_linear))
+            safe = tuple(d if exact else _guard(d, shared) for d, exact in zip(safe, is_linear))
         return Calculus(
             parameters,
             variables,
@@ -141,8 +141,19 @@ def derivatives_of(model: Expr, parameters: tuple[Symbol, ...]) -> tuple[Expr, .
     if isinstance(model, CALLS["where"]):
         sides = (derivatives_of(side, parameters) for side in model.args[1:])
         return tuple(model.func(model.args[0], *pair) for pair in zip(*sides))
-    terms = [(term, term.free_symbols) for term in Add.make_args(model)]
-    return tuple(Add(*(term.diff(p) for term, used in terms if p in used)) for p in parameters)
+    known: dict[Expr, tuple[list[Symbol], list[Expr]]] = {}
+    slopes: dict[Symbol, list[Expr]] = {p: [] for p in parameters}
+    for term in Add.make_args(model):
+        # Terms that differ only in their names, as peaks do, are differentiated once.
+        term = term.args[0] if isinstance(term, Named) else term
+        used = term.free_symbols
+        own = [p for p in parameters if p in used]
+        form = term.xreplace({p: Symbol(f"#{i}") for i, p in enumerate(own)})
+        if form not in known:
+            known[form] = own, [term.diff(p) for p in own]
+        for p, slope in zip(own, known[form][1]):
+            slopes[p].append(slope.xreplace(dict(zip(known[form][0], own))))
+    return tuple(Add(*slopes[p]) for p in parameters)
 
 
 def _linear_set(
@@ -175,7 +186,7 @@ def _without_overflow(product: Expr) -> Expr:
     return product
 
 
-def can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
+def _can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
     """Whether a derivative can fail to be finite where the model's value is."""
 
     def is_unbounded(part: Expr) -> bool:
@@ -196,15 +207,15 @@ def can_flatten_out(model: Expr, variables: set[Symbol]) -> bool:
     return False
 
 
-def guarded(derivative: Expr, shared: set[Expr]) -> Expr:
+def _guard(derivative: Expr, shared: set[Expr]) -> Expr:
     """Guard each term by itself, so that one that vanishes does not take the others with it."""
     if derivative.is_Add and derivative not in shared:
-        return Add(*(guarded(term, shared) for term in derivative.args))
+        return Add(*(_guard(term, shared) for term in derivative.args))
     if isinstance(derivative, Choice) and derivative.spelling == "where":
         condition, *branches = derivative.args
-        return derivative.func(condition, *(guarded(branch, shared) for branch in branches))
+        return derivative.func(condition, *(_guard(branch, shared) for branch in branches))
     factors = [
-        guarded(factor, shared) if factor.is_Add and factor not in shared else factor
+        _guard(factor, shared) if factor.is_Add and factor not in shared else factor
         for factor in Mul.make_args(derivative)
     ]
     return finite(Mul(*factors)) if derivative.has(Call, sympy.Pow) else derivative

@@ -56,7 +56,10 @@ def fill_from_record(outcome: Outcome, record: Fields, equation: Equation) -> No
     outcome.stderr[:] = record.child("stderr").by_name(names)
     if record.values["status"] == "converged" and not np.isfinite(outcome.params).all():
         record.refuse("params", "finite")
-    fixed, pressed = record.texts("fixed") if record.has("fixed") else (), record.optional("at_bounds")
+    fixed, pressed = (
+        record.texts("fixed") if record.has("fixed") else (),
+        record.optional("at_bounds"),
+    )
     for j, name in enumerate(names):
         side = _SIDES[pressed.choice(name, _SIDES)] if pressed.has(name) else state.FREE
         outcome.states[j] = state.FIXED if name in fixed else side
@@ -96,7 +99,9 @@ def _check_agreement(outcome: Outcome, record: Fields, setting: Setting) -> None
         raise Damage("its params and its centred form do not draw the same curve")
 
 
-def fill_from_estimate(outcome: Outcome, record: Fields, setting: Setting, basis: Basis | None) -> None:
+def fill_from_estimate(
+    outcome: Outcome, record: Fields, setting: Setting, basis: Basis | None
+) -> None:
     estimate, equation = record.child("estimate"), setting.problem.equation
     count, variables = len(equation.parameters), len(equation.variables)
     for key, name in FIGURES.items():
@@ -109,7 +114,10 @@ def fill_from_estimate(outcome: Outcome, record: Fields, setting: Setting, basis
         parts, height = estimate.child("parts"), len(equation.parts)
         for key, place in PART_SUMS.items():
             outcome.parts[:, place] = (parts.counts if key == "n" else parts.array)(key, height)
-        outcome.factors[:], outcome.extent[variables, 1] = parts.finite("factor", height), height - 1
+        outcome.factors[:], outcome.extent[variables, 1] = (
+            parts.finite("factor", height),
+            height - 1,
+        )
         if (outcome.factors <= 0).any():
             parts.refuse("factor", "positive")
     if basis:
@@ -123,7 +131,11 @@ def noise_rows(estimate: Fields, problem: Problem) -> Chunk:
     equation, noise, rows = problem.equation, problem.noise, estimate.child("noise_rows")
     others = noise.weighing.others if noise.weighing and noise.weighing.has_fit else ()
     uncertain = noise.distance.uncertain if noise.distance and noise.distance.has_sigmas else ()
-    lists: list[Any] = [rows.values.get("given"), *rows.entries("variables"), *rows.entries("columns")]
+    lists: list[Any] = [
+        rows.values.get("given"),
+        *rows.entries("variables"),
+        *rows.entries("columns"),
+    ]
     size = next((len(each) for each in lists if isinstance(each, list) and each), 1)
     columns: list[Floats] = [
         *rows.finite("variables", len(equation.variables), size),
@@ -135,4 +147,6 @@ def noise_rows(estimate: Fields, problem: Problem) -> Chunk:
     if given is not None and (given <= 0).any():
         rows.refuse("given", "positive")
     blank = np.full(size, np.nan)
-    return Chunk((*columns, *[blank] * (problem.engine.shape.variables - len(columns))), blank, given)
+    return Chunk(
+        (*columns, *[blank] * (problem.engine.shape.variables - len(columns))), blank, given
+    )

@@ -51,7 +51,9 @@ class Loaded(NamedTuple):
 
 
 def needs_rows(what: str) -> SymfitError:
-    return SymfitError(f"{what} needs the rows, which a saved fit does not hold. Fit the data again.")
+    return SymfitError(
+        f"{what} needs the rows, which a saved fit does not hold. Fit the data again."
+    )
 
 
 def _refused(what: str) -> Any:
@@ -153,7 +155,9 @@ class BareResult(LoadedResult):
         columns = columns[: len(self.equation.columns)]
         if self._is_polynomial and columns:
             places = ([column * (1 + side * _NEARBY) for column in columns] for side in (-1, 0, 1))
-            nearby = [curve_at(self.problem, self.outcome, at, drawn[0].size, False) for at in places]
+            nearby = [
+                curve_at(self.problem, self.outcome, at, drawn[0].size, False) for at in places
+            ]
             rounding = EPSILON * self._spread(columns, self.outcome.params)
             if (rounding > _OF_VALUE * np.fmax.reduce(np.abs(nearby))).any():
                 raise unsupported("that prediction", _CENTRED)

@@ -130,12 +130,16 @@ def _noise(fields: Fields, equation: Equation, parts: list[Fields]) -> Noise:
     )
     if fields.has("formula") and given:
         texts = [part.text("weighted_by") for part in parts]
-        noise = with_weighing(noise, _weighing(fields.child("formula"), equation, texts, bool(sigma)))
+        noise = with_weighing(
+            noise, _weighing(fields.child("formula"), equation, texts, bool(sigma))
+        )
     distance = _distance(fields.children("sigma_x"), equation, given)
     return with_distance(noise, distance, equation) if distance else noise
 
 
-def _binding(saved: Fields, problem: Problem, columns: Columns, variables: tuple[int, ...]) -> Binding:
+def _binding(
+    saved: Fields, problem: Problem, columns: Columns, variables: tuple[int, ...]
+) -> Binding:
     equation, noise, parts = problem.equation, problem.noise, saved.children("parts")
     observed: list[Source] = []
     for part in parts:

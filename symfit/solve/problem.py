@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -40,6 +41,8 @@ class Problem:
         None  # that even out the responses' noise, where they are given or begun from
     )
     prefers_positive: bool = True  # sizes of a complex model; not if a start is negative
+    # Those of `peaks(…)`, while it is open which sign they all have. A solve keeps its start's.
+    areas: tuple[int, ...] = ()
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -140,6 +143,33 @@ class Problem:
 
     def holding_one(self, j: int) -> Problem:
         return self.holding(np.arange(len(self.fixed)) == j)
+
+    @property
+    def ranges(self) -> Floats:
+        """The lowest values that the bounds and the fixed values allow, and then the highest."""
+        return np.where(self.fixed, self.start, [self.lower, self.upper])
+
+    def signs_left(self, areas: Sequence[int]) -> list[float]:
+        """Those that the fixed values and the bounds allow all of these parameters to have."""
+        lowest, highest = self.ranges[:, list(areas)]
+        reaches = {1.0: highest, -1.0: -lowest}
+        return [sign for sign, reach in reaches.items() if (reach >= 0).all() and reach.any()]
+
+    def signed(self, sign: float, areas: Sequence[int]) -> Problem:
+        lower, upper = self.lower.copy(), self.upper.copy()
+        for j in areas:
+            lower[j], upper[j] = np.clip(sorted((0.0, sign * np.inf)), lower[j], upper[j])
+        return replace(self, lower=lower, upper=upper, areas=())
+
+    @lazy
+    def peaks_and_dips(self) -> tuple[Problem, Problem]:
+        return self.signed(1.0, self.areas), self.signed(-1.0, self.areas)
+
+    def signed_as(self, params: Floats) -> Problem:
+        """With the areas held to the sign that they have here."""
+        if not self.areas:
+            return self
+        return self.peaks_and_dips[int(params[list(self.areas)].sum() < 0)]
 
     def at_bend(self, bend: float) -> Problem:
         """With the robust loss's scale given."""

@@ -12,6 +12,7 @@ from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError, option
 from symfit.formula.tree import Node, evaluate, unparse
+from symfit.solve.domain import check_domain
 from symfit.solve.problem import Problem
 from symfit.solve.states import check_times, with_states
 
@@ -82,6 +83,8 @@ def _culprit(node: Node, values: dict[str, Floats]) -> Node:
 def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
     """Name the row and the term that keep the fit from starting."""
     equation = problem.equation
+    if problem.noise.likelihood:
+        check_domain(problem, rows, start)
     params = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
     if equation.system:
         rows.map(partial(check_times, equation))

@@ -17,6 +17,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
 from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
+from symfit.formula.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
@@ -37,6 +38,8 @@ from symfit.solve.verdict import Verdict, verdict_on
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
 _SAMPLE = 768
+# A spectrum's peaks may be many and narrow, and each needs a few rows of the sample.
+_SPECTRUM_SAMPLE = 8192
 # From here on a pass takes a good part of a millisecond, so steps are rationed.
 _MANY_ROWS = 80_000
 # The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
@@ -186,13 +189,18 @@ class _Fitter:
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
+        if not self.is_whole and len(parse(self.problem.equation.text).peaks) > 1:
+            self.sample = self.rows.sample(_SPECTRUM_SAMPLE).in_order()
         if not all(np.isfinite(column).all() for column in self.sample.columns):
             raise UncleanData
         if (found := self.search(self.sample)) is None:
             return None
         fit = self.finish_found(found, self.sample, is_trial=True)
-        equation = self.problem.equation
-        if self.is_whole or equation.is_implicit or not equation.variables:
+        equation, has_seen_all = (
+            self.problem.equation,
+            self.is_whole or self.sample.size == fit.rows,
+        )
+        if has_seen_all or equation.is_implicit or not equation.variables:
             return found._replace(fit=fit)
         found, self.sample = look_at_all_rows(self, found, fit)
         return found
