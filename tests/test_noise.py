@@ -111,6 +111,25 @@ def test_a_background_of_zero_stays_in_the_domain(bounds):
             assert fit.deviance == pytest.approx(least, abs=1e-5)
 
 
+@pytest.mark.parametrize("width", [0.2, 0.5])
+def test_a_stray_count_far_in_a_tail(width):
+    """A Gaussian's likeliest centre and width are the counts' moments."""
+    x = np.linspace(0, 20, 80)
+    y = np.random.default_rng(0).poisson(500 * np.exp(-((x - 4) ** 2) / (2 * width**2))) + (x == 20)
+    fit, centre = poisson("a*exp(-(x - m)**2/(2*s**2))", x=x, y=y), np.average(x, weights=y)
+    spread = np.sqrt(np.average((x - centre) ** 2, weights=y))
+    assert fit.status == "converged"
+    assert_allclose([fit.params["m"], fit.params["s"]], [centre, spread], rtol=1e-7)
+
+
+def test_groups_are_tested_by_their_likelihood_ratio():
+    x, y = counts(40)[0], np.array([counts(40, 2 + i / 2, i)[1] for i in range(3)])
+    together = glm([*np.repeat(np.eye(3), 40, axis=1), np.tile(x, 3)], y.ravel())
+    fall = together.deviance - sum(glm([x**0, x], each).deviance for each in y)
+    found = symfit.fit_many(GROWTH, x=x, y=y, noise="poisson").test("b")
+    assert_allclose(found.p, stats.chi2.sf(fall, 2), rtol=1e-6)
+
+
 def test_successes():
     table = mortality()
     fit, expected = symfit.fit(LOGIT, table, noise="binomial", trials="n"), logit(table)

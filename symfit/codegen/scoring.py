@@ -10,6 +10,7 @@ import sympy
 from sympy import Symbol
 
 from symfit.codegen.printer import Printer
+from symfit.engine.core.state import FIRM
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.parse import parse
@@ -53,5 +54,6 @@ def describe_likelihood(
         "is_valid": condition(likelihood.is_valid),
         "nodes": list(zip(places.tolist(), (weights * places).tolist())),
         "extras": dict(zip(extras, likelihood.extras)),
+        "most_rate": round(FIRM**-0.5, 1),
         "takes_trials": likelihood.takes_trials,
     }

@@ -193,6 +193,8 @@ def _length(column: Floats, count: int) -> float:
 def _write_signs(solver: Solver, report: Report) -> None:
     figures = report.figures
     sse, sst, lagged = calm_error(solver, figures.sse), response_variation(solver), figures.lagged
+    if solver.has_deviance:  # one count at a tiny mean fills the squares, but not the deviance
+        sse = min(sse, figures.objective)
     is_sound, is_vague, is_faint = figures.status == CONVERGED, False, False
     for j in range(solver.parameters):
         size, error = abs(report.params[j]), report.stderr[j]
@@ -200,7 +202,10 @@ def _write_signs(solver: Solver, report: Report) -> None:
         is_vague |= error > VAGUE * size and not solver.goal.is_linear[j]
         is_faint |= size < CLEAR_SIGNAL * error and solver.goal.is_signal[j] != 0
     is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
-    is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
+    squares = figures.sse if solver.has_deviance else sse
+    is_alike = (
+        lagged > _ALIKE * squares or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * squares
+    )
     is_alike |= solver.best.tallies.runs > 0.0
     is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst
     is_plain = solver.is_centred or (is_close and figures.inflation < CANCELLING)

@@ -22,6 +22,8 @@ from symfit.solve.start.search import PURSUE, Found, search
 
 # No row counts for more than this many times the median one, as one of zero would.
 _HEAVIEST = 1e4
+# Far in a tail the curve may underflow where there is a count. Each shape is then changed so much.
+_WIDENINGS = (4.0, 0.25)
 
 
 def _weights_at(problem: Problem, chunk: Chunk, values: Floats) -> Floats:
@@ -67,7 +69,13 @@ def search_by_deviance(
 
     def try_weights(weights: Floats) -> bool:
         found = search(squares, chunk._replace(weights=weights), given, hints)
-        return found is not None and try_start(found.fit.params)
+        if found is None:
+            return False
+        agrees = try_start(params := found.fit.params)
+        for j in np.flatnonzero(squares.is_shape) if best is None else ():
+            for factor in _WIDENINGS:
+                try_start(np.where(np.arange(len(params)) == j, factor * params, params))
+        return agrees
 
     observed = problem.equation.observed(chunk.variables, chunk.response)
     try_weights(_weights_at(problem, chunk, observed))
