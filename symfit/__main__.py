@@ -24,6 +24,8 @@ def _replace_closed_streams() -> None:
 def main() -> NoReturn:
     _replace_closed_streams()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # BLAS has only small matrices here. Its threads are slow to start, and spin on our cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         gc.disable()  # imports make many objects and no garbage
         from symfit.cli.main import run

@@ -15,6 +15,7 @@ from symfit.data.cells.spoilt import are_spoilt, is_forgiving
 from symfit.data.cells.units import split_unit
 from symfit.data.cells.values import MISSING, BadCell, find_decimal, has_either_mark, quote
 from symfit.data.formats.content import Block
+from symfit.data.formats.grid import parse_grid
 from symfit.data.formats.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
@@ -163,9 +164,11 @@ class ConvertedText(Table):
 
     def _parsed(self, data: bytes, lines: int, wanted: Mapping[int, Kind]) -> dict[int, Any] | None:
         """The wanted fields of a block, if it is regular. Any thread may call this."""
+        notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
+        if (grid := parse_grid(data, lines, self._sep, self._layout, notations)) is not None:
+            return grid
         from symfit.data.formats.bulk import parse_block
 
-        notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
         if not any(notations.values()):  # a repeated header must have a value to trip over
             fields = zip(self._fields, self.columns)
             spare = next((f for f, c in fields if c.kind == "number" and f not in wanted), None)

@@ -9,10 +9,11 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
 from symfit.data.rows.origins import Origins, counted
-from symfit.data.rows.reading import Reading
+from symfit.data.rows.reading import Reading, is_plainly_usable
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.feed import Feed
 from symfit.data.selection.labels import Coded, Numbering, coded
+from symfit.data.selection.melting import Melted
 from symfit.data.table import Floats
 
 
@@ -151,6 +152,27 @@ def _all_rows(reading: Reading, labelling: Labelling) -> tuple[Chunk, Indices]:
     return concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0]
 
 
+def _split_columns(reading: Reading) -> Part | None:
+    """The curves of a wide table as they lie, if each is one column and all have the same x."""
+    table, binding, stack = reading.table, reading.binding, reading.binding.stack
+    if not (stack and isinstance(table, Melted) and binding.by == (stack.label_column,)):
+        return None
+    columns, labels = reading.columns, stack.names
+    if len(labels) < len(stack.labels) or columns[0] >= stack.width or stack.width in columns:
+        return None
+    chunk = reading.chunk_of(table.unmelted(columns))
+    shape, x, keep = (len(labels), len(chunk.columns[0])), chunk.columns[0], None
+    if not is_plainly_usable(chunk):
+        melted = chunk.each(lambda column: np.broadcast_to(column, shape).T.ravel())
+        keep = reading.usable(0, melted)
+    order: Any = slice(None) if (x[1:] >= x[:-1]).all() else x.argsort(kind="stable")
+    chunk, sizes = chunk.each(lambda column: column[..., order]), np.full(*shape)
+    if keep is not None:
+        keep = keep.reshape(shape[::-1]).T[:, order]
+        chunk, sizes = chunk.each(lambda c: np.broadcast_to(c, shape)[keep]), keep.sum(axis=1)
+    return Part(Curves(chunk.each(np.ravel), spans_of(sizes)), labels, shape[1] - sizes)
+
+
 def split_table(reading: Reading) -> Part:
     """With dates still in microseconds."""
     labelling = Labelling(reading)
@@ -168,7 +190,7 @@ def counted_part(origins: Origins, part: Part) -> Part:
 
 
 def table_groups(reading: Reading) -> Groups:
-    part = split_table(reading)
+    part = _split_columns(reading) or split_table(reading)
     if not part.curves.chunk.size:
         raise reading.no_rows(reading.left_out, part.dropped.sum() + part.unlabelled)
     origins = reading.origins(earliest(reading.dated, part))

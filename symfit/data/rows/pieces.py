@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError
 from typing import Any, NoReturn
 
 from symfit.errors import SymfitError
@@ -46,6 +45,8 @@ class Pieces:
 
     def apply(self, calls: Iterable[tuple[int, Callable[[Any], Any]]]) -> list[Any]:
         """Each function's answer for the piece of that index."""
+        from concurrent.futures import CancelledError
+
         import dask
 
         if self._tasks is None:

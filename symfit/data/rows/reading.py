@@ -51,6 +51,12 @@ def reading_of(
     return Reading(table, binding, is_sigma, source, selection, filtered)
 
 
+def is_plainly_usable(chunk: Chunk) -> bool:
+    with np.errstate(all="ignore"):
+        is_finite = all(np.isfinite(column.sum()) for column in chunk.columns)
+    return is_finite and bool(chunk.weights is None or chunk.weights.min(initial=1.0) > 0)
+
+
 class Reading(NamedTuple):
     table: Table  # as it is fitted
     binding: Binding
@@ -110,9 +116,7 @@ class Reading(NamedTuple):
 
     def usable(self, first: int, chunk: Chunk) -> Any:
         """A mask of the rows to fit, or None if that is all of them."""
-        with np.errstate(all="ignore"):
-            is_finite = all(np.isfinite(column.sum()) for column in chunk.columns)
-        if is_finite and (chunk.weights is None or chunk.weights.min(initial=1.0) > 0):
+        if is_plainly_usable(chunk):
             return None
         keep = ~np.logical_or.reduce([np.isnan(column) for column in chunk.columns])
         for column, values in zip(self.columns, chunk.columns):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -162,6 +162,18 @@ class Melted(Wrapper):
             for rows in self._stretches(len(next(iter(own.values())))):
                 yield [self._melted(column, own, rows) for column in wanted]
 
+    def unmelted(self, wanted: Sequence[int]) -> list[Floats]:
+        """Whole columns: the table's own as they are, and a pile with a row for each place."""
+        stack = self._stack
+        blocks = list(self._own_numbers(*_columns_to_read(stack, tuple(wanted))))
+        counts = [len(next(iter(own.values()))) for own in blocks]
+        shapes = (() if column < stack.width else (self._height,) for column in wanted)
+        arrays = [np.empty((*shape, sum(counts))) for shape in shapes]
+        for own, count, end in zip(blocks, counts, accumulate(counts)):
+            for column, cells in zip(wanted, arrays):
+                self._fill(np.atleast_2d(cells)[:, end - count : end], column, own, slice(None))
+        return arrays
+
     def _melted(self, column: int, own: dict[int, Any], rows: slice) -> Floats:
         stack, count = self._stack, rows.stop - rows.start
         if column < stack.width:
@@ -169,12 +181,15 @@ class Melted(Wrapper):
         if column == stack.label_column:
             return stack.codes[None].repeat(count, axis=0).ravel()
         cells = np.empty((self._height, count))
-        for place, source in enumerate(stack.sources(column)):
+        self._fill(cells, column, own, rows)
+        return cells.T.ravel()
+
+    def _fill(self, cells: Floats, column: int, own: dict[int, Any], rows: slice) -> None:
+        for place, source in enumerate(self._stack.sources(column)):
             if isinstance(source, Half):
                 cells[place] = getattr(own[source.column][rows], source.which)
             else:
                 cells[place] = own[source][rows] if isinstance(source, int) else source
-        return cells.T.ravel()
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa

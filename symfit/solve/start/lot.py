@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.rows.chunk import Curves, Indices
+from symfit.data.rows.chunk import Curves, Indices, concatenate
+from symfit.data.rows.groups import spans_of
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
@@ -32,6 +33,13 @@ _SCORED_FLOATS = 2**20
 # Another minimum may be the lowest for another curve if it misses this curve's by less than this
 # share of the response's variation, or by less than this factor.
 _RIVAL, _NEAR_RIVAL = 0.003, 1.5
+# A survey of curves with so many rows begins on a sample of so few. At most so many of the minima
+# there go on to all rows: those that would be rivals, were the limits so many times as wide.
+_LONG, _SAMPLED_ROWS, _SAMPLED_MINIMA, _SAMPLED_SLACK = 400, 128, 4, 2
+
+
+def _rival_limit(least: Floats, variation: Floats) -> Floats:
+    return np.maximum(least + _RIVAL * variation, _NEAR_RIVAL * least)
 
 
 class Lot:
@@ -72,6 +80,10 @@ class Lot:
             self.vote(donors.nearest(self.which, count))
             if not is_survey and self.close(was_searched=False):
                 return self.which
+        if is_survey and self.curves.sizes[self.which].min() >= _LONG and len(donors.drawn):
+            self.survey_samples(donors)
+            if self.close(was_searched=False):
+                return self.which
         self.search(donors.some(), everything, _RUNS)
         self.search(
             donors.drawn,
@@ -88,6 +100,25 @@ class Lot:
         self.close(was_searched=True)
         return self.which
 
+    def survey_samples(self, donors: Donors) -> None:
+        """Find the minima on a sample of each curve, and try each that fits well on all rows."""
+        count, problem = len(self.which), self.problem
+        chunk = concatenate([self.curves.one(c).spread(_SAMPLED_ROWS) for c in self.which])
+        samples, each = Curves(chunk, spans_of(np.full(count, _SAMPLED_ROWS))), np.arange(count)
+        blank = Outcome.failed((count,), self.best.columns, tasks.ESTIMATE)
+        lot, bank = Lot(problem, samples, each, blank, self.effort), donors.drawn
+        starts = lot.leaders(each, np.broadcast_to(bank, (count, *bank.shape)), _SURVEY_RUNS)
+        fits = lot.vote(starts)
+        merits, least = self.merit(fits).reshape(count, -1), lot.merits[:, None]
+        gap = _rival_limit(least, self.variation(fits).reshape(count, -1)) - least
+        merits[~(merits <= least + _SAMPLED_SLACK * gap)] = np.inf
+        minima = np.full((count, _SAMPLED_MINIMA, bank.shape[1]), np.nan)
+        for place in range(_SAMPLED_MINIMA):
+            least, lowest = merits.min(axis=1), merits.argmin(axis=1) + each * merits.shape[1]
+            minima[np.isfinite(least), place] = fits.params[lowest[np.isfinite(least)]]
+            merits[merits <= least[:, None] * self.margin] = np.inf
+        self.note_rivals(self.vote(minima), slice(None), donors)
+
     def search(
         self, bank: Floats, is_taken: Any, runs: int, rivals_to: Donors | None = None
     ) -> None:
@@ -97,15 +128,18 @@ class Lot:
         width = self.problem.engine.columns.widths[tasks.BRIEF]
         length = max(_SCORED_FLOATS // (width * len(bank)), 1)
         for some in (slice(first, first + length) for first in range(0, len(self.which), length)):
-            starts, which = np.where(is_taken, bank, self.params[some, None]), self.which[some]
-            flat = starts.reshape(-1, len(is_taken))
-            scored = self.solve(self.problem.only_linear, which.repeat(len(bank)), flat, ONE_STEP)
-            leaders = scored.sse.reshape(len(which), -1).argsort(axis=1)[:, :runs]
-            fits = self.vote(
-                scored.params[leaders + len(bank) * np.arange(len(which))[:, None]], some
-            )
+            starts = np.where(is_taken, bank, self.params[some, None])
+            fits = self.vote(self.leaders(self.which[some], starts, runs), some)
             if rivals_to is not None:
                 self.note_rivals(fits, some, rivals_to)
+
+    def leaders(self, which: Indices, starts: Floats, runs: int) -> Floats:
+        """Each curve's starts that score best, with their linear parameters solved."""
+        curves, count, size = starts.shape
+        flat = starts.reshape(-1, size)
+        scored = self.solve(self.problem.only_linear, which.repeat(count), flat, ONE_STEP)
+        places = scored.sse.reshape(curves, count).argsort(axis=1)[:, :runs]
+        return scored.params[places + count * np.arange(curves)[:, None]]
 
     def vote(self, starts: Floats, some: slice = slice(None)) -> Outcome:
         """Iterate from several starts for each curve."""
@@ -130,9 +164,7 @@ class Lot:
             self.merit(fits).reshape(len(which), -1),
             self.variation(fits).reshape(len(which), -1),
         )
-        is_rival = (merits > least * self.margin) & (
-            merits < np.maximum(least + _RIVAL * variation, _NEAR_RIVAL * least)
-        )
+        is_rival = (merits > least * self.margin) & (merits < _rival_limit(least, variation))
         merits[~(is_rival & is_clear(self.problem, fits).reshape(merits.shape))] = np.inf
         has_rival, second = np.isfinite(merits).any(axis=1), merits.argmin(axis=1)
         params = fits.params[second + merits.shape[1] * np.arange(len(which))]
