@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -23,14 +24,22 @@ def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) 
 
     if (helpers := min(threads, len(waiting)) - 1) < 1:
         return work()
-    from concurrent.futures import ThreadPoolExecutor
+    errors: list[BaseException] = []
 
-    pool = ThreadPoolExecutor(helpers, "symfit")
+    def help_out() -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
+
+    team = [Thread(target=help_out, name="symfit") for _ in range(helpers)]
     try:
-        futures = [pool.submit(work) for _ in range(helpers)]
+        for helper in team:
+            helper.start()
         work()
-        for future in futures:
-            future.result()
+        for helper in team:
+            helper.join()
     finally:
         waiting.clear()
-        pool.shutdown(wait=False)
+    if errors:
+        raise errors[0]

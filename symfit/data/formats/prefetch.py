@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,6 +17,8 @@ def prefetch(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = _MAX_THREADS
 ) -> Generator[Result, None, None]:
     """Like `map`. Closing the generator waits only for the items already begun."""
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(threads, cores or 1)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="symfit-read")

@@ -13,6 +13,7 @@ from symfit.data.cells.values import quote
 from symfit.data.formats import content
 from symfit.data.formats.conversion import ConvertedText, Part
 from symfit.data.formats.lines import Span, Text
+from symfit.data.formats.prefetch import prefetch
 from symfit.data.layout.dialect import OpenQuote, describe, split_rows
 from symfit.data.layout.heading import Layout
 from symfit.data.layout.row import ALMOST_A_NUMBER, Row, counts_rows, is_value, needed_cells
@@ -112,7 +113,6 @@ class TextTable(ConvertedText):
         if first.is_last and is_short:  # done before Arrow could be imported
             yield Part(first, line, content.count_lines(first.data), None)
             return
-        from symfit.data.formats.prefetch import prefetch
 
         def parse(block: content.Block) -> tuple[content.Block, int, dict[int, Any] | None]:
             lines = content.count_lines(block.data)
@@ -120,7 +120,10 @@ class TextTable(ConvertedText):
                 return block, lines, None
             return block, lines, self._parsed(block.data, lines, wanted)
 
-        with closing(prefetch(parse, chain([first], blocks))) as results:
+        blocks = chain([first], blocks)
+        is_one_block = self._file.size <= content.BLOCK_BYTES and not self._file.is_gzip
+        results = (parse(b) for b in blocks) if is_one_block else prefetch(parse, blocks)
+        with closing(results):
             for block, lines, parsed in results:
                 yield Part(block, line, lines, parsed)
                 line += lines

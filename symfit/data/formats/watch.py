@@ -52,7 +52,8 @@ class WatchedTable(TextTable):
         self._page.take_sections(survey.finish(), is_whole=True)
         self._settle()
         for part in held:
-            if part.first_line + part.lines <= min([self._span.last, *self._span.without]):
+            last = part.first_line + part.lines - part.block.data.endswith((b"\n", b"\r"))
+            if last <= self._span.last and all(last < line for line in self._span.without):
                 yield part
             elif part.first_line <= self._span.last:
                 pieces = within([part.block.data], part.first_line, self._span)
