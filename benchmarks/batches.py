@@ -39,11 +39,11 @@ class Batch(NamedTuple):
     curves: Any
 
 
-def generate(count: int, seed: int) -> Iterator[Batch]:
+def generate(count: int, seed: int, rows: int | None = None) -> Iterator[Batch]:
     """The noise differs between the curves of a batch by a factor of 30."""
     rng = np.random.default_rng(seed)
     for name, (formula, ranges) in (_HARD | FAMILIES).items():
-        x = np.linspace(0.05, 10, 60 if name in _HARD else 150)
+        x = np.linspace(0.05, 10, rows or (60 if name in _HARD else 150))
         truth = [rng.uniform(*ends, (count, 1)) for ends in ranges.values()]
         clean = as_function(formula, ["x", *ranges])(x, *truth)
         size = 1.0 if name in _HARD else clean.std(axis=1, keepdims=True)

@@ -6,6 +6,9 @@ import os
 import sys
 from typing import NoReturn
 
+# Later imports and a batch's records are no garbage either, and Python's default is a few hundred.
+_OBJECTS_A_COLLECTION = 50_000
+
 
 def _leave(status: int, message: str = "") -> NoReturn:
     """At once, without waiting for a thread that is still compiling."""
@@ -31,6 +34,7 @@ def main() -> NoReturn:
         from symfit.cli.main import run
 
         gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         gc.enable()
         try:
             status = run(sys.argv[1:])

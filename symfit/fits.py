@@ -10,6 +10,7 @@ from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
 from symfit.report import html, many, record, responses, text
+from symfit.report.curves import curve_columns, write_curves
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -42,7 +43,7 @@ class Fits(FittedMany):
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self.unedited(), self._derived(derive))
+        return curve_table(curve_columns(self.unedited(), self._derived(derive)))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
@@ -64,8 +65,6 @@ class Fits(FittedMany):
 
     def write(self, path: Path, derive: Sequence[str] | str = ()) -> None:
         """Write one row a curve, as CSV or Parquet."""
-        from symfit.report.export import write_curves
-
         write_curves(self.unedited(), self._derived(derive), path)
 
     def plot(self, path: Path | None = None, level: float = 0.95) -> Any:

@@ -26,11 +26,11 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
 from symfit.formula.equation import Equation
-from symfit.inference.derived import Derived
 from symfit.inference.fitted import Fitted, checked_level
-from symfit.inference.many import FittedMany
 from symfit.inference.parts import parts_of
 from symfit.report.cloud import observed, slices
+from symfit.report.csv_text import FORMULA, SIGNED_NUMBER
+from symfit.report.curves import distinct_names
 from symfit.report.targets import Target, suffix_of
 
 _ADDED = (
@@ -41,8 +41,6 @@ _ADDED = (
     "prediction_low",
     "prediction_high",
 )
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 # Some rows as they are written, and as each part of the model sees them.
 Block = tuple[list[pa.Array], list[Chunk]]
@@ -65,7 +63,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
         of_table = _unstacked_blocks if parts[1:] else _table_blocks
         headers, blocks = list(written.values()), partial(of_table, rows, list(written))
     added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _ADDED]
-    names = _distinct([*headers, *added])
+    names = distinct_names([*headers, *added])
 
     def batches() -> Iterator[pa.RecordBatch]:
         for cells, chunks in blocks():
@@ -113,26 +111,9 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     return headers
 
 
-def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
-    """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
-    found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
-    found |= {name: (each.value, each.stderr) for name, each in derived.items()}
-    estimates = [values for pair in found.values() for values in pair]
-    count, by = len(found), fits.group_headers
-    figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
-    if fits.equation.selector:
-        for response, own in zip(fits.equation.responses, fits.responses.values()):
-            prefix = "_".join(response.left.names)
-            figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
-    names = iter(_distinct([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
-    by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
-    return pa.table(
-        [
-            *map(_labels, zip(*fits.groups) if by[1:] else [fits.groups]),
-            *map(_figures, [*estimates, *figures.values()]),
-        ],
-        [*by, *itertools.chain(*zip(found, names)), *others],
-    )
+def curve_table(columns: Mapping[str, Any]) -> pa.Table:
+    arrays = [_figures(c) if isinstance(c, np.ndarray) else _labels(c) for c in columns.values()]
+    return pa.table(arrays, list(columns))
 
 
 def _figures(values: Any) -> pa.Array:
@@ -146,20 +127,8 @@ def _labels(labels: Sequence[Any]) -> pa.Array:
     return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
 
 
-def write_curves(fits: FittedMany, derived: Mapping[str, Derived], path: Target) -> None:
-    _write(path, fits.labels.paths, iter(curve_table(fits, derived).to_batches()))
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """The first to use a name keeps it; the others get _2, _3 and so on."""
-    wanted, given = set(names), dict[str, None]()
-    counters = {name: itertools.count(2) for name in wanted}
-    for name in names:
-        others = (f"{name}_{count}" for count in counters[name])
-        if name in given:
-            name = next(other for other in others if other not in wanted and other not in given)
-        given[name] = None
-    return list(given)
+def write_columns(columns: Mapping[str, Any], path: Target, inputs: Iterable[Path]) -> None:
+    _write(path, inputs, iter(curve_table(columns).to_batches()))
 
 
 def _numbers(values: Floats) -> pa.Array:
@@ -308,5 +277,5 @@ def _clock_text(durations: pa.Array) -> pa.Array:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """With an apostrophe before each cell that a spreadsheet would run as a formula."""
-    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
-    return pc.if_else(pc.match_substring_regex(cells, _SIGNED_NUMBER), cells, guarded)
+    guarded = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(cells, SIGNED_NUMBER), cells, guarded)

@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) -> None:
     """The caller works too, so that it hears Ctrl-C. The others then stop after their item."""
     waiting = deque(items)
+    errors: list[BaseException] = []
 
     def work() -> None:
         while True:
@@ -22,17 +23,13 @@ def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) 
                 return
             job(item)
 
-    if (helpers := min(threads, len(waiting)) - 1) < 1:
-        return work()
-    errors: list[BaseException] = []
-
     def help_out() -> None:
         try:
             work()
         except BaseException as error:
             errors.append(error)
 
-    team = [Thread(target=help_out, name="symfit") for _ in range(helpers)]
+    team = [Thread(target=help_out, name="symfit") for _ in range(min(threads, len(waiting)) - 1)]
     try:
         for helper in team:
             helper.start()

@@ -27,6 +27,7 @@ from symfit.errors import either, option
 
 _UNIT_CELLS = 25  # so many of a column's first cells show its unit, against the odd slip
 _MICROSECOND_DIGITS = 6
+_OF_NUMBERS = "0123456789.,+-"
 _COMPLEX = re.compile(r"\s*\(?[-+]?[\d.]+(?:[eE][-+]?\d+)? ?[-+] ?[\d.]+(?:[eE][-+]?\d+)?[ij]\)?")
 
 
@@ -34,11 +35,12 @@ def describe_column(
     name: str, cells: Sequence[str], options: ReadOptions, kind: Kind | None = None
 ) -> Column:
     """The column that begins with these cells. `kind` is what most hold, if that is known."""
-    if any(map(_COMPLEX.fullmatch, cells[:_UNIT_CELLS])):
+    has_only_digits = not "".join(cells[:_UNIT_CELLS]).strip(_OF_NUMBERS)
+    if not has_only_digits and any(map(_COMPLEX.fullmatch, cells[:_UNIT_CELLS])):
         return Column(name, "text", is_complex=True)
     if kind == "number":
         first = [cell for cell in cells[:_UNIT_CELLS] if cell not in options.missing]
-        if set(first) - {"0", ""} and all(map(_is_plain_number, first)):
+        if set(first) - {"0", ""} and (has_only_digits or all(map(_is_plain_number, first))):
             return Column(name, "number")
     cells = [cell for cell in cells if cell not in MISSING and cell not in options.missing]
     kind = usual_kind(cells)
@@ -59,7 +61,7 @@ def describe_column(
 
 
 def _is_plain_number(cell: str) -> bool:
-    return not cell.strip("0123456789.,+-") or kind_of(cell) in ("number", None)
+    return not cell.strip(_OF_NUMBERS) or kind_of(cell) in ("number", None)
 
 
 def timing_of(style: Style, options: ReadOptions, first: float | None = None) -> Timing:

@@ -89,6 +89,11 @@ def usual_kind(cells: Iterable[str]) -> Kind | None:
 
 def find_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark shown by most of the cells that can only be read one way."""
+    votes = votes_for_marks(cells)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def votes_for_marks(cells: Iterable[str]) -> Counter[str]:
     # Of the digits only a leading zero matters, and without the rest a column has few shapes.
     text = ("\n" + "\n".join(cells)).replace("\0", " ")
     for start in ("\n", "-", "+", "−"):
@@ -98,7 +103,7 @@ def find_decimal(cells: Iterable[str]) -> str | None:
         marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(shape)]
         if len(marks) == 1:
             votes[marks[0]] += count
-    return max(votes, key=votes.__getitem__, default=None)
+    return votes
 
 
 def has_either_mark(text: str) -> bool:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from symfit.data.table import SECOND, TIME_UNITS, Floats, Kind, Style
 
+_FLOAT = pa.float64()
 _MICROSECONDS = {"s": SECOND, "ms": 1000, "us": 1}
 
 
@@ -62,11 +63,14 @@ def is_text(datatype: pa.DataType) -> bool:
 def to_floats(column: pa.Array | pa.ChunkedArray, epoch: int = 0) -> Floats:
     """Convert numbers or dates, with NaN for null. One chunk of float64 is not copied."""
     if isinstance(column, pa.ChunkedArray):
-        chunks = [to_floats(chunk, epoch) for chunk in column.chunks]
-        return chunks[0] if len(chunks) == 1 else np.concatenate([np.empty(0), *chunks])
+        if column.num_chunks != 1:
+            return np.concatenate([np.empty(0), *(to_floats(c, epoch) for c in column.chunks)])
+        column = column.chunk(0)
     if len(column) == 0:
         return np.empty(0)
     datatype = column.type
+    if datatype == _FLOAT and not column.null_count:  # first, since a plate has thousands
+        return np.frombuffer(column.buffers()[1], np.float64, len(column), 8 * column.offset)
     if pa.types.is_dictionary(datatype):
         return to_floats(plain(column), epoch)
     if pa.types.is_decimal(datatype):  # the direct cast does not round correctly

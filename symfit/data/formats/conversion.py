@@ -13,7 +13,14 @@ from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.notation import Notation, notation_of
 from symfit.data.cells.spoilt import are_spoilt, is_forgiving
 from symfit.data.cells.units import split_unit
-from symfit.data.cells.values import MISSING, BadCell, find_decimal, has_either_mark, quote
+from symfit.data.cells.values import (
+    MISSING,
+    BadCell,
+    find_decimal,
+    has_either_mark,
+    quote,
+    votes_for_marks,
+)
 from symfit.data.formats.content import Block
 from symfit.data.formats.grid import parse_grid
 from symfit.data.formats.spellings import Cells, Spellings, find_labels
@@ -218,7 +225,13 @@ class ConvertedText(Table):
     def _find_marks(self, cells: Callable[[int], list[str]]) -> None:
         """Settle decimal marks by each column's own cells, or else by its neighbours'."""
         numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]
-        found = {f: self._marks[f] or find_decimal(cells(f)) for f in numeric}
+        found = {f: self._marks[f] for f in numeric}
+        unsettled = [f for f in numeric if not found[f]]
+        votes = votes_for_marks(chain.from_iterable(map(cells, unsettled)))
+        if "," in votes or "," in found.values():  # only then can the columns differ
+            found |= {f: find_decimal(cells(f)) for f in unsettled}
+        elif votes:
+            found = dict.fromkeys(numeric, ".")
         marks = {mark for mark in found.values() if mark}
         if self._sep == "," and marks != {"."}:
             marks = marks if any("," in "".join(cells(f)) for f in numeric) else {"."}

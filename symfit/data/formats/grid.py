@@ -34,7 +34,8 @@ def parse_grid(
     notations = {field: notation for field, notation in wanted.items() if notation}
     if not is_suited or sep not in (",", ";", "\t", "|") or len(notations) < len(wanted):
         return None
-    if any(not each.timing and (each.unit or each.decimal != ".") for each in notations.values()):
+    marks = (".",) if b"." in data else (".", None)
+    if any(n.unit or n.decimal not in marks for n in notations.values() if not n.timing):
         return None
     odd: dict[int, list[str]] = {
         field: []

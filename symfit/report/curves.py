@@ -1,0 +1,58 @@
+"""The table of a batch, with a row for each curve."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from symfit.files import output_path
+from symfit.inference.derived import Derived
+from symfit.inference.many import FittedMany
+from symfit.report.csv_text import csv_text
+from symfit.report.targets import Target, suffix_of
+
+# Python spells so many cells in the time that Arrow takes to load.
+_FEW_CELLS = 80_000
+
+
+def curve_columns(fits: FittedMany, derived: Mapping[str, Derived]) -> dict[str, Any]:
+    """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
+    found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
+    found |= {name: (each.value, each.stderr) for name, each in derived.items()}
+    estimates = [values for pair in found.values() for values in pair]
+    count, by = len(found), fits.group_headers
+    figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
+    if fits.equation.selector:
+        for response, own in zip(fits.equation.responses, fits.responses.values()):
+            prefix = "_".join(response.left.names)
+            figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
+    names = iter(distinct_names([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
+    by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
+    labels = zip(*fits.groups) if by[1:] else [fits.groups]
+    headers = [*by, *itertools.chain(*zip(found, names)), *others]
+    return dict(zip(headers, [*labels, *estimates, *figures.values()]))
+
+
+def write_curves(fits: FittedMany, derived: Mapping[str, Derived], path: Target) -> None:
+    columns, inputs = curve_columns(fits, derived), fits.labels.paths
+    is_small_csv = suffix_of(path, "output") == ".csv" and len(fits) * len(columns) <= _FEW_CELLS
+    if is_small_csv and set(map(type, fits.groups)) == {str}:
+        with output_path(path, inputs) as draft:
+            draft.write_bytes(csv_text(columns).encode(errors="replace"))
+    else:
+        from symfit.report.export import write_columns
+
+        write_columns(columns, path, inputs)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The first to use a name keeps it; the others get _2, _3 and so on."""
+    wanted, given = set(names), dict[str, None]()
+    counters = {name: itertools.count(2) for name in wanted}
+    for name in names:
+        others = (f"{name}_{count}" for count in counters[name])
+        if name in given:
+            name = next(other for other in others if other not in wanted and other not in given)
+        given[name] = None
+    return list(given)
