@@ -9,7 +9,7 @@ from symfit.data.selection.labels import label_parts
 from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record, responses, text
+from symfit.report import many, record, responses, text
 from symfit.report.curves import curve_columns, write_curves
 from symfit.result import Path, Result
 
@@ -96,6 +96,8 @@ class Fits(FittedMany):
         return f"<Fits {self.equation.text}: {converged:,} of {len(self):,} converged>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.curve_arrays import curve_arrays
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -17,14 +16,11 @@ from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, option
-from symfit.fits import Fits
 from symfit.inference.estimate import estimate_of
 from symfit.inputs import Inputs, bound_table, parameter_names, read_options
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise
 from symfit.result import Result
-from symfit.solve.descent import descend
-from symfit.solve.many import fit_groups
 from symfit.solve.options import (
     make_problem,
     number,
@@ -37,6 +33,9 @@ from symfit.solve.passes import Trace, UncleanData
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_observations
 from symfit.solve.single import Solution, fit_rows
+
+if TYPE_CHECKING:
+    from symfit.fits import Fits
 
 Values = Mapping[str, Any] | None
 
@@ -84,6 +83,8 @@ def fit(
     problem = make_problem(reading.binding.equation, noise, fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
+        from symfit.solve.descent import descend
+
         rows = _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
     else:
@@ -124,6 +125,10 @@ def fit_many(
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
     """
+    from symfit.curve_arrays import curve_arrays
+    from symfit.fits import Fits
+    from symfit.solve.many import fit_groups
+
     steps = None if steps is None else whole_number(steps, "steps")
     shared = (
         [name.strip() for name in shared.split(",")]

@@ -16,7 +16,7 @@ from symfit.inference.derived import Derived, derive, last, of_one
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
-from symfit.report import formulas, html, record, text
+from symfit.report import formulas, record, text
 from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name, is_c, stem_of
@@ -165,4 +165,6 @@ class Result(Fitted):
         return f"<Result {self.equation.text}: {self.status}, {values}>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         return html.fit_html(self, self.findings())

@@ -31,7 +31,7 @@ from symfit.files import check_output
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
-from symfit.report import many, record, text
+from symfit.report import record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
@@ -191,6 +191,8 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
 
 
 def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
+    from symfit.report import many
+
     fits = symfit.fit_many(
         model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
     )

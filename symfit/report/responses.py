@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from symfit.data.selection.headers import shown
 from symfit.inference.estimate import Labels
 from symfit.inference.fitted import Fitted
-from symfit.inference.many import FittedMany
 from symfit.inference.responses import Figures
 from symfit.noise import Noise
 from symfit.report.numbers import general, near_one
+
+if TYPE_CHECKING:
+    from symfit.inference.many import FittedMany
 
 
 def _table(labels: Labels, noise: Noise, responses: dict[str, Figures]) -> list[list[str]]:

@@ -18,8 +18,6 @@ from symfit.solve.batch import judge_batch, solve_batch
 from symfit.solve.judge import Rulings
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import too_few_observations
-from symfit.solve.shared.linear import solve_linear
-from symfit.solve.shared.nonlinear import solve_nonlinear
 from symfit.solve.verdict import Verdict
 
 
@@ -66,6 +64,9 @@ def fit_groups(
     by_part = [starts] * len(names) if starts.ndim == 1 else np.split(starts, firsts[1:-1])
     joint = None
     if is_shared.any():
+        from symfit.solve.shared.linear import solve_linear
+        from symfit.solve.shared.nonlinear import solve_nonlinear
+
         by_part = [np.broadcast_to(s, (len(n), len(is_shared))) for s, n in zip(by_part, names)]
         with np.errstate(all="ignore"):
             solve = solve_linear if problem.is_centred else solve_nonlinear

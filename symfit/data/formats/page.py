@@ -8,7 +8,6 @@ from functools import partial
 
 import numpy as np
 
-from symfit.data.cells.values import kind_of
 from symfit.data.formats import content
 from symfit.data.formats.file import File
 from symfit.data.formats.lines import END, SAMPLE_LINES, Span, Text
@@ -181,7 +180,7 @@ class Page:
             notes.append(
                 f"skipped {self.describe(layout.above[0], len(layout.above))} above the data"
             )
-        if layout.header and "number" in map(kind_of, layout.header.cells):
+        if layout.header and "number" in layout.header.kinds:
             notes.append(f"took {self.describe(layout.header)} as the header")
         if layout.header and sum(map(bool, layout.names)) > layout.header.filled:
             notes.append(f"gave each name on {self.describe(layout.header)} to the blanks after it")

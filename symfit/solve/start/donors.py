@@ -57,7 +57,7 @@ class Donors:
         params, outlines = tidy(problem, curves, params, problem.start), self._outlines(which)
         places = params[:, sorted(roles.locations)].argsort(axis=1)
         keys = np.column_stack([params[:, signed_mask(problem)] < 0, places]).astype(np.int16)
-        for key in np.unique(keys, axis=0):
+        for key in np.array(sorted(set(map(tuple, keys.tolist()))), dtype=np.int16):
             is_alike = (keys == key).all(axis=1)
             new = _Kind(params[is_alike], outlines[is_alike])
             if old := self._kinds.get(key.tobytes()):

@@ -26,10 +26,16 @@ def rows_by_part(equation: Equation, chunk: Chunk) -> list[Any]:
     return [np.flatnonzero(parts == part) for part in range(len(equation.parts))]
 
 
+def _median(values: Floats) -> float:
+    """`np.median` imports `numpy.ma`, which takes longer than a search."""
+    middle = np.sort(values)[(len(values) - 1) // 2 : len(values) // 2 + 1]
+    return np.nan if np.isnan(values).any() else float(middle.mean())
+
+
 def signal_of(equation: Equation, chunk: Chunk, response: Floats) -> Floats:
     """The response about its median; of several, each in units of its own spread."""
     if equation.selector is None:
-        return response - np.median(response)
+        return response - _median(response)
     signal = np.zeros(chunk.size)
     for rows in rows_by_part(equation, chunk):
         if len(rows):

@@ -220,6 +220,6 @@ def make_move(tracing: Tracing, move: Move, params: Floats, given: Floats) -> Fl
         # Where half way draws the curve too, the parameter is undetermined: that is no branch.
         is_new &= ~tracing.take(arrived).is_drawn_by((ends + params[arrived]) / 2)
         found[arrived[is_new]] = ends[is_new]
-        if not len(waiting := np.setdiff1d(waiting, arrived[is_new])):
+        if not len(waiting := np.setdiff1d(waiting, arrived[is_new], assume_unique=True)):
             break
     return np.where(are_close(found, params) & ~move.is_changed, params, found)
