@@ -55,6 +55,20 @@ def test_a_plate_is_parsed_once_as_a_grid(read, sep, end):
     assert grids == 1
 
 
+def test_a_plate_above_a_footer(read):
+    numbers, grids = read(plate_text() + "\nProtocol,kinetic\n")
+    assert_array_equal(numbers[:, 1:], READINGS)
+    assert grids == 1
+
+
+def test_whole_numbers_need_no_decimal_mark(read):
+    numbers, grids = read(plate_text("\t").replace(".", ""))
+    assert numbers[:, 1].tolist() == [
+        int(repr(v).replace(".", "")) for v in READINGS[:, 0].tolist()
+    ]
+    assert grids == 1
+
+
 def test_a_grid_with_a_clock(read):
     numbers, grids = read(plate_text(times=(f"{i // 6}:{i % 6}0:00" for i in range(READS))))
     assert_array_equal(numbers, np.c_[6e8 * np.arange(READS), READINGS])

@@ -67,7 +67,7 @@ def _row_end(data: bytes, sep: str) -> int:
         return data.rfind(b"\n", 0, before) + 1 or data.rfind(b"\r", 0, max(before - 1, 0)) + 1
 
     end = line_end(len(data))
-    if b'"' not in data or _count(data, b'"', end) % 2 == 0:
+    if b'"' not in data or count_byte(data, b'"', end) % 2 == 0:
         return end
     # Either a quoted cell is open here, or there is an inch mark, which opens nothing.
     inside_cell = rb"(?<=[^\r\n " + re.escape(sep.encode()) + rb'])"'
@@ -78,7 +78,7 @@ def _row_end(data: bytes, sep: str) -> int:
 
 
 def count_lines(data: bytes) -> int:
-    lines = _count(data, b"\n", len(data))
+    lines = count_byte(data, b"\n", len(data))
     if b"\r" in data:
         codes = np.frombuffer(data, np.uint8)
         bare_returns = (codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))
@@ -95,6 +95,6 @@ def line_starts(data: bytes) -> NDArray[np.intp]:
     return np.append(0, np.flatnonzero(is_end) + 1)
 
 
-def _count(data: bytes, byte: bytes, end: int) -> int:
+def count_byte(data: bytes, byte: bytes, end: int) -> int:
     # Several times faster than bytes.count, and other threads run meanwhile.
     return int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord(byte)))

@@ -22,7 +22,7 @@ from symfit.data.cells.values import (
     votes_for_marks,
 )
 from symfit.data.formats.content import Block
-from symfit.data.formats.grid import parse_grid
+from symfit.data.formats.grid import is_ragged, parse_grid
 from symfit.data.formats.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
@@ -171,6 +171,8 @@ class ConvertedText(Table):
 
     def _parsed(self, data: bytes, lines: int, wanted: Mapping[int, Kind]) -> dict[int, Any] | None:
         """The wanted fields of a block, if it is regular. Any thread may call this."""
+        if is_ragged(data, self._sep, self._layout):
+            return None
         notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
         if (grid := parse_grid(data, lines, self._sep, self._layout, notations)) is not None:
             return grid

@@ -14,6 +14,7 @@ import numpy as np
 from symfit.data.cells.notation import Notation
 from symfit.data.cells.spoilt import are_spoilt
 from symfit.data.cells.values import BadCell
+from symfit.data.formats.content import count_byte
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
 from symfit.data.table import Floats
@@ -22,7 +23,15 @@ from symfit.data.table import Floats
 _WIDE, _LONG_CELL = 48, 14
 # Cells that are no plain numbers pass through Python: the time, the temperature, an empty column.
 _MOST_ODD_FIELDS = 4
+_SEPARATORS = ",", ";", "\t", "|"
 _PLAIN_BYTES = bytes(range(ord(" "), ord("~"))).translate(None, b'"#') + b"\t\r\n"
+
+
+def is_ragged(data: bytes, sep: str, layout: Layout) -> bool:
+    """Whether a wide block has lines of another width, such as a footer. No parser need try it."""
+    width = len(layout.body[0].cells)
+    is_countable = width >= _WIDE and sep in _SEPARATORS and b'"' not in data
+    return is_countable and count_byte(data, sep.encode(), len(data)) % (width - 1) != 0
 
 
 def parse_grid(
@@ -32,7 +41,7 @@ def parse_grid(
     width = len(layout.kinds)
     is_suited = len(wanted) >= max(_WIDE, width // 2) and 0 < len(data) < _LONG_CELL * lines * width
     notations = {field: notation for field, notation in wanted.items() if notation}
-    if not is_suited or sep not in (",", ";", "\t", "|") or len(notations) < len(wanted):
+    if not is_suited or sep not in _SEPARATORS or len(notations) < len(wanted):
         return None
     marks = (".",) if b"." in data else (".", None)
     if any(n.unit or n.decimal not in marks for n in notations.values() if not n.timing):

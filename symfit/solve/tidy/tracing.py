@@ -120,6 +120,8 @@ class Tracing(NamedTuple):
         return cls(problem, points, values, responses, allowed)
 
     def take(self, curves: Any) -> Tracing:
+        if np.array_equal(every := np.arange(len(self.values)), every[curves]):
+            return self
         points = [each[curves] for each in self.points]
         arrays = self.values, self.responses, self.allowed
         return Tracing(self.problem, points, *(each[curves] for each in arrays))
