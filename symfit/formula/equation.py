@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -43,6 +43,7 @@ class Equation:
     response: Node
     model: Node
     uses_euler: bool
+    is_implicit: bool = False  # the curve is where the model is 0, as every observation then is
 
     @lazy
     def columns(self) -> tuple[str, ...]:
@@ -99,10 +100,16 @@ def is_axis(name: str) -> bool:
     return name in ("x", "y", "X", "Y")
 
 
+def in_order(formula: Formula, variables: Iterable[str]) -> tuple[str, ...]:
+    """As they appear; but the coordinates of an implicit curve begin with x and y."""
+    if not formula.is_implicit:
+        return tuple(variables)
+    return tuple(sorted(variables, key=lambda name: name.lower() if is_axis(name) else "z"))
+
+
 def default_variables(formula: Formula) -> tuple[str, ...]:
-    return tuple(
-        name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name)
-    )
+    names = (name for name in formula.names if is_axis(name) or re.fullmatch(r"x[1-9]\d*", name))
+    return in_order(formula, names)
 
 
 def unused_name(choices: Sequence[str], taken: Container[str]) -> str:
@@ -167,6 +174,19 @@ def _check_size(responses: Sequence[Response], variables: tuple[str, ...]) -> No
         )
 
 
+def _check_implicit(responses: Sequence[Response], variables: tuple[str, ...]) -> None:
+    if responses[1:]:
+        raise SymfitError(
+            f"{responses[0].name} is a response, which cannot be fitted together with an implicit "
+            "curve. If it is a definition, rename it."
+        )
+    if not variables[1:]:
+        raise SymfitError(
+            "An implicit curve needs two variables or more, as in 0 = (x-a)**2 + (y-b)**2 - r**2. "
+            "Call them x and y, or as their columns are headed."
+        )
+
+
 def make_equation(
     text: str,
     variables: tuple[str, ...],
@@ -205,6 +225,9 @@ def _equation(
     parameters = tuple(name for name in formula.names if name not in known)
     _check_names(variables, parameters)
     _check_size(responses, variables)
+    if formula.is_implicit:
+        _check_implicit(responses, variables)
+        statements = (*statements[:-1], statements[-1]._replace(left=Node("number", text="0")))
 
     parts = parts_of(responses)
     selector, name, left, model = None, parts[0].name, parts[0].left, parts[0].curve
@@ -214,4 +237,4 @@ def _equation(
         left = selected(selector, [substitute(p.left, {p.name: observed}) for p in parts])
         model = selected(selector, [part.curve for part in parts])
     described = formula.text, statements, responses, parts, variables, parameters
-    return Equation(*described, selector, name, left, model, uses_euler)
+    return Equation(*described, selector, name, left, model, uses_euler, formula.is_implicit)

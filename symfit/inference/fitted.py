@@ -16,10 +16,13 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
+from symfit.inference.distance import carried_over, sigmas_near
+from symfit.inference import likelihood
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
 from symfit.inference.units import as_numbers, unit_notes
+from symfit.inference.scatter import new_deviations, prediction_ends
 from symfit.lazy import lazy
 from symfit.solve.options import number
 from symfit.solve.passes import curve_at
@@ -63,6 +66,8 @@ def dropped_note(count: int, problem: Problem) -> list[str]:
 class Fitted:
     """An estimate, and beside it the rows, which only plots, exports and profiles need."""
 
+    place = 0  # among the parts of the whole fit
+
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
         self.problem, self.solution, self.labels = estimate[:3]
@@ -89,6 +94,11 @@ class Fitted:
             return self.solution.sample.spread(size)
         is_own = self._rows is not None and not self._rows.is_borrowed
         return self._rows.sample(size) if self._rows and is_own and self._rows.chunk else None
+
+    def unchecked_rows(self, size: int) -> Chunk | None:
+        """Up to so many of the caller's rows, if they are in memory and look as they did."""
+        rows = self._rows
+        return rows.sample(size) if rows and rows.chunk and not rows.is_visibly_changed else None
 
     @property
     def extent(self) -> Floats:
@@ -123,6 +133,16 @@ class Fitted:
         return float(self.outcome.plain_sse)
 
     @property
+    def deviance(self) -> float:
+        """Twice the log-likelihood by which a curve through every row would do better."""
+        return float(self.outcome.plain_deviance) if self.noise.name else math.nan
+
+    @lazy
+    def saturated(self) -> float:
+        """The part of the log-likelihood that no formula changes."""
+        return likelihood.saturated(self)
+
+    @property
     def warnings(self) -> list[str]:
         return list(map(spelled, self.solution.verdict.warnings))
 
@@ -146,6 +166,8 @@ class Fitted:
     @property
     def r2(self) -> float:
         """The share of the response's variation about its mean that the fit explains."""
+        if self.equation.is_implicit:
+            return math.nan
         return float(1 - self.outcome.sse / self.outcome.sst) if self.outcome.sst > 0 else math.nan
 
     @property
@@ -163,11 +185,10 @@ class Fitted:
         """What multiplies the variance that the noise gives a row."""
         return 1.0 if self.noise.is_known else float(self.outcome.variance)
 
-    def refuse_if_joint(self, what: str) -> None:
+    def refuse_if_joint(self, what: str, remedy: str = "Fit it without sharing.") -> None:
         if self.joint_sse is not None:
             raise SymfitError(
-                f"One group of a fit with shared parameters has no {what} of its own. "
-                "Fit it without sharing."
+                f"One group of a fit with shared parameters has no {what} of its own. {remedy}"
             )
 
     @property
@@ -207,6 +228,12 @@ class Fitted:
         return dict(zip(self.equation.variables, map(facts.header, facts.binding.variables)))
 
     @property
+    def sigma_x(self) -> dict[str, str]:
+        """For each variable that has errors: their header, or their formula or number."""
+        titles = (supply.title for supply in self.labels.binding.supplies if supply.is_sigma)
+        return dict(zip(self.noise.distance.uncertain, titles)) if self.noise.distance else {}
+
+    @property
     def response(self) -> str:
         """The header of its column; of several, all of them."""
         return ", ".join(h for own in self.labels.response_headers.values() for h in own)
@@ -229,8 +256,11 @@ class Fitted:
 
     @property
     def notes(self) -> list[str]:
-        """What was assumed or left out on the way."""
-        return self.common_notes + dropped_note(self.dropped, self.problem)
+        """What was assumed or left out on the way, and what speaks against the noise."""
+        from symfit.inference.adequacy import noise_notes
+
+        doubts = map(spelled, noise_notes(self))
+        return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property
     def common_notes(self) -> list[str]:
@@ -291,33 +321,41 @@ class Fitted:
             drawn[1] = np.nan
         return drawn.reshape(-1, *shape)
 
-    def scatter(self, arrays: list[Floats], value: Floats, given: Any = None) -> Any:
-        """The standard deviation of one new measurement, of the given sigma or weight."""
-        if given is None and self.noise.is_given_by_row:
-            sample = (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
-            assert sample.weights is not None
-            if not sample.size:  # a group may lack one of the responses
-                given = np.nan
-            elif len(sample.variables) == 1:
-                given = np.interp(arrays[0], sample.variables[0], sample.weights)
-            else:
-                given = np.sqrt(np.mean(sample.weights**2))
-        return np.sqrt(self.dispersion) * self.noise.deviation(given, value)
+    def _rows_for_noise(self) -> Chunk:
+        return (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
+
+    def scatter(
+        self, arrays: list[Floats], value: Floats, given: Any = None, sought: str = ""
+    ) -> Any:
+        """The standard deviation of one new measurement, of the given sigma or weight.
+
+        The errors of its variables count too, apart from that of one which is `sought`.
+        """
+        equation = self.equation
+        own = np.sqrt(self.dispersion) * new_deviations(self, arrays, value, given)
+        if not (distance := self.noise.distance):
+            return own
+        is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
+        sigmas = sigmas_near(equation, distance, arrays, None if is_given else self._rows_for_noise())
+        sigmas.pop(sought, None)
+        carried = carried_over(equation, self.outcome.params, arrays, sigmas)
+        return own * carried if equation.is_implicit else np.hypot(own, carried)
 
     @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
-    def bands(self, arrays: list[Floats], level: float = 0.95, weights: Any = None) -> Prediction:
+    def bands(
+        self, arrays: list[Floats], level: float = 0.95, weights: Any = None, sought: str = ""
+    ) -> Prediction:
         value, error = self.curve(arrays, with_errors=True)
         quantile = self.quantile(level)
-        near, far = (
-            quantile * error,
-            quantile * np.hypot(error, self.scatter(arrays, value, weights)),
-        )
+        near: Any = value - quantile * error, value + quantile * error
+        near = np.clip(near, *self.noise.domain) if self.noise.name else near
+        far = prediction_ends(self, arrays, value, error, quantile, weights, sought)
         is_outside = np.zeros(value.shape, dtype=bool)
         for values, (low, high) in zip(arrays, self.extent):
             is_outside |= (values < low) | (values > high)
         return Prediction(
             value,
-            Interval(value - near, value + near),
-            Interval(value - far, value + far),
+            Interval(*near),
+            Interval(*far),
             is_outside[()],
         )

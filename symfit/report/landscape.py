@@ -10,6 +10,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.formula.tree import evaluate
 from symfit.inference.fitted import Fitted
+from symfit.inference.scatter import row_deviations
 from symfit.report.axis import Axis, span_of
 from symfit.report.cloud import observed
 from symfit.solve.single import History
@@ -49,11 +50,15 @@ def sections(fit: Fitted, history: History) -> list[Section]:
     last = np.flatnonzero(np.array(history.losses) <= 1e3 * history.losses[0])[-1]
     response, paths = observed(fit, sample), np.array(history.params[: max(last + 1, 2)]).T
     known = dict(zip(fit.params, history.params[lowest]))
+    best = fit.curve(list(sample.variables or [sample.response]))[0]
+    deviations = fit.noise.plain.deviation(sample.weights, best)
+    if fit.noise.likelihood:  # held at the fit, as within a step
+        deviations = row_deviations(fit, sample, best)
     known |= zip(fit.equation.columns, sample.variables)
 
     def loss(changes: dict[str, Floats]) -> Floats:
         curve = evaluate(fit.equation.model, known | changes)
-        return np.sum(((response - curve) / fit.noise.deviation(sample.weights, curve)) ** 2, -1)
+        return np.sum(((response - curve) / deviations) ** 2, -1)
 
     found, to_all_rows = [], history.losses[lowest] / loss({}) if fit.n > sample.size else 1.0
     for j in np.flatnonzero(~fit.problem.fixed)[:MOST_SECTIONS]:

@@ -112,8 +112,11 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
     optional = {
         "origins": fit.origins,
         "time_units": fit.time_units,
+        "sigma_x": fit.sigma_x,
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
+        "noise": fit.noise.name,
+        "deviance": fit.deviance if fit.noise.name else None,
         "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
         "learning_rate": history and history.learning_rate,
