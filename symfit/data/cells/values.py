@@ -96,6 +96,8 @@ def find_decimal(cells: Iterable[str]) -> str | None:
 def votes_for_marks(cells: Iterable[str]) -> Counter[str]:
     # Of the digits only a leading zero matters, and without the rest a column has few shapes.
     text = ("\n" + "\n".join(cells)).replace("\0", " ")
+    if "." not in text and "," not in text:
+        return Counter()
     for start in ("\n", "-", "+", "−"):
         text = text.replace(start + "0", start + "\0")
     votes: Counter[str] = Counter()

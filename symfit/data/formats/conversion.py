@@ -26,7 +26,7 @@ from symfit.data.formats.grid import is_ragged, parse_grid
 from symfit.data.formats.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
-from symfit.data.layout.row import Row, cells_of
+from symfit.data.layout.row import Row, cells_of, columns_of
 from symfit.data.table import Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError, option
 
@@ -52,6 +52,7 @@ class ConvertedText(Table):
         """`is_whole` says that the layout has all the rows."""
         self._layout, self._sep, self._is_whole, self._options = layout, sep, is_whole, options
         self._fields, self._sample = layout.fields, layout.body
+        self._sample_cells = columns_of(layout.body, len(layout.kinds))
         self._column_of = {field: column for column, field in enumerate(self._fields)}
         self.columns = tuple(map(self._column, range(len(self._fields))))
         self._orders: dict[int, bool | None] = {}
@@ -59,7 +60,7 @@ class ConvertedText(Table):
         self._measured: set[int] = set()  # the columns that were read as numbers throughout
         self._spoilt: set[int] = set()  # those with a word in a row that may be left out
         self._marks = dict.fromkeys(self._fields, options.decimal)
-        self._find_marks(lambda field: self._number_cells(self._sample, field))
+        self._find_marks(self._sampled_numbers)
 
     @abstractmethod
     def _column(self, column: int) -> Column: ...
@@ -123,7 +124,7 @@ class ConvertedText(Table):
                 yield from telling_dates(part.parsed[field])
 
     def _sampled(self, column: int) -> list[str]:
-        cells, missing = cells_of(self._sample, self._fields[column]), self._options.missing
+        cells, missing = self._sample_cells[self._fields[column]], self._options.missing
         return [cell for cell in cells if cell not in MISSING and cell not in missing]
 
     def _holds_measurements(self, column: int) -> bool:
@@ -134,7 +135,7 @@ class ConvertedText(Table):
     def _distinct(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
         fields = [self._fields[column] for column in columns]
         if self._is_whole:
-            yield [set(cells_of(self._sample, field)) for field in fields]
+            yield [set(self._sample_cells[field]) for field in fields]
             return
         for part in self._parts(dict.fromkeys(fields, "text")):
             if part.parsed is None:
@@ -161,7 +162,7 @@ class ConvertedText(Table):
                 yield [self._coded(v) if is_text else v for v, is_text in zip(parsed, are_text)]
             elif rows := self._rows(part):
                 if any(kinds[field] == "number" and not self._marks[field] for field in fields):
-                    self._find_marks(lambda field: self._number_cells(rows, field))
+                    self._find_marks(lambda field: self._number_cells(cells_of(rows, field), field))
                 yield [self._from_rows(rows, c, is_text) for c, is_text in zip(wanted, are_text)]
 
     def _notation(self, field: int) -> Notation:
@@ -193,7 +194,7 @@ class ConvertedText(Table):
             return self._labels(cells)
         try:
             if self._marks[field] is None and self.columns[column].kind != "date":
-                self._assume_mark(field, self._number_cells(rows, field))
+                self._assume_mark(field, self._number_cells(cells, field))
             values = self._notation(field).read(cells)
         except BadCell as bad:
             raise SymfitError(f"{self._place(rows[bad.row], column)} {bad.complaint}") from None
@@ -215,9 +216,11 @@ class ConvertedText(Table):
         composed = (unicodedata.normalize("NFC", cell) for cell in cells)  # é has two spellings
         return arrow.from_strings([None if cell in missing else cell for cell in composed])
 
-    def _number_cells(self, rows: Sequence[Row], field: int) -> list[str]:
+    def _sampled_numbers(self, field: int) -> list[str]:
+        return self._number_cells(self._sample_cells[field], field)
+
+    def _number_cells(self, cells: list[str], field: int) -> list[str]:
         """Without their units, and with a blank for each that the user calls missing."""
-        cells = cells_of(rows, field)
         if missing := self._options.missing:
             cells = ["" if cell in missing else cell for cell in cells]
         if self.columns[self._column_of[field]].unit:
@@ -244,7 +247,7 @@ class ConvertedText(Table):
         """Arrow declines `1,234` until its mark is known. The first block shows it, if any does."""
         fields = [self._fields[column] for column in columns]
         fields = [field for field in fields if not (self._marks[field] or self._is_whole)]
-        samples = {field: self._number_cells(self._sample, field) for field in fields}
+        samples = {field: self._sampled_numbers(field) for field in fields}
         if not (unclear := [f for f in fields if any(map(has_either_mark, samples[f]))]):
             return
         numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ def parse_grid(
     }
     if len(odd) > _MOST_ODD_FIELDS or data.translate(None, _PLAIN_BYTES) or data.isspace():
         return None
-    keepers = {field: _keeper(cells) for field, cells in odd.items()}
+    keepers: Any = {field: _keeper(cells) for field, cells in odd.items()}
     try:
         grid = np.loadtxt(
             io.BytesIO(data), delimiter=sep, comments=None, converters=keepers, ndmin=2

@@ -75,7 +75,7 @@ class TextTable(ConvertedText):
     def _column(self, column: int) -> Column:
         field = self._fields[column]
         name = " ".join(self._layout.names[field].split()) or f"column {column + 1}"
-        cells, kind = _cells(self._sample, field), self._layout.kinds[field]
+        cells, kind = self._sample_cells[field], self._layout.kinds[field]
         found = describe_column(name, cells, self._options, kind)
         if found.kind == "text" and self._is_meant_as_numbers(column):
             found = found._replace(kind="number", likeness=None)
@@ -91,7 +91,7 @@ class TextTable(ConvertedText):
         return others == 1 and all(re.fullmatch(ALMOST_A_NUMBER, c) for c in cells)
 
     def _is_index(self, field: int) -> bool:
-        layout, cells = self._layout, _cells(self._sample, field)
+        layout, cells = self._layout, self._sample_cells[field]
         if layout.header is None or layout.names[field] not in ("", "Unnamed: 0"):
             return False
         # A filtered frame's index has gaps. Beside one other column, that is more likely the x.

@@ -137,6 +137,12 @@ def cells_of(rows: Sequence[Row], field: int) -> list[str]:
     return [row.cells[field] if field < len(row.cells) else "" for row in rows]
 
 
+def columns_of(rows: Sequence[Row], width: int) -> list[list[str]]:
+    """`cells_of` for at least so many fields, in a fraction of the time."""
+    columns = list(map(list, zip_longest(*[row.cells for row in rows], fillvalue="")))
+    return columns + [[""] * len(rows) for _ in range(width - len(columns))]
+
+
 def counts_rows(cells: Sequence[str]) -> bool:
     return any(all(cell == str(i) for i, cell in enumerate(cells, start)) for start in (0, 1))
 
