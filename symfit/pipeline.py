@@ -16,9 +16,10 @@ from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
-from symfit.errors import FitWarning, SymfitError, option
+from symfit.errors import FitWarning, SymfitError, either, option
+from symfit.formula.counts import open_families, refuse_auto
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, parameter_names, read_options
+from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.result import Result
@@ -89,18 +90,30 @@ def fit(
     assumed = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    problem = make_problem(reading.binding.equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
+    assumed, rows, choice = _as_bound(assumed, reading.binding), None, None
+    if reading.binding.equation.is_auto:
+        from symfit.inference.counts import Settings, choose_counts
+
+        rows, given = _rows(reading, cluster), Settings(start or {}, fix or {}, bounds or {})
+        choice = choose_counts(rows, assumed, given, threads)
+        reading = rows.reading = choice.reading
+        start, fix, bounds = choice.settings
+        start = start if method == "gd" else choice.values
+    problem = make_problem(reading.binding.equation, assumed, fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
         from symfit.solve.descent import descend
 
-        rows = _rows(reading, cluster)
+        rows = rows or _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
+    elif rows:
+        solution = fit_rows(problem, rows, values, steps, trace)
     else:
         rows, solution = _solve(problem, reading, cluster, values, steps, trace)
     if problem.levels > 1:
         check_enough_observations(problem, solution.outcome.parts[:, ROWS])
-    result = Result(estimate_of(problem, rows, solution), rows)
+    estimate = estimate_of(problem, rows, solution)
+    result = Result(choice.noted_in(estimate) if choice else estimate, rows)
     if solution.verdict.warnings:
         _warn(result.warnings)
     return result
@@ -151,6 +164,9 @@ def fit_many(
     options = read_options(file_options)
     assumed = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
+    if open_families(formula_of(model)[0]):
+        batch = either(python="fit_many (by=)", command="--by")
+        refuse_auto(f"does not work with {batch}, whose curves all have the same parameters")
     if data is None:
         if by is not None:
             raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")
@@ -204,7 +220,9 @@ def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
 
 def _noise(inputs: Inputs, pooled: bool, robust: str | None, robust_scale: Any) -> Noise:
     bend = None if robust_scale is None else number(robust_scale, option("robust_scale"))
-    return choose_noise(inputs.sigma, inputs.weights, robust, bend, pooled, inputs.noise, inputs.trials)
+    return choose_noise(
+        inputs.sigma, inputs.weights, robust, bend, pooled, inputs.noise, inputs.trials
+    )
 
 
 def _as_bound(noise: Noise, binding: Binding) -> Noise:

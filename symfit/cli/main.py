@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import symfit
-from symfit.cli import terminal
+from symfit.cli import pictures, terminal
 from symfit.cli.arguments import (
     file_options,
     fit_options,
@@ -32,6 +32,7 @@ from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
+from symfit.noise import choose_noise
 from symfit.report import record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
@@ -69,6 +70,9 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    if arguments.states and not arguments.plot:
+        raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
+    pictures.look_asked(arguments)
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -111,7 +115,7 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
+        derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
@@ -135,13 +139,20 @@ def _print(
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
     _check_outputs(arguments, model_files)
+    criterion: Any = own_distance(model.equation)
+    if arguments.noise:
+        trials = "trials" if arguments.noise == "binomial" else None
+        noise = choose_noise(None, None, None, None, False, arguments.noise, trials)
+        if arguments.emit or criterion:
+            raise SymfitError("Without data, --noise works only with --explain, on a response.")
+        criterion = noise.likelihood
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation, criterion))
     return 0
 
 
@@ -153,6 +164,7 @@ def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
         "profile": arguments.profile,
         "excel": arguments.excel,
         "derive": arguments.derive,
+        "states": arguments.states,
     }
 
 
@@ -166,12 +178,16 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
     findings = result.findings(**_asked(arguments, result))
     mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
+    sketch = ""
+    if arguments.plot:
+        others = comparison.results[1:] if comparison else []
+        rivals = [
+            (each, each.findings(findings.level, _asked(arguments, each)["predict"]))
+            for each in others
+        ]
+        sketch = pictures.draw_fits(arguments, [(result, findings), *rivals])
     if arguments.output:
         result.write(arguments.output, findings.level)
-    if arguments.plot and arguments.plot != "-":
-        from symfit.report.plot import plot_fit
-
-        plot_fit(result, findings, arguments.plot)
     if arguments.emit == "-":
         sys.stdout.buffer.write(result.source.encode())
     elif arguments.emit:
@@ -181,10 +197,8 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
         _print(arguments, record.record(result, findings) | compared, mathematics)
     elif arguments.emit != "-":
         _print(arguments, {}, mathematics, text.report(result, findings), str(comparison or ""))
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_fit
-
-        print("\n" + sketch_fit(result, findings, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(result.warnings)
     if comparison:
         for other in comparison.results[1:]:
@@ -206,15 +220,12 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         reports.append(fits.report(derive=arguments.derive, **length))
         if arguments.predict or arguments.invert or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+    sketch = pictures.draw_groups(arguments, [fits], asked["level"]) if arguments.plot else ""
     if arguments.output:
         fits.write(arguments.output, arguments.derive)
-    if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"])
     _print(arguments, fields, mathematics, *reports)
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_many
-
-        print("\n" + sketch_many(fits, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(fits.warnings)
     return int((fits.status != "converged").any())
 

@@ -14,8 +14,9 @@ from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
 from symfit.inference.adequacy import doubt_of_errors
 from symfit.inference.fitted import Fitted, counted
+from symfit.inference.peaks import peaks_of
 from symfit.inference.responses import places_by_response
-from symfit.report import derived, excel, formulas, responses
+from symfit.report import derived, excel, formulas, peaks, responses
 from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
     aligned,
@@ -96,7 +97,12 @@ def robust_scales(fit: Fitted) -> dict[str, float]:
 
 def figure_table(fit: Fitted) -> list[list[str]]:
     remark = " (weighted)" if fit.noise.column or fit.sigma_x else ""
-    rows = [[f"Summed squared {'distance' if fit.noise.distance else 'error'}", general(fit.sse, 10) + remark]]
+    rows = [
+        [
+            f"Summed squared {'distance' if fit.noise.distance else 'error'}",
+            general(fit.sse, 10) + remark,
+        ]
+    ]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
     if fit.noise.name:
         rows = [["Deviance", f"{general(fit.deviance, 10)} {freedom}"]]
@@ -194,7 +200,9 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
     names, left = fit.equation.variables, unparse(fit.equation.response)
-    rows = [[*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]]
+    rows = [
+        [*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]
+    ]
     for i in range(len(value)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
@@ -291,5 +299,8 @@ def report(fit: Fitted, findings: Findings) -> str:
     others = equivalent_lines(equivalents(fit))
     worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
     by_response = aligned(responses.of_fit(fit), "<<>")
-    sections = [head, table, worked_out, others, by_response, figures, pasteable]
+    of_peaks = aligned(peaks.table(peaks_of(fit, findings.level)), "<>>>>")
+    sections = [head, table, of_peaks, worked_out, others, by_response, figures, pasteable]
+    if ranked := peaks.ranking_table(fit.estimate.ranking):
+        sections += titled([(peaks.RANKING_TITLE, ">" * (len(ranked[0]) - 1) + "<", ranked)])
     return joined([*sections, *titled(cell_tables(fit, findings)), *_answers(fit, findings)])
