@@ -18,13 +18,16 @@ def main() -> None:
         harness,
         impedance,
         many,
+        odes,
+        peaks,
         plate,
         single,
     )
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    for module in (single, many, counts, features, impedance, errors_in_x, command, plate):
+    in_process = single, many, counts, features, peaks, impedance, errors_in_x
+    for module in (*in_process, command, plate, odes):
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."
             if all(word in label for word in sys.argv[1:]):

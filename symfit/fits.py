@@ -9,7 +9,8 @@ from symfit.data.selection.labels import label_parts
 from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record, responses, text
+from symfit.report import many, record, responses, text
+from symfit.report.curves import curve_columns, write_curves
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -42,7 +43,7 @@ class Fits(FittedMany):
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self.unedited(), self._derived(derive))
+        return curve_table(curve_columns(self.unedited(), self._derived(derive)))
 
     def to_dict(self, **asked: Any) -> dict[str, Any]:
         """The command's JSON record. It takes what `Result.to_dict` does."""
@@ -64,15 +65,26 @@ class Fits(FittedMany):
 
     def write(self, path: Path, derive: Sequence[str] | str = ()) -> None:
         """Write one row a curve, as CSV or Parquet."""
-        from symfit.report.export import write_curves
-
         write_curves(self.unedited(), self._derived(derive), path)
 
-    def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
-        """Draw the curves side by side, and save them if given a path. Returns the figure."""
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        states: bool = False,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw the curves side by side, or with `overlay` in one panel. Returns the figure.
+
+        It takes the options of `Result.plot`. A PDF has pages for all the curves.
+        """
+        from symfit.report.look import look_of
+        from symfit.report.multiples import batch_of
         from symfit.report.plot import plot_many
 
-        return plot_many(self.unedited(), level, path)
+        return plot_many(batch_of([self], level, states), path, look_of(**look), ax)
 
     def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
         others = text.equivalent_lines(self._equivalents())
@@ -97,6 +109,8 @@ class Fits(FittedMany):
         return f"<Fits {self.equation.text}: {converged:,} of {len(self):,} converged>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]

@@ -13,10 +13,13 @@ from symfit.files import output_path
 from symfit.formula.derivation import derivations
 from symfit.inference import invert, prediction, profile, ranking
 from symfit.inference.derived import Derived, derive, last, of_one
+from symfit.inference.estimate import Candidate
 from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.invert import place_of
 from symfit.inference.parts import parts_of
-from symfit.report import formulas, html, record, text
+from symfit.inference.peaks import Peak, peaks_of
+from symfit.inference.states import hidden_states, state_at, state_names
+from symfit.report import formulas, record, text
 from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name, is_c, stem_of
@@ -39,6 +42,11 @@ class Result(Fitted):
         an interval's ends are complex: their real parts bound the real part.
         """
         return prediction.intervals(self, self.as_arrays(values, {}), level, weights)
+
+    def states(self, /, *values: Any, **named: Any) -> dict[str, Any]:
+        """Each state of a system by its name, observed or not. It takes what `predict` does."""
+        arrays = self.as_arrays(values, named)
+        return {name: state_at(self, name, arrays)[0][()] for name in state_names(self.equation)}
 
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
@@ -64,6 +72,16 @@ class Result(Fitted):
     def derived(self) -> dict[str, Derived]:
         """The model's definitions that hold no variable."""
         return self._derived((), 0.95)
+
+    @property
+    def peaks(self) -> list[Peak]:
+        """Each peak's area, centre, height, full width and share of the area, with their errors."""
+        return peaks_of(self)
+
+    @property
+    def ranking(self) -> list[Candidate]:
+        """The counts that `auto` tried, from the lowest BIC."""
+        return list(self.estimate.ranking)
 
     def _derived(self, formulas: Sequence[str] | str, level: float) -> dict[str, Derived]:
         if not (wanted := derivations(self.equation, formulas)):
@@ -125,6 +143,7 @@ class Result(Fitted):
         profile: bool = False,
         derive: Sequence[str] | str = (),
         excel: bool = False,
+        states: bool = False,
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
         answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
@@ -134,7 +153,11 @@ class Result(Fitted):
                 own.inversions.append((float(value), found))
         intervals = self.profile(level) if profile else None
         cells = self.excel() if excel else None
-        return Findings(level, points, answers, intervals, self._derived(derive, level), cells)
+        derived, hidden = (
+            self._derived(derive, level),
+            hidden_states(self.equation) if states else (),
+        )
+        return Findings(level, points, answers, intervals, derived, cells, hidden)
 
     def report(self, **asked: Any) -> str:
         """The command's report. It takes what `findings` does."""
@@ -144,11 +167,28 @@ class Result(Fitted):
         """The command's JSON record. It takes what `findings` does."""
         return record.record(self, self.findings(**asked))
 
-    def plot(self, path: Path | None = None, level: float = 0.95, predict: Any = None) -> Any:
-        """Draw the fit, and save it if given a path. Returns the Matplotlib figure."""
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        predict: Any = None,
+        states: bool = False,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw the fit, and save it if given a path. Returns the Matplotlib figure.
+
+        It takes `xscale` and `yscale` ("log" or "linear"), `xlabel`, `ylabel`, `title` and
+        `overlay`. `ax` is axes to draw on, or a list with some for each panel. `states` adds a
+        panel for each state that was not observed.
+        """
+        from symfit.report.look import look_of
         from symfit.report.plot import plot_fit
 
-        return plot_fit(self, self.findings(level, predict), path)
+        return plot_fit(
+            self, self.findings(level, predict, states=states), path, look_of(**look), ax
+        )
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""
@@ -165,4 +205,6 @@ class Result(Fitted):
         return f"<Result {self.equation.text}: {self.status}, {values}>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         return html.fit_html(self, self.findings())

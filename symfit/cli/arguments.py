@@ -58,12 +58,21 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "output": [
         ("json", None, "print one JSON record and nothing else"),
         ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
+        ("states", None, "in the plot, also the states that were not observed"),
         ("output", "FILE", "rows with fits and intervals, as CSV or Parquet"),
         ("emit", "FILE.py|.c", "write the generated module, or C; - prints the module"),
         ("explain", None, "show the summed squared error and its derivatives"),
         ("excel", None, "give the curve as a spreadsheet's cell formula"),
         ("latex", None, "give the formula as LaTeX"),
         ("variables", "t,p", "the variables, where there is no data"),
+    ],
+    "the plot": [
+        ("xscale", "log|linear", "default: log where the values span decades"),
+        ("yscale", "log|linear", "the same for the vertical axis"),
+        ("xlabel", "TEXT", "default: the column's header"),
+        ("ylabel", "TEXT", "the same for the vertical axis"),
+        ("title", "TEXT", 'default: the formula; "" for none'),
+        ("overlay", None, "all groups, or all responses, in one panel"),
     ],
     "many curves and large data": [
         ("by", "+COL,COL", "fit each group of rows; or each of --y: --by column"),

@@ -20,6 +20,7 @@ from symfit.errors import SymfitError
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
+from symfit.formula.shaped import shaped
 from symfit.progress import status_line
 
 # Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
@@ -69,7 +70,7 @@ def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: 
     folders = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
     ours = cache.fingerprint(*folders, cache.TEMPLATES), cache.version("sympy")
     places = [response.place for response in equation.responses]
-    model = str(equation), equation.variables, places, likelihood, centred
+    model = str(equation), equation.variables, equation.parameters, places, likelihood, centred
     return f"model_{cache.name_for(model, ours)}.json"
 
 
@@ -112,6 +113,7 @@ def _functions(
 def _pass_of(blueprint: Blueprint) -> tuple[str, Callable[[], bytes]]:
     names = ["fill_lines", "fold_rows"]
     names += ["transform_rows"] if blueprint.shape.is_transformed else []
+    names += [name for name in tasks.OF_STATES if f"\ndef {name}(" in blueprint.parts.model]
     return _functions(blueprint, names, blueprint.interleave)
 
 
@@ -120,8 +122,27 @@ def _engine_code() -> native.Code:
     return native.Code(cache.fetch(_code_name("engine"), partial(_compile, {})))
 
 
-def _has_engine() -> bool:
-    return bool(_engine_code.cache_info().currsize or cache.read(_code_name("engine")))
+def _compile_integrator() -> bytes:
+    from symfit.codegen import compiler
+
+    return compiler.build_integrator()
+
+
+@remembered
+def _integrator_code() -> native.Code:
+    return native.Code(cache.fetch(_code_name("integrator"), _compile_integrator))
+
+
+def _lacking(equation: Equation) -> list[Callable[[], Any]]:
+    """The builders of what all such models share, and which is not compiled yet."""
+    needed = {"engine": _engine_code} | (
+        {"integrator": _integrator_code} if equation.system else {}
+    )
+    return [
+        build
+        for name, build in needed.items()
+        if not (build.cache_info().currsize or cache.read(_code_name(name)))
+    ]
 
 
 class Kernel:
@@ -141,13 +162,17 @@ class Kernel:
         blueprint = _decoded(stored) if stored else None
         content = cache.read(_pass_of(blueprint)[0]) if blueprint else None
         if blueprint is None or content is None:
-            builders: list[Callable[[], Any]] = [build] if _has_engine() else [_engine_code, build]
-            blueprint, content = _in_background(builders)[-1]
-        elif not _has_engine():
-            _in_background([_engine_code])
+            blueprint, content = _in_background([*_lacking(equation), build])[-1]
+        elif builders := _lacking(equation):
+            _in_background(builders)
         self.blueprint, code = blueprint, native.Code(content)
-        generated = {name: code.address(name) for name in tasks.GENERATED}
-        self.engine = Engine(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
+        generated = {name: code.address(name) for name in tasks.LINKED}
+        kind = Engine
+        if equation.system:
+            from symfit.engine.integrating import IntegratingEngine as kind
+
+            generated[tasks.INTEGRATOR] = _integrator_code().address(tasks.INTEGRATOR)
+        self.engine = kind(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
         self.is_centred = bool(blueprint.monomials)
 
 
@@ -168,8 +193,8 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 
 def source_of(equation: Equation) -> str:
-    blueprint = blueprint_of(equation, own_distance(equation))
-    return assemble(blueprint, Settings(levels=len(equation.responses)))
+    settings = Settings(bounds=shaped(equation).limits, levels=len(equation.responses))
+    return assemble(blueprint_of(equation, own_distance(equation)), settings)
 
 
 @lru_cache(maxsize=KEPT_MODELS)

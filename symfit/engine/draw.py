@@ -8,7 +8,7 @@ from symfit.engine.core.jit import compiled
 from symfit.engine.core.machine import after, as_floats, use_widest_vectors
 from symfit.engine.core.parts import apply_factors
 from symfit.engine.core.record import Floats
-from symfit.engine.core.state import BLOCK, Block, Solver
+from symfit.engine.core.state import BLOCK, FOLDED, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
 from symfit.engine.core.sweep import copy
 from symfit.engine.linked import fill_lines
@@ -16,9 +16,11 @@ from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, 
 
 
 @compiled
-def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> None:
+def draw(task: Task, worker: Worker, solver: Solver, piece: int, rows: int) -> None:
     use_widest_vectors()
-    block, done = worker.block, 0
+    block, first, done = worker.block, piece * task.piece_rows, 0
+    block.care = FOLDED
+    point = after(as_floats(task.starts_place), piece * task.start_stride)
     residuals = after(block.lines, block.terms * BLOCK)
     while done < rows:
         count, output = min(BLOCK, rows - done), after(as_floats(task.output_place), first + done)
@@ -28,7 +30,7 @@ def draw(task: Task, worker: Worker, solver: Solver, first: int, rows: int) -> N
             apply_factors(block, padded(count), solver.request)
         if task.detail != RESIDUALS:  # the curve is what a response of zero lacks
             block.data[block.variables], sign = worker.zeros, -1.0
-        fill_lines(block, solver.request.point, padded(count))
+        fill_lines(block, point, padded(count))
         for i in range(count):
             output[i] = 0.0 + sign * residuals[i]
         for shift in range(block.shifts if task.detail == RESIDUALS else 0):
