@@ -20,7 +20,8 @@ from symfit.inference.many import FittedMany
 from symfit.inference.prediction import as_stated
 from symfit.inference.rowwise import ByRow
 from symfit.lazy import lazy
-from symfit.report import html, many, record, responses, text
+from symfit.report import many, record, responses, text
+from symfit.report.curves import curve_columns, write_curves
 from symfit.result import Path, Result
 
 _SHOWN = 50
@@ -97,7 +98,7 @@ class Fits(FittedMany):
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self.unedited(), self._derived(derive))
+        return curve_table(curve_columns(self.unedited(), self._derived(derive)))
 
     def to_pandas(self, *asked: Any, **named: Any) -> Any:
         """The table of `to_arrow` as a data frame. A cube's has the places in its maps as index."""
@@ -136,8 +137,6 @@ class Fits(FittedMany):
 
     def write(self, path: Path, derive: Sequence[str] | str = ()) -> None:
         """Write one row a curve, as CSV or Parquet."""
-        from symfit.report.export import write_curves
-
         write_curves(self.unedited(), self._derived(derive), path)
 
     def plot(
@@ -182,6 +181,8 @@ class Fits(FittedMany):
         return f"<Fits {self.equation.text}: {converged:,} of {len(self):,} converged>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]

@@ -20,7 +20,7 @@ from symfit.inference.parts import parts_of
 from symfit.inference.peaks import Peak, peaks_of
 from symfit.inference.states import hidden_states, state_at, state_names
 from symfit.lazy import lazy
-from symfit.report import formulas, html, record, text
+from symfit.report import formulas, record, text
 from symfit.report.excel import cell_formula
 from symfit.report.findings import Answers, Findings
 from symfit.report.targets import check_module_name, is_c, stem_of
@@ -239,4 +239,6 @@ class Result(Fitted):
         return f"<Result {self.equation.text}: {self.status}, {values}>"
 
     def _repr_html_(self) -> str:
+        from symfit.report import html
+
         return html.fit_html(self, self.findings())
