@@ -9,11 +9,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.cli.main import run
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 RELEASED = Path(__file__).parent / "released"  # as symfit 0.1.0 wrote them, with predictions
-EXAMPLES = Path(__file__).parents[1] / "examples"
 DECAY = "a*exp(-k*x)+c"
 X = np.linspace(0.1, 4, 8)
 Y = 3 * np.exp(-X) + 0.5 + np.random.default_rng(2).normal(0, 0.03, 8)
@@ -22,11 +20,6 @@ Y = 3 * np.exp(-X) + 0.5 + np.random.default_rng(2).normal(0, 0.03, 8)
 def released(name):
     path = RELEASED / f"{name}.json"
     return symfit.load(path), json.loads(path.read_text())
-
-
-def command(capsys, *words):
-    status = run(list(map(str, words)))
-    return status, *capsys.readouterr()
 
 
 @pytest.mark.parametrize("name", ["decay", "fixed", "dates", "groups", "shared"])
@@ -85,9 +78,9 @@ def test_a_released_record_without_its_scatter_still_has_its_curve(name):
         ("timestamps", ["--emit", "cal.c"]),
     ],
 )
-def test_what_a_released_record_cannot_support(name, asked, capsys, tmp_path, monkeypatch):
+def test_what_a_released_record_cannot_support(name, asked, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    status, out, err = command(capsys, "--load", RELEASED / f"{name}.json", *asked)
+    status, out, err = command("--load", RELEASED / f"{name}.json", *asked)
     assert (status, out, list(tmp_path.iterdir())) == (2, "", [])
     assert "Fit the data again, with --save" in err
 
@@ -188,23 +181,23 @@ def test_a_refusal_says_what_is_wrong(place, value, message, tmp_path):
     ],
     ids=range(7),
 )
-def test_other_files(content, message, tmp_path, capsys):
+def test_other_files(content, message, tmp_path, command):
     (tmp_path / "fit.json").write_bytes(content)
-    status, _, err = command(capsys, "--load", tmp_path / "fit.json")
+    status, _, err = command("--load", tmp_path / "fit.json")
     assert status == 2
     assert message in err
 
 
 @pytest.mark.parametrize("by", [[], ["--by", "run"], ["--by", "run", "--shared", "k"]])
 @pytest.mark.parametrize("form", [[], ["--json"]])
-def test_the_command_answers_as_it_did(by, form, tmp_path, capsys):
+def test_the_command_answers_as_it_did(by, form, tmp_path, command):
     data, path = tmp_path / "runs.csv", tmp_path / "fit.json"
     rows = (f"{x},{y * run},{run}\n" for run in (1, 2) for x, y in zip(X, Y))
     data.write_text("x,y,run\n" + "".join(rows))
     asked = ["--predict", "1,9", "--invert", "2", "--derive", "half = log(2)/k", "--excel", *form]
-    first = command(capsys, DECAY, data, *by, *asked, "--save", path)
+    first = command(DECAY, data, *by, *asked, "--save", path)
     data.unlink()
-    assert command(capsys, "--load", path, *asked) == first
+    assert command("--load", path, *asked) == first
     assert first[0] == 0
 
 
@@ -219,9 +212,9 @@ def test_the_command_answers_as_it_did(by, form, tmp_path, capsys):
         (["--save", "fit.json"], "overwrite"),
     ],
 )
-def test_the_command_refuses_by_name(words, message, tmp_path, capsys, monkeypatch):
+def test_the_command_refuses_by_name(words, message, tmp_path, command, monkeypatch):
     monkeypatch.chdir(tmp_path)
     symfit.fit(DECAY, x=X, y=Y).save("fit.json")
-    status, _, err = command(capsys, "--load", "fit.json", *words)
+    status, _, err = command("--load", "fit.json", *words)
     assert status == 2
     assert message in err

@@ -20,6 +20,7 @@ examples:
   symfit "a*exp(-k*x)+c" decay.csv --sigma error --bounds k=0: --json
   symfit "a*exp(-k*t)" runs.csv --col t=time --by run --shared k
   symfit "K/(1+exp(-r*(x-m)))" plate.csv --x Time --y A1:H12 --by column
+  symfit --load calibration.json --invert 0.42
   symfit "m*x+b" --explain --emit line.py
 """
 # Enough for the parser to see that a file is too long.
@@ -60,6 +61,8 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
         ("states", None, "in the plot, also the states that were not observed"),
         ("output", "FILE", "rows with fits and intervals, as CSV or Parquet"),
+        ("save", "FILE.json", "keep the fit, to use later without the data"),
+        ("load", "FILE.json", "take a saved fit in place of MODEL and DATA"),
         ("emit", "FILE.py|.c", "write the generated module, or C; - prints the module"),
         ("explain", None, "show the summed squared error and its derivatives"),
         ("excel", None, "give the curve as a spreadsheet's cell formula"),
@@ -117,7 +120,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         "symfit", usage, _INTRODUCTION, _ENDING, formatter_class=_formatter, allow_abbrev=False
     )
     parser.add_argument(
-        "model", metavar="MODEL", help="a formula; or statements, name = formula; or @FILE"
+        "model", metavar="MODEL", nargs="?", help="a formula; or statements, name = formula; or @FILE"
     )
     parser.add_argument(
         "data", metavar="DATA", nargs="*", help="text, spreadsheet or Parquet files; - is stdin"
@@ -136,6 +139,8 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         f"\0{w}" if w[:1] == "-" and w[1:2] not in ("", "-") and w != "-h" else w for w in words
     ]
     arguments = parser.parse_intermixed_args(marked or ["--help"])
+    if arguments.model is None and arguments.load is None:
+        parser.error("the following arguments are required: MODEL")
     for name, value in vars(arguments).items():
         if isinstance(value, str | list):
             cleaned = (

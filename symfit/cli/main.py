@@ -56,7 +56,7 @@ def _check_formulas(arguments: Namespace) -> None:
 
 def _check_combination(arguments: Namespace) -> None:
     given = {name for name, value in vars(arguments).items() if value}
-    if not arguments.data:
+    if not (arguments.data or arguments.load):
         if given - set(_WITHOUT_DATA) or not given & {"emit", "explain", "latex"}:
             raise SymfitError(
                 "There is no data. Give a file after the formula, or - for standard input."
@@ -85,9 +85,9 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
     if "-" in arguments.data:
         inputs.append(Path("/dev/stdin"))
     targets = []
-    for name in ("emit", "plot", "output"):
+    for name in ("emit", "plot", "output", "save"):
         target = getattr(arguments, name)
-        if target is None or (target == "-" and name != "output"):
+        if target is None or (target == "-" and name in ("emit", "plot")):
             continue
         targets.append(check_output(target, inputs))
         if name in SUFFIXES:
@@ -176,6 +176,10 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     }
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
+    return _answer_one(arguments, result, comparison)
+
+
+def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = None) -> int:
     findings = result.findings(**_asked(arguments, result))
     mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
     sketch = ""
@@ -188,6 +192,10 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
         sketch = pictures.draw_fits(arguments, [(result, findings), *rivals])
     if arguments.output:
         result.write(arguments.output, findings.level)
+    if arguments.save:
+        from symfit.report.saved import write_one
+
+        write_one(result, record.record(result, findings), arguments.save)
     if arguments.emit == "-":
         sys.stdout.buffer.write(result.source.encode())
     elif arguments.emit:
@@ -207,11 +215,15 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
 
 
 def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
-    from symfit.report import many
-
     fits = symfit.fit_many(
         model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
     )
+    return _answer_groups(arguments, fits)
+
+
+def _answer_groups(arguments: Namespace, fits: symfit.Fits) -> int:
+    from symfit.report import many
+
     asked = _asked(arguments, fits[0])
     mathematics = _mathematics(arguments, fits.equation, fits.noise.criterion)
     fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
@@ -223,6 +235,11 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     sketch = pictures.draw_groups(arguments, [fits], asked["level"]) if arguments.plot else ""
     if arguments.output:
         fits.write(arguments.output, arguments.derive)
+    if arguments.save:
+        from symfit.report.saved import write_many
+
+        whole = fields if arguments.json else fits.to_dict(level=asked["level"], derive=arguments.derive)
+        write_many(fits, fits, whole, arguments.save)
     _print(arguments, fields, mathematics, *reports)
     if sketch:
         print("\n" + sketch)
@@ -230,7 +247,21 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     return int((fits.status != "converged").any())
 
 
+def _from_saved(arguments: Namespace) -> int:
+    from symfit.cli.loading import loaded_fit
+
+    fit = loaded_fit(arguments)
+    _check_combination(arguments)
+    _check_outputs(arguments, fit.labels.paths)
+    arguments.noise = fit.noise.name
+    if isinstance(fit, symfit.Fits):
+        return _answer_groups(arguments, fit.unedited())
+    return _answer_one(arguments, fit)
+
+
 def _dispatch(arguments: Namespace) -> int:
+    if arguments.load is not None:
+        return _from_saved(arguments)
     model_files = [Path(m[1:]) for m in (arguments.model, *arguments.vs) if m.startswith("@")]
     arguments.model, *arguments.vs = map(model_text, (arguments.model, *arguments.vs))
     _check_formulas(arguments)

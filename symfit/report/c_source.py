@@ -31,9 +31,8 @@ def _since(fit: Fitted, name: str) -> str:
 def c_source(fit: Fitted, stem: str) -> str:
     remarks = [f"Fitted to {fit.n:,} observations: {fit.status}."]
     for (name, header), (low, high) in zip(fit.variables.items(), fit.extent):
-        remarks.append(
-            f"{name} is the column {header}, from {general(low, 12)} to {general(high, 12)}."
-        )
+        span = "" if np.isnan(low) else f", from {general(low, 12)} to {general(high, 12)}"
+        remarks.append(f"{name} is the column {header}{span}.")
     remarks += [
         f"{name} counts {UNIT_NAMES[unit]}{_since(fit, name)}."
         for name, unit in fit.time_units.items()

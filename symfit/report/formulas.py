@@ -18,6 +18,7 @@ from symfit.inference.parts import parts_of
 _FAITHFUL, _ROUNDING = 1e-10, 1e-14
 _FEWEST_DIGITS, _ALL_DIGITS = 12, 17
 _PLACES = 48
+_UNKNOWN_RANGE = (1.0, 2.0)  # for a loaded record that holds none
 
 Sides = list[tuple[Node, Node]]  # of each statement
 
@@ -26,7 +27,8 @@ def compared_places(fit: Fitted) -> list[Floats]:
     """Where to compare curves: at some rows, or else along the way between the extremes."""
     if kept := fit.kept_rows(_PLACES):
         return [np.append(values, ends) for values, ends in zip(kept.variables, fit.extent)]
-    return [np.linspace(low, high, _PLACES) for low, high in fit.extent]
+    extent = np.where(np.isnan(fit.extent), _UNKNOWN_RANGE, fit.extent)
+    return [np.linspace(low, high, _PLACES) for low, high in extent]
 
 
 @np.errstate(all="ignore")
