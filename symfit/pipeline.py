@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.curve_arrays import curve_arrays
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -18,15 +17,12 @@ from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, either, option
-from symfit.fits import Fits
 from symfit.formula.counts import open_families, refuse_auto
 from symfit.inference.estimate import estimate_of
 from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.result import Result
-from symfit.solve.descent import descend
-from symfit.solve.many import fit_groups
 from symfit.solve.options import (
     make_problem,
     number,
@@ -39,6 +35,9 @@ from symfit.solve.passes import Trace, UncleanData
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_observations
 from symfit.solve.single import Solution, fit_rows
+
+if TYPE_CHECKING:
+    from symfit.fits import Fits
 
 Values = Mapping[str, Any] | None
 
@@ -103,6 +102,8 @@ def fit(
     problem = make_problem(reading.binding.equation, assumed, fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
+        from symfit.solve.descent import descend
+
         rows = rows or _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
     elif rows:
@@ -145,10 +146,15 @@ def fit_many(
 ) -> Fits:
     """Fit each row of the array `y`, or each group of a table; otherwise as `fit`.
 
+    `y` may be a cube with the curves along its last axis; the results are then maps.
     `by` is a header, a list of them, or "column" to fit each column of `y` by itself.
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
     """
+    from symfit.curve_arrays import curve_arrays
+    from symfit.fits import Fits
+    from symfit.solve.many import fit_groups
+
     steps = None if steps is None else whole_number(steps, "steps")
     shared = (
         [name.strip() for name in shared.split(",")]
@@ -176,7 +182,7 @@ def fit_many(
     problem = make_problem(equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
-    starts = start_values_by_curve(problem, start)
+    starts = start_values_by_curve(problem, start, groups.arrays.shape if groups.arrays else ())
     fits = Fits(
         problem, groups, fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
     )
