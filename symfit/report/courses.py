@@ -10,8 +10,9 @@ from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.states import state_at
 from symfit.report.axis import Axis, log_axis, span_of
+from symfit.report.data_axes import variable_axis
 from symfit.report.look import Look
-from symfit.report.scene import NO_CURVE, NO_POINTS, Curve, Scene, variable_axis
+from symfit.report.scene import NO_CURVE, NO_POINTS, Curve, Scene
 
 _POINTS = 801
 # A state that starts from 0 would otherwise stretch a logarithmic axis with its first instants.

@@ -13,9 +13,10 @@ from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted
 from symfit.report import cloud
 from symfit.report.axis import Axis, span_of
+from symfit.report.data_axes import response_label, variable_axis
 from symfit.report.levels import MOST_LEVELS
 from symfit.report.look import Look
-from symfit.report.scene import NO_CURVE, NO_POINTS, Image, Scene, response_label, variable_axis
+from symfit.report.scene import NO_CURVE, NO_POINTS, Image, Scene
 
 _FEWEST_LINES = 5  # each way
 # A grid with so few lines one way is better drawn as curves, unless it is square as a camera's is.
