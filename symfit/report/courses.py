@@ -36,7 +36,7 @@ def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float, look: Lo
         ends, levels = fit.extent[0], ()
         time = variable_axis(fit, 0, span_of(ends), ends, look.xscale).padded()
     times = np.append(time.grid(_POINTS), fit.extent[0, 1])
-    asked = beside.predicted.x if beside.predicted and beside.is_along_variable else []
+    asked = beside.predicted.x if beside.predicted and beside.is_along_variable else np.empty(0)
     times = np.unique(times.clip(fit.equation.system.start, max([fit.extent[0, 1], *asked])))
     settings = [np.array(layer.setting) for layer in levels] or [fit.extent.mean(axis=1)]
     curves = [_course(fit, name, times, setting, level) for setting in settings]
