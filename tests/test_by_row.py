@@ -189,9 +189,9 @@ def test_a_cube_is_not_copied():
 @pytest.mark.parametrize("model", [DECAY, "poly(x, 3)"])
 def test_few_values_are_those_of_many(model):
     x, y = curves()
-    result, many = symfit.fit(model, x=x, y=y), np.arange(5000.0) / 1000
+    result, many = symfit.fit(model, x=x, y=y), np.arange(20_000.0) / 1000
     wanted = result.predict(many)
-    for size in (1, 7, 300, 2048):
+    for size in (1, 7, 300, 16_384):
         assert_array_equal(result.predict(many[:size]), wanted[:size])
     assert result.predict(2) == result.predict(2.0) == result.predict([2])[0] == wanted[2000]
     assert type(result.predict(np.float64(2))) is float

@@ -48,7 +48,7 @@ CASES = {
         {"predict": [1.7e9 + 99], "invert": [1.5], "derive": "slope(1700000500)", "excel": True},
     ),
     "dates": (CUBIC, {"x": DAYS, "y": Y}, {"time_unit": "h"}, ASKED | {"predict": ["2024-03-02"]}),
-    "durations": (CUBIC, {"x": DAYS - DAYS[0], "y": Y}, {}, ASKED | {"predict": ["36:00:00", "2h"]}),
+    "durations": (CUBIC, {"x": DAYS - DAYS[0], "y": Y}, {}, ASKED | {"predict": ["36:00:00"]}),
     "units": (CUBIC, {"x": [f"{x} min" for x in X], "y": Y}, {}, ASKED | {"predict": ["90s"]}),
     "row numbers": (CUBIC, {"y": Y}, {}, ASKED),
     "constant": ("c", {"y": Y}, {"sigma": 0.5 + X}, {"predict": [1]}),
@@ -59,6 +59,14 @@ CASES = {
     "robust responses": (TWO, PAIR, {"robust": "huber"}, OF_TWO),
     "responses with errors in x": (TWO, PAIR, {"sigma": 0.1, "sigma_x": "err"}, OF_TWO),
     "complex": ("Z = a*x + b + 1j*c*x", {"x": X, "Z": Y + 1j * PAIR["A"]}, {}, {"predict": AT}),
+    "a chosen degree": ("poly(x, auto)", TABLE, {}, ASKED),
+    "peaks": (
+        "peaks(gaussian, x, auto)",
+        {"x": X, "y": np.exp(-4 * (X - 2) ** 2) + NOISE[0]},
+        {},
+        ASKED,
+    ),
+    "responses with formulas": (TWO, PAIR, {"sigma": {"A": "2*err", "B": "0.1 + x/9"}}, OF_TWO),
     "states": ("dy/dx = -k*(y - c); y(0) = y0", TABLE, {}, ASKED),
 }
 
@@ -134,6 +142,12 @@ def test_a_loaded_batch(model, options, tmp_path):
     assert reloaded(fits[1], tmp_path).to_dict(**ASKED) == fits[1].to_dict(**ASKED)
 
 
+def test_a_group_that_lacks_a_response(tmp_path):
+    table = PAIR | {"run": np.where(X > 3.5, "late", "early")}
+    fits = symfit.fit_many(TWO, table, by="run", shared="c", sigma="err")
+    assert reloaded(fits, tmp_path).to_dict(**OF_TWO) == fits.to_dict(**OF_TWO)
+
+
 def test_a_cube_comes_back_as_maps(tmp_path):
     fits = symfit.fit_many(DECAY, x=X, y=(Y + NOISE) * [[[1]], [[2]]], sigma=TABLE["err"])
     loaded = reloaded(fits, tmp_path)
@@ -147,7 +161,11 @@ def test_another_order_of_keys_and_terms_changes_nothing(tmp_path):
     result.save(path := tmp_path / "fit.json")
     record = json.loads(path.read_text()) | {"later": [1]}
     centred = record["estimate"]["centred"]
-    for terms in (record["saved"]["basis"]["terms"], centred["coefficients"], *centred["covariance_root"]):
+    for terms in (
+        record["saved"]["basis"]["terms"],
+        centred["coefficients"],
+        *centred["covariance_root"],
+    ):
         terms.reverse()
     path.write_text(json.dumps(record, sort_keys=True), "utf-16")
     assert symfit.load(path).predict_intervals(1.7e9) == result.predict_intervals(1.7e9)

@@ -27,7 +27,9 @@ def loaded_fit(arguments: Namespace) -> Result | Fits:
     for name in (name for name in _OF_ROWS if name in given):
         raise needs_rows(spelled(option(name)))
     for name in (name for name in given if name not in _QUESTIONS | _OUTPUTS):
-        raise SymfitError(f"{option(name)} does not work with --load, which fits nothing. Leave it out.")
+        raise SymfitError(
+            f"{option(name)} does not work with --load, which fits nothing. Leave it out."
+        )
     fit = load(arguments.load)
     if isinstance(fit, Fits) and arguments.emit:
         raise SymfitError("--emit writes one curve, and this file holds a batch. Leave it out.")

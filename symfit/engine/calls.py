@@ -348,6 +348,7 @@ class Engine:
         record.starts_place, record.start_stride = address(point), 0
         if point.ndim == 2:
             record.piece_rows, record.start_stride = rows // len(point), point.shape[1]
+            record.claim = max(1, min(len(point) // (_LOTS * (helpers + 1)), _LARGEST_LOT))
         if root is not None:
             root = np.ascontiguousarray(root)
             record.input_place = address(root)
@@ -364,8 +365,13 @@ class Engine:
         self._aim(task, output, tasks.VALUES)
         record.operation, record.claim, record.solver_place = tasks.DRAW, 1, space.solver_place
         record.starts_place, record.piece_rows = address(point), len(output)
-        task.arrays, zeros = (data, point, output), memoryview(bytes(counters.nbytes)).cast(counters.format)
-        places = [ctypes.c_void_p(p) for p in (*[ctypes.addressof(_UNUSED)] * 2, task.place, space.place)]
+        task.arrays, zeros = (
+            (data, point, output),
+            memoryview(bytes(counters.nbytes)).cast(counters.format),
+        )
+        places = [
+            ctypes.c_void_p(p) for p in (*[ctypes.addressof(_UNUSED)] * 2, task.place, space.place)
+        ]
         arguments = (*places, ctypes.c_int64(tasks.CALLER))
 
         def run(rows: int) -> None:

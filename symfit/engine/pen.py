@@ -10,8 +10,8 @@ import numpy as np
 from symfit.engine.calls import Engine
 from symfit.engine.core.record import Floats
 
-# Beyond so many, copying the values in and out costs more than the setting up that it saves.
-FEW_VALUES = 2048
+# So many are one piece, which threads could not share; and they are copied within the cache.
+FEW_VALUES = 16_384
 
 
 class _Columns:

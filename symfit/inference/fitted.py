@@ -85,6 +85,10 @@ class Fitted:
             check_unchanged(self.problem, self.solution.minimum or self.outcome, self._rows)
         return self._rows
 
+    @property
+    def has_rows(self) -> bool:
+        return self._rows is not None
+
     def without_rows(self) -> Fitted:
         """Enough to draw the curve, and small enough to send to a worker."""
         return Fitted(self.estimate._replace(solution=self.solution._replace(sample=None)))
@@ -336,7 +340,8 @@ class Fitted:
             drawn[1] = np.nan
         return drawn.reshape(-1, *shape)
 
-    def _rows_for_noise(self) -> Chunk:
+    def rows_for_noise(self) -> Chunk:
+        """A new measurement is as noisy as those near it."""
         return (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
 
     def scatter(
@@ -352,7 +357,7 @@ class Fitted:
             return own
         is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
         sigmas = sigmas_near(
-            equation, distance, arrays, None if is_given else self._rows_for_noise()
+            equation, distance, arrays, None if is_given else self.rows_for_noise()
         )
         sigmas.pop(sought, None)
         carried = carried_over(equation, self.outcome.params, arrays, sigmas)

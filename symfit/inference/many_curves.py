@@ -56,7 +56,10 @@ def _of_arrays(fits: FittedMany, chunk: Chunk, kept: Any) -> ByRow:
 
 
 def _of_table(fits: FittedMany, given: Given, curves: Any) -> ByRow:
-    columns, values = given.chunk.variables[: len(fits.equation.columns)], np.full(len(curves), np.nan)
+    columns, values = (
+        given.chunk.variables[: len(fits.equation.columns)],
+        np.full(len(curves), np.nan),
+    )
     for first in range(0, len(curves), _ROWS_AT_ONCE):
         rows = first + np.flatnonzero(curves[first : first + _ROWS_AT_ONCE] >= 0)
         values[rows] = drawn(fits, [c[rows, None] for c in columns], 1, curves[rows])[:, 0]

@@ -69,6 +69,12 @@ class FittedPart(Fitted):
         own = kept and self._select(kept)
         return own.spread(size) if own and own.size else None
 
+    def rows_for_noise(self) -> Chunk:
+        sample = self.solution.sample
+        if sample is None or self.kept_rows(state.FEW_ROWS) or self.whole.has_rows:
+            return super().rows_for_noise()
+        return self._select(sample)  # none: a group may lack one of the responses
+
     def unchecked_rows(self, size: int) -> Chunk | None:
         rows = self.whole.unchecked_rows(size)
         return rows and self._select(rows)

@@ -10,7 +10,6 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.engine.core.state import FEW_ROWS
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
 
@@ -40,7 +39,7 @@ def row_deviations(fit: Fitted, chunk: Chunk, fitted: Floats) -> Any:
 
 def _nearby(fit: Fitted, arrays: Sequence[Floats]) -> list[Any]:
     """What the rows near new points hold in each column after their variables."""
-    sample = (fit.kept_rows(FEW_ROWS) or fit.rows.sample(FEW_ROWS)).in_order()
+    sample = fit.rows_for_noise()
     count = len(fit.equation.variables)
     if not sample.size:  # a group may lack one of the responses
         return [np.nan] * (len(sample.columns) - count)

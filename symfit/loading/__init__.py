@@ -115,7 +115,8 @@ class _Reader:
         found = []
         for curve, record in enumerate(self.records):
             solution, dropped = self._solution(record, self.outcome[curve]), record.count("dropped")
-            estimate = Estimate(problem, solution, labels, dropped, joint_sse, shared)
+            ranking = figures.ranking_in(record)
+            estimate = Estimate(problem, solution, labels, dropped, joint_sse, shared, ranking)
             found.append(Loaded(estimate, self._recalled(record)))
         return found
 
@@ -128,7 +129,7 @@ class _Reader:
             record.refuse("model", "the same for all groups")
         if verdict.status == "failed":
             outcome.rows = record.count("n")
-            return Solution(outcome, verdict)
+            return Solution(outcome, verdict, sample=figures.no_rows(problem))
         figures.fill_from_record(outcome, record, problem.equation)
         if self.is_bare:
             bare.fill_from_covariance(outcome, record, self.setting)

@@ -13,6 +13,7 @@ from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate
 from symfit.inference.enclosure import rounding_of
+from symfit.inference.estimate import Candidate
 from symfit.loading.fields import Damage, Fields
 from symfit.loading.setting import Setting
 from symfit.report.saved import FIGURES, PART_SUMS
@@ -124,6 +125,30 @@ def fill_from_estimate(
         _fill_centred(outcome, estimate.child("centred"), basis)
     if record.values["status"] == "converged" and outcome.dof > 0:
         _check_agreement(outcome, record, setting)
+
+
+def no_rows(problem: Problem) -> Chunk:
+    """In place of `noise_rows`, for a curve that failed."""
+    none = np.empty(0)
+    return Chunk(
+        (none,) * problem.engine.shape.variables, none, none if problem.noise.weighting else None
+    )
+
+
+def ranking_in(record: Fields) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(
+            each.count("degree") if each.has("degree") else None,
+            each.count("peaks") if each.has("peaks") else None,
+            each.count("parameters"),
+            each.number("sse"),
+            each.number("bic"),
+            each.text("status"),
+            each.choice("above_threshold", (None, True, False)) is not False,
+            each.choice("chosen", (True, False)),
+        )
+        for each in (record.children("ranking") if record.has("ranking") else ())
+    )
 
 
 def noise_rows(estimate: Fields, problem: Problem) -> Chunk:

@@ -108,7 +108,10 @@ class BareResult(LoadedResult):
     """It has only the parameters and their covariance, in doubles. Each answer is checked for
     what that rounding can do to it."""
 
-    invert, save = _NO_INVERSION, _NO_SAVING
+    save = _NO_SAVING
+
+    def invert(self, *asked: Any, **named: Any) -> Any:
+        return (super().invert if self._has_range else _NO_INVERSION)(*asked, **named)
 
     @lazy
     def _is_polynomial(self) -> bool:

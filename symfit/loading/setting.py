@@ -55,6 +55,8 @@ def equation_of(
     equation = make_equation(text, variables, "e" in parameters, tuple(sorted({*places})) or None)
     if sorted(parameters) != sorted(equation.parameters) or equation.variables != variables:
         raise Damage(f"its model has other parameters: {', '.join(equation.parameters)}")
+    if equation.is_auto:
+        raise Damage("its model leaves a count open")
     return equation
 
 
@@ -100,7 +102,10 @@ def _weighing(fields: Fields, equation: Equation, texts: list[str], is_sigma: bo
         fields.refuse("text", "one real expression")
     if sorted(others) != sorted(set(tree.names) - own) or equation.names.intersection(others):
         fields.refuse("columns", "the other names in that formula")
-    return Weighing(tuple(texts), unparse(tree), others, FIT in tree.names, is_sigma)
+    uses = tuple(map(bool, fields.entries("parts_use_columns", len(texts))))
+    if any(uses) != bool(others):
+        fields.refuse("parts_use_columns", "true for the parts that do")
+    return Weighing(tuple(texts), unparse(tree), others, uses, FIT in tree.names, is_sigma)
 
 
 def _distance(entries: list[Fields], equation: Equation, given: str | None) -> Distance | None:

@@ -66,10 +66,15 @@ def _part(fit: Fitted, part: int) -> dict[str, Any]:
 
 def _noise(fit: Fitted) -> dict[str, Any]:
     noise, weighing = fit.noise, fit.noise.weighing
+    formula = weighing and {
+        "text": weighing.whole,
+        "columns": weighing.others,
+        "parts_use_columns": weighing.uses_others,
+    }
     return {
         "name": noise.name,
         "given": noise.column,
-        "formula": weighing and {"text": weighing.whole, "columns": weighing.others},
+        "formula": formula,
         "robust": noise.loss and noise.loss.name,
         "robust_scale": noise.bend,
         "pooled": noise.is_pooled,

@@ -46,7 +46,9 @@ def given_in(reading: Reading, chunks: Iterable[Chunk], origins: Origins) -> Giv
     """`chunks` holds the rows of the table that meet its condition, as they are read."""
     chunk = counted(concatenate(list(chunks)), origins)
     masks = list(reading.filtered.masks()) if reading.filtered else [np.ones(chunk.size, bool)]
-    return Given(chunk, np.concatenate(masks).reshape(-1, height_of(reading)), reading.table.borrows_arrays)
+    return Given(
+        chunk, np.concatenate(masks).reshape(-1, height_of(reading)), reading.table.borrows_arrays
+    )
 
 
 def _checksum(chunk: Chunk) -> list[int]:

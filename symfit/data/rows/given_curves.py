@@ -21,7 +21,9 @@ def _of_row(chunk: Chunk, kept: Any, height: int, origins: Origins, is_lent: boo
     return Given(counted(chunk.take(counts), origins), counts.reshape(-1, height), is_lent)
 
 
-def row_of(arrays: CurveArrays, reading: Reading, origins: Origins, curve: int) -> Callable[[], Given]:
+def row_of(
+    arrays: CurveArrays, reading: Reading, origins: Origins, curve: int
+) -> Callable[[], Given]:
     """It holds on to that curve alone, and does its work when it is called."""
 
     def own(values: Any) -> Any:
