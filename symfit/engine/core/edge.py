@@ -1,10 +1,10 @@
 """Keep a fitted mean in its domain, though the best fit may lie on the edge.
 
-A count of 0 is likeliest at a mean of 0. Past that edge, the pass continues its deviance as a steep
-parabola, whose variance is the give. Steps that keep running into that wall would jam. So the fit
-then goes on with a soft wall, which is stiffened by stages: a quadratic penalty (Nocedal and
-Wright, 2006, chapter 17). A soft wall stands inside the domain and catches every row, so it also
-leads in from a start outside.
+A count of 0 is likeliest at a mean of 0. Past that edge, the pass continues its deviance as a
+steep parabola, whose variance is the give. Steps that keep running into that wall would jam. So
+the fit then goes on with a soft wall, which is stiffened by stages: a quadratic penalty (Nocedal
+and Wright, 2006, chapter 17). A soft wall stands inside the domain and catches every row, so it
+also leads in from a start outside.
 """
 
 from __future__ import annotations

@@ -1,10 +1,10 @@
 """Several responses in one fit, each with a noise level of its own.
 
-The likelihood is highest where the sum of n*log(sse/n) over the responses is lowest. Dividing each
-response's rows by its present level, and fitting those by least squares, can only lower that sum,
-so the two alternate (Oberhofer and Kmenta, 1974). The factors are kept at a geometric mean of 1.
-The weighted squares then come to the geometric mean of the responses' errors, which rises and
-falls with the sum above and compares between fits as any error does.
+The likelihood is highest where the sum of n*log(sse/n) over the responses is lowest. Dividing
+each response's rows by its present level, and fitting those by least squares, can only lower that
+sum, so the two alternate (Oberhofer and Kmenta, 1974). The factors are kept at a geometric mean
+of 1. The weighted squares then come to the geometric mean of the responses' errors, which rises
+and falls with the sum above and compares between fits as any error does.
 """
 
 from __future__ import annotations

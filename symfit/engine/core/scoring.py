@@ -1,9 +1,10 @@
 """What Fisher scoring adds to least squares, where the noise depends on the fitted value.
 
-The pass divides each row by its standard deviation at the trial, so the Gram matrix is the expected
-curvature of the deviance. With few counts the real one differs, and steps close in slowly. The
-gradients at the two ends of the last step show the real curvature along it, which corrects the next
-step as in BFGS (Nocedal and Wright, 2006, chapter 6). The errors come from the matrix as it is.
+The pass divides each row by its standard deviation at the trial, so the Gram matrix is the
+expected curvature of the deviance. With few counts the real one differs, and steps close in
+slowly. The gradients at the two ends of the last step show the real curvature along it, which
+corrects the next step as in BFGS (Nocedal and Wright, 2006, chapter 6). The errors come from the
+matrix as it is.
 """
 
 from __future__ import annotations
