@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from fit_helpers import DECAY, GAUSSIAN, LINE, assert_same_fit, decay, gaussian
 from numpy.testing import assert_allclose
 from odrpack import odr_fit
 from scipy.optimize import least_squares, minimize_scalar
 
 import symfit
 from symfit.codegen.module import import_source
-from fit_helpers import DECAY, GAUSSIAN, LINE, assert_same_fit, decay, gaussian
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "xy"
 PROBLEMS = json.loads((REFERENCE / "problems.json").read_text()) if REFERENCE.exists() else []
@@ -313,6 +313,9 @@ def test_a_negative_sigma_is_refused_with_its_line(command, tmp_path):
     ("formula", "how", "words"),
     [
         (LINE, {"sigma_x": "sx"}, "needs sigma"),
+        (LINE, {"sigma_x": "sx", "noise": "relative"}, "do not work with noise"),
+        (LINE, {"sigma_x": "sx", "sigma": "0.1*fit"}, "of the fitted value"),
+        ("dy/dx = -k*y; y(0) = a", ERRORS, "times as exact"),
         (LINE, {"sigma_x": "sx", "weights": "sy"}, "in place of weights"),
         (LINE, {"sigma_x": {"t": "sx"}, "sigma": "sy"}, "the variables are x"),
         (LINE, {"sigma_x": "nothing", "sigma": "sy"}, "no column 'nothing'"),

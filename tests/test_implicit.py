@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fit_helpers import assert_same_fit
 from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 import symfit
 from symfit.codegen.module import import_source
-from fit_helpers import assert_same_fit
 
 CIRCLE = "0 = (x-a)**2 + (y-b)**2 - r**2"
 UPRIGHT = "0 = (x-a)**2/A**2 + (y-b)**2/B**2 - 1"
@@ -205,6 +205,7 @@ def test_two_columns_are_x_and_y_whatever_their_headers():
     [
         (CIRCLE, {"sigma_x": "s", "sigma": 1.0}, "has no response"),
         (CIRCLE, {"sigma_x": {"x": "s", "y": 0}}, "no error in any variable"),
+        ("0 = (x-a)**2 + (y-b)**2 + 1", {}, "never came to 0"),
         ("0 = x - a", {}, "two variables or more"),
         (f"{CIRCLE}; k = 2*r", {}, "it comes last"),
         (f"s = a*x; {CIRCLE}", {}, "s is a response"),

@@ -155,11 +155,11 @@ class StatementParser(ExpressionParser):
         start, left = self.next, None
         self.first, right = self.position, self.sum()
         if self.take("="):
-            left, right = right, self.sum()
-            if _is_zero(left) or (_is_zero(right) and left.names[1:]):
-                left, right, self.is_implicit = None, right if _is_zero(left) else left, True
+            first, right = right, self.sum()
+            if _is_zero(first) or (_is_zero(right) and first.names[1:]):
+                right, self.is_implicit = right if _is_zero(first) else first, True
             else:
-                self.check_left(left, right, start)
+                self.check_left(left := first, right, start)
         self.free |= dict.fromkeys(name for name in right.names if name not in self.defined)
         value = self.written_out(right, start)
         if self.is_implicit and value.is_complex:

@@ -42,6 +42,9 @@ _FEW_IN_ALL = 250
 _ON_EDGE = 1e-6
 _PROFILE = either(python="profile()", command="--profile")
 
+# A curve that bends within the rows' errors lies nearer to them, down to about this chi-square.
+_SHORTENED = 0.5
+
 
 class _Residuals(NamedTuple):
     rows: Chunk
@@ -95,6 +98,8 @@ def _size(ratio: float, dof: float) -> tuple[str, str] | None:
 
 
 def _chi_square(fit: Fitted) -> Iterator[str]:
+    if fit.noise.distance and _SHORTENED < fit.reduced_chi2 < 1:
+        return
     if found := _size(fit.reduced_chi2, fit.dof):
         cause = "the sigmas are too small, or the formula is wrong"
         cause = cause if found[0] == "large" else "the sigmas are too large"

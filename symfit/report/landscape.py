@@ -45,6 +45,8 @@ def loss_axis(losses: Sequence[float]) -> Axis:
 @np.errstate(all="ignore")
 def sections(fit: Fitted, history: History) -> list[Section]:
     """For the first few free parameters. Of many rows, a sample gives the shape."""
+    if fit.noise.distance:  # which the formula's values alone do not give
+        return []
     sample, lowest = fit.rows.sample(_SAMPLE), int(np.argmin(history.losses))
     # The last steps of a diverging descent would shrink its zigzag across the valley to nothing.
     last = np.flatnonzero(np.array(history.losses) <= 1e3 * history.losses[0])[-1]

@@ -76,7 +76,7 @@ def outline_of(fit: Fitted, findings: Findings) -> Scene:
         x, y = _holding_loops(fit, x, y)
     x, y = x.padded(), y.padded()
     ratio = np.ptp(x.ends) / np.ptp(y.ends)
-    is_to_scale = 1 / _ALIKE < ratio < _ALIKE and x.origin is None and y.origin is None
+    is_to_scale = bool(1 / _ALIKE < ratio < _ALIKE) and x.origin is None and y.origin is None
     # One scale for both widens one of the axes, and the curve goes on there.
     side = max(np.ptp(x.ends), np.ptp(y.ends))
     wide = [_widened(a, side / np.ptp(a.ends) - 0.5 if is_to_scale else 0.0) for a in (x, y)]
@@ -88,11 +88,11 @@ def outline_of(fit: Fitted, findings: Findings) -> Scene:
     curve = Curve(path[:, 0], Prediction(path[:, 1], nothing, nothing, np.zeros(len(path), bool)))
     region = None
     if is_drawn and fit.status == "converged":
-        across, up, (values, errors) = _on_grid(fit, *wide, with_errors=True)
+        across, up, (values, errors) = _on_grid(fit, wide[0], wide[1], with_errors=True)
         region = Region(across, up, values / (fit.quantile(findings.level) * errors))
     span = cloud.spans(fit, rows, 0)[2]
     reach = 1.1 * max(-span.low, span.high)
     axes = x, y, Axis(fit.noise.residual_label, -reach, reach).padded()
     densities = cloud.densities(fit, rows, 0, axes) if is_dense else None
-    drawn = fit.status, points, bars[1], densities, curve, False, None, []
-    return Scene(*axes, *drawn, sigma_x=bars[0], region=region, is_to_scale=is_to_scale)
+    scene = Scene(*axes, fit.status, points, bars[1], densities, curve, False, None, [])
+    return scene._replace(sigma_x=bars[0], region=region, is_to_scale=is_to_scale)

@@ -111,6 +111,11 @@ def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
                 f"Give {option('start')}, or remove the row."
             )
         raise SymfitError(f"{unparse(term)} is not finite at {place}. {remedy}")
+    if equation.is_implicit:
+        raise SymfitError(
+            "No values that were tried give a curve near the rows: the formula never came to 0. "
+            f"Check its signs, or give {option('start')}."
+        )
     raise SymfitError(
         "The squares of these values overflow float64. Rescale the data, so that they are nearer 1."
     )

@@ -46,6 +46,8 @@ _STEPS, _STEPS_ON_MANY, _LINEAR_STEPS, _TRIAL_STEPS = 2000, 200, 500, 20
 _NUDGE = 1e-2
 # Residuals are looked at along so many variables. A pattern earns a note from this correlation.
 _MOST_ORDERS, _STRONG_PATTERN = 4, 0.6
+# So many of its standard deviations above its mean, a chi-square may be that of a wrong minimum.
+_FAR_CHI_SQUARE = 5.0
 
 _PATTERN = (
     "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
@@ -232,6 +234,9 @@ class _Fitter:
         is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
         if self.problem.noise.loss:
             is_good = needs_no_search(self.problem, fit)
+        elif self.problem.noise.distance and self.problem.noise.is_known:
+            # Distances from a wrong curve change their sign with its side, and show little pattern.
+            is_good &= fit.sse < fit.dof + _FAR_CHI_SQUARE * math.sqrt(2 * max(fit.dof, 1))
         return fit, bool(is_good) and not self.has_structure(fit)
 
     def past_bursts(self, fit: Outcome, effort: Effort) -> Outcome:
