@@ -20,6 +20,7 @@ from symfit.errors import SymfitError
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
+from symfit.formula.shaped import shaped
 from symfit.progress import status_line
 
 # Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
@@ -69,7 +70,7 @@ def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: 
     folders = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
     ours = cache.fingerprint(*folders, cache.TEMPLATES), cache.version("sympy")
     places = [response.place for response in equation.responses]
-    model = str(equation), equation.variables, places, likelihood, centred
+    model = str(equation), equation.variables, equation.parameters, places, likelihood, centred
     return f"model_{cache.name_for(model, ours)}.json"
 
 
@@ -192,8 +193,8 @@ def descent_of(equation: Equation, likelihood: Likelihood | None) -> native.Code
 
 
 def source_of(equation: Equation) -> str:
-    blueprint = blueprint_of(equation, own_distance(equation))
-    return assemble(blueprint, Settings(levels=len(equation.responses)))
+    settings = Settings(bounds=shaped(equation).limits, levels=len(equation.responses))
+    return assemble(blueprint_of(equation, own_distance(equation)), settings)
 
 
 @lru_cache(maxsize=KEPT_MODELS)

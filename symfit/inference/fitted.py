@@ -25,7 +25,7 @@ from symfit.inference.scatter import new_deviations, prediction_ends
 from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
-from symfit.solve.passes import curve_at
+from symfit.solve.passes import curve_at, point_of
 from symfit.solve.problem import Problem
 from symfit.solve.tidy import equivalents
 
@@ -70,7 +70,8 @@ class Fitted:
 
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
-        self.problem, self.solution, self.labels = estimate[:3]
+        self.solution, self.labels = estimate.solution, estimate.labels
+        self.problem = estimate.problem.signed_as(self.solution.outcome.params)
         self.dropped, self.joint_sse = estimate.dropped, estimate.joint_sse
         self.equation, self.noise = self.problem.equation, self.problem.noise
         self.outcome, self.status = self.solution.outcome, self.solution.verdict.status
@@ -263,6 +264,13 @@ class Fitted:
         return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property
+    def doubt(self) -> str | None:
+        """Why symmetric intervals may mislead here."""
+        from symfit.inference.adequacy import doubt_of_errors
+
+        return doubt_of_errors(self)
+
+    @property
     def common_notes(self) -> list[str]:
         """The notes that hold for every group of the table."""
         equation, notes = self.equation, list(self.labels.notes)
@@ -304,6 +312,13 @@ class Fitted:
             return list(np.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays
         except ValueError:
             raise SymfitError("The variables of a prediction must have the same length.") from None
+
+    @lazy
+    def plain_curve(self) -> tuple[Problem, Floats, int | None]:
+        """What draws the curve, and how many variables it takes: None unless that is all there is."""
+        equation, is_drawn = self.equation, self.status != "failed" and not self.solution.history
+        count = len(equation.variables) if is_drawn and not equation.selector else 0
+        return self.problem.plain, point_of(self.problem, self.outcome), count or None
 
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
         """The fitted values at arrays for `Equation.columns`, and then their standard errors."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from threading import Thread
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) -> None:
     """The caller works too, so that it hears Ctrl-C. The others then stop after their item."""
     waiting = deque(items)
+    errors: list[BaseException] = []
 
     def work() -> None:
         while True:
@@ -21,16 +23,20 @@ def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) 
                 return
             job(item)
 
-    if (helpers := min(threads, len(waiting)) - 1) < 1:
-        return work()
-    from concurrent.futures import ThreadPoolExecutor
+    def help_out() -> None:
+        try:
+            work()
+        except BaseException as error:
+            errors.append(error)
 
-    pool = ThreadPoolExecutor(helpers, "symfit")
+    team = [Thread(target=help_out, name="symfit") for _ in range(min(threads, len(waiting)) - 1)]
     try:
-        futures = [pool.submit(work) for _ in range(helpers)]
+        for helper in team:
+            helper.start()
         work()
-        for future in futures:
-            future.result()
+        for helper in team:
+            helper.join()
     finally:
         waiting.clear()
-        pool.shutdown(wait=False)
+    if errors:
+        raise errors[0]
