@@ -93,7 +93,7 @@ def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     curve = Curve(path[:, 0], Prediction(path[:, 1], nothing, nothing, np.zeros(len(path), bool)))
     region = None
     if is_drawn and fit.status == "converged":
-        across, up, (values, errors) = _on_grid(fit, *wide, with_errors=True)
+        across, up, (values, errors) = _on_grid(fit, wide[0], wide[1], with_errors=True)
         region = Region(across, up, values / (fit.quantile(findings.level) * errors))
     span = cloud.spans(fit, rows, 0)[2]
     reach = 1.1 * max(-span.low, span.high)
