@@ -131,9 +131,8 @@ def weights_by_part(
                 python=f'{name_of_option}={{…, "{name}": "COL"}}',
                 command=f"--{name_of_option} {name}=COL",
             )
-            raise SymfitError(
-                f"{keyword} gives no {'errors' if name_of_option == 'sigma' else 'trials'} for {name}. Add them, as in {example}."
-            )
+            what = "errors" if name_of_option == "sigma" else "trials"
+            raise SymfitError(f"{keyword} gives no {what} for {name}. Add them, as in {example}.")
         sources.append(given.get(part.name, given.get(response, 1.0)))
     return sources
 

@@ -1,4 +1,4 @@
-"""Read a sigma or a weight that is a formula: of columns, of `y`, and of `fit`, the fitted value."""
+"""Read a sigma or a weight that is a formula of columns, of `y`, and of the fitted value."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class _Resolver:
         if name == "x" and len(equation.variables) == 1:
             return equation.variables[0]
         problem = "is a parameter" if name in equation.parameters else "matches no one column"
-        self.pool.fail(
+        return self.pool.fail(
             f"In {option(self.keyword)} {shown(text)!r}, {name} {problem}.",
             "Give a header, or a formula of columns, of y and of fit, the fitted value.",
         )
