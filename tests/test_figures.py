@@ -421,3 +421,16 @@ def test_circles_are_overlaid_to_scale():
     assert main.get_box_aspect() == pytest.approx(np.ptp(main.get_ylim()) / np.ptp(main.get_xlim()))
     for name, expected in zip(texts(figure.legends[0]), (1, 2), strict=True):
         assert_allclose(np.hypot(*lines(main, name)[0]), expected, rtol=0.01)
+
+
+def test_each_group_holds_every_formula_whatever_their_order():
+    g, x = np.repeat([1, 5, 9], [19, 19, 2]), np.concatenate([X, X, X[:2]])
+    table = pd.DataFrame({"g": g, "x": x, "y": g * x + noise(40)})
+    degrees = {"m*x+b": 1, "a*x**2+b*x+c": 2}
+    rivals = [symfit.fit_many(f, table[::step], by="g") for f, step in zip(degrees, (1, -1))]
+    *sound, short = plot.plot_many(multiples.batch_of(rivals)).axes
+    for axes, (_, own) in zip(sound, table.groupby("g")):
+        for formula, degree in degrees.items():
+            ((across, up),) = lines(axes, formula)
+            assert_allclose(up, np.polyval(np.polyfit(own.x, own.y, degree), across))
+    assert re.fullmatch(r"g 9: \d \w+", short.get_title())

@@ -49,13 +49,22 @@ def batch_of(rivals: Sequence[FittedMany], level: float = 0.95, states: bool = F
     return Batch(by_formula, Findings(checked_level(level), states=hidden))
 
 
-def _by_curve(batch: Batch, curves: range, look: Look) -> list[list[Panel]]:
+def _places(fits: FittedMany, curves: Sequence[int], rival: FittedMany) -> Sequence[int]:
+    """Where a rival has these curves: elsewhere, if it was fitted to the rows in another order."""
+    if rival is fits or all(rival.groups[i] == fits.groups[i] for i in curves):
+        return curves
+    places = {group: i for i, group in enumerate(rival.groups)}
+    return [places[fits.groups[i]] for i in curves]
+
+
+def _by_curve(batch: Batch, curves: Sequence[int], look: Look) -> list[list[Panel]]:
     """A complex response has only its plane."""
     names, count = list(map(shown, batch.rivals)), len(batch.rivals)
+    orders = [_places(batch.fits, curves, fits) for fits in batch.rivals.values()]
     subjects = [
         Subject(Fitted(*fits.one(i)), batch.findings)
-        for i in curves
-        for fits in batch.rivals.values()
+        for places in zip(*orders)
+        for i, fits in zip(places, batch.rivals.values())
     ]
     found: list[list[Panel]] = [[] for _ in curves]
     by_response = comparable(subjects, look)
@@ -108,7 +117,7 @@ def overlay_of(batch: Batch, look: Look) -> list[Panel]:
     panels, only = [], batch.counted(curves) * (len(curves) < len(fits))
     for formula, each in batch.rivals.items():
         findings = batch.findings if each is fits else batch.findings._replace(states=())
-        found = _by_curve(Batch({formula: each}, findings), curves, look)
+        found = _by_curve(Batch({formula: each}, findings), _places(fits, curves, each), look)
         for column in zip(*found):
             for kind in _kinds(column):
                 layers = [Layer(names[i] + _status(column[i]), column[i].scene) for i in kind]

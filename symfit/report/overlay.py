@@ -90,6 +90,14 @@ def _tightened(y: Axis, scenes: Sequence[Scene], has_bands: bool) -> Axis:
     return y._replace(low=np.inf, high=-np.inf).holding(values).padded()
 
 
+def _ending(statuses: Sequence[str]) -> str:
+    """Of rival formulas: as all ended, or how many did not converge."""
+    if len(set(statuses)) == 1:
+        return statuses[0]
+    troubles = [status for status in statuses if status != "converged"]
+    return f"{len(troubles)} {troubles[0] if len(set(troubles)) == 1 else 'unconverged'}"
+
+
 def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
     """In one panel. Their scenes are alike."""
     scenes = [layer.scene for layer in layers]
@@ -110,7 +118,7 @@ def overlaid(layers: Sequence[Layer], key: str = "") -> Scene:
         key=", ".join(filter(None, [key, first.key])),
     )
     if all(layer.is_rival for layer in layers):
-        return whole
+        return whole._replace(status=_ending([scene.status for scene in scenes]))
     points = Points(*map(np.concatenate, zip(*(layer.scene.points for layer in flat))))
     is_sample = any(layer.scene.is_sample for layer in flat)
     return whole._replace(
