@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,8 +15,10 @@ from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
+from symfit.fits import Fits
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
+from symfit.inference.nesting import Nesting, neighbours
 from symfit.inputs import (
     Inputs,
     Request,
@@ -26,29 +27,39 @@ from symfit.inputs import (
     read_options,
     request_of,
     selection_of,
+    shared_names,
 )
 from symfit.model import Model
-from symfit.pipeline import fit
+from symfit.pipeline import fit, fit_many
 from symfit.report import html, record, text
 from symfit.report.numbers import aligned, general
 from symfit.result import Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
-_PLACES = ("x", "y", "columns", "sigma", "weights", "where")
+_PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by")
 _FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 
 class Comparison:
     """`results` are in the order given, and `ranked` from the lowest AICc."""
 
-    def __init__(self, results: Sequence[Result]) -> None:
+    def __init__(self, results: Sequence[Result], is_nested: Nesting | None = None) -> None:
         ranking.check_comparable(results)
         self.results = list(results)
         self.ranked = sorted(results, key=lambda result: (result.aicc, result.bic))
         self.best = self.ranked[0]
-        sound = [result for result in results if result.status == "converged"]
-        pairs = itertools.permutations(sound, 2)
-        self.f_tests = [ranking.f_test(*pair) for pair in pairs if ranking.is_nested(*pair)]
+        self.pairs = neighbours(results, is_nested or self._is_nested)  # behind `f_tests`
+        self.f_tests = [ranking.f_test(results[s], results[f]) for s, f in self.pairs]
+
+    def _is_nested(self, simple: int, full: int) -> bool:
+        return ranking.is_nested(self.results[simple], self.results[full])
+
+    def predict(self, /, *values: Any, **named: Any) -> list[Any]:
+        """Each formula's `predict`, in the order of `results`. Each takes the names that it has."""
+        return [
+            r.predict(*values, **{n: v for n, v in named.items() if n in r.equation.variables})
+            for r in self.results
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         least = {key: min(getattr(r, key) for r in self.results) for key in ("aic", "aicc", "bic")}
@@ -76,11 +87,11 @@ class Comparison:
         return rows
 
     def _verdicts(self) -> list[str]:
-        place = {result.equation.text: f"#{i}" for i, result in enumerate(self.ranked, 1)}
+        place = [f"#{self.ranked.index(result) + 1}" for result in self.results]
         return [
-            f"{place[test.simple]} is nested in {place[test.full]}: "
+            f"{place[simple]} is nested in {place[full]}: "
             f"F{test.df} = {general(test.f, 4)}, p = {general(test.p, 2)}."
-            for test in self.f_tests
+            for (simple, full), test in zip(self.pairs, self.f_tests)
         ]
 
     def __str__(self) -> str:
@@ -100,6 +111,8 @@ def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
     formula = parse(formula_of(model)[0])
     lefts = (statement.left for statement in formula.statements if statement.left)
     names = {*formula.names, *(name for left in lefts for name in left.names), "y"}
+    if options.get("shared"):
+        options = options | {"shared": [n for n in options["shared"] if normal_name(n) in names]}
     return options | {
         key: {name: value for name, value in options[key].items() if normal_name(name) in names}
         for key in (*_BY_PARAMETER, "columns")
@@ -107,22 +120,34 @@ def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def compare(models: Sequence[str | Model | Result], data: Any = None, **options: Any) -> Comparison:
+def _of_groups(results: Sequence[Fits]) -> Any:
+    from symfit.group_comparison import GroupComparison
+
+    return GroupComparison(results)
+
+
+def compare(models: Sequence[str | Model | Result | Fits], data: Any = None, **options: Any) -> Any:
     """Rank formulas on the rows that all of them can use, or rank results of the same rows.
 
-    The data and the options are those of `fit`.
+    The data and the options are those of `fit`, which gives a `Comparison`; or with `by`, those of
+    `fit_many`, which gives a `GroupComparison`. Each formula shares what it has of `shared`.
     """
     if isinstance(models, str | Model) or len(models) < 2:
         raise SymfitError("Give a list of two or more formulas to compare.")
-    formulas = [model for model in models if not isinstance(model, Result)]
-    if not formulas:
-        return Comparison([model for model in models if isinstance(model, Result)])
+    formulas = [model for model in models if not isinstance(model, Result | Fits)]
+    for kind, ranked in ((Result, Comparison), (Fits, _of_groups)):
+        if all(isinstance(model, kind) for model in models):
+            return ranked(cast(Any, models))
     if len(formulas) < len(models):
         raise SymfitError("Compare formulas or results, not a mixture.")
-    named = parameter_names(*(options.get(key) for key in _BY_PARAMETER))
+    if shared := shared_names(options.pop("shared", ())):
+        options["shared"] = shared
+    named = parameter_names(*(options.get(key) for key in _BY_PARAMETER), dict.fromkeys(shared))
     for name in set(named).difference(*(parse(formula_of(m)[0]).names for m in formulas)):
         raise SymfitError(f"None of the formulas has the parameter {name!r}.")
     each = [_options_for(model, options) for model in formulas]
+    if data is None and (shared or options.get("by") is not None):
+        raise SymfitError("To compare curves that are arrays, pass the results of fit_many.")
     file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})
     if is_on_cluster(data) and not isinstance(data, ClusterSource):
         data = ClusterSource(data, file_options)
@@ -143,6 +168,8 @@ def compare(models: Sequence[str | Model | Result], data: Any = None, **options:
         table = table.choose(lambda columns: _all_suit(requests, columns))
         data = data if isinstance(data, ClusterSource) else table
         common = {"where": _common_rows(requests, table)}
+    if shared or options.get("by") is not None:
+        return _of_groups([fit_many(m, data, **own | common) for m, own in zip(formulas, each)])
     return Comparison([fit(model, data, **own | common) for model, own in zip(formulas, each)])
 
 

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from symfit.data.selection.labels import label_parts
 from symfit.formula.derivation import derivations
 from symfit.inference.derived import Derived, derive, last
+from symfit.inference.fitted import Interval, checked_level
+from symfit.inference.invert import place_of
 from symfit.inference.many import FittedMany
-from symfit.report import html, many, record, responses, text
+from symfit.inputs import shared_names
+from symfit.lazy import lazy
+from symfit.report import differences, html, many, record, responses, text
+from symfit.report.findings import Findings
 from symfit.result import Path, Result
+
+if TYPE_CHECKING:
+    from symfit.inference.differences import GroupTest
+    from symfit.inference.unknowns import Unknowns
 
 _SHOWN = 50
 
@@ -38,20 +47,65 @@ class Fits(FittedMany):
         is_converged = self.unedited().status == "converged"
         return derive(self.problem, self.outcome, is_converged, wanted, level)
 
-    def to_arrow(self, derive: Sequence[str] | str = ()) -> Any:
+    def test(self, parameter: str, level: float = 0.95) -> GroupTest:
+        """Does a parameter differ between groups? The answer has `f`, `p` and `differences`."""
+        from symfit.inference.differences import difference_test
+
+        return difference_test(self.unedited(), parameter, level)
+
+    def _tests(self, names: Sequence[str] | str, level: float) -> list[GroupTest]:
+        return [self.test(name, level) for name in dict.fromkeys(shared_names(names))]
+
+    def profile(self, level: float = 0.95) -> dict[str, Interval]:
+        """As `Result.profile`, with an array for each end. Shared fits are profiled jointly."""
+        from symfit.inference.many_profiles import profile_ends
+
+        if (level := checked_level(level)) not in self._profiles:
+            self._profiles[level] = profile_ends(self.unedited(), level)
+        ends = self._profiles[level].transpose(1, 2, 0).copy()
+        return {name: Interval(*pair) for name, pair in zip(self.equation.parameters, ends)}
+
+    @lazy
+    def _profiles(self) -> dict[float, Any]:
+        """By level, since the report and a file may both want them."""
+        return {}
+
+    def invert(
+        self, values: Any, groups: Any, level: float = 0.95, response: str | None = None
+    ) -> Unknowns:
+        """As `Result.invert` of an array. `groups` holds the label of each value's own curve."""
+        from symfit.inference.samples import read_by_group
+
+        part = place_of(self.equation, response)
+        return read_by_group(self.unedited(), part, values, groups, checked_level(level))
+
+    def findings(self, profile: bool = False, **asked: Any) -> Iterator[tuple[Result, Findings]]:
+        """Each curve's result, and what `Result.findings` gives for it."""
+        ends = self.profile(asked.get("level", 0.95)) if profile else {}
+        for i, result in enumerate(self):
+            own = {n: Interval(float(low[i]), float(high[i])) for n, (low, high) in ends.items()}
+            yield result, result.findings(**asked)._replace(profile=own or None)
+
+    def to_arrow(
+        self, derive: Sequence[str] | str = (), profile: bool = False, level: float = 0.95
+    ) -> Any:
         """A PyArrow table with one row a curve."""
         from symfit.report.export import curve_table
 
-        return curve_table(self.unedited(), self._derived(derive))
+        ends = self.profile(level) if profile else {}
+        return curve_table(self.unedited(), self._derived(derive), ends)
 
-    def to_dict(self, **asked: Any) -> dict[str, Any]:
-        """The command's JSON record. It takes what `Result.to_dict` does."""
+    def to_dict(self, test: Sequence[str] | str = (), **asked: Any) -> dict[str, Any]:
+        """The command's JSON record. It takes what `Result.to_dict` does, and names to test."""
+        tests = {
+            t.parameter: differences.fields(t) for t in self._tests(test, asked.get("level", 0.95))
+        }
         is_listed = isinstance(self.by, tuple)
-        groups = []
-        for label, result, others in zip(self.unedited().groups, self, self.equivalents_by_curve()):
+        groups, each = [], zip(self.findings(**asked), self.equivalents_by_curve())
+        for label, ((result, findings), others) in zip(self.unedited().groups, each):
             result.other_sets = others  # found for all at once, which is many times quicker
             group = label_parts(label) if is_listed else str(label)
-            groups.append({"group": group} | result.to_dict(**asked))
+            groups.append({"group": group} | record.record(result, findings))
         head = {
             "format": record.FORMAT,
             "by": record.plain(self.by),
@@ -60,13 +114,20 @@ class Fits(FittedMany):
             "dropped": self.total_dropped,
             "left_out": self.left_out,
         }
+        head |= {"tests": tests} if tests else {}
         return head | {"sse": record.plain(self.total_sse), "groups": groups}
 
-    def write(self, path: Path, derive: Sequence[str] | str = ()) -> None:
-        """Write one row a curve, as CSV or Parquet."""
-        from symfit.report.export import write_curves
+    def write(
+        self,
+        path: Path,
+        derive: Sequence[str] | str = (),
+        profile: bool = False,
+        level: float = 0.95,
+    ) -> None:
+        """Write one row a curve, as CSV, Parquet or .xlsx."""
+        from symfit.report.export import write_table
 
-        write_curves(self.unedited(), self._derived(derive), path)
+        write_table(path, self.labels.paths, self.to_arrow(derive, profile, level))
 
     def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
         """Draw the curves side by side, and save them if given a path. Returns the figure."""
@@ -74,10 +135,17 @@ class Fits(FittedMany):
 
         return plot_many(self.unedited(), level, path)
 
-    def report(self, most: int | None = _SHOWN, derive: Sequence[str] | str = ()) -> str:
+    def report(
+        self,
+        most: int | None = _SHOWN,
+        derive: Sequence[str] | str = (),
+        test: Sequence[str] | str = (),
+        level: float = 0.95,
+    ) -> str:
         others = text.equivalent_lines(self._equivalents())
         table = many.report(self.unedited(), self[0], most, self._derived(derive))
-        return text.joined([[table], others])
+        tests = (differences.lines(each, most) for each in self._tests(test, level))
+        return text.joined([[table], others, *tests])
 
     def _equivalents(self) -> list[str]:
         """The first curve that converged stands for all."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,6 +64,12 @@ def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
     except (AttributeError, TypeError):
         raise SymfitError('start, fix and bounds go by name, as in start={"a": 1}.') from None
     return tuple(names)
+
+
+def shared_names(shared: Sequence[str] | str | None) -> list[str]:
+    if isinstance(shared, str):
+        return [name.strip() for name in shared.split(",")]
+    return list(shared or ())
 
 
 @lru_cache(maxsize=256)

@@ -19,7 +19,7 @@ from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, option
 from symfit.fits import Fits
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, parameter_names, read_options
+from symfit.inputs import Inputs, bound_table, parameter_names, read_options, shared_names
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise
 from symfit.result import Result
@@ -125,11 +125,7 @@ def fit_many(
     one for each curve.
     """
     steps = None if steps is None else whole_number(steps, "steps")
-    shared = (
-        [name.strip() for name in shared.split(",")]
-        if isinstance(shared, str)
-        else list(shared or ())
-    )
+    shared = shared_names(shared)
     inputs = Inputs(data, x, y, columns, sigma, weights, where, by)
     options = read_options(file_options)
     noise = _noise(inputs, pooled, robust, robust_scale)

@@ -44,14 +44,18 @@ class Result(Fitted):
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
         return profile.profile(self, level)
 
-    def invert(
-        self, value: float, level: float = 0.95, response: str | None = None
-    ) -> list[invert.Inversion]:
-        """Each x in the data's range at which the curve reaches `value`, with its intervals.
+    def invert(self, value: Any, level: float = 0.95, response: str | None = None) -> Any:
+        """A list of each x in the data's range at which the curve reaches `value`, with intervals.
 
+        An array of samples gives `Unknowns`: the arrays `x`, `low`, `high` and `range`.
         `response` names one of several, or half of a complex one: "im", or "imag(Z)".
         """
-        return invert.invert(parts_of(self)[place_of(self.equation, response)], value, level)
+        part = parts_of(self)[place_of(self.equation, response)]
+        if isinstance(value, list | tuple) or np.ndim(value):
+            from symfit.inference.unknowns import unknowns
+
+            return unknowns(part, value, level)
+        return invert.invert(part, value, level)
 
     def derive(self, formula: str, level: float = 0.95) -> Derived:
         """A formula of the parameters, with its error: "log(2)/k".
@@ -151,7 +155,7 @@ class Result(Fitted):
         return plot_fit(self, self.findings(level, predict), path)
 
     def write(self, path: Path, level: float = 0.95) -> None:
-        """Write the rows with fitted value, residual and intervals, as CSV or Parquet."""
+        """Write the rows with fitted value, residual and intervals, as CSV, Parquet or .xlsx."""
         from symfit.report.export import write_rows
 
         write_rows(self, path, level)

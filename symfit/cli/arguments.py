@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from symfit import __version__
+from symfit.data.cells.values import parse_number
 from symfit.errors import SymfitError
 from symfit.noise import LOSSES
 from symfit.solve.options import number
@@ -24,6 +26,7 @@ examples:
 """
 # Enough for the parser to see that a file is too long.
 _MOST_MODEL_CHARACTERS = 1_000_000
+TABLE_SUFFIXES = (".csv", ".txt", ".tsv", ".xlsx", ".parquet")
 _ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input"
 
 # By group: each option's name, its value (None for a switch; a leading + if repeatable), its help.
@@ -46,7 +49,8 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     ],
     "questions": [
         ("predict", "+22,23", "values or dates; also t=1,p=2, or a data file"),
-        ("invert", "+Y", "each x at which the curve reaches Y; or B=Y"),
+        ("invert", "+Y|FILE", "each x at which the curve reaches Y; or B=Y, or samples"),
+        ("answers", "FILE", "write the --invert or --predict file with its answers"),
         ("derive", "+N=FORMULA", 'a value with its error: "half = log(2)/k", "area(0, 24)"'),
         ("level", "0.95", "the level of all intervals"),
         ("profile", None, "profile-likelihood intervals"),
@@ -55,7 +59,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "output": [
         ("json", None, "print one JSON record and nothing else"),
         ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
-        ("output", "FILE", "rows with fits and intervals, as CSV or Parquet"),
+        ("output", "FILE", "rows with fits and intervals, as CSV, Parquet or .xlsx"),
         ("emit", "FILE.py|.c", "write the generated module, or C; - prints the module"),
         ("explain", None, "show the summed squared error and its derivatives"),
         ("excel", None, "give the curve as a spreadsheet's cell formula"),
@@ -65,6 +69,7 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
     "many curves and large data": [
         ("by", "+COL,COL", "fit each group of rows; or each of --y: --by column"),
         ("shared", "+a,b", "parameters that all groups have in common"),
+        ("test", "+a,b", "does a parameter differ between the groups?"),
         ("threads", "N", "default: all cores"),
         ("scheduler", "ADDRESS", "fit on a Dask cluster"),
     ],
@@ -203,6 +208,39 @@ def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
         "bounds": {name: _bounds(name, text) for name, text in bounds.items()},
         **file_options(arguments),
     }
+
+
+class SampleFile(NamedTuple):
+    job: str  # "invert" or "predict"
+    path: str
+    response: str | None = None
+
+
+def _file_to_invert(text: str) -> SampleFile | None:
+    """A number is a value, even where a file has that name."""
+    response, _, rest = text.partition("=")
+    for name, path in ((None, text), (response.strip(), rest)):
+        if os.path.isfile(path) and parse_number(path, None) is None:
+            return SampleFile("invert", path, name)
+    if text.lower().endswith(TABLE_SUFFIXES):
+        raise SymfitError(f"There is no file {text} to invert. Check its path.")
+    return None
+
+
+def take_sample_file(arguments: argparse.Namespace) -> SampleFile | None:
+    """The file whose rows are answered one by one. It leaves the option that named it."""
+    files = {text: found for text in arguments.invert if (found := _file_to_invert(text))}
+    if arguments.answers and not files:
+        files = {t: SampleFile("predict", t) for t in arguments.predict if os.path.isfile(t)}
+        if not files:
+            raise SymfitError(
+                "--answers writes the rows of a file. Add --invert FILE or --predict FILE."
+            )
+    if len(files) > 1:
+        raise SymfitError(f"One file of samples is answered at a time, not {' and '.join(files)}.")
+    for text, found in files.items():
+        setattr(arguments, found.job, [t for t in getattr(arguments, found.job) if t != text])
+    return next(iter(files.values()), None)
 
 
 def inverted_values(arguments: argparse.Namespace) -> dict[str | None, list[float]]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import symfit
-from symfit.cli import terminal
+from symfit.cli import rivals, terminal
 from symfit.cli.arguments import (
     file_options,
     fit_options,
@@ -21,6 +21,7 @@ from symfit.cli.arguments import (
     listed,
     model_text,
     parse_arguments,
+    take_sample_file,
 )
 from symfit.cli.points import prediction_points
 from symfit.data.rows.cluster import ClusterSource, connect
@@ -35,7 +36,7 @@ from symfit.report import many, record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method")
-_CONFLICTS = {"by": ("vs", "emit", "trace", "learning_rate"), "shared": ("profile",)}
+_CONFLICTS = {"by": ("emit", "trace", "learning_rate"), "test": ("robust",)}
 
 
 def _option(name: str) -> str:
@@ -68,6 +69,8 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--by fits with --method lm only. Leave out --method.")
     if arguments.shared and not arguments.by:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
+    if arguments.test and not arguments.by:
+        raise SymfitError("--test needs --by, to name the groups that it compares.")
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -77,12 +80,13 @@ def _check_combination(arguments: Namespace) -> None:
 def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
     """Before the fit, so that a long one is not wasted and no file is left by a failed run."""
     inputs = [*inputs, *map(Path, filter(os.path.isfile, arguments.predict))]
+    inputs += [Path(arguments.samples.path)] if arguments.samples else []
     if "-" in arguments.data:
         inputs.append(Path("/dev/stdin"))
     targets = []
-    for name in ("emit", "plot", "output"):
+    for name in ("emit", "plot", "output", "answers"):
         target = getattr(arguments, name)
-        if target is None or (target == "-" and name != "output"):
+        if target is None or (target == "-" and name in ("emit", "plot")):
             continue
         targets.append(check_output(target, inputs))
         if name in SUFFIXES:
@@ -143,15 +147,36 @@ def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[P
     return 0
 
 
-def _asked(arguments: Namespace, result: symfit.Result) -> dict[str, Any]:
+def _asked(arguments: Namespace, result: symfit.Result, comparison: Any) -> dict[str, Any]:
+    """Of the first formula. With --vs, the comparison reports its predictions among the others."""
+    spare = rivals.variables_of(comparison) if comparison else ()
     return {
         "level": checked_level(arguments.level or 0.95),
-        "predict": prediction_points(result, arguments.predict),
+        "predict": prediction_points(result, arguments.predict, spare),
         "invert": inverted_values(arguments),
         "profile": arguments.profile,
         "excel": arguments.excel,
         "derive": arguments.derive,
     }
+
+
+def _further(
+    arguments: Namespace, fit: Any, comparison: Any, level: float
+) -> tuple[dict[str, Any], list[str], list[str]]:
+    """What --vs and a file of samples add: keys of the record, reports, and warnings."""
+    fields, reports, notices = {}, [], []
+    if comparison:
+        fields, report = rivals.compared(arguments, comparison, level)
+        reports = [report]
+        notices = [f"{r.equation.text}: {w}" for r in comparison.results[1:] for w in r.warnings]
+    if arguments.samples:
+        from symfit.cli.samples import answer
+
+        answers, report, strays = answer(
+            arguments, comparison.ranked if comparison else [fit], level
+        )
+        fields, reports, notices = fields | answers, [*reports, report], notices + strays
+    return fields, reports, notices
 
 
 def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
@@ -162,10 +187,13 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     }
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
-    findings = result.findings(**_asked(arguments, result))
+    findings = result.findings(**_asked(arguments, result, comparison))
     mathematics = _mathematics(arguments, result.equation, result)
+    fields, reports, notices = _further(arguments, result, comparison, findings.level)
     if arguments.output:
-        result.write(arguments.output, findings.level)
+        from symfit.report.export import write_rows
+
+        write_rows(result, arguments.output, findings.level, is_named=bool(comparison))
     if arguments.plot and arguments.plot != "-":
         from symfit.report.plot import plot_fit
 
@@ -175,35 +203,39 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     elif arguments.emit:
         result.emit(arguments.emit)
     if arguments.json:
-        compared = {"comparison": comparison.to_dict()} if comparison else {}
-        _print(arguments, record.record(result, findings) | compared, mathematics)
+        _print(arguments, record.record(result, findings) | fields, mathematics)
     elif arguments.emit != "-":
-        _print(arguments, {}, mathematics, text.report(result, findings), str(comparison or ""))
+        own = findings._replace(answers=()) if comparison else findings
+        _print(arguments, {}, mathematics, text.report(result, own), *reports)
     if arguments.plot == "-":
         from symfit.report.sketch import sketch_fit
 
         print("\n" + sketch_fit(result, findings, terminal.has_colour()))
-    terminal.warn(result.warnings)
-    if comparison:
-        for other in comparison.results[1:]:
-            terminal.warn([f"{other.equation.text}: {warning}" for warning in other.warnings])
+    terminal.warn([*result.warnings, *notices])
     return int(result.status != "converged")
 
 
 def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
-    fits = symfit.fit_many(
-        model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
-    )
-    asked = _asked(arguments, fits[0])
+    options = fit_options(arguments) | {"by": arguments.by, "shared": listed(arguments.shared)}
+    comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
+    fits = comparison.results[0] if comparison else symfit.fit_many(model, data, **options)
+    asked, tested = _asked(arguments, fits[0], comparison), listed(arguments.test)
     mathematics = _mathematics(arguments, fits.equation)
-    fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
+    fields, reports = fits.to_dict(tested, **asked) if arguments.json else {}, []
     if not arguments.json:
         length: dict[str, Any] = {} if arguments.output else {"most": None}
-        reports.append(fits.report(derive=arguments.derive, **length))
-        if arguments.predict or arguments.invert or arguments.profile or arguments.excel:
-            reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+        reports.append(
+            fits.report(derive=arguments.derive, test=tested, level=asked["level"], **length)
+        )
+        own = asked | ({"predict": None, "invert": ()} if comparison else {})
+        if own["predict"] is not None or own["invert"] or arguments.profile or arguments.excel:
+            reports.append(many.answers(fits, fits.findings(**own)))
+    more_fields, more_reports, notices = _further(arguments, fits, comparison, asked["level"])
+    fields, reports = fields | more_fields, reports + more_reports
     if arguments.output:
-        fits.write(arguments.output, arguments.derive)
+        (comparison or fits).write(
+            arguments.output, arguments.derive, arguments.profile, asked["level"]
+        )
     if arguments.plot and arguments.plot != "-":
         fits.plot(arguments.plot, asked["level"])
     _print(arguments, fields, mathematics, *reports)
@@ -211,7 +243,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         from symfit.report.sketch import sketch_many
 
         print("\n" + sketch_many(fits, terminal.has_colour()))
-    terminal.warn(fits.warnings)
+    terminal.warn([*fits.warnings, *notices])
     return int((fits.status != "converged").any())
 
 
@@ -221,6 +253,7 @@ def _dispatch(arguments: Namespace) -> int:
     _check_formulas(arguments)
     _check_combination(arguments)
     checked_level(arguments.level or 0.95)
+    arguments.samples = take_sample_file(arguments)
     if not arguments.data:
         return _without_data(
             arguments, symfit.Model(arguments.model, arguments.variables), model_files

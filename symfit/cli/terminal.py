@@ -13,6 +13,7 @@ _STYLES = {
     r"(?m)^(Model|Data|Status|Note)(?=  )": "bold",
     r"(?m)^(Parameter .*|Fitted formula|Centred form|Shared by.*)": "bold",
     r"(?m)^((Inverse p|P)redictions|Profile intervals|Comparison|LaTeX)": "bold",
+    r"(?m)^(Does \w+ differ.*|From #\d+|Answers(?=  )|Written(?=  ))": "bold",
     r"(?m)(?<=^Status  )converged": "green",
     r"\b(step_limit|diverged|undetermined|failed|extrapolated)\b": "yellow",
 }

@@ -173,7 +173,10 @@ def difference_test(fits: FittedMany, name: str, level: float) -> GroupTest:
 
     j, level = position(fits.equation, name, "test"), checked_level(level)
     name, problem, labels = fits.equation.parameters[j], fits.problem, fits.groups
-    batch, is_tested = _Batch(fits, problem, _used(fits, name, j)), np.arange(len(problem.fixed)) == j
+    batch, is_tested = (
+        _Batch(fits, problem, _used(fits, name, j)),
+        np.arange(len(problem.fixed)) == j,
+    )
     is_shared = np.isin(fits.equation.parameters, fits.shared) & ~is_tested
     apart = fits.outcome[batch.is_used]
     # What is shared must not be swayed by a group that is left out.

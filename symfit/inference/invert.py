@@ -19,8 +19,8 @@ from symfit.solve.options import number
 
 # A band is followed from a root between these multiples of the data's range, in steps of 2.5%.
 # If it still holds the value at the furthest, the interval is open.
-_NEAREST, _FURTHEST, _PATH_POINTS = 1e-12, 1e4, 1500
-_PATH = np.append(0.0, np.geomspace(_NEAREST, _FURTHEST, _PATH_POINTS))
+_NEAREST, FURTHEST, _PATH_POINTS = 1e-12, 1e4, 1500
+_PATH = np.append(0.0, np.geomspace(_NEAREST, FURTHEST, _PATH_POINTS))
 _ROOTS_AT_ONCE = 128  # so that their paths take a few megabytes
 _INVERT = either(python="invert", command="--invert")
 
@@ -73,16 +73,28 @@ def place_of(equation: Equation, response: str | None) -> int:
     )
 
 
+def along(fit: Fitted, x: Floats) -> list[Floats]:
+    """The arrays at which the curve is drawn."""
+    return [x]
+
+
+def check_invertible(fit: Fitted) -> None:
+    if len(fit.equation.variables) != 1:
+        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
+
+
+def enclosed_curve(fit: Fitted) -> Curve:
+    model = centred_tree(fit) if is_centred(fit) else fit.equation.model
+    return Curve(model, fit.equation.variables[0], fit.params)
+
+
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    if len(fit.equation.variables) != 1:
-        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
+    check_invertible(fit)
     if fit.status == "failed":
         return []
-    model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve = Curve(model, fit.equation.variables[0], fit.params)
-    roots = find_roots(curve, lambda x: fit.curve([x])[0], value, *fit.extent[0])
+    roots = find_roots(enclosed_curve(fit), lambda x: fit.curve([x])[0], value, *fit.extent[0])
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -16,7 +16,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
-from symfit.inference.fitted import Fitted, Interval
+from symfit.inference.fitted import Fitted
 from symfit.inference.many import FittedMany
 from symfit.inference.profile import EFFORT, Walk, goal_and_problem, profile, walk_ends
 from symfit.solve.problem import Problem
@@ -137,9 +137,3 @@ def profile_ends(fits: FittedMany, level: float) -> Floats:
     for curve in np.flatnonzero(fits.status != "failed").tolist():
         ends[curve] = list(profile(Fitted(*fits.one(curve)), level).values())
     return ends
-
-
-def by_parameter(fits: FittedMany, ends: Floats) -> dict[str, Interval]:
-    """From the ends of all groups, arrays; from those of one, numbers."""
-    pairs = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0).copy()
-    return {name: Interval(*pair) for name, pair in zip(fits.equation.parameters, pairs)}

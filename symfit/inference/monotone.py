@@ -17,7 +17,7 @@ _CUTS, _ROUNDS, _MOST_DOUBTS = 8, 18, 4096
 # The search for turns begins with so many points, and a cell is done once it is this flat, as a
 # share of the curve's size.
 _FIRST_POINTS, _FLAT = 257, 1e-12
-# A last cell across which the curve changes by more than this share of its size is a jump or a pole.
+# A last cell across which the curve changes by this share of its size holds a jump or a pole.
 _JUMP = 1e-6
 # Powers and logarithms need points that crowd towards zero, down to this share of the range.
 _NEAR_ZERO = np.geomspace(1e-15, 1, 256)

@@ -210,6 +210,8 @@ def profile(fit: Fitted, level: float) -> dict[str, Interval]:
     errors, values = fit.stderr, fit.params
     intervals = {n: Interval(values[n] - e, values[n] + e) for n, e in errors.items()}
     free = {name: j for j, (name, error) in enumerate(errors.items()) if error > 0}
-    walks = [Walk(fit.outcome, rows, problem, j, s, goal) for j in free.values() for s in (-1.0, 1.0)]
+    walks = [
+        Walk(fit.outcome, rows, problem, j, s, goal) for j in free.values() for s in (-1.0, 1.0)
+    ]
     ends = walk_ends(walks, fit, rows).tolist()
     return intervals | {name: Interval(*pair) for name, pair in zip(free, ends)}

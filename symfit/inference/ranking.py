@@ -13,12 +13,14 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
+from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted
 from symfit.noise import EQUAL, WEIGHTS
 from symfit.solve.passes import UncleanData
+from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
 
 # The same rows give the same sum of squares within this share, in whatever order they were summed.
@@ -113,7 +115,7 @@ def _untransformed(equation: Equation) -> Equation:
     return make_equation(text, equation.variables, "e" in equation.parameters, places)
 
 
-def _drawn_by(simple: Fitted, full: Fitted) -> Chunk:
+def drawn_by(simple: Fitted, full: Fitted) -> Chunk:
     """Some rows of `full`, with the curve of `simple` for a response."""
     sample, count = full.rows.sample(FEW_ROWS), len(full.equation.variables)
     by_column = dict(zip(full.labels.binding.variables, sample.variables))
@@ -127,22 +129,33 @@ def _drawn_by(simple: Fitted, full: Fitted) -> Chunk:
     return Chunk(sample.variables, curve, 1 / np.where(sizes > 0, sizes, 1.0)[parts])
 
 
-def is_nested(simple: Fitted, full: Fitted) -> bool:
-    """Whether `full` can draw the curve of `simple` exactly, with rows to spare."""
+def may_be_nested(simple: Fitted, full: Fitted) -> bool:
     has_variables = set(simple.labels.binding.variables) <= set(full.labels.binding.variables)
-    if simple.dof <= full.dof or not has_variables or _noise_levels(simple) != _noise_levels(full):
-        return False
-    drawn = _drawn_by(simple, full)
+    return has_variables and _noise_levels(simple) == _noise_levels(full)
+
+
+def copying(problem: Problem, drawn: Chunk) -> Problem:
+    """The problem of drawing those rows again."""
     noise = EQUAL if drawn.weights is None else _POOLED_WEIGHTS
-    problem = replace(full.problem, equation=_untransformed(full.equation), noise=noise)
+    return replace(problem, equation=_untransformed(problem.equation), noise=noise)
+
+
+def is_copy(simple: Fitted, full: Fitted, drawn: Chunk, copy: Outcome) -> bool:
+    """Whether `full`'s fit to what `simple` has drawn is exact, with rows to spare."""
     size = np.sum(drawn.response**2 * (1.0 if drawn.weights is None else drawn.weights))
+    return bool(copy.dof > 0 and copy.sse <= EXACT * copy.sst + _ROUNDING * size)
+
+
+def is_nested(simple: Fitted, full: Fitted) -> bool:
+    """Whether `full` can draw the curve of `simple`."""
+    if simple.dof <= full.dof or not may_be_nested(simple, full):
+        return False
+    problem = copying(full.problem, drawn := drawn_by(simple, full))
     try:
         copy = fit_rows(problem, GivenRows(drawn), problem.start)
     except (SymfitError, UncleanData):
         return False
-    return bool(
-        copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst + _ROUNDING * size
-    )
+    return is_copy(simple, full, drawn, copy.outcome)
 
 
 def f_test(simple: Fitted, full: Fitted) -> FTest:

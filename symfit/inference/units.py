@@ -10,7 +10,7 @@ from symfit.data.cells.dates import spell, to_microseconds
 from symfit.data.cells.units import MICROSECONDS_IN, split_unit
 from symfit.data.cells.values import parse_number
 from symfit.data.rows.origins import UNIT_NAMES
-from symfit.data.table import Column, Floats, ReadOptions
+from symfit.data.table import TIME_UNITS, Column, Floats, ReadOptions
 from symfit.errors import SymfitError, option
 from symfit.inference.estimate import Labels
 
@@ -90,6 +90,18 @@ def options_like(labels: Labels) -> ReadOptions:
     timings = [origin.timing for origin in labels.origins.values()]
     settled = (t.times or ("hm" if t.style == "time of day" else None) for t in timings)
     return ReadOptions(times=next(filter(None, settled), None))
+
+
+def response_as_numbers(had: Column, column: Column, values: Floats, source: str) -> Floats:
+    """What `Table.numbers` gives of another table's column, in the unit of a response's."""
+    if column.kind != "date":
+        if (ratio := _ratio(column.unit, had.converted_to or had.unit)) is not None:
+            return values * ratio
+    elif column.holds == had.holds == "times":
+        return (values + column.timing.epoch) / TIME_UNITS[had.timing.unit]
+    raise SymfitError(
+        f"{source} has {column.holds} where the fit had {had.holds}. Use {had.holds}."
+    )
 
 
 def column_as_numbers(

@@ -19,8 +19,8 @@ from symfit.inference.invert import FURTHEST, along, check_invertible, enclosed_
 from symfit.inference.monotone import Course, course_of, crossings, round_zero, with_edges
 from symfit.solve.threads import share_out
 
-RANGES = np.array(["in", "below", "above", "ambiguous", "unreached", ""])
-IN, BELOW, ABOVE, AMBIGUOUS, UNREACHED, MISSING = range(len(RANGES))
+RANGES = np.array(["in", "below", "above", "ambiguous", "unreached", "no curve", ""])
+IN, BELOW, ABOVE, AMBIGUOUS, UNREACHED, NO_CURVE, MISSING = range(len(RANGES))
 # A finer table saves steps, so it grows with the number of values, between these many cells.
 _FEWEST_CELLS, _MOST_CELLS = 1024, 65_536
 # Beyond the data the bands are tabulated in steps of 2.5% of the distance.
@@ -42,8 +42,8 @@ class Unknowns(NamedTuple):
 
     @property
     def range(self) -> Any:
-        """ "in"; "below" or "above" the variable's range; "ambiguous", with several x in it;
-        "unreached", as above a peak; or "" for a missing value."""
+        """Whether x is `in`, `below` or `above` the variable's range; or `ambiguous`, as on a
+        peak, `unreached`, as above one, or with `no curve`. It is empty for a missing value."""
         return RANGES[self.codes]
 
     @property
@@ -72,7 +72,9 @@ class _Lookup:
         self.cells = np.append(0, (signs * np.tile(cells, 2)[order]).cumsum())  # where there is one
         places = np.array([np.nanargmin(course.y), np.nanargmax(course.y)])
         shares = (course.x[places] - course.x[0]) / np.ptp(course.x)
-        self.sides = np.select([shares < _NEAR_END, shares > 1 - _NEAR_END], [BELOW, ABOVE], UNREACHED)
+        self.sides = np.select(
+            [shares < _NEAR_END, shares > 1 - _NEAR_END], [BELOW, ABOVE], UNREACHED
+        )
 
     def of(self, values: Floats) -> tuple[Any, Any]:
         """Each value's code, and its cell."""
@@ -153,7 +155,11 @@ class _Reader:
         stretches = self.gaps.searchsorted(cells[found])  # in which the curve is unbroken
         bounds = np.concatenate([[-1], self.gaps, [len(x) - 1]])
         for stretch in np.flatnonzero(np.bincount(stretches)).tolist():
-            which, first, last = found[stretches == stretch], bounds[stretch] + 1, bounds[stretch + 1]
+            which, first, last = (
+                found[stretches == stretch],
+                bounds[stretch] + 1,
+                bounds[stretch + 1],
+            )
             own, sign = values[which], 1 if y[last] > y[first] else -1
             figures[0, which] = crossings(self.draw, own, x, y, cells[which])
             first, last = first + self.offset, last + self.offset
@@ -178,7 +184,7 @@ def read_off(fit: Fitted, values: Floats, level: float) -> tuple[Floats, Any]:
     check_invertible(fit)
     level, count = checked_level(level), len(values)
     figures = np.full((5, count), np.nan)
-    codes = np.where(np.isnan(values), MISSING, UNREACHED).astype(np.int8)
+    codes = np.where(np.isnan(values), MISSING, NO_CURVE).astype(np.int8)
     if fit.status == "failed" or not count or not np.ptp(fit.extent[0]) > 0:
         return figures, codes
     reader = _Reader(fit, level, min(max(count // 8, _FEWEST_CELLS), _MOST_CELLS))

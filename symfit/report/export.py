@@ -1,4 +1,4 @@
-"""Write a fit's rows, or a row for each of many curves, as CSV or Parquet."""
+"""Write a fit's rows, or a row for each of many curves, as CSV, Parquet or a workbook."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ from symfit.errors import SymfitError
 from symfit.files import output_path
 from symfit.formula.equation import Equation
 from symfit.inference.derived import Derived
-from symfit.inference.fitted import Fitted, checked_level
+from symfit.inference.fitted import Fitted, Interval, checked_level
 from symfit.inference.many import FittedMany
 from symfit.inference.parts import parts_of
 from symfit.report.cloud import observed, slices
 from symfit.report.targets import Target, suffix_of
 
-_ADDED = (
+ADDED = (
     "fitted",
     "residual",
     "confidence_low",
@@ -41,6 +41,7 @@ _ADDED = (
     "prediction_low",
     "prediction_high",
 )
+_BATCH_ROWS = 1 << 17
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
@@ -48,8 +49,12 @@ _SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 Block = tuple[list[pa.Array], list[Chunk]]
 
 
-def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
-    """Every row that meets the condition, with its fitted value, residual and intervals."""
+def write_rows(fit: Fitted, path: Target, level: float = 0.95, is_named: bool = False) -> None:
+    """Every row that meets the condition, with its fitted value, residual and intervals.
+
+    If `is_named`, as one formula of several, a last column says which it is.
+    """
+    _check_room(path, fit.n // len(fit.equation.parts))
     rows, level = fit.rows, checked_level(level)
     parts, reading = parts_of(fit), rows.reading
     table = reading.source if parts[1:] else reading.table
@@ -64,17 +69,18 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
             _check_table_is_as_fitted(rows)
         of_table = _unstacked_blocks if parts[1:] else _table_blocks
         headers, blocks = list(written.values()), partial(of_table, rows, list(written))
-    added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _ADDED]
-    names = _distinct([*headers, *added])
+    added = [f"{prefix}{name}" for prefix in prefixes_of(fit.equation) for name in ADDED]
+    names = distinct([*headers, *added, *["formula"] * is_named])
 
     def batches() -> Iterator[pa.RecordBatch]:
         for cells, chunks in blocks():
             columns = (_added(part, chunk, level) for part, chunk in zip(parts, chunks))
-            yield pa.RecordBatch.from_arrays([*cells, *itertools.chain(*columns)], names)
+            formula = [repeated(fit.equation.text, chunks[0].size)] if is_named else []
+            yield pa.RecordBatch.from_arrays([*cells, *itertools.chain(*columns), *formula], names)
 
     def schemas() -> Iterator[pa.Schema]:
         for batch in table.batches(list(written)):
-            types = [*batch.schema.types, *[pa.float64()] * len(added)]
+            types = [*batch.schema.types, *[pa.float64()] * len(added), *[pa.string()] * is_named]
             yield pa.schema(zip(names, types))
 
     # A column of text may hold whole numbers at first and fractions later on.
@@ -82,7 +88,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
     _write(path, table.paths, batches(), schemas if may_widen else tuple)
 
 
-def _prefixes(equation: Equation) -> list[str]:
+def prefixes_of(equation: Equation) -> list[str]:
     """For each part's columns: `A_`, `Z_real_`; and none where there is only one."""
     names = (re.sub(r"(real|imag)\((.+)\)", r"\2_\1", part.name) for part in equation.parts)
     return [f"{name}_" for name in names] if equation.selector else [""]
@@ -94,7 +100,7 @@ def _held_headers(fit: Fitted, reading: Reading, written: dict[int, str]) -> lis
     if not equation.selector:
         return [written.get(column, labels.header(column)) for column in reading.columns]
     headers, extras = [*fit.variables.values()], reading.binding.extras[1:]
-    for place, prefix in enumerate(_prefixes(equation)):
+    for place, prefix in enumerate(prefixes_of(equation)):
         headers += [*(prefix + labels.header(c) for c in extras), labels.part_header(place)]
         headers += [f"{prefix}{fit.noise.column}"] * (reading.binding.weights is not None)
     return headers
@@ -113,7 +119,9 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     return headers
 
 
-def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
+def curve_table(
+    fits: FittedMany, derived: Mapping[str, Derived], profile: Mapping[str, Interval]
+) -> pa.Table:
     """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
     found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
     found |= {name: (each.value, each.stderr) for name, each in derived.items()}
@@ -124,12 +132,15 @@ def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
         for response, own in zip(fits.equation.responses, fits.responses.values()):
             prefix = "_".join(response.left.names)
             figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
-    names = iter(_distinct([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
+    for name, ends in profile.items():
+        figures |= {f"{name}_profile_{side}": end for side, end in ends._asdict().items()}
+    names = iter(distinct([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
     by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
     return pa.table(
         [
             *map(_labels, zip(*fits.groups) if by[1:] else [fits.groups]),
-            *map(_figures, [*estimates, *figures.values()]),
+            *map(_numbers, estimates),
+            *map(_figures, figures.values()),
         ],
         [*by, *itertools.chain(*zip(found, names)), *others],
     )
@@ -138,7 +149,9 @@ def curve_table(fits: FittedMany, derived: Mapping[str, Derived]) -> pa.Table:
 def _figures(values: Any) -> pa.Array:
     if values.dtype.kind in "iu":
         return from_floats(values.astype(np.float64), as_integers=True)
-    return _numbers(values) if values.dtype.kind == "f" else from_strings(values.tolist())
+    if values.dtype.kind == "f":  # an infinity stays, as the open end of a profile
+        return from_floats(values, as_integers=False)
+    return from_strings(values.tolist())
 
 
 def _labels(labels: Sequence[Any]) -> pa.Array:
@@ -146,11 +159,36 @@ def _labels(labels: Sequence[Any]) -> pa.Array:
     return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
 
 
-def write_curves(fits: FittedMany, derived: Mapping[str, Derived], path: Target) -> None:
-    _write(path, fits.labels.paths, iter(curve_table(fits, derived).to_batches()))
+def repeated(text: str, count: int) -> pa.Array:
+    return from_strings([text]).take(from_floats(np.zeros(count), as_integers=True))
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def with_figures(table: pa.Table, name: str, values: Floats) -> pa.Table:
+    return table.append_column(distinct([*table.column_names, name])[-1], _numbers(values))
+
+
+def by_formula(tables: Mapping[str, pa.Table], labels: int) -> pa.Table:
+    """One under another, with the formula after so many columns of labels."""
+    named = []
+    for formula, table in tables.items():
+        header = distinct([*table.column_names, "formula"])[-1]
+        named.append(table.add_column(labels, header, repeated(formula, table.num_rows)))
+    return pa.concat_tables(named, promote_options="permissive")
+
+
+def write_table(path: Target, inputs: Iterable[Path], table: pa.Table) -> None:
+    _check_room(path, table.num_rows)
+    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)))
+
+
+def _check_room(path: Target, rows: int) -> None:
+    if suffix_of(path, "output") == ".xlsx":
+        from symfit.report.workbook import check_size
+
+        check_size(rows)
+
+
+def distinct(names: Sequence[str]) -> list[str]:
     """The first to use a name keeps it; the others get _2, _3 and so on."""
     wanted, given = set(names), dict[str, None]()
     counters = {name: itertools.count(2) for name in wanted}
@@ -259,6 +297,11 @@ def _write(
 
             for index, batch in enumerate(batches):
                 csv.write_csv(_for_csv(batch), file, csv.WriteOptions(include_header=not index))
+            return None
+        if suffix == ".xlsx":
+            from symfit.report.workbook import write_workbook
+
+            write_workbook(file, batches)
             return
         from pyarrow import parquet
 

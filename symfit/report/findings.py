@@ -13,7 +13,7 @@ from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
 from symfit.inference.parts import parts_of
 
-_FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
+FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
 _SHORT_SPAN = 10 * SECOND  # of the data. In a longer one, milliseconds are fine enough
 
 
@@ -54,7 +54,7 @@ def is_brief(fit: Fitted, variable: int) -> bool:
 def place(fit: Fitted, variable: int, value: float) -> float | str:
     """A variable's value as the user knows it: a date again, if it was one."""
     origin = fit.labels.origins.get(variable)
-    if origin is None or origin.is_duration or not abs(value) * origin.length < _FARTHEST:
+    if origin is None or origin.is_duration or not abs(value) * origin.length < FARTHEST:
         return float(value)
     if not is_brief(fit, variable):
         value = round(value * origin.length / 1000) * 1000 / origin.length

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -87,7 +87,7 @@ def _tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[s
     return tables
 
 
-def answers(fits: FittedMany, asked: Sequence[tuple[Fitted, Findings]]) -> str:
+def answers(fits: FittedMany, asked: Iterable[tuple[Fitted, Findings]]) -> str:
     """Each group's profile intervals, predictions and inverse predictions, in one table each."""
     merged = []
     for alike in zip(*(_tables(*pair) for pair in asked)):

@@ -8,9 +8,10 @@ import re
 from symfit.errors import SymfitError, either
 
 Target = str | os.PathLike[str]
-SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": (".csv", ".parquet")}
+_TABLES = (".csv", ".parquet", ".xlsx")
+SUFFIXES = {"plot": (".png", ".svg", ".pdf"), "output": _TABLES, "answers": _TABLES}
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
-_METHODS = {"plot": "plot()", "output": "write()"}
+_METHODS = {"plot": "plot()", "output": "write()", "answers": "write()"}
 _OTHER_LANGUAGES = re.compile(
     r"\.(h|c\+\+|hh|hpp|hxx|cu|cl|ino|cs|d|f|for|f77|f90|f95|f03|f08|fs|go|rs|zig|nim"
     r"|swift|java|kt|scala|groovy|clj|js|mjs|cjs|jsx|ts|tsx|dart|wat|wasm|jl|r|rmd|m|mlx|sce|sci|wl"

@@ -14,6 +14,7 @@ from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
+from symfit.noise import Noise
 from symfit.report import derived, excel, formulas, responses
 from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
@@ -239,12 +240,14 @@ def titled(tables: Sequence[tuple[str, str, list[list[str]]]]) -> list[list[str]
     return sections
 
 
+def bands_note(noise: Noise) -> str:
+    return f"Confidence is for the true curve; prediction is for {noise.new_row}."
+
+
 def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
     sections = titled(answer_tables(fit, findings))
     if sections:
-        sections[-1] += wrapped(
-            f"Confidence is for the true curve; prediction is for {fit.noise.new_row}.", "  "
-        )
+        sections[-1] += wrapped(bands_note(fit.noise), "  ")
     return sections
 
 
