@@ -36,7 +36,7 @@ from symfit.report.numbers import aligned, general
 from symfit.result import Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
-_PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by")
+_PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x", "noise", "trials")
 _FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 
@@ -65,6 +65,7 @@ class Comparison:
         least = {key: min(getattr(r, key) for r in self.results) for key in ("aic", "aicc", "bic")}
         models = [
             {"model": r.equation.text, "status": r.status, "parameters": r.n - r.dof, "sse": r.sse}
+            | ({"deviance": r.deviance} if r.noise.name else {})
             | {key: getattr(r, key) for key in least}
             | {f"delta_{key}": getattr(r, key) - value for key, value in least.items()}
             | {"params": r.params, "stderr": r.stderr}
@@ -75,12 +76,13 @@ class Comparison:
         )
 
     def _table(self) -> list[list[str]]:
-        rows = [["", "Params", "Error", "ΔAICc", "ΔBIC", "Formula"]]
+        key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
+        rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Formula"]]
         for place, entry in enumerate(self.to_dict()["ranking"], 1):
-            deltas = [entry[key] for key in ("delta_aicc", "delta_bic")]
+            deltas = [entry[delta] for delta in ("delta_aicc", "delta_bic")]
             remark = "" if entry["status"] == "converged" else f" ({entry['status']})"
             cells = ["undefined" if delta is None else f"{delta:.2f}" for delta in deltas]
-            error = general(math.nan if entry["sse"] is None else entry["sse"])
+            error = general(math.nan if entry[key] is None else entry[key])
             rows.append(
                 [f"#{place}", str(entry["parameters"]), error, *cells, entry["model"] + remark]
             )
@@ -90,7 +92,7 @@ class Comparison:
         place = [f"#{self.ranked.index(result) + 1}" for result in self.results]
         return [
             f"{place[simple]} is nested in {place[full]}: "
-            f"F{test.df} = {general(test.f, 4)}, p = {general(test.p, 2)}."
+            f"{test.named} = {general(test.statistic, 4)}, p = {general(test.p, 2)}."
             for (simple, full), test in zip(self.pairs, self.f_tests)
         ]
 
@@ -200,4 +202,5 @@ def _response_on_common_rows(readings: Sequence[Reading], given: Any) -> Any:
 
     if hasattr(given, "items") and np.ndim(given) != 1:
         return {name: blanked(values) for name, values in given.items()}
-    return blanked(given if readings[0].binding.equation.selector else chunks[0].response)
+    is_as_read = not (readings[0].binding.equation.selector or readings[0].binding.noise)
+    return blanked(chunks[0].response if is_as_read else given)

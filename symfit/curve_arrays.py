@@ -10,20 +10,25 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
+from symfit.data.selection.admission import admitted
 from symfit.data.selection.melting import Half, Source
+from symfit.data.selection.supplied import check_sigmas
 from symfit.data.selection.wrappers import Elapsed
 from symfit.data.sources import open_table
 from symfit.data.table import Floats, ReadOptions
 from symfit.errors import SymfitError
+from symfit.formula.parse import parse
 from symfit.inputs import (
     Inputs,
     array_names,
     bound_table,
+    coordinate_arrays,
     formula_of,
     response_arrays,
     variable_arrays,
 )
 from symfit.model import Model
+from symfit.variable_errors import GivenSigmas, given_sigmas
 
 
 class _Converter:
@@ -44,7 +49,12 @@ def curve_arrays(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> tuple[Reading, CurveArrays]:
     """For a two-dimensional `y`: its first curve as a table, and all the arrays as numbers."""
-    as_floats, keyword = _Converter(options), "weights" if inputs.sigma is None else "sigma"
+    as_floats, keyword = _Converter(options), inputs.keyword
+    is_implicit = parse(formula_of(model)[0]).is_implicit
+    if is_implicit:
+        coordinates = coordinate_arrays(model, inputs.x, inputs.y)
+        largest = max(map(np.shape, coordinates.values()), key=len)
+        inputs = inputs._replace(x=coordinates, y=np.zeros(largest))
     several = (
         response_arrays(model, inputs.y) if isinstance(inputs.y, Mapping | np.ndarray) else None
     )
@@ -58,10 +68,13 @@ def curve_arrays(
 
     given = getattr(inputs, keyword)
     by_name = given if isinstance(given, Mapping) else {} if given is None else {keyword: given}
-    weights = {name: as_floats(keyword, values) for name, values in by_name.items()}
+    texts = {name: text for name, text in by_name.items() if isinstance(text, str)}
+    weights = {n: as_floats(keyword, values) for n, values in by_name.items() if n not in texts}
     weights = {n: np.full(response.shape[1], w) if w.ndim == 0 else w for n, w in weights.items()}
     weighing = [("The weights", values) for values in weights.values()]
-    for name, values in [*arrays.items(), *responses.items(), *weighing]:
+    sigmas = GivenSigmas() if inputs.sigma_x is None else given_sigmas(inputs.sigma_x, False)
+    errors = {header: as_floats(header, values) for header, values in sigmas.arrays}
+    for name, values in [*arrays.items(), *responses.items(), *weighing, *errors.items()]:
         if values.shape not in (response.shape, response.shape[1:]):
             raise SymfitError(
                 f"{name} has the shape {values.shape}, but y has {response.shape}. "
@@ -72,20 +85,67 @@ def curve_arrays(
         rows = {name: np.atleast_2d(values)[0] for name, values in named.items()}
         return rows if is_mapping else next(iter(rows.values()), None)
 
-    sample = {keyword: first(weights, isinstance(given, Mapping))}
-    one = Inputs(
-        None, first(arrays, True), first(responses, bool(several)), where=inputs.where, **sample
-    )
+    sample = {keyword: first(weights, isinstance(given, Mapping)), "noise": inputs.noise}
+    if texts:
+        sample[keyword] = sample[keyword] | texts if isinstance(given, Mapping) else given
+    if sigmas.texts:
+        rows = tuple(first(errors, True).items())
+        sample["sigma_x"] = sigmas._replace(arrays=rows)
+    observed = None if is_implicit else first(responses, bool(several))
+    one = Inputs(None, first(arrays, True), observed, where=inputs.where, **sample)
     reading = bound_table(model, one, parameters, options)
     variables = tuple(as_floats(name, arrays[name]) for name in reading.binding.equation.variables)
     kept = _kept_points(reading, arrays | (several or {}), response, options)
-    if reading.binding.stack is None:
-        chunk = Chunk(variables, response, next(iter(weights.values()), None))
-        return reading, CurveArrays(chunk, as_floats.lent, kept)
     # The first curve's table has its columns in this order.
-    columns = [*arrays.values(), *responses.values(), *weights.values()]
+    columns = [*arrays.values(), *([] if is_implicit else responses.values()), *weights.values()]
+    supplied = _supplied(reading, [*columns, *errors.values()], response.shape)
+    if reading.binding.stack is None:
+        chunk = Chunk((*variables, *supplied), response, next(iter(weights.values()), None))
+        chunk = _admitted(reading, chunk, columns, kept)
+        return reading, CurveArrays(chunk, as_floats.lent, kept)
     kept = None if kept is None else kept.repeat(len(reading.binding.equation.parts), axis=-1)
-    return reading, CurveArrays(_stacked(reading, variables, columns, response.shape), [], kept)
+    chunk = _stacked(reading, variables, columns, response.shape)
+    supplied = [values.repeat(len(reading.binding.stack.labels), axis=-1) for values in supplied]
+    chunk = chunk._replace(variables=(*chunk.variables, *supplied))
+    return reading, CurveArrays(_admitted(reading, chunk, columns, kept), [], kept)
+
+
+def _admitted(reading: Reading, chunk: Chunk, columns: list[Any], kept: Any) -> Chunk:
+    """As a table's rows are under a named noise, or under formulas for their weights."""
+    binding, height = reading.binding, len(reading.binding.equation.parts)
+    if not (binding.noise or binding.weighing):
+        return chunk
+    arrays = dict(zip((*binding.inputs[: len(chunk.variables)], binding.response), chunk.columns))
+    if binding.weights is not None and chunk.weights is not None:
+        arrays[binding.weights] = chunk.weights
+    first = len(reading.table.columns) - len(binding.supplies)
+    for place, supply in enumerate(binding.supplies[: binding.weighing_supplies], first):
+        for source in set(supply.sources) - arrays.keys():
+            arrays[source] = np.asarray(columns[source], np.float64).repeat(height, axis=-1)
+        arrays[place] = supply.values(arrays, chunk.response.shape[1])
+    if kept is not None:
+        arrays[binding.response] = np.where(kept, chunk.response, np.nan)
+
+    def locate(mask: Any, column: int) -> str:
+        *curve, point = np.argwhere(mask)[0].tolist()
+        return f"{reading.table.columns[column].name} at {[*curve, point // height]}"
+
+    arrays |= admitted(binding, arrays, locate)
+    return reading.chunk_of([arrays[column] for column in reading.columns])
+
+
+def _supplied(reading: Reading, columns: list[Any], shape: tuple[int, ...]) -> list[Floats]:
+    """What the pass reads beside the variables."""
+    binding = reading.binding
+    supplies = binding.supplies[binding.weighing_supplies : -1 if binding.equation.is_implicit else None]
+    found = [np.asarray(supply.values(columns, shape[1]), np.float64) for supply in supplies]
+
+    def locate(place: int, mask: Any) -> str:
+        return f"{supplies[place].title} at {np.argwhere(mask)[0].tolist()}"
+
+    sigmas = [values for supply, values in zip(supplies, found) if supply.is_sigma]
+    check_sigmas(sigmas, binding.equation.is_implicit, locate)
+    return found
 
 
 def _stacked(
@@ -106,7 +166,7 @@ def _stacked(
         return stacked.reshape(*stacked.shape[:-2], -1)
 
     response, *weights = map(interleaved, stack.piles)
-    if binding.weights is not None and not weights:
+    if binding.weights is not None and not (weights or binding.weighing):
         weights = [columns[binding.weights].repeat(height, axis=-1)]
     parts = np.tile(np.arange(float(height)), shape[1])
     return Chunk((*(v.repeat(height, axis=-1) for v in variables), parts), response, *weights)

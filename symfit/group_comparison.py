@@ -68,7 +68,12 @@ class GroupComparison:
             pairs = self._curves[:, [simple, full]].tolist()
             return is_jointly_nested(self._fits[simple], self._fits[full], pairs)
 
-        return Comparison([Result(as_one(fits)) for fits in self._fits], is_nested)
+        wholes = [Result(as_one(fits)) for fits in self._fits]
+        if wholes[0].noise.name:
+            saturated = sum(fit.saturated for fit in self._fits[0] if fit.status != "failed")
+            for whole in wholes:
+                whole.saturated = saturated
+        return Comparison(wholes, is_nested)
 
     def _by_group(self) -> list[Comparison | None]:
         own: list[Result] = []

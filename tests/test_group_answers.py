@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import optimize, stats
 
@@ -112,6 +113,16 @@ def test_shared_fits_are_compared_as_wholes():
     assert not symfit.compare(rivals, frame, by="g", shared="m").f_tests
 
 
+def test_shared_counts_are_compared_by_their_likelihood():
+    frame = decays(3).assign(y=lambda f: np.random.default_rng(0).poisson(9 * abs(f.y)))
+    models = ["exp(m*x+b)", "exp(a*x**2+m*x+b)"]
+    found = symfit.compare(models, frame, by="g", shared="m,a", noise="poisson")
+    formulas = "y~g+x", "y~g+x+I(x**2)"
+    simple, full = (smf.glm(f, frame, family=sm.families.Poisson()).fit() for f in formulas)
+    assert found.f_tests[0].chi2 == pytest.approx(simple.deviance - full.deviance, rel=1e-6)
+    assert [each["aic"] for each in found.to_dict()["ranking"]] == pytest.approx([full.aic, simple.aic])
+
+
 def test_only_neighbours_are_tested_and_none_against_itself():
     frame = decays(1, size=40)
     models = [f"poly(x, {degree})" for degree in (3, 1, 2, 5, 4)]
@@ -142,7 +153,7 @@ def test_a_table_of_groups_carries_profiles_and_derived_values(command, tmp_path
     decays(2).to_csv(path := tmp_path / "d.csv", index=False)
     words = DECAY, path, "--by", "g", "--shared", "c", "--profile", "--derive", "half=log(2)/k"
     groups = command(*words, "--json", "--output", out := tmp_path / "o.xlsx").record["groups"]
-    for (_, row), group in zip(pd.read_excel(out).iterrows(), groups, strict=True):
+    for (_, row), group in zip(pd.read_excel(out, engine="openpyxl").iterrows(), groups, strict=True):
         assert [row.k_profile_low, row.k_profile_high] == pytest.approx(
             group["profile"]["k"], 1e-14
         )

@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import optimize, stats
 from statsmodels.stats.oneway import anova_oneway
@@ -38,7 +39,7 @@ def test_slopes_are_tested_as_in_an_analysis_of_covariance(weights, origin):
     test = symfit.fit_many(LINE, frame.assign(x=frame.x + origin), by="g", weights=weights).test(
         "m"
     )
-    full, null = (smf.wls(f, frame, frame.get(weights, 1.0)).fit() for f in ("y~g*x", "y~g+x"))
+    full, null = (smf.wls(f, frame, weights=frame.get(weights, 1.0)).fit() for f in ("y~g*x", "y~g+x"))
     assert (test.f, test.p, test.df[0]) == pytest.approx(full.compare_f_test(null), rel=1e-6)
     assert test.df[1] == full.df_resid and not test.is_weighted and test.chi2 is None
     assert test.shared == pytest.approx(null.params["x"], rel=1e-6) and test.first == "A"
@@ -61,7 +62,7 @@ def test_other_parameters_stay_shared_and_their_errors_cancel(shared):
 def test_known_errors_give_chi_square():
     frame = lines(noises=(1, 1, 9))
     test = symfit.fit_many(LINE, frame, by="g", sigma="s").test("m")
-    full, null = (smf.wls(f, frame, frame.s**-2).fit() for f in ("y~g*x", "y~g+x"))
+    full, null = (smf.wls(f, frame, weights=frame.s**-2).fit() for f in ("y~g*x", "y~g+x"))
     assert test.chi2 == pytest.approx(null.ssr - full.ssr) and not test.is_weighted
     assert test.p == pytest.approx(stats.chi2.sf(null.ssr - full.ssr, 2))
     error = np.sqrt(full.normalized_cov_params.loc["g[T.B]:x", "g[T.B]:x"])
@@ -86,6 +87,33 @@ def test_a_small_noisy_group_does_not_pass_for_a_difference():
     curves = (x + noise * rng.normal(size=(2, 30)) for _ in range(200))
     rejected = [symfit.fit_many(LINE, x=x, y=y).test("m").p < 0.05 for y in curves]
     assert np.mean(rejected) < 0.1  # pooled, it is near a half
+
+
+@pytest.mark.parametrize("noise", ["poisson", "binomial", "relative", "1/fit"])
+def test_a_likelihood_is_tested_by_its_deviance(noise):
+    rng, frame = np.random.default_rng(3), lines().assign(n=60)
+    frame["y"] = rng.binomial(60, 1 / (1 + np.exp(2 - frame.x / 5 - (frame.g == "B") / 3)))
+    model, options, family, response = "exp(m*x+b)", {"noise": noise}, sm.families.Poisson(), "y"
+    if noise == "binomial":
+        model, options["trials"] = "1/(1+exp(-m*x-b))", "n"
+        family, response = sm.families.Binomial(), "y+I(n-y)"
+    elif noise == "relative":
+        family = sm.families.Gamma(sm.families.links.Log())
+    full, null = (smf.glm(response + f, frame, family=family).fit() for f in ("~g*x", "~g+x"))
+    if noise == "1/fit":  # as with the weights at which the separate fits ended
+        options = {"weights": noise}
+        held = symfit.fit_many(model, frame.assign(w=1 / full.mu), by="g", y="y", weights="w")
+        expected = held.test("m").p
+    elif noise == "relative":
+        expected = stats.f.sf((null.deviance - full.deviance) / 2 / full.scale, 2, full.df_resid)
+    else:
+        expected = stats.chi2.sf(null.deviance - full.deviance, 2)
+    fits = symfit.fit_many(model, frame, by="g", y="y", **options)
+    assert fits.test("m").p == pytest.approx(expected, rel=1e-4)
+    shared = symfit.fit_many(model, frame, by="g", y="y", shared="m", **options)
+    for name, ends in shared.profile().items():  # which is all but straight here
+        reach = shared[0].quantile(0.95) * shared.stderr[name]
+        assert (ends.high - ends.low) / 2 == pytest.approx(reach, rel=0.1)
 
 
 def least_squares(frame, rates):

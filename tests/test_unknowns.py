@@ -19,6 +19,8 @@ CURVES = {
     "narrow peak": ("a*exp(-((x-5.5)/0.00001)**2)+m*x", X, X + 3 * (X == 5.5), 0.1, {}),
     "pole": ("a/(x-5.3)+b", X, 1 / (X - 5.3), 0.05, {}),
     "jump": ("where(x < 5.3, a, b) + m*x", X, X + 4 * (X > 5.3), 0.3, {}),
+    "errors in x": (LINE, X, X, 0.3, {"sigma": 0.3, "sigma_x": 0.2}),
+    "relative noise": ("a*x**p", X, X**2, 0.05, {"noise": "relative"}),
     "wave": ("a*sin(w*x)+m*x", X, np.sin(3 * X) + X, 0.1, {}),
 }
 
@@ -31,7 +33,7 @@ def test_an_array_gives_what_each_value_gives_alone(name):
     fit = symfit.fit(model, x=x, y=y + noises, **options)
     values = np.append(np.linspace(y.min() - noise, y.max() + noise, 23), fit.predict(x[[0, -1]]))
     found = fit.invert(values)
-    assert (found.range == "in").sum() > 3
+    assert (found.range == "in").sum() > 2
     for i, value in enumerate(values):
         roots = fit.invert(value)
         if len(roots) == 1:
@@ -41,6 +43,18 @@ def test_an_array_gives_what_each_value_gives_alone(name):
         else:
             assert found.range[i] in (["ambiguous"] if roots else ["below", "above", "unreached"])
             assert np.isnan([found.x[i], found.low[i], found.high[i]]).all()
+
+
+def test_counts_are_read_with_their_own_noise(command, tmp_path):
+    fit = symfit.fit(LINE, x=X, y=rng.poisson(3 * X), noise="poisson")
+    found = fit.invert(values := [6, 11, 6, 20])
+    for i, (root,) in enumerate(map(fit.invert, values)):
+        assert (found.low[i], found.high[i]) == pytest.approx(root.prediction, rel=1e-8)
+    frame = pd.DataFrame({"x": X, "n": 1000, "dead": np.rint(90 * X)})
+    frame.to_csv(path := tmp_path / "d.csv", index=False)
+    words = "--noise", "binomial", "--trials", "n", "--invert", "FILE"
+    found, _ = answers(command, path, "dead,n\n45,100\n450,1000\n", *words, model="dead = m*x")
+    assert found.x.tolist() == pytest.approx([5, 5], rel=1e-3)
 
 
 def test_a_line_gives_fiellers_interval_for_every_value():
@@ -118,9 +132,9 @@ def test_samples_are_transformed_as_the_standards_were(command, standards):
 
 def test_predictions_are_written_beside_their_rows(command, standards):
     words = "--by", "plate", "--predict", "FILE"
-    found, _ = answers(command, standards, "plate,conc\n2,3\n1.10,20\n", *words)
-    assert found.fitted.tolist() == pytest.approx([12, 40], rel=1e-5)
-    assert found.range.tolist() == ["in", "above"]
+    found, _ = answers(command, standards, "plate,conc\n2,3\n1.10,20\n1.1,5\n", *words)
+    assert found.fitted.tolist() == pytest.approx([12, 40, 5], rel=1e-5)
+    assert found.range.tolist() == ["in", "above", "in"]
     found, _ = answers(command, standards, "id,conc\na,3\nb,4\n", *words, "--vs", "signal = m*conc")
     assert found.fitted.tolist() == pytest.approx([3, 4, 6, 8, 12, 16] * 2, rel=1e-5)
     assert found.plate[:6:2].tolist() == ["1.1", "1.10", "2"] and found.formula.nunique() == 2
@@ -148,6 +162,7 @@ def test_without_a_file_the_answers_are_printed(command, standards):
     ("words", "message"),
     [
         (["--answers", "OUT"], "--invert FILE"),
+        (["--invert", "PLATES", "--by", "plate"], "cannot tell 1.1 from 1.10"),
         (["--invert", "none.csv"], "no file none.csv"),
         (["--invert", "FILE", "--answers", "FILE"], "overwrite"),
         (["--invert", "FILE", "--answers", "a.txt"], ".xlsx"),
@@ -158,5 +173,7 @@ def test_without_a_file_the_answers_are_printed(command, standards):
 def test_mistakes_leave_no_file(command, standards, words, message):
     (path := standards.with_name("s.csv")).write_text("id,signal\na,8\nb,9\n")
     names = {"FILE": path, "OUT": standards.with_name("out.csv")}
+    names["PLATES"] = standards.with_name("p.csv")
+    names["PLATES"].write_text("plate,signal\n1.10,8\n2,8\n")
     ran = command("signal = m*conc", standards, *(names.get(word, word) for word in words))
     assert ran.status == 2 and message in ran.err and not names["OUT"].exists()

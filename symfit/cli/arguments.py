@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 from symfit import __version__
 from symfit.data.cells.values import parse_number
 from symfit.errors import SymfitError
-from symfit.noise import LOSSES
+from symfit.noise import LOSSES, NAMED
 from symfit.solve.options import number
 
 _INTRODUCTION = """\
@@ -35,14 +35,17 @@ _OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
         ("x", "COL", "the column of x"),
         ("y", "+COL", "the column to fit; or replicates: A,B or A1:H12 or 'Rep*'"),
         ("col", "+NAME=COL", "the column of any variable"),
-        ("sigma", "+COL", "true standard deviations; by response, as A=COL"),
-        ("weights", "+COL", "relative weights on the squares; also as A=COL"),
+        ("sigma", "+COL", "true standard deviations: err, 3.0, 0.1+0.02*fit; A=COL"),
+        ("sigma-x", "+COL", "standard deviations of x; by variable, as t=COL"),
+        ("weights", "+COL", "relative weights on the squares: w, 1/y^2, 1/fit; A=COL"),
+        ("trials", "+COL", "how many trials each row's successes are out of"),
         ("where", "+CONDITION", """keep rows: "30 < x < 38 and well != 'blank'\""""),
     ],
     "parameters and loss": [
         ("start", "+a=1,b=2", "start values, some or all"),
         ("fix", "+a=1", "hold parameters"),
         ("bounds", "+a=0:10,b=0:", "keep parameters within limits"),
+        ("noise", "KIND", f"fit by likelihood: {', '.join(NAMED)}"),
         ("pooled", None, "one noise level for all responses"),
         ("robust", "LOSS", f"resist outliers: {', '.join(LOSSES)}"),
         ("robust-scale", "S", "where the loss bends (default: from the residuals)"),
@@ -198,9 +201,11 @@ def fit_options(arguments: argparse.Namespace) -> dict[str, Any]:
                 raise SymfitError(f"{name} is given twice, by --col and by --{name}. Give it once.")
             columns[name] = given
     bounds = assignments(listed(arguments.bounds), "--bounds", "a=0:10,b=0:")
-    passed_on = ("where", "pooled", "robust", "robust_scale", "steps", "threads")
+    passed_on = ("where", "noise", "pooled", "robust", "robust_scale", "steps", "threads")
     return {name: getattr(arguments, name) for name in passed_on} | {
         "sigma": _one_or_more(arguments.sigma),
+        "sigma_x": _one_or_more(arguments.sigma_x),
+        "trials": _one_or_more(arguments.trials),
         "weights": _one_or_more(arguments.weights),
         "columns": columns,
         "start": assignments(listed(arguments.start), "--start", "a=1,b=2"),

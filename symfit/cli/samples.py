@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from symfit.cli.arguments import listed
 from symfit.cli.points import points_in, table_of_points
+from symfit.data.cells.values import parse_number
 from symfit.data.formats.arrow import from_floats, plain
 from symfit.data.selection.headers import listing, matches, shown
 from symfit.data.selection.labels import Numbering, coded
@@ -41,6 +42,16 @@ class _Sheet(NamedTuple):
 
 def _headers(columns: tuple[Column, ...]) -> dict[int, str]:
     return {i: column.name for i, column in enumerate(columns) if not column.is_index}
+
+
+def _trials(part: Fitted, table: Table, path: str) -> Any:
+    """The curve gives shares, and the file successes, as the standards did."""
+    header = part.labels.part_header(part.place, of_weights=True)
+    if len(found := matches(header.strip(), _headers(table.columns))) == 1:
+        return np.concatenate([values for (values,) in table.numbers(found)])
+    if (constant := parse_number(header, None)) is None:
+        raise SymfitError(f"{path} needs each sample's trials. Give it a column {header!r}.")
+    return constant
 
 
 def _to_invert(fit: Fitted, path: str, response: str | None, options: ReadOptions) -> _Sheet:
@@ -83,6 +94,8 @@ def _to_invert(fit: Fitted, path: str, response: str | None, options: ReadOption
     if table.columns[column].name != unparse(part.equation.response):  # as the standards were
         with np.errstate(all="ignore"):
             values = part.equation.observed([], values)
+    if fit.noise.name == "binomial":
+        values = values / _trials(part, table, path)
     return _Sheet(table, [values], place)
 
 

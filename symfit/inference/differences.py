@@ -171,6 +171,7 @@ def _used(fits: FittedMany, name: str, j: int) -> Any:
 def difference_test(fits: FittedMany, name: str, level: float) -> GroupTest:
     from scipy.special import chdtrc, fdtrc, ndtri, stdtrit
 
+    fits = fits.to_refit()
     j, level = position(fits.equation, name, "test"), checked_level(level)
     name, problem, labels = fits.equation.parameters[j], fits.problem, fits.groups
     batch, is_tested = (

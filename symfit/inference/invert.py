@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +44,17 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
     return ends
 
 
+def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
+    """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
+    return ([value], 0.0) if fit.equation.is_implicit else ([], value)
+
+
 def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
+    held, value = _sides(fit, value)
+
     def edges(x: Floats) -> Any:
-        return getattr(fit.bands([x], level), band)
+        arrays = np.broadcast_arrays(x, *held)
+        return getattr(fit.bands(list(arrays), level, None, fit.equation.variables[0]), band)
 
     def is_inside(x: Floats) -> Any:
         low, high = edges(x)
@@ -79,22 +87,31 @@ def along(fit: Fitted, x: Floats) -> list[Floats]:
 
 
 def check_invertible(fit: Fitted) -> None:
+    """Whether it is one curve, off which any number of samples can be read."""
+    if fit.equation.is_implicit:
+        raise SymfitError(f"For an implicit curve, {_INVERT} takes values one by one, not samples.")
     if len(fit.equation.variables) != 1:
         raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
 
 
-def enclosed_curve(fit: Fitted) -> Curve:
+def enclosed_curve(fit: Fitted, held: Sequence[float] = ()) -> Curve:
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    return Curve(model, fit.equation.variables[0], fit.params)
+    sought, *others = fit.equation.variables
+    return Curve(model, sought, fit.params | dict(zip(others, held)))
 
 
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    check_invertible(fit)
+    (held, goal), variables = _sides(fit, value), fit.equation.variables
+    if not held:
+        check_invertible(fit)
+    elif len(variables) != 2:
+        raise SymfitError(f"{_INVERT} needs an implicit curve of two variables.")
     if fit.status == "failed":
         return []
-    roots = find_roots(enclosed_curve(fit), lambda x: fit.curve([x])[0], value, *fit.extent[0])
+    curve = enclosed_curve(fit, held)
+    roots = find_roots(curve, lambda x: fit.curve([x, *held])[0], goal, *fit.extent[0])
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

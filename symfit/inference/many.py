@@ -107,6 +107,10 @@ class FittedMany:
         return self.outcome.plain_sse.copy()
 
     @lazy
+    def deviance(self) -> Floats:
+        return self.outcome.plain_deviance + (0.0 if self.noise.name else np.nan)
+
+    @lazy
     def dof(self) -> Floats:
         return self.outcome.dof.copy()
 
@@ -185,10 +189,18 @@ class FittedMany:
         found = self._groups.map(partial(_equivalents_in, problem), by_part)
         return [sets for part in found for sets in part]
 
+    def to_refit(self) -> FittedMany:
+        """With errors that compare between fits. It is refused if the rows have changed."""
+        if self._groups.is_borrowed:
+            _ = Fitted(*self.one(int((self.status != "failed").argmax()))).rows
+        if not (self.noise.weighing and self.noise.weighing.has_fit):
+            return self
+        from symfit.inference.frozen import frozen
+
+        return FittedMany(*frozen(self.problem, self._groups, self._solutions))
+
     def chosen(self, is_chosen: Any, factors: Floats | None = None) -> ChosenGroups:
         """Some of the curves, to fit again. `factors` multiply their weights."""
-        if self._groups.is_borrowed:
-            _ = Fitted(*self.one(int(is_chosen.argmax()))).rows  # refused if they have changed
         return ChosenGroups(self._groups, self._solutions.firsts, is_chosen, factors)
 
     def one(self, curve: int) -> tuple[Estimate, Rows]:

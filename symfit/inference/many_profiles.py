@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
 from symfit.inference.fitted import Fitted
@@ -59,6 +60,7 @@ class _Joint:
 
 
 def _at_best(problem: Problem, is_shared: Any, best: Outcome) -> Any:
+    problem = replace(problem, give=state.FIRM) if problem.noise.likelihood else problem
     return partial(reduced, joint.inner_at(problem, is_shared, best.params, best), False, False)
 
 
@@ -132,7 +134,7 @@ def profile_ends(fits: FittedMany, level: float) -> Floats:
     """The low and the high end, by group and parameter; NaN for a group that failed."""
     if fits.shared:
         with np.errstate(all="ignore"):
-            return _joint_ends(fits, level)
+            return _joint_ends(fits.to_refit(), level)
     ends = np.full((*fits.outcome.params.shape, 2), np.nan)
     for curve in np.flatnonzero(fits.status != "failed").tolist():
         ends[curve] = list(profile(Fitted(*fits.one(curve)), level).values())

@@ -23,7 +23,7 @@ _JUMP = 1e-6
 _NEAR_ZERO = np.geomspace(1e-15, 1, 256)
 # A secant step below this share of its cell leaves an error of about the square of that.
 _SETTLED = 1e-5
-_MOST_STEPS = 100
+_MOST_STEPS, _HALVINGS = 100, 30
 
 
 class Course(NamedTuple):
@@ -76,6 +76,15 @@ def course_of(curve: Curve, draw: Draw, low: float, high: float, cells: int) -> 
     is_narrow = np.isin(x[:-1], broken) | (np.diff(x) <= _CUTS * np.spacing(abs(x[:-1])))
     change = abs(np.diff(y))
     return Course(x, y, ~np.isfinite(change) | (is_narrow & (change > _JUMP * size)))
+
+
+def last_inside(is_inside: Callable[[Floats], Any], inside: Floats, outside: Floats) -> Floats:
+    """By halving, for a curve of steps."""
+    for _ in range(_HALVINGS):
+        middle = (inside + outside) / 2
+        stays = is_inside(middle)
+        inside, outside = np.where(stays, middle, inside), np.where(stays, outside, middle)
+    return inside
 
 
 def crossings(

@@ -69,6 +69,9 @@ def is_jointly_nested(
     fits = [(Fitted(*simple.one(s)), Fitted(*full.one(f))) for s, f in sound[:_ENOUGH_GROUPS]]
     if not (fits and ranking.may_be_nested(*fits[0])):
         return False
+    if full.equation.is_implicit:  # which draws no response, so the names must show what is shared
+        common = set(full.shared) & set(simple.equation.parameters)
+        return common <= set(simple.shared) and ranking.is_nested(*fits[0])
     drawn = [ranking.drawn_by(*pair) for pair in fits]
     sizes = np.array([chunk.size for chunk in drawn])
     part = Part(Curves(chunk := concatenate(drawn), spans_of(sizes)), range(len(sizes)), 0 * sizes)

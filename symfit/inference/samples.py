@@ -43,6 +43,13 @@ def curves_of(fits: FittedMany, labels: Iterable[Any]) -> Any:
     def curve(label: Any) -> int:
         if label is None:
             return -1
+        parts = label if isinstance(label, tuple) else (label,)
+        if counts[_by_value(label)] > 1 and not all(isinstance(part, str) for part in parts):
+            alike = ("/".join(text) for text, i in by_text.items() if values[i] == _by_value(label))
+            raise SymfitError(
+                f"The samples' groups are numbers, which cannot tell {' from '.join(alike)}. "
+                "Begin those labels with a letter."
+            )
         return by_text.get(tuple(label_parts(label)), by_value.get(_by_value(label), -1))
 
     return np.array(list(map(curve, labels)), dtype=np.int64)

@@ -16,7 +16,7 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.inference.fitted import Fitted, Interval, checked_level
 from symfit.inference.invert import FURTHEST, along, check_invertible, enclosed_curve
-from symfit.inference.monotone import Course, course_of, crossings, round_zero, with_edges
+from symfit.inference.monotone import Course, course_of, crossings, last_inside, round_zero, with_edges
 from symfit.solve.threads import share_out
 
 RANGES = np.array(["in", "below", "above", "ambiguous", "unreached", "no curve", ""])
@@ -63,8 +63,15 @@ class _Lookup:
     """Which cells of a curve hold a value. Each cell opens at one value and closes at another."""
 
     def __init__(self, course: Course) -> None:
-        cells = np.flatnonzero(~course.is_gap)
-        ends = np.sort([course.y[cells], course.y[cells + 1]], axis=0)
+        cells = np.flatnonzero(~course.is_gap & (np.diff(course.y) != 0))
+        before, after = course.y[cells], course.y[cells + 1]
+        # Where the curve begins, ends or breaks off, a cell reaches a rounding further.
+        size = np.median(np.append(abs(before), 0.0))
+        slack = _ROUNDING * np.copysign(np.fmax(abs(before), size), after - before)
+        stretches = np.cumsum(course.is_gap)[cells]
+        before -= slack * (np.diff(stretches, prepend=-1) > 0)
+        after += slack * (np.diff(stretches, append=len(course.x)) > 0)
+        ends = np.sort([before, after], axis=0)
         order = ends.argsort(axis=None, kind="stable")
         signs = np.repeat([1, -1], len(cells))[order]
         self.levels = ends.ravel()[order]
@@ -78,13 +85,11 @@ class _Lookup:
 
     def of(self, values: Floats) -> tuple[Any, Any]:
         """Each value's code, and its cell."""
-        least, most = self.levels[0], self.levels[-1]
-        places = self.levels.searchsorted(values.clip(least, np.nextafter(most, -np.inf)), "right")
-        counts, slack = self.counts[places], _ROUNDING * max(abs(least), abs(most))
+        places = self.levels.searchsorted(values, "right")
+        counts = self.counts[places]
         codes = np.where(counts == 1, IN, np.where(counts, AMBIGUOUS, UNREACHED))
-        if least == most:  # a flat curve has that value everywhere
-            codes[:] = AMBIGUOUS
-        codes[values < least - slack], codes[values > most + slack] = self.sides
+        if len(self.levels):  # or else the curve is flat, and tells nothing
+            codes[places == 0], codes[places == len(self.levels)] = self.sides
         codes[np.isnan(values)] = MISSING
         return codes, self.cells[places]
 
@@ -92,8 +97,8 @@ class _Lookup:
 class _Band:
     """Its two edges on a table that reaches far beyond the data."""
 
-    def __init__(self, edges: Callable[[Floats], Interval], x: Floats, table: Interval) -> None:
-        self.edges, self.x, self.table = edges, x, table
+    def __init__(self, edges: Callable[[Floats], Interval], x: Floats, table: Interval, is_stepped: bool) -> None:
+        self.edges, self.x, self.table, self.is_stepped = edges, x, table, is_stepped
         self._records: dict[tuple[int, int, int], tuple[Floats, Floats]] = {}
 
     def _highest_so_far(self, first: int, last: int, sign: int) -> tuple[Floats, Floats]:
@@ -121,9 +126,18 @@ class _Band:
             outside, edge = first + way * steps[which], self.table[side]
             ends[which] = self.x[outside - way]  # the last point at which the curve is defined
             is_defined = ~np.isnan(edge[outside])
-            which, cells = which[is_defined], outside[is_defined] - (way > 0)
-            ends[which] = crossings(partial(self._edge, side), values[which], self.x, edge, cells)
+            which, outside = which[is_defined], outside[is_defined]
+            if self.is_stepped:
+                holds = partial(self._holds, values[which])
+                ends[which] = last_inside(holds, ends[which], self.x[outside])
+            else:
+                draw, cells = partial(self._edge, side), outside - (way > 0)
+                ends[which] = crossings(draw, values[which], self.x, edge, cells)
         return ends
+
+    def _holds(self, values: Floats, x: Floats) -> Any:
+        low, high = self.edges(x)
+        return (low <= values) & (values <= high)
 
     def _edge(self, side: bool, x: Floats) -> Any:
         return self.edges(x)[side]
@@ -139,15 +153,18 @@ class _Reader:
         beyond = np.append(beyond, round_zero(low - span, high + span))
         beyond = with_edges(self.draw, np.union1d(beyond, [low, high]))
         x = np.concatenate([beyond[beyond < low], self.course.x, beyond[beyond > high]])
-        self.offset, table = int((beyond < low).sum()), fit.bands(along(fit, x), level)
+        self.offset, table = int((beyond < low).sum()), self._bands(x)
         has_errors = np.isfinite(table.confidence.low).any()
-        self.bands = [_Band(partial(self._edges, k), x, table[k]) for k in (1, 2) if has_errors]
+        self.bands = [_Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete) for k in (1, 2) if has_errors]
 
     def draw(self, x: Floats) -> Floats:
         return self.fit.curve(along(self.fit, x))[0]
 
     def _edges(self, band: int, x: Floats) -> Any:
-        return self.fit.bands(along(self.fit, x), self.level)[band]
+        return self._bands(x)[band]
+
+    def _bands(self, x: Floats) -> Any:
+        return self.fit.bands(along(self.fit, x), self.level, None, self.fit.equation.variables[0])
 
     def read(self, values: Floats) -> tuple[Floats, Any]:
         (codes, cells), figures = self.lookup.of(values), np.full((5, len(values)), np.nan)
@@ -182,6 +199,14 @@ def as_values(given: Any) -> Floats:
 def read_off(fit: Fitted, values: Floats, level: float) -> tuple[Floats, Any]:
     """For a fit of one real response: the arguments of `unknowns_of`, for a flat array."""
     check_invertible(fit)
+    if not fit.noise.is_discrete:
+        return _read_all(fit, values, level)
+    counts, places = np.unique(values, return_inverse=True)  # which repeat, and are dear to read
+    figures, codes = _read_all(fit, counts, level)
+    return figures[:, places], codes[places]
+
+
+def _read_all(fit: Fitted, values: Floats, level: float) -> tuple[Floats, Any]:
     level, count = checked_level(level), len(values)
     figures = np.full((5, count), np.nan)
     codes = np.where(np.isnan(values), MISSING, NO_CURVE).astype(np.int8)

@@ -12,6 +12,7 @@ from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
+from symfit.inference.adequacy import doubt_of_errors
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.noise import Noise
@@ -44,14 +45,16 @@ def wrapped(text: str, label: str = "") -> list[str]:
 def binding(fit: Fitted) -> str:
     facts, pairs = fit.labels, [*fit.variables.items()]
     for response, headers in zip(fit.equation.responses, facts.response_headers.values()):
-        pairs += zip(complex_columns(response.left) or response.left.names, headers)
-    if fit.noise.column and facts.binding.weights is not None:
+        if not fit.equation.is_implicit:
+            pairs += zip(complex_columns(response.left) or response.left.names, headers)
+    if fit.noise.column and (facts.binding.weights is not None or fit.noise.weighing):
         parts, keyword = enumerate(fit.equation.parts), fit.noise.column
         weights = {
             f"{keyword} of {p.name}": facts.part_header(i, of_weights=True) for i, p in parts
         }
         common = set(weights.values())
         pairs += [(keyword, common.pop())] if len(common) == 1 else weights.items()
+    pairs += [(f"sigma of {name}", header) for name, header in fit.sigma_x.items()]
     return ", ".join(f"{name} = {shown(header)}" for name, header in pairs)
 
 
@@ -93,16 +96,24 @@ def robust_scales(fit: Fitted) -> dict[str, float]:
 
 
 def figure_table(fit: Fitted) -> list[list[str]]:
-    remark = " (weighted)" if fit.noise.column else ""
-    rows = [["Summed squared error", general(fit.sse, 10) + remark]]
+    remark = " (weighted)" if fit.noise.column or fit.sigma_x else ""
+    rows = [[f"Summed squared {'distance' if fit.noise.distance else 'error'}", general(fit.sse, 10) + remark]]
     freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
+    if fit.noise.name:
+        rows = [["Deviance", f"{general(fit.deviance, 10)} {freedom}"]]
+        if fit.noise.is_discrete:
+            rows.append(["Pearson dispersion", general(fit.reduced_chi2, 4)])
+        elif fit.problem.levels == 1:
+            rows.append(["Relative std. dev.", general(fit.residual_sd, 4)])
+        return rows
     if fit.noise.is_known:
         rows.append(["Reduced chi-square", f"{general(fit.reduced_chi2, 4)} {freedom}"])
     elif fit.problem.levels > 1:  # which have no deviation in common
         rows.append(["Degrees of freedom", f"{fit.dof:,}"])
     else:
         rows.append(["Residual std. dev.", f"{general(fit.residual_sd, 4)} {freedom}"])
-    rows.append(["R²", near_one(fit.r2)])
+    if not fit.equation.is_implicit:
+        rows.append(["R²", near_one(fit.r2)])
     if fit.noise.loss:
         scales = ", ".join(general(scale, 4) for scale in robust_scales(fit).values())
         rows.append(["Robust loss", f"{fit.noise.loss.name}, scale {scales}"])
@@ -150,6 +161,8 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
 def assumption(fit: Fitted) -> str:
     noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
     sentence = f"The errors assume the right formula and independent noise {noise}."
+    if doubt := doubt_of_errors(fit):
+        return f"{sentence} {spelled(doubt)}."
     if not fit.problem.is_shape.any():
         return sentence
     profile = spelled(either(python="profile()", command="--profile"))
@@ -181,8 +194,8 @@ def _interval_headings(findings: Findings) -> list[str]:
 def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
-    names = fit.equation.variables
-    rows = [[*names, unparse(fit.equation.response), *_interval_headings(findings), ""]]
+    names, left = fit.equation.variables, unparse(fit.equation.response)
+    rows = [[*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]]
     for i in range(len(value)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
@@ -193,9 +206,8 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
 
 
 def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
-    rows = [
-        [unparse(fit.equation.response), *fit.equation.variables, *_interval_headings(findings)]
-    ]
+    names = [*fit.equation.variables, unparse(fit.equation.response)]
+    rows = [[names[1], names[0], *_interval_headings(findings)]]  # an implicit curve reaches a y
 
     for value, solutions in findings.inversions:
         for x, *bands in solutions:

@@ -134,12 +134,14 @@ class _Descent:
     def total_for(self, request: Request) -> Outcome:
         precise = self.needs_precision or request.care == state.IN_PAIRS
         problem = self.problem.at_factors(request.factors)
+        if problem.noise.likelihood:
+            problem = replace(problem, give=request.give or state.FIRM)
         inner = joint.inner(problem, self.is_shared, request.point, request.bend)
         reduce = partial(reduced, inner, bool(request.stretch), precise)
         params, sums = zip(*self.groups.map(reduce, self.own))
         total = Outcome(np.sum(sums, axis=0), self.problem.engine.columns)
         loss = total.sse if self.problem.noise.loss else total.objective
-        scales = (request.bend, *request.factors.tolist())
+        scales = (request.bend, request.give, *request.factors.tolist())
         is_lower = scales != self.least[0] or loss <= self.least[1]
         if is_lower and np.isfinite(total.swept).all():
             self.own, self.least = list(params), (scales, loss)
