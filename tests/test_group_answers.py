@@ -120,7 +120,9 @@ def test_shared_counts_are_compared_by_their_likelihood():
     formulas = "y~g+x", "y~g+x+I(x**2)"
     simple, full = (smf.glm(f, frame, family=sm.families.Poisson()).fit() for f in formulas)
     assert found.f_tests[0].chi2 == pytest.approx(simple.deviance - full.deviance, rel=1e-6)
-    assert [each["aic"] for each in found.to_dict()["ranking"]] == pytest.approx([full.aic, simple.aic])
+    assert [each["aic"] for each in found.to_dict()["ranking"]] == pytest.approx(
+        [full.aic, simple.aic]
+    )
 
 
 def test_only_neighbours_are_tested_and_none_against_itself():
@@ -153,7 +155,9 @@ def test_a_table_of_groups_carries_profiles_and_derived_values(command, tmp_path
     decays(2).to_csv(path := tmp_path / "d.csv", index=False)
     words = DECAY, path, "--by", "g", "--shared", "c", "--profile", "--derive", "half=log(2)/k"
     groups = command(*words, "--json", "--output", out := tmp_path / "o.xlsx").record["groups"]
-    for (_, row), group in zip(pd.read_excel(out, engine="openpyxl").iterrows(), groups, strict=True):
+    for (_, row), group in zip(
+        pd.read_excel(out, engine="openpyxl").iterrows(), groups, strict=True
+    ):
         assert [row.k_profile_low, row.k_profile_high] == pytest.approx(
             group["profile"]["k"], 1e-14
         )

@@ -39,7 +39,9 @@ def test_slopes_are_tested_as_in_an_analysis_of_covariance(weights, origin):
     test = symfit.fit_many(LINE, frame.assign(x=frame.x + origin), by="g", weights=weights).test(
         "m"
     )
-    full, null = (smf.wls(f, frame, weights=frame.get(weights, 1.0)).fit() for f in ("y~g*x", "y~g+x"))
+    full, null = (
+        smf.wls(f, frame, weights=frame.get(weights, 1.0)).fit() for f in ("y~g*x", "y~g+x")
+    )
     assert (test.f, test.p, test.df[0]) == pytest.approx(full.compare_f_test(null), rel=1e-6)
     assert test.df[1] == full.df_resid and not test.is_weighted and test.chi2 is None
     assert test.shared == pytest.approx(null.params["x"], rel=1e-6) and test.first == "A"

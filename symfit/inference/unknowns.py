@@ -16,7 +16,14 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.inference.fitted import Fitted, Interval, checked_level
 from symfit.inference.invert import FURTHEST, along, check_invertible, enclosed_curve
-from symfit.inference.monotone import Course, course_of, crossings, last_inside, round_zero, with_edges
+from symfit.inference.monotone import (
+    Course,
+    course_of,
+    crossings,
+    last_inside,
+    round_zero,
+    with_edges,
+)
 from symfit.solve.threads import share_out
 
 RANGES = np.array(["in", "below", "above", "ambiguous", "unreached", "no curve", ""])
@@ -97,7 +104,9 @@ class _Lookup:
 class _Band:
     """Its two edges on a table that reaches far beyond the data."""
 
-    def __init__(self, edges: Callable[[Floats], Interval], x: Floats, table: Interval, is_stepped: bool) -> None:
+    def __init__(
+        self, edges: Callable[[Floats], Interval], x: Floats, table: Interval, is_stepped: bool
+    ) -> None:
         self.edges, self.x, self.table, self.is_stepped = edges, x, table, is_stepped
         self._records: dict[tuple[int, int, int], tuple[Floats, Floats]] = {}
 
@@ -155,7 +164,11 @@ class _Reader:
         x = np.concatenate([beyond[beyond < low], self.course.x, beyond[beyond > high]])
         self.offset, table = int((beyond < low).sum()), self._bands(x)
         has_errors = np.isfinite(table.confidence.low).any()
-        self.bands = [_Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete) for k in (1, 2) if has_errors]
+        self.bands = [
+            _Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete)
+            for k in (1, 2)
+            if has_errors
+        ]
 
     def draw(self, x: Floats) -> Floats:
         return self.fit.curve(along(self.fit, x))[0]
