@@ -10,11 +10,11 @@ for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"
 
 
 def main() -> None:
-    from benchmarks import command, features, harness, impedance, many, plate, single
+    from benchmarks import command, features, groups, harness, impedance, many, plate, single
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    for module in (single, many, features, impedance, command, plate):
+    for module in (single, many, groups, features, impedance, command, plate):
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."
             if all(word in label for word in sys.argv[1:]):

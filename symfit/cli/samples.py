@@ -26,6 +26,7 @@ from symfit.inference.invert import check_invertible, place_of
 from symfit.inference.parts import parts_of
 from symfit.inference.samples import Share, curves_of, read_shares, shares_of
 from symfit.inference.units import options_like, response_as_numbers
+from symfit.inference.unknowns import PREDICTION
 from symfit.report import export, samples, text
 from symfit.report.numbers import percent
 
@@ -150,7 +151,8 @@ def _answered(arguments: Namespace, fit: Fitted | Fits, level: float) -> tuple[p
             columns = dict(zip(labels.column_names, labels.columns))
         shares = shares_of(fit, curves)
     if job == "invert":
-        answers, codes = samples.inverted(one.labels, read_shares(shares, part, arrays[0], level))
+        found = read_shares(shares, part, arrays[0], level, [PREDICTION])
+        answers, codes = samples.inverted(one.labels, found)
     else:
         answers, codes = samples.predicted(one.labels, shares, arrays, level)
     if arguments.vs:

@@ -21,8 +21,11 @@ _FIRST_POINTS, _FLAT = 257, 1e-12
 _JUMP = 1e-6
 # Powers and logarithms need points that crowd towards zero, down to this share of the range.
 _NEAR_ZERO = np.geomspace(1e-15, 1, 256)
+_DECADES = 1e6  # and many of them over this ratio
 # A secant step below this share of its cell leaves an error of about the square of that.
 _SETTLED = 1e-5
+# A first step is enough if it leaves an error below these shares of x and of its cell.
+_CLOSE, _CLOSE_IN_CELL = 1e-10, 1e-6
 _MOST_STEPS, _HALVINGS = 100, 30
 
 
@@ -71,7 +74,10 @@ def course_of(curve: Curve, draw: Draw, low: float, high: float, cells: int) -> 
     sizes = abs(draw(first))
     size = float(np.quantile(np.append(sizes[np.isfinite(sizes)], 0.0), 0.9))
     points, broken = _turns(curve, first, size)
-    x = with_edges(draw, np.union1d(points, np.linspace(low, high, cells + 1)))
+    even = [np.linspace(low, high, cells + 1)]
+    if low >= 0:  # as doses are spaced
+        even.append(np.geomspace(max(low, high / _DECADES), high, cells).clip(low, high))
+    x = with_edges(draw, np.unique(np.concatenate([points, *even])))
     y = draw(x)
     is_narrow = np.isin(x[:-1], broken) | (np.diff(x) <= _CUTS * np.spacing(abs(x[:-1])))
     change = abs(np.diff(y))
@@ -94,29 +100,36 @@ def crossings(
 
     Secant steps begin from the table. One that leaves its bracket halves that instead.
     """
-    left, right, before, after = x[cells], x[cells + 1], y[cells] - values, y[cells + 1] - values
-    is_left_nearer, is_rising = abs(before) < abs(after), after > before
-    last, last_miss = np.where(is_left_nearer, right, left), np.where(is_left_nearer, after, before)
-    at = left + (right - left) * np.nan_to_num(before / (before - after), nan=0.5).clip(0, 1)
+    left, before = x[cells], y[cells] - values
+    width, rise = x[cells + 1] - left, y[cells + 1] - y[cells]
+    share = np.fmin(np.fmax(-before / rise, 0.0), 1.0)
+    at = left + width * share
+    miss = draw(at) - values
+    step = -miss * width / rise
+    # In a fine table, that step along the chord is enough for nearly all. Its size tells how much
+    # the cell bends, and so what error it leaves.
+    found, allowed = at + step, np.minimum(_CLOSE * abs(at), _CLOSE_IN_CELL * width)
+    is_close = 2 * step * step <= allowed * width * share * (1 - share)
+    places = np.flatnonzero(~is_close | np.isinf(rise))
+    left, right, is_rising = left[places], x[cells[places] + 1], rise[places] > 0
+    at, miss, values = at[places], miss[places], values[places]
     settled = _SETTLED * (right - left) + np.spacing(abs(left))
-    found, places = at.copy(), np.arange(len(values))
-    for _ in range(_MOST_STEPS):
-        if not len(places):
-            break
-        miss = draw(at) - values
+    is_left_further = at - left > right - at
+    last = np.where(is_left_further, left, right)
+    last_miss = y[cells[places] + ~is_left_further] - values
+    for _ in range(_MOST_STEPS if len(places) else 0):
         is_past = (miss > 0) == is_rising
         left, right = np.where(is_past, left, at), np.where(is_past, at, right)
         step = np.where(miss == 0, 0.0, miss * (last - at) / (miss - last_miss))
         last, last_miss, at = at, miss, at + step
         is_inside = (left <= at) & (at <= right)
-        if not is_inside.all():
-            at = np.where(is_inside, at, (left + right) / 2)
-        found[places] = at
+        found[places] = at = np.where(is_inside, at, (left + right) / 2)
         is_open = np.where(is_inside, abs(step) > settled, right - left > _SETTLED * settled)
-        if not is_open.all():
-            still = np.flatnonzero(is_open)
-            state = places, values, left, right, at, last, last_miss, is_rising, settled
-            places, values, left, right, at, last, last_miss, is_rising, settled = (
-                each[still] for each in state
-            )
+        if not is_open.any():
+            break
+        state = places, values, left, right, at, last, last_miss, is_rising, settled
+        places, values, left, right, at, last, last_miss, is_rising, settled = (
+            each[is_open] for each in state
+        )
+        miss = draw(at) - values
     return found

@@ -14,7 +14,15 @@ from symfit.errors import SymfitError
 from symfit.inference.fitted import Fitted
 from symfit.inference.many import FittedMany
 from symfit.inference.parts import parts_of
-from symfit.inference.unknowns import MISSING, NO_CURVE, Unknowns, as_values, read_off, unknowns_of
+from symfit.inference.unknowns import (
+    BOTH,
+    MISSING,
+    NO_CURVE,
+    Unknowns,
+    as_values,
+    read_off,
+    unknowns_of,
+)
 
 Share = tuple[Fitted, Any]  # a curve, and the places of its samples
 
@@ -63,11 +71,15 @@ def shares_of(fits: FittedMany, curves: Any) -> Iterator[Share]:
         yield Fitted(*fits.one(curve)), order[firsts[curve] : firsts[curve + 1]]
 
 
-def read_shares(shares: Iterable[Share], part: int, values: Floats, level: float) -> Unknowns:
+def read_shares(
+    shares: Iterable[Share], part: int, values: Floats, level: float, bands: Sequence[int] = BOTH
+) -> Unknowns:
     figures = np.full((5, len(values)), np.nan)
     codes = np.where(np.isnan(values), MISSING, NO_CURVE).astype(np.int8)
     for fit, places in shares:
-        figures[:, places], codes[places] = read_off(parts_of(fit)[part], values[places], level)
+        figures[:, places], codes[places] = read_off(
+            parts_of(fit)[part], values[places], level, bands
+        )
     return unknowns_of(figures, codes)
 
 

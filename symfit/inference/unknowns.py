@@ -6,7 +6,7 @@ curve itself finish its x and the ends of its intervals. Those are what `invert`
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -29,13 +29,14 @@ from symfit.solve.threads import share_out
 RANGES = np.array(["in", "below", "above", "ambiguous", "unreached", "no curve", ""])
 IN, BELOW, ABOVE, AMBIGUOUS, UNREACHED, NO_CURVE, MISSING = range(len(RANGES))
 # A finer table saves steps, so it grows with the number of values, between these many cells.
-_FEWEST_CELLS, _MOST_CELLS = 1024, 65_536
+_FEWEST_CELLS, _MOST_CELLS = 1024, 32_768
 # Beyond the data the bands are tabulated in steps of 2.5% of the distance.
 _BEYOND = np.geomspace(1e-6, FURTHEST, 930)
 _BLOCK = 16_384  # values at a time, which then stay in the processor's cache
 # A value that the curve never reaches lies below or above the range if the curve comes nearest to
 # it within this share of that end, as where a parabola levels off just short of the last standard.
 _NEAR_END = 0.25
+CONFIDENCE, PREDICTION = BOTH = 1, 2  # the bands, by their places in a `Prediction`
 _ROUNDING = 1e-14  # by which a standard's own fitted value may miss the table
 
 
@@ -153,7 +154,7 @@ class _Band:
 
 
 class _Reader:
-    def __init__(self, fit: Fitted, level: float, cells: int) -> None:
+    def __init__(self, fit: Fitted, level: float, cells: int, bands: Sequence[int]) -> None:
         self.fit, self.level = fit, level
         (low, high), span = fit.extent[0], np.ptp(fit.extent[0])
         self.course = course_of(enclosed_curve(fit), self.draw, low, high, cells)
@@ -164,11 +165,11 @@ class _Reader:
         x = np.concatenate([beyond[beyond < low], self.course.x, beyond[beyond > high]])
         self.offset, table = int((beyond < low).sum()), self._bands(x)
         has_errors = np.isfinite(table.confidence.low).any()
-        self.bands = [
-            _Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete)
-            for k in (1, 2)
+        self.bands = {
+            k: _Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete)
+            for k in bands
             if has_errors
-        ]
+        }
 
     def draw(self, x: Floats) -> Floats:
         return self.fit.curve(along(self.fit, x))[0]
@@ -193,9 +194,9 @@ class _Reader:
             own, sign = values[which], 1 if y[last] > y[first] else -1
             figures[0, which] = crossings(self.draw, own, x, y, cells[which])
             first, last = first + self.offset, last + self.offset
-            for row, band in zip((1, 3), self.bands):
-                figures[row, which] = band.ends(own, last, first, -sign)
-                figures[row + 1, which] = band.ends(own, first, last, sign)
+            for k, band in self.bands.items():
+                figures[2 * k - 1, which] = band.ends(own, last, first, -sign)
+                figures[2 * k, which] = band.ends(own, first, last, sign)
         return figures, codes
 
 
@@ -209,23 +210,27 @@ def as_values(given: Any) -> Floats:
 
 
 @np.errstate(all="ignore")
-def read_off(fit: Fitted, values: Floats, level: float) -> tuple[Floats, Any]:
+def read_off(
+    fit: Fitted, values: Floats, level: float, bands: Sequence[int] = BOTH
+) -> tuple[Floats, Any]:
     """For a fit of one real response: the arguments of `unknowns_of`, for a flat array."""
     check_invertible(fit)
     if not fit.noise.is_discrete:
-        return _read_all(fit, values, level)
+        return _read_all(fit, values, level, bands)
     counts, places = np.unique(values, return_inverse=True)  # which repeat, and are dear to read
-    figures, codes = _read_all(fit, counts, level)
+    figures, codes = _read_all(fit, counts, level, bands)
     return figures[:, places], codes[places]
 
 
-def _read_all(fit: Fitted, values: Floats, level: float) -> tuple[Floats, Any]:
+def _read_all(
+    fit: Fitted, values: Floats, level: float, bands: Sequence[int]
+) -> tuple[Floats, Any]:
     level, count = checked_level(level), len(values)
     figures = np.full((5, count), np.nan)
     codes = np.where(np.isnan(values), MISSING, NO_CURVE).astype(np.int8)
     if fit.status == "failed" or not count or not np.ptp(fit.extent[0]) > 0:
         return figures, codes
-    reader = _Reader(fit, level, min(max(count // 8, _FEWEST_CELLS), _MOST_CELLS))
+    reader = _Reader(fit, level, min(max(count // 8, _FEWEST_CELLS), _MOST_CELLS), bands)
 
     @np.errstate(all="ignore")
     def read(first: int) -> None:
