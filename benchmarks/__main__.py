@@ -10,11 +10,24 @@ for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"
 
 
 def main() -> None:
-    from benchmarks import command, features, groups, harness, impedance, many, plate, single
+    from benchmarks import (
+        command,
+        counts,
+        errors_in_x,
+        features,
+        groups,
+        harness,
+        impedance,
+        many,
+        odes,
+        plate,
+        single,
+    )
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    for module in (single, many, groups, features, impedance, command, plate):
+    modules = single, many, groups, counts, features, impedance, errors_in_x, command, plate, odes
+    for module in modules:
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."
             if all(word in label for word in sys.argv[1:]):

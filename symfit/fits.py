@@ -11,6 +11,7 @@ from symfit.inference.derived import Derived, derive, last
 from symfit.inference.fitted import Interval, checked_level
 from symfit.inference.invert import place_of
 from symfit.inference.many import FittedMany
+from symfit.inference.states import hidden_states
 from symfit.inputs import shared_names
 from symfit.lazy import lazy
 from symfit.report import differences, html, many, record, responses, text
@@ -129,11 +130,13 @@ class Fits(FittedMany):
 
         write_table(path, self.labels.paths, self.to_arrow(derive, profile, level))
 
-    def plot(self, path: Path | None = None, level: float = 0.95) -> Any:
+    def plot(self, path: Path | None = None, level: float = 0.95, states: bool = False) -> Any:
         """Draw the curves side by side, and save them if given a path. Returns the figure."""
         from symfit.report.plot import plot_many
 
-        return plot_many(self.unedited(), level, path)
+        return plot_many(
+            self.unedited(), level, path, hidden_states(self.equation) if states else ()
+        )
 
     def report(
         self,

@@ -144,6 +144,38 @@ def test_a_rate_is_tested_without_the_groups_that_did_not_converge(form, tmp_pat
     assert test.f == pytest.approx((null - full) / 2 / (full / 33), rel=1e-6)
 
 
+def test_a_system_is_tested_and_profiled_as_its_closed_form_is():
+    models = "dy/dx = -k*(y - c); y(0) = a + c", DECAY
+    ours, closed = (symfit.fit_many(model, decays(), by="g", shared="c") for model in models)
+    assert ours.test("k").f == pytest.approx(closed.test("k").f, rel=1e-4)
+    assert np.ravel(ours.profile()["k"]) == pytest.approx(np.ravel(closed.profile()["k"]), rel=1e-4)
+
+
+def test_lines_with_errors_in_x_are_tested_by_their_distances():
+    frame = lines()
+
+    def chi2(slopes):
+        group = frame.g.astype("category").cat.codes.to_numpy()
+
+        def misses(p):
+            slope = p[3 + group % slopes]
+            return (slope * frame.x + p[group] - frame.y) / np.hypot(1, 0.3 * slope)
+
+        return 2 * optimize.least_squares(misses, np.ones(3 + slopes), ftol=1e-14).cost
+
+    test = symfit.fit_many(LINE, frame, by="g", sigma=1.0, sigma_x=0.3).test("m")
+    assert test.chi2 == pytest.approx(chi2(1) - chi2(3), rel=1e-6)
+
+
+def test_circles_of_unequal_noise_are_weighted():
+    rng, angle = np.random.default_rng(0), np.tile(np.linspace(0, 6, 30), 2)
+    radius = np.repeat([2, 2.05], 30) + np.repeat([0.01, 0.1], 30) * rng.normal(size=60)
+    data = {"g": np.repeat([1, 2], 30), "x": radius * np.cos(angle), "y": radius * np.sin(angle)}
+    test = symfit.fit_many("0 = x**2 + y**2 - r**2", data, by="g").test("r")
+    peer = stats.ttest_ind(radius[:30], radius[30:], equal_var=False)
+    assert test.is_weighted and test.p == pytest.approx(peer.pvalue, rel=1e-4)
+
+
 def test_several_responses_are_tested_whatever_their_units():
     frame = lines().assign(z=lambda f: lines(seed=7).y)
     model, found = "y = m*x + b; z = m*x*u + c", []

@@ -70,9 +70,21 @@ FLAT, TREND = Term("c", {"c": LEVEL}), Term("b*x+c", {"b": SLOPE, "c": LEVEL})
 ALONE = Term("{}", {})
 SECOND_RESPONSE = Term("y = {}; v = g*(y - c) + h*x", {"g": Parameter(20, 40), "h": SLOPE})
 COMPLEX = Term("s = 1j*x; re + 1j*im = {}", {})
+IMPLICIT = Term("f = {}; 0 = y/f - 1", {})
+IN_X = ("sigma", "sigma"), ("sigma_x", "sx")
 ARC = Term("a/(1 + s*t)", {"a": HEIGHT, "t": Parameter(0.3, 1, x=-1)})
 WIDE_ARC = Term("a/(1 + (s*t)**n)", ARC.parameters | {"n": Parameter(0.7, 0.9)})
 RESONANCE = Term("a/(1 + 1j*(x - m)/w) + s*b", {"a": HEIGHT, "m": PLACE, "w": WIDTH, "b": SLOPE})
+
+FIRST_ORDER = Term("-k*y", {"k": RATE})
+REACTIONS = Term(
+    "dy/dx = {}; dv/dx = g*k*y - h*v; y(0) = a; v(0) = 0",
+    {"a": HEIGHT, "g": Parameter(20, 40), "h": Parameter(0.1, 0.3, x=-1)},
+)
+REACTED = "y = a*exp(-k*x); v = g*k*a*(exp(-h*x) - exp(-k*x))/(k - h)"
+INFUSION = Term("where(x < m, q, 0) - k*y", {"m": PLACE, "q": Parameter(1, 2, -1, 1), "k": RATE})
+INFUSED = Term("dy/dx = {}; y(0) = 0", {})
+WASHED_IN_AND_OUT = "q/k*(exp(-k*max(x - m, 0)) - exp(-k*x))"
 
 
 def even_noise(rng, curve):
@@ -109,12 +121,44 @@ def complex_noise(rng, _, curve):
     return {"re": rng.normal(curve.real, NOISE / 2), "im": rng.normal(curve.imag, NOISE / 2)}
 
 
+def errors_in_x(rng, curve):
+    return known_noise(rng, curve) | {"sx": NOISE * rng.uniform(0.2, 1, ROWS)}
+
+
+def errors_in_x_of_two(rng, curve, second):
+    found = errors_in_x(rng, curve)
+    return found | {"v": rng.normal(second, found["sigma"])}
+
+
+def counted(rng, mean):
+    return {"y": rng.poisson(mean)}
+
+
+def successes(rng, chance):
+    trials = rng.integers(300, 600, ROWS)
+    return {"y": rng.binomial(trials, chance), "n": trials}
+
+
+def relative_noise(rng, curve):
+    return {"y": curve * rng.gamma(2500, 1 / 2500, ROWS)}
+
+
+def two_relative_levels(rng, curve, second):
+    return relative_noise(rng, curve) | {"v": second * rng.gamma(100, 1 / 100, ROWS)}
+
+
+def growing_noise(rng, curve):
+    floor = NOISE * rng.uniform(0.1, 0.5, ROWS)
+    return {"y": rng.normal(curve, floor + 0.02 * curve), "floor": floor}
+
+
 class Kind(NamedTuple):
     terms: list[list[Term]]  # a formula is the sum of one from each list
     observe: Callable = even_noise  # the columns beside x, all in the unit of y
     options: tuple[tuple[str, object], ...] = ()
     is_emitted: bool = False  # a module takes seconds to compile, so few kinds try theirs
     frame: Term = ALONE  # `observe` gets the curve of each of its statements
+    solution: str = ""  # of differential equations: the statements that give those curves
 
 
 KINDS = {
@@ -129,7 +173,42 @@ KINDS = {
     "two robust responses": Kind(
         [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
     ),
+    "errors in x": Kind([[DECAY, STEP], [FLAT]], errors_in_x, IN_X, True),
+    "errors in x of two responses": Kind(
+        [[DECAY], [FLAT]], errors_in_x_of_two, IN_X, False, SECOND_RESPONSE
+    ),
+    "implicit": Kind(
+        [[DECAY], [FLAT]], errors_in_x, (("sigma_x", ("x=sx", "y=sigma")),), False, IMPLICIT
+    ),
+    "counts": Kind(
+        [[DECAY, GAUSSIAN], [FLAT]], counted, (("noise", "poisson"),), True, Term("300*({})", {})
+    ),
+    "bounded counts": Kind(
+        [[DECAY], [FLAT]],
+        counted,
+        (("noise", "poisson"), ("bounds", {"c": (0, None)})),
+        False,
+        Term("100*({})", {}),
+    ),
+    "successes": Kind(
+        [[STEP], [FLAT]],
+        successes,
+        (("noise", "binomial"), ("trials", "n")),
+        False,
+        Term("({})/5", {}),
+    ),
+    "relative": Kind([[DECAY, SATURATION], [FLAT]], relative_noise, (("noise", "relative"),)),
+    "two relative responses": Kind(
+        [[DECAY], [FLAT]], two_relative_levels, (("noise", "relative"),), True, SECOND_RESPONSE
+    ),
+    "sigma of the fit": Kind(
+        [[DECAY, STEP], [FLAT]], growing_noise, (("sigma", "floor + 0.02*fit"),)
+    ),
     "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
+    "states": Kind([[FIRST_ORDER]], two_levels, (), True, REACTIONS, REACTED),
+    "a state that is switched": Kind(
+        [[INFUSION]], known_noise, (("sigma", "sigma"),), False, INFUSED, WASHED_IN_AND_OUT
+    ),
 }
 
 
@@ -143,13 +222,16 @@ class Case:
         terms.append(self.kind.frame)
         self.parameters = {n: each for term in terms for n, each in term.parameters.items()}
         self.options = dict(self.kind.options)
-        self.truths, self.tables = [], []
+        self.truths, self.tables, drawing = [], [], self.kind.solution or self.formula
+        statements = parse(drawing).statements[: -1 if self.kind.frame is IMPLICIT else None]
         for _ in range(CURVES):
             truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
             x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
-            curves = [evaluate(s.value, truth | {"x": x}) for s in parse(self.formula).statements]
+            curves = [evaluate(statement.value, truth | {"x": x}) for statement in statements]
+            columns = self.kind.observe(rng, *curves)
+            x = rng.normal(x, columns["sx"]) if "sx" in columns else x
             self.truths.append(truth)
-            self.tables.append(pd.DataFrame({"x": x} | self.kind.observe(rng, *curves)))
+            self.tables.append(pd.DataFrame({"x": x} | columns))
 
     def fit(self, data, **more):
         return symfit.fit(self.formula, data, **self.options, **more)
@@ -225,7 +307,9 @@ def test_with_rows_shuffled(case):
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(3e-7, 7e9), (6e5, 2e-11)])
 def test_in_other_units(case, x_unit, y_unit):
-    rescaled = ((table * y_unit).assign(x=table.x * x_unit) for table in case.tables[:TRIED])
+    y_unit = 1.0 if case.kind.observe in (counted, successes) else y_unit  # counts have none
+    units = [x_unit if name in ("x", "sx") else y_unit for name in case.tables[0]]
+    rescaled = (table * units for table in case.tables[:TRIED])
     case.assert_as_alone(dict(enumerate(map(case.fit, rescaled))), x_unit, y_unit)
 
 
@@ -260,6 +344,7 @@ def test_through_the_emitted_module(case):
     assert_allclose(*drawn_by, rtol=1e-12)
     for table, truth, fit in zip(case.tables, case.truths, case.alone):
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
-        y = table.y.to_numpy() if case.kind.frame is ALONE else table
-        found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights)
+        y = table if case.alone[0].equation.selector else table.y.to_numpy()
+        more = {"sigma_x": table.sx} if "sx" in table else {}
+        found = module.fit(table.x.to_numpy(), y, start=truth, weights=weights, **more)
         assert (abs(found - fit.outcome.params) <= CLOSE * fit.outcome.stderr).all(), (found, fit)

@@ -57,6 +57,14 @@ def test_counts_are_read_with_their_own_noise(command, tmp_path):
     assert found.x.tolist() == pytest.approx([5, 5], rel=1e-3)
 
 
+def test_a_state_is_read_off_as_its_closed_form_is():
+    data = {"t": X, "A": 5 * np.exp(-X / 4) + rng.normal(0, 0.05, 25), "D": 5 + 0 * X}
+    models = "dA/dt = -k*A; A(0) = f*D", "A = a*exp(-k*t)"
+    ours, closed = (symfit.fit(model, data).invert([3, 1, 9]) for model in models)
+    np.testing.assert_allclose([ours.x, *ours.prediction], [closed.x, *closed.prediction], 1e-5)
+    assert ours.range.tolist() == ["in", "in", "below"]
+
+
 def test_a_line_gives_fiellers_interval_for_every_value():
     y = 2 * X + 1 + rng.normal(0, 0.5, 25)
     m, b = np.polyfit(X, y, 1)

@@ -33,6 +33,7 @@ from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
+from symfit.noise import choose_noise
 from symfit.report import many, record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
@@ -72,6 +73,8 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
     if arguments.test and not arguments.by:
         raise SymfitError("--test needs --by, to name the groups that it compares.")
+    if arguments.states and not arguments.plot:
+        raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -115,7 +118,7 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
+        derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
@@ -139,13 +142,20 @@ def _print(
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
     _check_outputs(arguments, model_files)
+    criterion: Any = own_distance(model.equation)
+    if arguments.noise:
+        trials = "trials" if arguments.noise == "binomial" else None
+        noise = choose_noise(None, None, None, None, False, arguments.noise, trials)
+        if arguments.emit or criterion:
+            raise SymfitError("Without data, --noise works only with --explain, on a response.")
+        criterion = noise.likelihood
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation, criterion))
     return 0
 
 
@@ -159,6 +169,7 @@ def _asked(arguments: Namespace, result: symfit.Result, comparison: Any) -> dict
         "profile": arguments.profile,
         "excel": arguments.excel,
         "derive": arguments.derive,
+        "states": arguments.states,
     }
 
 
@@ -239,12 +250,17 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
             arguments.output, arguments.derive, arguments.profile, asked["level"]
         )
     if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"])
+        fits.plot(arguments.plot, asked["level"], arguments.states)
     _print(arguments, fields, mathematics, *reports)
     if arguments.plot == "-":
         from symfit.report.sketch import sketch_many
 
-        print("\n" + sketch_many(fits, terminal.has_colour()))
+        print(
+            "\n"
+            + sketch_many(
+                fits, terminal.has_colour(), fits[0].findings(states=arguments.states).states
+            )
+        )
     terminal.warn([*fits.warnings, *notices])
     return int((fits.status != "converged").any())
 

@@ -16,7 +16,9 @@ from symfit.formula.functions import CONDITIONS, FUNCTIONS
 class Node:
     """One of: number, name, pi, add, mul, neg, inv (a divisor), pow, call, test (a condition).
 
-    A statement as typed may also hold a shape, which stands for a formula of its arguments.
+    A statement as typed may also hold a shape, which stands for a formula of its arguments. A
+    state is a function of its arguments too, whose values only the integrator knows. The left
+    sides dA/dt and A(0) are a rate and an initial.
     """
 
     kind: str
@@ -45,6 +47,12 @@ class Node:
             yield from child.walk()
         yield self
 
+    def walk_formula(self) -> Iterator[Node]:
+        """The same, but not into the names on which a state depends."""
+        for child in () if self.kind == "state" else self.args:
+            yield from child.walk_formula()
+        yield self
+
     @property
     def unsigned(self) -> Node:
         return self.args[0].unsigned if self.kind == "neg" else self
@@ -60,7 +68,7 @@ class Node:
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     """Interpret the tree. Fits never do; this is for drawing start values and for messages."""
     kind = node.kind
-    if kind == "name":
+    if kind == "name" or kind == "state":
         return values[node.text]
     if kind == "number":
         return np.complex128(node.text) if node.is_complex else np.float64(node.text)
@@ -129,6 +137,10 @@ def unparse(node: Node, names: Mapping[str, str] | None = None) -> str:
         return f"{part(args[0], 4)}**{part(args[1], 4)}"
     if kind == "test":
         return f"{part(args[0], 1)} {node.text} {part(args[1], 1)}"
+    if kind == "rate":
+        return f"d{args[0].text}/d{args[1].text}"
+    if kind == "initial":
+        return f"{args[0].text}({unparse(args[1])})"
     if kind in ("call", "shape"):
         return f"{node.text}({', '.join(unparse(child, names) for child in args)})"
     return names.get(node.text, node.text) if names and kind == "name" else node.text

@@ -17,8 +17,8 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation, make_equation
 from symfit.formula.tree import unparse
-from symfit.inference.distance import nearest_points
 from symfit.inference import likelihood
+from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
 from symfit.noise import EQUAL, POOLED_WEIGHTS
 from symfit.solve.passes import UncleanData
@@ -30,6 +30,7 @@ _SAME_ROWS = 1e-8
 # A flat curve has no variation for EXACT to be a share of. So a copy may also miss by this share of
 # the curve's own squares, which is some fifty roundings of each value.
 _ROUNDING = 1e-28
+_INTEGRATION = 1e-15  # the same, where either curve is integrated
 
 
 class Criteria(NamedTuple):
@@ -154,10 +155,10 @@ def _untransformed(equation: Equation) -> Equation:
     """The same curves, with bare names for left sides."""
     if not equation.is_transformed:
         return equation
+    transformed = [each.left for each in equation.responses if not each.left.is_complex]
     text = "; ".join(
-        f"{unparse(left) if left.is_complex else left.names[0]} = {unparse(right)}"
-        for left, right, *_ in equation.statements
-        if left
+        f"{left.names[0] if left in transformed else unparse(left)} = {unparse(right)}"
+        for left, right in equation.sides
     )
     places = tuple(response.place for response in equation.responses)
     return make_equation(text, equation.variables, "e" in equation.parameters, places)
@@ -188,9 +189,14 @@ def _can_follow(simple: Fitted, full: Fitted) -> bool:
     if by_column.keys() != set(full.labels.binding.variables):
         return False
     rows = full.rows.sample(FEW_ROWS)
-    variables = *map(by_column.__getitem__, full.labels.binding.variables), *rows.variables[len(data) :]
+    variables = (
+        *map(by_column.__getitem__, full.labels.binding.variables),
+        *rows.variables[len(data) :],
+    )
     try:
-        copy = fit_rows(full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start)
+        copy = fit_rows(
+            full.problem, GivenRows(rows._replace(variables=variables)), full.problem.start
+        )
     except (SymfitError, UncleanData):
         return False
     return bool(copy.outcome.dof > 0 and copy.outcome.sse <= EXACT * copy.outcome.sst)
@@ -210,7 +216,9 @@ def copying(problem: Problem, drawn: Chunk) -> Problem:
 def is_copy(simple: Fitted, full: Fitted, drawn: Chunk, copy: Outcome) -> bool:
     """Whether `full`'s fit to what `simple` has drawn is exact, with rows to spare."""
     size = np.sum(drawn.response**2 * (1.0 if drawn.weights is None else drawn.weights))
-    return bool(copy.dof > 0 and copy.sse <= EXACT * copy.sst + _ROUNDING * size)
+    is_integrated = simple.equation.system or full.equation.system
+    allowed = EXACT * copy.sst + (_INTEGRATION if is_integrated else _ROUNDING) * size
+    return bool(copy.dof > 0 and copy.sse <= allowed)
 
 
 def is_nested(simple: Fitted, full: Fitted) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.inference.fitted import Fitted, Interval, checked_level
-from symfit.inference.invert import FURTHEST, along, check_invertible, enclosed_curve
+from symfit.inference.invert import FURTHEST, check_invertible, constant_inputs, enclosed_curve
 from symfit.inference.monotone import (
     Course,
     course_of,
@@ -127,7 +127,8 @@ class _Band:
         risen, fallen = self._highest_so_far(first, last, sign)
         way, ends = 1 if last > first else -1, np.empty(len(values))
         over = risen.searchsorted(sign * values, "right")
-        under = fallen.searchsorted(-sign * values, "right")
+        may_fall = fallen[-1] > np.min(-sign * values)
+        under = fallen.searchsorted(-sign * values, "right") if may_fall else len(fallen)
         steps = np.minimum(over, under).clip(1)
         is_open = steps == len(risen)
         ends[is_open] = way * np.inf
@@ -155,9 +156,9 @@ class _Band:
 
 class _Reader:
     def __init__(self, fit: Fitted, level: float, cells: int, bands: Sequence[int]) -> None:
-        self.fit, self.level = fit, level
+        self.fit, self.level, self.held = fit, level, constant_inputs(fit)
         (low, high), span = fit.extent[0], np.ptp(fit.extent[0])
-        self.course = course_of(enclosed_curve(fit), self.draw, low, high, cells)
+        self.course = course_of(enclosed_curve(fit, self.held), self.draw, low, high, cells)
         self.lookup, self.gaps = _Lookup(self.course), np.flatnonzero(self.course.is_gap)
         beyond = np.concatenate([low - span * _BEYOND, high + span * _BEYOND])
         beyond = np.append(beyond, round_zero(low - span, high + span))
@@ -172,13 +173,14 @@ class _Reader:
         }
 
     def draw(self, x: Floats) -> Floats:
-        return self.fit.curve(along(self.fit, x))[0]
+        return self.fit.curve([x, *self.held])[0]
 
     def _edges(self, band: int, x: Floats) -> Any:
         return self._bands(x)[band]
 
     def _bands(self, x: Floats) -> Any:
-        return self.fit.bands(along(self.fit, x), self.level, None, self.fit.equation.variables[0])
+        arrays = list(np.broadcast_arrays(x, *self.held))
+        return self.fit.bands(arrays, self.level, None, self.fit.equation.variables[0])
 
     def read(self, values: Floats) -> tuple[Floats, Any]:
         (codes, cells), figures = self.lookup.of(values), np.full((5, len(values)), np.nan)

@@ -21,8 +21,8 @@ from symfit.data.rows.origins import counted
 from symfit.data.rows.reading import Reading, reading_of
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.rows.unstacking import side_by_side
-from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.selection.binding import Binding
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
@@ -147,6 +147,7 @@ def curve_table(
     estimates = [values for pair in found.values() for values in pair]
     count, by = len(found), fits.group_headers
     figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
+    figures |= {"deviance": fits.deviance} if fits.noise.name else {}
     if fits.equation.selector:
         for response, own in zip(fits.equation.responses, fits.responses.values()):
             prefix = "_".join(response.left.names)
@@ -300,10 +301,13 @@ def _added(fit: Fitted, chunk: Chunk, level: float) -> list[pa.Array]:
         value, confidence, prediction, _ = fit.bands(arrays, level, weights)
         columns = [value, observed(fit, chunk) - value, *confidence, *prediction]
         if fit.noise.distance and not fit.problem.equation.selector:
-            distances, moved = nearest_points(fit.problem, fit.outcome, chunk._replace(weights=weights))
+            distances, moved = nearest_points(
+                fit.problem, fit.outcome, chunk._replace(weights=weights)
+            )
             columns = [*([] if fit.equation.is_implicit else columns), distances, *moved]
     # where() and max() would make a number of a missing variable.
-    has_gap = np.logical_or.reduce([np.isnan(values) for values in chunk.variables])
+    variables = chunk.variables[: len(fit.equation.variables)]
+    has_gap = np.logical_or.reduce([np.isnan(values) for values in variables])
     return [_numbers(np.where(has_gap, np.nan, column)) for column in columns]
 
 

@@ -11,9 +11,10 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError, option
-from symfit.formula.equation import Equation
 from symfit.formula.tree import Node, evaluate, unparse
+from symfit.solve.domain import check_domain
 from symfit.solve.problem import Problem
+from symfit.solve.states import check_times, with_states
 
 # Residuals may be 1e-16 of the response, and below this their squares leave float64.
 _SMALLEST_RESPONSE = 1e-130
@@ -56,14 +57,19 @@ def check_no_underflow(rows: Rows, sse: float) -> None:
         raise SymfitError("The squares of the response underflow float64. Rescale it towards 1.")
 
 
-def _values(equation: Equation, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+def _values(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> dict[str, Floats]:
+    equation = problem.equation
     names = (*equation.columns, equation.response_name)
-    return dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
+    values = dict(zip(equation.parameters, params)) | dict(zip(names, chunk.columns))
+    # A state may have the name of its column.
+    return values if side is equation.response else dict(with_states(problem, values))
 
 
-def _first_bad_row(equation: Equation, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
+def _first_bad_row(problem: Problem, side: Node, params: Floats, chunk: Chunk) -> Chunk | None:
     with np.errstate(all="ignore"):
-        is_bad = ~np.isfinite(evaluate(side, _values(equation, params, chunk)) + 0 * chunk.response)
+        is_bad = ~np.isfinite(
+            evaluate(side, _values(problem, side, params, chunk)) + 0 * chunk.response
+        )
     return chunk.take([is_bad.argmax()]) if is_bad.any() else None
 
 
@@ -77,14 +83,24 @@ def _culprit(node: Node, values: dict[str, Floats]) -> Node:
 def refuse_not_finite(problem: Problem, rows: Rows, start: Floats) -> NoReturn:
     """Name the row and the term that keep the fit from starting."""
     equation = problem.equation
+    if problem.noise.likelihood:
+        check_domain(problem, rows, start)
     params = np.where(np.isnan(start), 1.0, start).clip(problem.lower, problem.upper)
+    if equation.system:
+        rows.map(partial(check_times, equation))
     for side in (equation.response, equation.model):
-        found = rows.map(partial(_first_bad_row, equation, side, params))
+        found = rows.map(partial(_first_bad_row, problem, side, params))
         if (row := next(filter(None, found), None)) is None:
             continue
         if equation.selector and side is equation.model:
             side = equation.parts[int(row.variables[len(equation.variables)][0])].curve
-        term = _culprit(side, _values(equation, params, row))
+        term = _culprit(side, _values(problem, side, params, row))
+        if term.kind == "state":
+            raise SymfitError(
+                f"The states cannot be followed as far as {rows.place_of(row, 0)}: a rate is not "
+                "finite, or a state runs off to infinity. No start value that was tried avoids "
+                f"that. Check the initial values, or give {option('start')}."
+            )
         names = (*equation.columns, equation.response_name)
         column = next((i for i, name in enumerate(names) if name in term.names), 0)
         place = rows.place_of(row, column)
