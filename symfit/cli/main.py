@@ -177,7 +177,7 @@ def _further(
     arguments: Namespace, fit: Any, comparison: Any, level: float
 ) -> tuple[dict[str, Any], list[str], list[str]]:
     """What --vs and a file of samples add: keys of the record, reports, and warnings."""
-    fields, reports, notices = {}, [], []
+    fields, reports, notices = dict[str, Any](), [], []
     if comparison:
         fields, report = rivals.compared(arguments, comparison, level)
         reports = [report]
@@ -229,7 +229,10 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
 
 
 def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
-    options = fit_options(arguments) | {"by": arguments.by, "shared": listed(arguments.shared)}
+    options: dict[str, Any] = fit_options(arguments) | {
+        "by": arguments.by,
+        "shared": listed(arguments.shared),
+    }
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     fits = comparison.results[0] if comparison else symfit.fit_many(model, data, **options)
     asked, tested = _asked(arguments, fits[0], comparison), listed(arguments.test)
@@ -240,7 +243,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         reports.append(
             fits.report(derive=arguments.derive, test=tested, level=asked["level"], **length)
         )
-        own = asked | ({"predict": None, "invert": ()} if comparison else {})
+        own: dict[str, Any] = asked | ({"predict": None, "invert": ()} if comparison else {})
         if own["predict"] is not None or own["invert"] or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, fits.findings(**own)))
     more_fields, more_reports, notices = _further(arguments, fits, comparison, asked["level"])

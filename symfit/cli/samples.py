@@ -169,18 +169,20 @@ def answer(
         pa.concat_tables(tables, promote_options="permissive"), np.hstack(codes)
     )
     counts = ", ".join(
-        f"{n:,} {name.replace('in', 'in range', name == 'in')}" for name, n in found.counts.items()
+        f"{n:,} {name}{' range' * (name == 'in')}" for name, n in found.counts.items()
     )
+    meaning = f"Low and high are a {percent(level)} interval for {fits[0].noise.new_row}."
+    if arguments.samples.job == "predict":
+        meaning = text.bands_note(fits[0].noise)
     fields: dict[str, Any] = {"file": arguments.answers, "counts": found.counts}
     if arguments.answers:
         export.write_table(arguments.answers, fits[0].labels.paths, found.table)
-        report = text.wrapped(f"{shown(arguments.answers)}: {counts}.", "Answers  ")
+        report = text.wrapped(f"{shown(arguments.answers)}: {counts}. {meaning}", "Answers  ")
     elif arguments.json:
         fields["rows"], report = samples.records(found.table), []
     else:
         report = ["Inverse predictions", *(f"  {line}" for line in samples.lines(found.table))]
-        interval = f"a {percent(level)} interval for {fits[0].noise.new_row}"
-        report += text.wrapped(f"{counts}. Low and high are {interval}.", "  ")
+        report += text.wrapped(f"{counts}. {meaning}", "  ")
     names = [*map(str, strays[0][:_MOST_NAMED]), *"…" * (len(strays[0]) > _MOST_NAMED)]
     warnings = [f"{arguments.samples.path} names groups that have no curve: {', '.join(names)}."]
     return {"answers": fields}, "\n".join(report), warnings if names else []

@@ -232,7 +232,10 @@ def difference_test(fits: FittedMany, name: str, level: float) -> GroupTest:
         is_weighted,
         float(together.params[0, j]),
         first,
-        [Difference(group, *row[:2], Interval(*row[2:])) for group, row in zip(others, figures)],
+        [
+            Difference(g, gap, error, Interval(*ends))
+            for g, (gap, error, *ends) in zip(others, figures)
+        ],
         [labels[i] for i in np.flatnonzero(~batch.is_used).tolist()],
         level,
     )

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from symfit.data.rows.chosen import ChosenGroups
+from symfit.data.rows.chosen import ChosenGroups, GatheredGroups
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.groups import Groups, Part, thinned
 from symfit.data.rows.stores import Rows
@@ -33,6 +33,8 @@ from symfit.solve.verdict import Verdict, worded
 _MOST_NAMED = 5
 # With fewer rows of a curve than this, its noise would be drawn too roughly.
 _FEWEST_KEPT = 32
+# To be fitted again and again, up to so many rows are fetched: a pass elsewhere would take longer.
+_MOST_GATHERED = 1_000_000
 
 
 def _noise_samples(groups: Groups, sizes: Any) -> Chunk | list[Curves] | None:
@@ -195,11 +197,13 @@ class FittedMany:
         """With errors that compare between fits. It is refused if the rows have changed."""
         if self._groups.is_borrowed:
             _ = Fitted(*self.one(int((self.status != "failed").argmax()))).rows
+        is_small = self._solutions.sizes.sum() <= _MOST_GATHERED
+        groups = GatheredGroups(self._groups) if is_small else self._groups
         if not (self.noise.weighing and self.noise.weighing.has_fit):
-            return self
+            return FittedMany(self.problem, groups, self._solutions) if is_small else self
         from symfit.inference.frozen import frozen
 
-        return FittedMany(*frozen(self.problem, self._groups, self._solutions))
+        return FittedMany(*frozen(self.problem, groups, self._solutions))
 
     def chosen(self, is_chosen: Any, factors: Floats | None = None) -> ChosenGroups:
         """Some of the curves, to fit again. `factors` multiply their weights."""

@@ -71,7 +71,9 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95, is_named: bool = 
             _check_table_is_as_fitted(rows)
         of_table = _unstacked_blocks if parts[1:] else _table_blocks
         headers, blocks = list(written.values()), partial(of_table, rows, list(written))
-    added = [f"{prefix}{name}" for prefix in prefixes_of(fit.equation) for name in _added_names(fit)]
+    added = [
+        f"{prefix}{name}" for prefix in prefixes_of(fit.equation) for name in _added_names(fit)
+    ]
     names = distinct([*headers, *added, *["formula"] * is_named])
 
     def batches() -> Iterator[pa.RecordBatch]:
@@ -324,7 +326,7 @@ def _write(
 
             for index, batch in enumerate(batches):
                 csv.write_csv(_for_csv(batch), file, csv.WriteOptions(include_header=not index))
-            return None
+            return
         if suffix == ".xlsx":
             from symfit.report.workbook import write_workbook
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Curves
 from symfit.data.rows.groups import Groups, Part, thinned
+from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.table import Floats
 
 
@@ -57,10 +58,29 @@ class ChosenGroups(Groups):
 
     def map(self, function: Callable[..., Any], each: Sequence[Any] | None = None) -> list[Any]:
         entries = iter(each or ())
+        by_part: Sequence[Any] = self._factors or [None] * len(self._masks)
         given = [
             (mask, factors, (next(entries),) if each and mask.any() else ())
-            for mask, factors in zip(self._masks, self._factors or [None] * len(self._masks))
+            for mask, factors in zip(self._masks, by_part)
         ]
         selector = len(self.reading.binding.equation.variables)
         found = self._whole.map(partial(_on_chosen, function, selector), given)
         return [answer for answers in found for answer in answers]
+
+
+def _itself(part: Part) -> Part:
+    return part
+
+
+class GatheredGroups(Groups):
+    """Parts that were on disk or on workers, in memory for many short passes."""
+
+    def __init__(self, whole: Groups) -> None:
+        self.reading, self.origins, self.left_out = whole.reading, whole.origins, whole.left_out
+        self._parts, self.is_borrowed = whole.map(_itself), False
+
+    def map(self, function: Callable[..., Any], each: Sequence[Any] | None = None) -> list[Any]:
+        return list(map(function, self._parts, *([] if each is None else [each])))
+
+    def one(self, part: int, curve: int) -> Rows:
+        return GivenRows(self._parts[part].curves.one(curve), self.reading, self.origins)

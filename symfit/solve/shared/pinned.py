@@ -94,7 +94,7 @@ def solve_pinned(
     outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
     if problem.levels > 1:
         outer = replace(outer, factors=factors.copy())
-    own, least = start[None], (np.inf, [])
+    own, least = start[None], (np.inf, list[float]())
 
     def total_for(request: Request) -> Outcome:
         nonlocal own, starts, least
