@@ -16,6 +16,7 @@ from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.fits import Fits
+from symfit.formula.counts import MOST, own_names
 from symfit.formula.parse import normal_name, parse
 from symfit.inference import ranking
 from symfit.inference.nesting import Nesting, neighbours
@@ -33,7 +34,7 @@ from symfit.model import Model
 from symfit.pipeline import fit, fit_many
 from symfit.report import html, record, text
 from symfit.report.numbers import aligned, general
-from symfit.result import Result
+from symfit.result import Path, Result
 
 _BY_PARAMETER = ("start", "fix", "bounds")
 _PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x", "noise", "trials")
@@ -75,6 +76,23 @@ class Comparison:
             {"ranking": models, "f_tests": [test._asdict() for test in self.f_tests]}
         )
 
+    def plot(
+        self,
+        path: Path | None = None,
+        level: float = 0.95,
+        predict: Any = None,
+        *,
+        ax: Any = None,
+        **look: Any,
+    ) -> Any:
+        """Draw every formula's curve through the data. It takes the options of `Result.plot`."""
+        from symfit.report.look import look_of
+        from symfit.report.panels import ranked_rivals
+        from symfit.report.plot import plot_rivals
+
+        rivals = ranked_rivals([(each, each.findings(level, predict)) for each in self.results])
+        return plot_rivals(rivals, path, look_of(**look), ax)
+
     def _table(self) -> list[list[str]]:
         key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
         rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Formula"]]
@@ -108,11 +126,17 @@ class Comparison:
         return f"<div>{html.table(self._table())}{html.paragraphs(self._verdicts())}</div>"
 
 
+def _names_in(model: str | Model) -> set[str]:
+    """With all that `auto` may add."""
+    formula = formula_of(model)[0]
+    return {*parse(formula).names, *own_names(formula, MOST)}
+
+
 def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
     """Each formula takes the starts, bounds and columns that name something in it."""
     formula = parse(formula_of(model)[0])
     lefts = (statement.left for statement in formula.statements if statement.left)
-    names = {*formula.names, *(name for left in lefts for name in left.names), "y"}
+    names = {*_names_in(model), *(name for left in lefts for name in left.names), "y"}
     if options.get("shared"):
         options = options | {"shared": [n for n in options["shared"] if normal_name(n) in names]}
     return options | {
@@ -145,7 +169,7 @@ def compare(models: Sequence[str | Model | Result | Fits], data: Any = None, **o
     if shared := shared_names(options.pop("shared", ())):
         options["shared"] = shared
     named = parameter_names(*(options.get(key) for key in _BY_PARAMETER), dict.fromkeys(shared))
-    for name in set(named).difference(*(parse(formula_of(m)[0]).names for m in formulas)):
+    for name in set(named).difference(*map(_names_in, formulas)):
         raise SymfitError(f"None of the formulas has the parameter {name!r}.")
     each = [_options_for(model, options) for model in formulas]
     if data is None and (shared or options.get("by") is not None):

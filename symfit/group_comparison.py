@@ -144,6 +144,16 @@ class GroupComparison:
             tables[fits.equation.text] = with_figures(table, "delta_aicc", deltas)
         write_table(path, self.best.labels.paths, by_formula(tables, len(self.best.group_headers)))
 
+    def plot(
+        self, path: Path | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+    ) -> Any:
+        """Draw every formula in each group's panel. It takes the options of `Fits.plot`."""
+        from symfit.report.look import look_of
+        from symfit.report.multiples import batch_of
+        from symfit.report.plot import plot_many
+
+        return plot_many(batch_of(self.results, level), path, look_of(**look), ax)
+
     def _totals(self) -> list[list[str]]:
         rows = [["", "Params", "Error", "ΔAICc", "ΔBIC", "Best in", "Formula"]]
         for place, entry in enumerate((self._entries[k] for k in self._order), 1):

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from symfit.curve_arrays import curve_arrays
 from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -17,15 +16,20 @@ from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
-from symfit.errors import FitWarning, SymfitError, option
-from symfit.fits import Fits
+from symfit.errors import FitWarning, SymfitError, either, option
+from symfit.formula.counts import open_families, refuse_auto
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, parameter_names, read_options, shared_names
+from symfit.inputs import (
+    Inputs,
+    bound_table,
+    formula_of,
+    parameter_names,
+    read_options,
+    shared_names,
+)
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.result import Result
-from symfit.solve.descent import descend
-from symfit.solve.many import fit_groups
 from symfit.solve.options import (
     make_problem,
     number,
@@ -38,6 +42,9 @@ from symfit.solve.passes import Trace, UncleanData
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_observations
 from symfit.solve.single import Solution, fit_rows
+
+if TYPE_CHECKING:
+    from symfit.fits import Fits
 
 Values = Mapping[str, Any] | None
 
@@ -90,18 +97,30 @@ def fit(
     assumed = _noise(inputs, pooled, robust, robust_scale)
 
     cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
-    problem = make_problem(
-        reading.binding.equation, _as_bound(assumed, reading.binding), fix, bounds, threads
-    )
+    assumed, rows, choice = _as_bound(assumed, reading.binding), None, None
+    if reading.binding.equation.is_auto:
+        from symfit.inference.counts import Settings, choose_counts
+
+        rows, given = _rows(reading, cluster), Settings(start or {}, fix or {}, bounds or {})
+        choice = choose_counts(rows, assumed, given, threads)
+        reading = rows.reading = choice.reading
+        start, fix, bounds = choice.settings
+        start = start if method == "gd" else choice.values
+    problem = make_problem(reading.binding.equation, assumed, fix, bounds, threads)
     values = start_values(problem, start)
     if method == "gd":
-        rows = _rows(reading, cluster)
+        from symfit.solve.descent import descend
+
+        rows = rows or _rows(reading, cluster)
         solution = descend(problem, rows, values, rate, steps, trace)
+    elif rows:
+        solution = fit_rows(problem, rows, values, steps, trace)
     else:
         rows, solution = _solve(problem, reading, cluster, values, steps, trace)
     if problem.levels > 1:
         check_enough_observations(problem, solution.outcome.parts[:, ROWS])
-    result = Result(estimate_of(problem, rows, solution), rows)
+    estimate = estimate_of(problem, rows, solution)
+    result = Result(choice.noted_in(estimate) if choice else estimate, rows)
     if solution.verdict.warnings:
         _warn(result.warnings)
     return result
@@ -134,16 +153,24 @@ def fit_many(
 ) -> Fits:
     """Fit each row of the array `y`, or each group of a table; otherwise as `fit`.
 
+    `y` may be a cube with the curves along its last axis; the results are then maps.
     `by` is a header, a list of them, or "column" to fit each column of `y` by itself.
     `shared` names parameters that all curves have in common. A start value is one number, or
     one for each curve.
     """
+    from symfit.curve_arrays import curve_arrays
+    from symfit.fits import Fits
+    from symfit.solve.many import fit_groups
+
     steps = None if steps is None else whole_number(steps, "steps")
     shared = shared_names(shared)
     inputs = Inputs(data, x, y, columns, sigma, weights, where, by, sigma_x, noise, trials)
     options = read_options(file_options)
     assumed = _noise(inputs, pooled, robust, robust_scale)
     named = parameter_names(start, fix, bounds, dict.fromkeys(shared))
+    if open_families(formula_of(model)[0]):
+        batch = either(python="fit_many (by=)", command="--by")
+        refuse_auto(f"does not work with {batch}, whose curves all have the same parameters")
     if data is None:
         if by is not None:
             raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")
@@ -158,7 +185,7 @@ def fit_many(
     problem = make_problem(equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
-    starts = start_values_by_curve(problem, start)
+    starts = start_values_by_curve(problem, start, groups.arrays.shape if groups.arrays else ())
     fits = Fits(
         problem, groups, fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
     )

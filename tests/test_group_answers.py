@@ -87,6 +87,13 @@ def test_a_robust_shared_profile_of_one_group_is_that_of_its_lone_fit():
         assert np.ravel(joint[name]) == pytest.approx(ends, rel=2e-3)
 
 
+def test_a_cube_has_maps_of_profiles():
+    frame = decays(4, noise=0.1)
+    fits = symfit.fit_many(DECAY, x=frame.x[:10], y=frame.y.to_numpy().reshape(2, 2, 10))
+    assert fits.profile()["k"].high[1, 0] == fits[1, 0].profile()["k"].high
+    assert fits.test("k").df[0] == 3 and fits.to_arrow(profile=True).num_rows == 4
+
+
 def test_separate_groups_are_compared_each_as_alone():
     frame, models = decays(3), [LINE, QUADRATIC, DECAY]
     frame.loc[len(frame)] = "short", 1.0, 1.0

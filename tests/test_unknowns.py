@@ -124,6 +124,14 @@ def test_each_sample_is_read_against_its_own_curve(command, standards, sharing):
     assert found.range.fillna("").tolist() == [*["in"] * 3, "no curve", "below", "", "no curve"]
 
 
+def test_a_saved_fit_reads_samples_alike(command, standards):
+    saved, out = standards.with_name("fits.json"), standards.with_name("again.csv")
+    text, words = "plate,signal\n1.1,8\n1.10,8\n", ("--by", "plate", "--invert", "FILE")
+    found, _ = answers(command, standards, text, *words, "--save", str(saved))
+    ran = command("--load", saved, "--invert", standards.with_name("samples.csv"), "--answers", out)
+    assert ran.status == 0 and pd.read_csv(out, dtype={"plate": str}).equals(found)
+
+
 def test_python_reads_samples_by_group(standards):
     fits = symfit.fit_many("signal = m*conc", standards, by="plate")
     found = fits.invert([8, 8, 8], np.array(["1.10", "2.0", "x"]))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import symfit
-from symfit.cli import rivals, terminal
+from symfit.cli import pictures, rivals, terminal
 from symfit.cli.arguments import (
     file_options,
     fit_options,
@@ -34,7 +34,7 @@ from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.noise import choose_noise
-from symfit.report import many, record, text
+from symfit.report import record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method", "noise")
@@ -57,7 +57,7 @@ def _check_formulas(arguments: Namespace) -> None:
 
 def _check_combination(arguments: Namespace) -> None:
     given = {name for name, value in vars(arguments).items() if value}
-    if not arguments.data:
+    if not (arguments.data or arguments.load):
         if given - set(_WITHOUT_DATA) or not given & {"emit", "explain", "latex"}:
             raise SymfitError(
                 "There is no data. Give a file after the formula, or - for standard input."
@@ -75,6 +75,7 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--test needs --by, to name the groups that it compares.")
     if arguments.states and not arguments.plot:
         raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
+    pictures.look_asked(arguments)
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -88,7 +89,7 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
     if "-" in arguments.data:
         inputs.append(Path("/dev/stdin"))
     targets = []
-    for name in ("emit", "plot", "output", "answers"):
+    for name in ("emit", "plot", "output", "answers", "save"):
         target = getattr(arguments, name)
         if target is None or (target == "-" and name in ("emit", "plot")):
             continue
@@ -200,17 +201,25 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     }
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
+    return _answer_one(arguments, result, comparison)
+
+
+def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = None) -> int:
     findings = result.findings(**_asked(arguments, result, comparison))
     mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
+    sketch = ""
+    if arguments.plot:
+        others = rivals.to_draw(arguments, comparison, findings.level) if comparison else []
+        sketch = pictures.draw_fits(arguments, [(result, findings), *others])
     fields, reports, notices = _further(arguments, result, comparison, findings.level)
     if arguments.output:
         from symfit.report.export import write_rows
 
         write_rows(result, arguments.output, findings.level, is_named=bool(comparison))
-    if arguments.plot and arguments.plot != "-":
-        from symfit.report.plot import plot_fit
+    if arguments.save:
+        from symfit.report.saved import write_one
 
-        plot_fit(result, findings, arguments.plot)
+        write_one(result, record.record(result, findings), arguments.save)
     if arguments.emit == "-":
         sys.stdout.buffer.write(result.source.encode())
     elif arguments.emit:
@@ -220,55 +229,66 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     elif arguments.emit != "-":
         own = findings._replace(answers=()) if comparison else findings
         _print(arguments, {}, mathematics, text.report(result, own), *reports)
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_fit
-
-        print("\n" + sketch_fit(result, findings, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn([*result.warnings, *notices])
     return int(result.status != "converged")
 
 
 def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
-    options: dict[str, Any] = fit_options(arguments) | {
-        "by": arguments.by,
-        "shared": listed(arguments.shared),
-    }
+    options: dict[str, Any] = fit_options(arguments)
+    options |= {"by": arguments.by, "shared": listed(arguments.shared)}
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     fits = comparison.results[0] if comparison else symfit.fit_many(model, data, **options)
+    return _answer_groups(arguments, fits, comparison)
+
+
+def _answer_groups(arguments: Namespace, fits: symfit.Fits, comparison: Any = None) -> int:
+    from symfit.report import many
+
     asked, tested = _asked(arguments, fits[0], comparison), listed(arguments.test)
+    level = asked["level"]
     mathematics = _mathematics(arguments, fits.equation, fits.noise.criterion)
     fields, reports = fits.to_dict(tested, **asked) if arguments.json else {}, []
     if not arguments.json:
         length: dict[str, Any] = {} if arguments.output else {"most": None}
-        reports.append(
-            fits.report(derive=arguments.derive, test=tested, level=asked["level"], **length)
-        )
+        reports.append(fits.report(derive=arguments.derive, test=tested, level=level, **length))
         own: dict[str, Any] = asked | ({"predict": None, "invert": ()} if comparison else {})
         if own["predict"] is not None or own["invert"] or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, fits.findings(**own)))
-    more_fields, more_reports, notices = _further(arguments, fits, comparison, asked["level"])
-    fields, reports = fields | more_fields, reports + more_reports
+    drawn = comparison.results if comparison else [fits]
+    sketch = pictures.draw_groups(arguments, drawn, level) if arguments.plot else ""
+    more_fields, more_reports, notices = _further(arguments, fits, comparison, level)
     if arguments.output:
-        (comparison or fits).write(
-            arguments.output, arguments.derive, arguments.profile, asked["level"]
-        )
-    if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"], arguments.states)
-    _print(arguments, fields, mathematics, *reports)
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_many
+        (comparison or fits).write(arguments.output, arguments.derive, arguments.profile, level)
+    if arguments.save:
+        from symfit.report.saved import write_many
 
-        print(
-            "\n"
-            + sketch_many(
-                fits, terminal.has_colour(), fits[0].findings(states=arguments.states).states
-            )
-        )
+        whole = fields if arguments.json else fits.to_dict(level=level, derive=arguments.derive)
+        write_many(fits, fits, whole, arguments.save)
+    _print(arguments, fields | more_fields, mathematics, *reports, *more_reports)
+    if sketch:
+        print("\n" + sketch)
     terminal.warn([*fits.warnings, *notices])
     return int((fits.status != "converged").any())
 
 
+def _from_saved(arguments: Namespace) -> int:
+    from symfit.cli.loading import loaded_fit
+
+    fit = loaded_fit(arguments)
+    _check_combination(arguments)
+    arguments.samples = take_sample_file(arguments)
+    _check_outputs(arguments, fit.labels.paths)
+    arguments.noise = fit.noise.name
+    if isinstance(fit, symfit.Fits):
+        return _answer_groups(arguments, fit.unedited())
+    return _answer_one(arguments, fit)
+
+
 def _dispatch(arguments: Namespace) -> int:
+    if arguments.load is not None:
+        return _from_saved(arguments)
     model_files = [Path(m[1:]) for m in (arguments.model, *arguments.vs) if m.startswith("@")]
     arguments.model, *arguments.vs = map(model_text, (arguments.model, *arguments.vs))
     _check_formulas(arguments)

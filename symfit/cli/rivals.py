@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from symfit.cli.arguments import inverted_values
 from symfit.cli.points import prediction_points
 from symfit.errors import SymfitError
-from symfit.fits import Fits
-from symfit.report import many, record, text
-from symfit.report.differences import label
+from symfit.report import record, text
+from symfit.report.findings import Findings
 from symfit.result import Result
+
+if TYPE_CHECKING:
+    from symfit.fits import Fits
 
 _KEYS = ("predictions", "inversions")
 
@@ -24,6 +24,9 @@ def _answers(fit: Result | Fits, asked: dict[str, Any], as_json: bool) -> Any:
         if as_json:
             return {k: v for k, v in record.record(fit, findings).items() if k in _KEYS}
         return text.joined(text.titled(text.answer_tables(fit, findings)))
+    from symfit.report import many
+    from symfit.report.differences import label
+
     if not as_json:
         return many.answers(fit, fit.findings(**asked))
     records = [(label(g), _answers(each, asked, as_json)) for g, each in zip(fit.groups, fit)]
@@ -31,10 +34,27 @@ def _answers(fit: Result | Fits, asked: dict[str, Any], as_json: bool) -> Any:
     return {key: entries for key, entries in found.items() if entries}
 
 
+def one_of(fit: Result | Fits) -> Result:
+    """A curve that stands for all, where only their columns matter."""
+    return fit if isinstance(fit, Result) else fit[int(fit.has_failed.argmin())]
+
+
 def variables_of(comparison: Any) -> set[str]:
     """The names and the headers by which --predict may give any formula's variables."""
-    each = (fit[0] if isinstance(fit, Fits) else fit for fit in comparison.results)
+    each = map(one_of, comparison.results)
     return {name.strip() for fit in each for pair in fit.variables.items() for name in pair}
+
+
+def to_draw(arguments: Namespace, comparison: Any, level: float) -> list[tuple[Result, Findings]]:
+    """The formulas after the first, with their predictions."""
+    found = []
+    for fit in comparison.results[1:]:
+        try:
+            points = prediction_points(fit, arguments.predict, variables_of(comparison))
+        except SymfitError:  # which the report gives
+            points = None
+        found.append((fit, fit.findings(level, points)))
+    return found
 
 
 def compared(arguments: Namespace, comparison: Any, level: float) -> tuple[dict[str, Any], str]:
@@ -43,9 +63,8 @@ def compared(arguments: Namespace, comparison: Any, level: float) -> tuple[dict[
     is_long = bool(arguments.by and not arguments.output)
     sections = [] if arguments.json else [[comparison.report(None) if is_long else str(comparison)]]
     for place, fit in enumerate(comparison.ranked if arguments.predict or arguments.invert else ()):
-        one = fit[int(np.argmax(fit.status != "failed"))] if isinstance(fit, Fits) else fit
         try:
-            points = prediction_points(one, arguments.predict, variables_of(comparison))
+            points = prediction_points(one_of(fit), arguments.predict, variables_of(comparison))
             asked = {"level": level, "predict": points, "invert": inverted_values(arguments)}
             found = _answers(fit, asked, arguments.json)
         except SymfitError as error:  # it has other variables than the first formula
@@ -59,7 +78,7 @@ def compared(arguments: Namespace, comparison: Any, level: float) -> tuple[dict[
             sections.append([*text.wrapped(fit.equation.text, f"From #{place + 1}  "), *lines])
     if (arguments.predict or arguments.invert) and sections:
         sections[-1] += text.wrapped(text.bands_note(comparison.results[0].noise), "  ")
-    held = [arguments.emit, *([] if arguments.by else [arguments.output])]
+    held = [arguments.emit, arguments.save, *([] if arguments.by else [arguments.output])]
     if files := " and ".join(name for name in held if name and name != "-"):
         first = comparison.results[0]
         place = comparison.ranked.index(first) + 1

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from symfit.cli.arguments import listed
 from symfit.cli.points import points_in, table_of_points
+from symfit.cli.rivals import one_of
 from symfit.data.cells.values import parse_number
 from symfit.data.formats.arrow import from_floats, plain
 from symfit.data.selection.headers import listing, matches, shown
@@ -28,7 +29,9 @@ from symfit.inference.samples import Share, curves_of, read_shares, shares_of
 from symfit.inference.units import options_like, response_as_numbers
 from symfit.inference.unknowns import PREDICTION
 from symfit.report import export, samples, text
+from symfit.report.curves import distinct_names
 from symfit.report.numbers import percent
+from symfit.result import Result
 
 _MOST_NAMED = 5
 
@@ -102,7 +105,7 @@ def _to_invert(fit: Fitted, path: str, response: str | None, options: ReadOption
 
 def _rows(table: Table) -> pa.Table:
     """Under distinct names, since a column of whole numbers may hold fractions later on."""
-    names = export.distinct([column.name for column in table.columns])
+    names = distinct_names([column.name for column in table.columns])
     batches = table.batches(range(len(names)))
     pieces = [pa.table(list(map(plain, batch.columns)), names) for batch in batches]
     return pa.concat_tables(pieces, promote_options="permissive")
@@ -124,10 +127,10 @@ def _taken(rows: pa.Table, places: Any) -> pa.Table:
     return rows.take(from_floats(places.astype(np.float64), as_integers=True))
 
 
-def _answered(arguments: Namespace, fit: Fitted | Fits, level: float) -> tuple[pa.Table, Any, Any]:
+def _answered(arguments: Namespace, fit: Result | Fits, level: float) -> tuple[pa.Table, Any, Any]:
     """The rows with their answers, the code of each one's range, and the labels with no curve."""
     (job, path, response), strays = arguments.samples, list[Any]()
-    one = fit[int((fit.status != "failed").argmax())] if isinstance(fit, Fits) else fit
+    one = one_of(fit)
     options = replace(options_like(one.labels), missing=tuple(listed(arguments.missing)))
     if job == "invert":
         table, arrays, part = _to_invert(one, path, response, options)
@@ -161,7 +164,7 @@ def _answered(arguments: Namespace, fit: Fitted | Fits, level: float) -> tuple[p
 
 
 def answer(
-    arguments: Namespace, fits: Sequence[Fitted | Fits], level: float
+    arguments: Namespace, fits: Sequence[Result | Fits], level: float
 ) -> tuple[dict[str, Any], str, list[str]]:
     """For each formula in turn. Writes --answers, and returns keys, a report and warnings."""
     tables, codes, strays = zip(*(_answered(arguments, fit, level) for fit in fits))

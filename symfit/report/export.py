@@ -27,12 +27,12 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.files import output_path
 from symfit.formula.equation import Equation
-from symfit.inference.derived import Derived
 from symfit.inference.distance import nearest_points
-from symfit.inference.fitted import Fitted, Interval, checked_level
-from symfit.inference.many import FittedMany
+from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.parts import parts_of
 from symfit.report.cloud import observed, slices
+from symfit.report.csv_text import FORMULA, SIGNED_NUMBER
+from symfit.report.curves import distinct_names
 from symfit.report.targets import Target, suffix_of
 
 ADDED = (
@@ -44,8 +44,6 @@ ADDED = (
     "prediction_high",
 )
 _BATCH_ROWS = 1 << 17
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_SIGNED_NUMBER = r"^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 # Some rows as they are written, and as each part of the model sees them.
 Block = tuple[list[pa.Array], list[Chunk]]
@@ -74,7 +72,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95, is_named: bool = 
     added = [
         f"{prefix}{name}" for prefix in prefixes_of(fit.equation) for name in _added_names(fit)
     ]
-    names = distinct([*headers, *added, *["formula"] * is_named])
+    names = distinct_names([*headers, *added, *["formula"] * is_named])
 
     def batches() -> Iterator[pa.RecordBatch]:
         for cells, chunks in blocks():
@@ -140,32 +138,9 @@ def _written(fit: Fitted, reading: Reading) -> dict[int, str]:
     return headers
 
 
-def curve_table(
-    fits: FittedMany, derived: Mapping[str, Derived], profile: Mapping[str, Interval]
-) -> pa.Table:
-    """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
-    found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
-    found |= {name: (each.value, each.stderr) for name, each in derived.items()}
-    estimates = [values for pair in found.values() for values in pair]
-    count, by = len(found), fits.group_headers
-    figures = {"sse": fits.sse, "r2": fits.r2, "n": fits.n, "status": fits.status}
-    figures |= {"deviance": fits.deviance} if fits.noise.name else {}
-    if fits.equation.selector:
-        for response, own in zip(fits.equation.responses, fits.responses.values()):
-            prefix = "_".join(response.left.names)
-            figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
-    for name, ends in profile.items():
-        figures |= {f"{name}_profile_{side}": end for side, end in ends._asdict().items()}
-    names = iter(distinct([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
-    by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
-    return pa.table(
-        [
-            *map(_labels, zip(*fits.groups) if by[1:] else [fits.groups]),
-            *map(_numbers, estimates),
-            *map(_figures, figures.values()),
-        ],
-        [*by, *itertools.chain(*zip(found, names)), *others],
-    )
+def curve_table(columns: Mapping[str, Any]) -> pa.Table:
+    arrays = [_figures(c) if isinstance(c, np.ndarray) else _labels(c) for c in columns.values()]
+    return pa.table(arrays, list(columns))
 
 
 def _figures(values: Any) -> pa.Array:
@@ -186,14 +161,14 @@ def repeated(text: str, count: int) -> pa.Array:
 
 
 def with_figures(table: pa.Table, name: str, values: Floats) -> pa.Table:
-    return table.append_column(distinct([*table.column_names, name])[-1], _numbers(values))
+    return table.append_column(distinct_names([*table.column_names, name])[-1], _numbers(values))
 
 
 def by_formula(tables: Mapping[str, pa.Table], labels: int) -> pa.Table:
     """One under another, with the formula after so many columns of labels."""
     named = []
     for formula, table in tables.items():
-        header = distinct([*table.column_names, "formula"])[-1]
+        header = distinct_names([*table.column_names, "formula"])[-1]
         named.append(table.add_column(labels, header, repeated(formula, table.num_rows)))
     return pa.concat_tables(named, promote_options="permissive")
 
@@ -208,18 +183,6 @@ def _check_room(path: Target, rows: int) -> None:
         from symfit.report.workbook import check_size
 
         check_size(rows)
-
-
-def distinct(names: Sequence[str]) -> list[str]:
-    """The first to use a name keeps it; the others get _2, _3 and so on."""
-    wanted, given = set(names), dict[str, None]()
-    counters = {name: itertools.count(2) for name in wanted}
-    for name in names:
-        others = (f"{name}_{count}" for count in counters[name])
-        if name in given:
-            name = next(other for other in others if other not in wanted and other not in given)
-        given[name] = None
-    return list(given)
 
 
 def _numbers(values: Floats) -> pa.Array:
@@ -380,5 +343,5 @@ def _clock_text(durations: pa.Array) -> pa.Array:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """With an apostrophe before each cell that a spreadsheet would run as a formula."""
-    guarded = pc.replace_substring_regex(cells, _FORMULA, r"'\1", max_replacements=1)
-    return pc.if_else(pc.match_substring_regex(cells, _SIGNED_NUMBER), cells, guarded)
+    guarded = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
+    return pc.if_else(pc.match_substring_regex(cells, SIGNED_NUMBER), cells, guarded)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from symfit.inference.fitted import Fitted
-from symfit.report import derived
+from symfit.inference.peaks import peaks_of
+from symfit.report import derived, peaks
 from symfit.report.findings import Findings, place
 from symfit.report.text import robust_scales
 
@@ -116,6 +117,7 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "fixed": fit.fixed,
         "at_bounds": fit.at_bounds,
         "noise": fit.noise.name,
+        "noise_formula": fit.noise.weighing and ", ".join(dict.fromkeys(fit.noise.weighing.texts)),
         "deviance": fit.deviance if fit.noise.name else None,
         "reduced_chi2": fit.reduced_chi2 if fit.noise.is_known else None,
         "robust": loss and {"loss": loss.name, "scale": fit.outcome.robust_scale},
@@ -123,6 +125,8 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "profile": findings.profile,
         "excel": findings.excel,
         "derived": derived.fields(findings.derived),
+        "peaks": peaks.fields(peaks_of(fit, findings.level)),
+        "ranking": peaks.ranking_fields(fit.estimate.ranking),
         "inversions": _of_each_part(_inversions, fit, findings),
         "responses": _responses(fit) if fit.equation.selector else None,
     }

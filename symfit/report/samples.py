@@ -17,7 +17,8 @@ from symfit.inference.parts import parts_of
 from symfit.inference.samples import Share
 from symfit.inference.unknowns import ABOVE, BELOW, IN, MISSING, NO_CURVE, RANGES, Unknowns
 from symfit.report import record
-from symfit.report.export import ADDED, distinct, prefixes_of
+from symfit.report.curves import distinct_names
+from symfit.report.export import ADDED, prefixes_of
 from symfit.report.findings import FARTHEST
 from symfit.report.numbers import aligned, general
 
@@ -85,7 +86,7 @@ def beside(rows: pa.Table, answers: Columns) -> pa.Table:
         if name not in answers or cells.null_count < len(cells)
     ]
     names, columns = zip(*itertools.chain(kept, answers.items()))
-    return pa.table(list(columns), distinct(names))
+    return pa.table(list(columns), distinct_names(names))
 
 
 def records(table: pa.Table) -> list[dict[str, Any]]:

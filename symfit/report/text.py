@@ -12,11 +12,11 @@ from symfit.data.selection.binding import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.parse import complex_columns
 from symfit.formula.tree import unparse
-from symfit.inference.adequacy import doubt_of_errors
 from symfit.inference.fitted import Fitted, counted
+from symfit.inference.peaks import peaks_of
 from symfit.inference.responses import places_by_response
 from symfit.noise import Noise
-from symfit.report import derived, excel, formulas, responses
+from symfit.report import derived, excel, formulas, peaks, responses
 from symfit.report.findings import Findings, is_brief, place
 from symfit.report.numbers import (
     aligned,
@@ -166,7 +166,7 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
 def assumption(fit: Fitted) -> str:
     noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
     sentence = f"The errors assume the right formula and independent noise {noise}."
-    if doubt := doubt_of_errors(fit):
+    if doubt := fit.doubt:
         return f"{sentence} {spelled(doubt)}."
     if not fit.problem.is_shape.any():
         return sentence
@@ -301,5 +301,8 @@ def report(fit: Fitted, findings: Findings) -> str:
     others = equivalent_lines(equivalents(fit))
     worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
     by_response = aligned(responses.of_fit(fit), "<<>")
-    sections = [head, table, worked_out, others, by_response, figures, pasteable]
+    of_peaks = aligned(peaks.table(peaks_of(fit, findings.level)), "<>>>>")
+    sections = [head, table, of_peaks, worked_out, others, by_response, figures, pasteable]
+    if ranked := peaks.ranking_table(fit.estimate.ranking):
+        sections += titled([(peaks.RANKING_TITLE, ">" * (len(ranked[0]) - 1) + "<", ranked)])
     return joined([*sections, *titled(cell_tables(fit, findings)), *_answers(fit, findings)])
