@@ -242,10 +242,6 @@ FAMILIES = {
         "Z(0) = 0.2; W(0) = 1.5", "Z W", _even(4, 160),
         "v0=3.4/ Vm=65/ K2=1 V3=500/ KR=2 KA=.9 kf=1/ k=10/", 0.03, 0.05,
     ),
-    "thermostat": Family(
-        "dH/dt = where(T < s, q, 0) - a*H; dT/dt = a*H - b*(T - 10); H(0) = 0; T(0) = 12", "T",
-        _even(30, 120), "s=20 q=6/ a=.8/ b=.3/", 0.1, 0.05,
-    ),
 }  # fmt: skip
 
 

@@ -95,6 +95,12 @@ def test_exact_data_give_exact_values_and_no_doubts():
     assert fit.params == pytest.approx({"k1": 0.3, "k2": 0.05, "A0": 100}, rel=1e-10)
 
 
+@pytest.mark.parametrize(("level", "status"), [(3.0, "converged"), (0.0, "undetermined")])
+def test_a_constant_response(level, status):
+    fit = symfit.fit("dy/dt = -k*y; y(0) = a", x=np.arange(10.0), y=np.full(10, level))
+    assert fit.status == status and fit.params["a"] == pytest.approx(level, abs=1e-9)
+
+
 def test_many_rows_in_no_order():
     rng = np.random.default_rng(0)
     t = rng.uniform(0, 5, 100_000)

@@ -103,9 +103,8 @@ def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
 
     model = centred_tree(fit) if is_centred(fit) else fit.equation.model
     curve: Any = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
-    roots = find_roots(
-        SampledCurve(draw) if fit.equation.system else curve, draw, goal, *fit.extent[0]
-    )
+    curve = SampledCurve(draw) if fit.equation.system else curve
+    roots = find_roots(curve, draw, goal, *fit.extent[0])
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

@@ -47,14 +47,16 @@ def course_of_state(
     """The state's axis, and its curves along the axis of time."""
     assert fit.equation.system is not None
     first, last = fit.equation.system.start, fit.extent[0, 1]
-    times = np.unique(np.append(time.grid(_POINTS), last).clip(first))
+    times = np.unique(time.grid(_POINTS).clip(first, last))
     courses, pieces = courses_of(fit), []
     for held in fit.extent.mean(axis=1)[None] if courses is None else courses:
         arrays = [times, *(np.full(len(times), value) for value in held[1:])]
         value, error = state_at(fit, name, arrays)
         reach, nothing = fit.quantile(level) * error, np.full(len(times), np.nan)
         band = Interval(value - reach, value + reach)
-        pieces.append((times, Prediction(value, band, Interval(nothing, nothing), times > last)))
+        pieces.append(
+            (times, Prediction(value, band, Interval(nothing, nothing), np.zeros(len(times), bool)))
+        )
     places, bands = joined(pieces)
     axis = fitting_axis(f"{name} (state)", span_of(bands.value), bands.value, np.inf)
     return axis.reaching([bands.confidence], 0.8).padded(), places, bands

@@ -125,10 +125,10 @@ def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float) -> Scene
     time = beside.x
     if beside.is_diagonal or beside.is_plane:
         time = Axis(shown(next(iter(fit.variables.values()))), *fit.extent[0]).padded()
-    y, *curve = course_of_state(fit, name, time, level)
-    nothing = cloud.Points(*np.empty((4, 0)))
-    shown_alone = nothing, None, None, Curve(*curve), False, None, []
-    return Scene(time, y, beside.residual, fit.status, *shown_alone, is_state=True)
+    y, places, bands = course_of_state(fit, name, time, level)
+    nothing, curve = cloud.Points(*np.empty((4, 0))), Curve(places, bands)
+    axes = time, y, beside.residual
+    return Scene(*axes, fit.status, nothing, None, None, curve, False, None, [], is_state=True)
 
 
 def _numbered(fit: Fitted, rows: Rows) -> Rows:

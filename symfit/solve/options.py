@@ -81,10 +81,6 @@ def _problem(
     threads: int | None,
 ) -> Problem:
     """Remembered, since setting one up takes longer than a small fit."""
-    if equation.system and noise.distance:
-        raise SymfitError(
-            f"Differential equations take their times as exact. Leave out {option('sigma_x')}."
-        )
     count = len(equation.parameters)
     start, lower, upper = (np.full(count, value) for value in (np.nan, -np.inf, np.inf))
     for name, pair in limits:

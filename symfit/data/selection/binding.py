@@ -133,7 +133,7 @@ class _Binder:
     def follow_options(self) -> None:
         claims, pool = self.claims, self.pool
         for name in claims.parameters:
-            if is_axis(name) or name in (claims.variables or ()):
+            if is_axis(name) or name in (self.x, *(claims.variables or ())):
                 raise SymfitError(
                     f"{name} is not a parameter, so it takes no start, value or bound."
                 )

@@ -104,6 +104,10 @@ def _by_variable(equation: Equation, claimed: Claimed) -> dict[str, int | str]:
 def _check_weights(binding: Binding, has_sigmas: bool, is_sigma: bool) -> None:
     equation, is_weighted = binding.equation, binding.weights is not None
     keyword = option("sigma" if is_sigma else "weights")
+    if equation.system:
+        raise SymfitError(
+            f"Differential equations take their times as exact. Leave out {_SIGMA_X}."
+        )
     if (binding.weighing and binding.weighing.has_fit) or binding.noise:
         other = option("noise") if binding.noise else f"{keyword} of the fitted value"
         raise SymfitError(

@@ -340,7 +340,8 @@ def search(
         if problem.is_shape.any() and problem.equation.system:
             from symfit.solve.start.states.search import search_states
 
-            return (best := search_states(problem, chunk, given)) and Found(best)
+            best = search_states(problem, chunk, given)
+            return None if best is None else Found(best)
         if problem.is_shape.any():
             return _Search(problem, chunk, given, hints).run()
         fit = solve(problem, chunk, problem.zero_start, PURSUE)

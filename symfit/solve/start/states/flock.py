@@ -24,6 +24,7 @@ _FIRST_DAMPING, _EASING, _STIFFENING = 0.03, 0.15, 8.0
 _LONGEST_STEP = 2.0  # in any one logarithm
 # A run rests once its step promises less than this share of the error.
 _LEAST_PROMISE = 2e-4
+_LEAST_ERROR = 1e-20  # added to each, since the weights give the response a spread of about 1
 # A step of the solver takes about so many passes, and a call from here as long as so much work.
 _PASSES_A_STEP, _CALL = 1.5, 3000.0
 _WORK = list(Tallies.kinds).index("work")
@@ -69,7 +70,8 @@ class Course:
         """Each one's error, or infinity; and the products of its derivatives and residuals."""
         fits = solve_each(self.held, self.chunk, params, ONE_STEP, tasks.PART)
         self.budget.charge(fits)
-        return np.where(np.isfinite(fits.swept).all(axis=(1, 2)), fits.sse, np.inf), fits.swept
+        is_finite = np.isfinite(fits.swept).all(axis=(1, 2))
+        return np.where(is_finite, fits.sse + _LEAST_ERROR, np.inf), fits.swept
 
     def _propose(self, flock: Flock, gram: Floats, damping: Floats) -> tuple[Floats, Floats]:
         """The trials, and the share of each error that they promise to take away."""
@@ -91,7 +93,7 @@ class Course:
         errors, gram = self.measure(flock.params)
         flock = Flock(flock.params.copy(), flock.knees, errors)
         damping = np.full(len(errors), _FIRST_DAMPING)
-        moving = np.flatnonzero(np.isfinite(errors) & (errors > 0))
+        moving = np.flatnonzero(np.isfinite(errors))
         for _ in range(steps):
             trials, promise = self._propose(flock.take(moving), gram[moving], damping[moving])
             is_hopeful = promise > _LEAST_PROMISE
@@ -99,7 +101,7 @@ class Course:
             if not len(moving):
                 break
             new_errors, new_gram = self.measure(trials)
-            is_better = (new_errors < errors[moving]) & (new_errors > 0)
+            is_better = new_errors < errors[moving]
             damping[moving] *= np.where(is_better, _EASING, _STIFFENING)
             taken = moving[is_better]
             flock.params[taken], errors[taken] = trials[is_better], new_errors[is_better]

@@ -20,7 +20,6 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
 from symfit.engine.states.path import LANES, STEP_OVERHEAD
 from symfit.noise import choose_noise
@@ -41,7 +40,8 @@ _MOST_CURVES, _MOST_TIMES = 8, 400
 # A round iterates so many runs and so many more for each parameter, out of so many times as many
 # draws. Each stage takes so many steps and keeps this share of its runs; the last takes more.
 _RUNS, _RUNS_A_PARAMETER, _DRAWS_A_RUN = 12, 2, 4
-_STAGE_STEPS, _KEPT_SHARE, _LAST_STEPS, _LEADERS = 8, 0.6, 25, 3
+_STAGE_STEPS, _KEPT_SHARE, _LAST_STEPS = 8, 0.6, 20
+_LEADERS, _LEADER_STEPS = 3, 60  # so many go on for as long, and then to the solver
 _PURSUE = Effort(1e-3, 60)
 # A knee as a share of the draw: where signs are kept, where they may change with effort, and where
 # they are open. So many of the open ones begin negative.
@@ -61,6 +61,7 @@ _MUCH_LEFT = 0.1  # of the variation: with a pattern besides, no agreement count
 _BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.6e8, 0.25, 0.3, 600
 # A switch in time has a minimum between each two rows, so those this many errors away are tried.
 _HOPS = np.array([-3.0, -1.5, -0.7, 0.7, 1.5, 3.0])
+_TINY = 1e-300  # keeps a ratio off zero
 
 
 class _Plan(NamedTuple):
@@ -199,8 +200,13 @@ class _Search:
             flock = course.descend(flock, _STAGE_STEPS)
             flock = flock.best(max(int(_KEPT_SHARE * len(flock.errors)), 2 * _LEADERS))
         flock = last.descend(flock, _LAST_STEPS).best(_LEADERS)
-        is_new = np.diff(np.log(flock.errors), prepend=-np.inf) > 10 * _DISTINCT
-        return flock.params[is_new]
+        flock = flock.take(np.diff(np.log(flock.errors), prepend=-np.inf) > 10 * _DISTINCT)
+        return last.descend(flock, _LEADER_STEPS).params
+
+    def blur(self, fit: Outcome) -> float:
+        """The error that integration alone could leave."""
+        size = fit.sst if fit.sst > 0 else fit.weight * fit.mean**2
+        return float((10 * _FAIR) ** 2 * size + _TINY)
 
     def pursue(self, starts: Floats) -> bool:
         """Run to the true minima; say whether one is clearly better than the best so far."""
@@ -208,7 +214,7 @@ class _Search:
         self.budget.charge(found)
         if not len(found := found[np.isfinite(found.sse)]):
             return False
-        noise = (EXACT + (10 * _FAIR) ** 2) * found.sst[0]
+        noise = self.blur(found[0])
         least, before = found.sse.min(), np.inf if old is None else old.sse[0]
         is_better = bool(least < before * (1 - _DISTINCT) - noise)
         is_same = least <= before * (1 + _DISTINCT) + noise
@@ -224,7 +230,7 @@ class _Search:
         if self.minima is None:
             return idle >= _PATIENCE_IF_AGREED
         best = self.minima[0]
-        if best.sse <= (10 * _FAIR) ** 2 * best.sst:
+        if best.sse <= self.blur(best):
             return True
         is_clean = not (best.has_structure or best.is_flat)
         is_dear = self.budget.spent > _DEAR * _BUDGET

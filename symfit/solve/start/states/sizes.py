@@ -190,8 +190,8 @@ class _Draw:
                 self.require(
                     self.size(state.initial) - size, _INITIAL if state.initial.names else 2.0
                 )
-        for curve, size in drawer.measured:
-            self.require(self.size(curve) - self.constant(size), _MEASURED)
+        for curve, measured in drawer.measured:
+            self.require(self.size(curve) - self.constant(measured), _MEASURED)
         for name, values in self.values.items():
             gap = self.size(Node("name", text=name)) - self.constant(
                 np.log(abs(values) + (values == 0))
