@@ -11,8 +11,9 @@ from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
 from symfit.engine.states.path import Flow, Path, lay_path
 
-# A row costs at least so many times as much as a formula's does.
-_DEARER = 64
+# A row costs at least so many times as much as a formula's does. The caller's budget must
+# still hold some hundred rows, since it also counts its waits in shares of that.
+_DEARER, _DEAREST = 64, 10**6
 _LISTENER = ctypes.CFUNCTYPE(ctypes.c_int64)
 
 
@@ -48,7 +49,7 @@ class IntegratingEngine(Engine):
     def __init__(self, shape: Shape, entry: int, generated: Mapping[str, int], code: Any) -> None:
         super().__init__(shape, entry, generated, code)
         self.flow = Flow(*shape.flow)
-        self.row_cost *= _DEARER
+        self.row_cost = min(_DEARER * self.row_cost, _DEAREST)
 
     def equip(self, worker: tasks.Worker) -> Any:
         shape, entry = self.shape, self._entry

@@ -42,6 +42,7 @@ _MANY_ROWS = 80_000
 # The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
 # start that went nowhere on a sample and that the search will try to better anyway.
 _STEPS, _STEPS_ON_MANY, _LINEAR_STEPS, _TRIAL_STEPS = 2000, 200, 500, 20
+_STEPS_OF_STATES = 500  # each of which integrates
 # A move of this many standard errors is enough to slide off a maximum or a saddle.
 _NUDGE = 1e-2
 # Residuals are looked at along so many variables. A pattern earns a note from this correlation.
@@ -120,7 +121,8 @@ class _Fitter:
         self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
         check_rows(problem.equation, self.sample)
         self.all_rows = self.sample if self.is_whole else rows
-        most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
+        usual = _STEPS_OF_STATES if problem.equation.system else _STEPS
+        most = steps or (_STEPS_ON_MANY if self.is_large else usual)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)
 
     def solve(self, problem: Problem, start: Floats) -> Outcome:

@@ -2,9 +2,10 @@
 
 A wave that is slightly too fast fits no better than a flat line, and a curve that explodes says
 nothing. So most rounds first keep each curve near the data: every row pulls the state that it shows
-towards itself, and the pull is then weakened to nothing (Abarbanel and others, 2009). A full pull
-matches the rates to the data's slopes, and needs no smoothing and no values for hidden states.
-Other rounds fit a growing stretch of time, or start from a good fit with part of it drawn again.
+towards itself, and the pull is then weakened to nothing (Abarbanel, Creveling and Jeanne, 2008). A
+full pull matches the rates to the data's slopes, and needs no smoothing and no values for hidden
+states. Other rounds fit a growing stretch of time, or start from a good fit with part of it drawn
+again.
 """
 
 from __future__ import annotations
@@ -58,7 +59,7 @@ _MUCH_LEFT = 0.1  # of the variation: with a pattern besides, no agreement count
 # It also ends after so much work, which takes about ten seconds; and after the second share of that
 # one round's word is enough for a clean fit. A curve that fails is charged the third share of the
 # most that it could take. Runs are fewer where so many passes for each would use up the budget.
-_BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.6e8, 0.25, 0.3, 600
+_BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.3e8, 0.25, 0.3, 600
 # A switch in time has a minimum between each two rows, so those this many errors away are tried.
 _HOPS = np.array([-3.0, -1.5, -0.7, 0.7, 1.5, 3.0])
 _TINY = 1e-300  # keeps a ratio off zero
@@ -235,6 +236,8 @@ class _Search:
         is_clean = not (best.has_structure or best.is_flat)
         is_dear = self.budget.spent > _DEAR * _BUDGET
         if is_clean and best.is_sound and self.agreeing >= (1 if is_dear else _AGREED):
+            return True
+        if is_clean and is_dear and self.agreeing >= _AGREED:
             return True
         is_agreed = self.agreeing >= (_AGREED if is_clean else _AGREED_IN_DOUBT)
         is_agreed &= is_clean or bool(best.sse < _MUCH_LEFT * best.sst)
