@@ -6,6 +6,9 @@ import os
 import sys
 from typing import NoReturn
 
+# Later imports and a batch's records are no garbage either, and Python's default is a few hundred.
+_OBJECTS_A_COLLECTION = 50_000
+
 
 def _leave(status: int, message: str = "") -> NoReturn:
     """At once, without waiting for a thread that is still compiling."""
@@ -24,11 +27,14 @@ def _replace_closed_streams() -> None:
 def main() -> NoReturn:
     _replace_closed_streams()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # BLAS has only small matrices here. Its threads are slow to start, and spin on our cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         gc.disable()  # imports make many objects and no garbage
         from symfit.cli.main import run
 
         gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         gc.enable()
         try:
             status = run(sys.argv[1:])

@@ -13,6 +13,7 @@ from typing import Any
 from symfit.codegen.kernel import blueprint_of, module_of, source_of
 from symfit.errors import SymfitError
 from symfit.files import output_path
+from symfit.formula.counts import refuse_auto
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation, default_variables, make_equation
 from symfit.formula.parse import normal_name, parse
@@ -47,11 +48,19 @@ class Model:
     def __init__(self, formula: Any, variables: Sequence[str] | str | None = None) -> None:
         self.formula = formula = formula_text(formula)
         self.given_variables = None if variables is None else _names(variables) or None
-        self.equation = make_equation(
-            formula, self.given_variables or default_variables(parse(formula))
-        )
-        self.variables, self.parameters = self.equation.variables, self.equation.parameters
-        self.responses = tuple(response.name for response in self.equation.responses)
+        self.variables = self.given_variables or default_variables(parse(formula))
+        self._equation = make_equation(formula, self.variables)
+        self.responses = tuple(response.name for response in self._equation.responses)
+
+    @property
+    def equation(self) -> Equation:
+        if self._equation.is_auto:
+            refuse_auto("needs data, which choose the count", "fit the model")
+        return self._equation
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.equation.parameters
 
     @property
     def source(self) -> str:
@@ -82,6 +91,10 @@ class Model:
     def _sums(self) -> tuple[Any, dict[str, Any]]:
         from symfit.formula.calculus import differentiate, summed_error
 
+        if self.equation.is_implicit:
+            raise SymfitError(
+                "A distance from an implicit curve has no closed form. See explanation."
+            )
         equation = self.equation
         parts = map(self._part, range(len(equation.parts))) if equation.selector else [equation]
         losses, slopes = zip(*(summed_error(differentiate(part)) for part in parts))
@@ -121,4 +134,4 @@ class Model:
         return f"$\\displaystyle {self.latex()}$"
 
     def __repr__(self) -> str:
-        return f"Model({self.equation.text!r}, variables={list(self.variables)})"
+        return f"Model({self._equation.text!r}, variables={list(self.variables)})"

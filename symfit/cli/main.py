@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import symfit
-from symfit.cli import terminal
+from symfit.cli import pictures, terminal
 from symfit.cli.arguments import (
     file_options,
     fit_options,
@@ -32,7 +32,8 @@ from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.parse import parse
 from symfit.inference.fitted import checked_level
-from symfit.report import many, record, text
+from symfit.noise import choose_noise
+from symfit.report import record, text
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method", "noise")
@@ -55,7 +56,7 @@ def _check_formulas(arguments: Namespace) -> None:
 
 def _check_combination(arguments: Namespace) -> None:
     given = {name for name, value in vars(arguments).items() if value}
-    if not arguments.data:
+    if not (arguments.data or arguments.load):
         if given - set(_WITHOUT_DATA) or not given & {"emit", "explain", "latex"}:
             raise SymfitError(
                 "There is no data. Give a file after the formula, or - for standard input."
@@ -71,6 +72,7 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError("--shared needs --by, to name the groups that share the parameters.")
     if arguments.states and not arguments.plot:
         raise SymfitError("--states adds panels to a plot. Add --plot FILE, or --plot -.")
+    pictures.look_asked(arguments)
     printers = ["--json"] if arguments.json else []
     printers += [f"--{n} -" for n in ("emit", "plot") if getattr(arguments, n) == "-"]
     if len(printers) > 1:
@@ -83,9 +85,9 @@ def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
     if "-" in arguments.data:
         inputs.append(Path("/dev/stdin"))
     targets = []
-    for name in ("emit", "plot", "output"):
+    for name in ("emit", "plot", "output", "save"):
         target = getattr(arguments, name)
-        if target is None or (target == "-" and name != "output"):
+        if target is None or (target == "-" and name in ("emit", "plot")):
             continue
         targets.append(check_output(target, inputs))
         if name in SUFFIXES:
@@ -113,7 +115,7 @@ def _mathematics(
     if arguments.latex:
         from symfit.report import latex, latex_derivatives
 
-        derivatives = latex_derivatives.lines(equation) if arguments.explain else []
+        derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
         found["latex"] = "\n".join([formula, *derivatives])
     return found
@@ -137,13 +139,20 @@ def _print(
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
     _check_outputs(arguments, model_files)
+    criterion: Any = own_distance(model.equation)
+    if arguments.noise:
+        trials = "trials" if arguments.noise == "binomial" else None
+        noise = choose_noise(None, None, None, None, False, arguments.noise, trials)
+        if arguments.emit or criterion:
+            raise SymfitError("Without data, --noise works only with --explain, on a response.")
+        criterion = noise.likelihood
     if arguments.emit == "-":
         sys.stdout.buffer.write(model.source.encode())
         return 0
     if arguments.emit:
         model.emit(arguments.emit)
     fields = {"format": record.FORMAT, "model": model.formula, "parameters": model.parameters}
-    _print(arguments, fields, _mathematics(arguments, model.equation, own_distance(model.equation)))
+    _print(arguments, fields, _mathematics(arguments, model.equation, criterion))
     return 0
 
 
@@ -167,14 +176,26 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
     }
     comparison = symfit.compare([model, *arguments.vs], data, **options) if arguments.vs else None
     result = comparison.results[0] if comparison else symfit.fit(model, data, **options)
+    return _answer_one(arguments, result, comparison)
+
+
+def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = None) -> int:
     findings = result.findings(**_asked(arguments, result))
     mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
+    sketch = ""
+    if arguments.plot:
+        others = comparison.results[1:] if comparison else []
+        rivals = [
+            (each, each.findings(findings.level, _asked(arguments, each)["predict"]))
+            for each in others
+        ]
+        sketch = pictures.draw_fits(arguments, [(result, findings), *rivals])
     if arguments.output:
         result.write(arguments.output, findings.level)
-    if arguments.plot and arguments.plot != "-":
-        from symfit.report.plot import plot_fit
+    if arguments.save:
+        from symfit.report.saved import write_one
 
-        plot_fit(result, findings, arguments.plot)
+        write_one(result, record.record(result, findings), arguments.save)
     if arguments.emit == "-":
         sys.stdout.buffer.write(result.source.encode())
     elif arguments.emit:
@@ -184,10 +205,8 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
         _print(arguments, record.record(result, findings) | compared, mathematics)
     elif arguments.emit != "-":
         _print(arguments, {}, mathematics, text.report(result, findings), str(comparison or ""))
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_fit
-
-        print("\n" + sketch_fit(result, findings, terminal.has_colour()))
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(result.warnings)
     if comparison:
         for other in comparison.results[1:]:
@@ -199,6 +218,12 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
     fits = symfit.fit_many(
         model, data, by=arguments.by, shared=listed(arguments.shared), **fit_options(arguments)
     )
+    return _answer_groups(arguments, fits)
+
+
+def _answer_groups(arguments: Namespace, fits: symfit.Fits) -> int:
+    from symfit.report import many
+
     asked = _asked(arguments, fits[0])
     mathematics = _mathematics(arguments, fits.equation, fits.noise.criterion)
     fields, reports = fits.to_dict(**asked) if arguments.json else {}, []
@@ -207,25 +232,36 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
         reports.append(fits.report(derive=arguments.derive, **length))
         if arguments.predict or arguments.invert or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, [(each, each.findings(**asked)) for each in fits]))
+    sketch = pictures.draw_groups(arguments, [fits], asked["level"]) if arguments.plot else ""
     if arguments.output:
         fits.write(arguments.output, arguments.derive)
-    if arguments.plot and arguments.plot != "-":
-        fits.plot(arguments.plot, asked["level"], arguments.states)
-    _print(arguments, fields, mathematics, *reports)
-    if arguments.plot == "-":
-        from symfit.report.sketch import sketch_many
+    if arguments.save:
+        from symfit.report.saved import write_many
 
-        print(
-            "\n"
-            + sketch_many(
-                fits, terminal.has_colour(), fits[0].findings(states=arguments.states).states
-            )
-        )
+        whole = fields if arguments.json else fits.to_dict(level=asked["level"], derive=arguments.derive)
+        write_many(fits, fits, whole, arguments.save)
+    _print(arguments, fields, mathematics, *reports)
+    if sketch:
+        print("\n" + sketch)
     terminal.warn(fits.warnings)
     return int((fits.status != "converged").any())
 
 
+def _from_saved(arguments: Namespace) -> int:
+    from symfit.cli.loading import loaded_fit
+
+    fit = loaded_fit(arguments)
+    _check_combination(arguments)
+    _check_outputs(arguments, fit.labels.paths)
+    arguments.noise = fit.noise.name
+    if isinstance(fit, symfit.Fits):
+        return _answer_groups(arguments, fit.unedited())
+    return _answer_one(arguments, fit)
+
+
 def _dispatch(arguments: Namespace) -> int:
+    if arguments.load is not None:
+        return _from_saved(arguments)
     model_files = [Path(m[1:]) for m in (arguments.model, *arguments.vs) if m.startswith("@")]
     arguments.model, *arguments.vs = map(model_text, (arguments.model, *arguments.vs))
     _check_formulas(arguments)

@@ -199,6 +199,9 @@ def _length(column: Floats, count: int) -> float:
 def _write_signs(solver: Solver, report: Report) -> None:
     figures = report.figures
     sse, sst, lagged = calm_error(solver, figures.sse), response_variation(solver), figures.lagged
+    if solver.has_deviance and sse > figures.objective:
+        # One count at a tiny mean fills the squares, but not the deviance.
+        sse, lagged = figures.objective, lagged * (figures.objective / sse)
     is_sound, is_vague, is_faint = figures.status == CONVERGED, False, False
     for j in range(solver.parameters):
         size, error = abs(report.params[j]), report.stderr[j]

@@ -45,6 +45,10 @@ class Labels(NamedTuple):
             return f"{source.which}({self.header(source.column)})"
         return self.header(source) if isinstance(source, int) else str(source)
 
+    def part_half(self, part: int) -> str | None:
+        """Which, if its observations are half of a complex column."""
+        return source.which if isinstance(source := self._cells(0, part), Half) else None
+
     def part_column(self, part: int) -> int:
         return column_in(self._cells(0, part)) or 0
 
@@ -76,6 +80,19 @@ def labels_of(reading: Reading, origins: Origins, left_out: int) -> Labels:
     return Labels(table.columns, binding, notes, table.paths, origins, left_out)
 
 
+class Candidate(NamedTuple):
+    """Counts that `auto` tried."""
+
+    degree: int | None
+    peaks: int | None
+    parameters: int
+    sse: float
+    bic: float
+    status: str
+    is_clear: bool = True  # each of its peaks passes the threshold
+    is_chosen: bool = False
+
+
 class Estimate(NamedTuple):
     problem: Problem
     solution: Solution
@@ -85,6 +102,7 @@ class Estimate(NamedTuple):
     # The degrees of freedom and the standard errors are then those of the whole fit too.
     joint_sse: float | None = None
     shared: tuple[str, ...] = ()
+    ranking: tuple[Candidate, ...] = ()  # from the lowest BIC
 
 
 def estimate_of(problem: Problem, rows: Rows, solution: Solution) -> Estimate:

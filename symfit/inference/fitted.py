@@ -16,16 +16,16 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
 from symfit.formula.tree import evaluate, unparse
-from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference import likelihood
+from symfit.inference.distance import carried_over, sigmas_near
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
-from symfit.inference.units import as_numbers, unit_notes
 from symfit.inference.scatter import new_deviations, prediction_ends
+from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
-from symfit.solve.passes import curve_at
+from symfit.solve.passes import curve_at, point_of
 from symfit.solve.problem import Problem
 from symfit.solve.tidy import equivalents
 
@@ -70,7 +70,8 @@ class Fitted:
 
     def __init__(self, estimate: Estimate, rows: Rows | None = None) -> None:
         self.estimate, self._rows = estimate, rows
-        self.problem, self.solution, self.labels = estimate[:3]
+        self.solution, self.labels = estimate.solution, estimate.labels
+        self.problem = estimate.problem.signed_as(self.solution.outcome.params)
         self.dropped, self.joint_sse = estimate.dropped, estimate.joint_sse
         self.equation, self.noise = self.problem.equation, self.problem.noise
         self.outcome, self.status = self.solution.outcome, self.solution.verdict.status
@@ -83,6 +84,10 @@ class Fitted:
         if self._rows.is_borrowed and self.status != "failed":
             check_unchanged(self.problem, self.solution.minimum or self.outcome, self._rows)
         return self._rows
+
+    @property
+    def has_rows(self) -> bool:
+        return self._rows is not None
 
     def without_rows(self) -> Fitted:
         """Enough to draw the curve, and small enough to send to a worker."""
@@ -263,6 +268,13 @@ class Fitted:
         return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property
+    def doubt(self) -> str | None:
+        """Why symmetric intervals may mislead here."""
+        from symfit.inference.adequacy import doubt_of_errors
+
+        return doubt_of_errors(self)
+
+    @property
     def common_notes(self) -> list[str]:
         """The notes that hold for every group of the table."""
         equation, notes = self.equation, list(self.labels.notes)
@@ -305,6 +317,13 @@ class Fitted:
         except ValueError:
             raise SymfitError("The variables of a prediction must have the same length.") from None
 
+    @lazy
+    def plain_curve(self) -> tuple[Problem, Floats, int | None]:
+        """What draws the curve, and how many variables it takes: None unless that is all there is."""
+        equation, is_drawn = self.equation, self.status != "failed" and not self.solution.history
+        count = len(equation.variables) if is_drawn and not equation.selector else 0
+        return self.problem.plain, point_of(self.problem, self.outcome), count or None
+
     def curve(self, arrays: Sequence[Any], with_errors: bool = False) -> Floats:
         """The fitted values at arrays for `Equation.columns`, and then their standard errors."""
         arrays = [np.asarray(array, np.float64) for array in arrays]  # the engine reads raw memory
@@ -321,7 +340,8 @@ class Fitted:
             drawn[1] = np.nan
         return drawn.reshape(-1, *shape)
 
-    def _rows_for_noise(self) -> Chunk:
+    def rows_for_noise(self) -> Chunk:
+        """A new measurement is as noisy as those near it."""
         return (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
 
     def scatter(
@@ -337,7 +357,7 @@ class Fitted:
             return own
         is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
         sigmas = sigmas_near(
-            equation, distance, arrays, None if is_given else self._rows_for_noise()
+            equation, distance, arrays, None if is_given else self.rows_for_noise()
         )
         sigmas.pop(sought, None)
         carried = carried_over(equation, self.outcome.params, arrays, sigmas)

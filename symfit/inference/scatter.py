@@ -10,7 +10,6 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.engine.core.state import FEW_ROWS
 from symfit.formula.parse import parse
 from symfit.formula.tree import evaluate
 
@@ -40,7 +39,7 @@ def row_deviations(fit: Fitted, chunk: Chunk, fitted: Floats) -> Any:
 
 def _nearby(fit: Fitted, arrays: Sequence[Floats]) -> list[Any]:
     """What the rows near new points hold in each column after their variables."""
-    sample = (fit.kept_rows(FEW_ROWS) or fit.rows.sample(FEW_ROWS)).in_order()
+    sample = fit.rows_for_noise()
     count = len(fit.equation.variables)
     if not sample.size:  # a group may lack one of the responses
         return [np.nan] * (len(sample.columns) - count)
@@ -52,8 +51,8 @@ def _nearby(fit: Fitted, arrays: Sequence[Floats]) -> list[Any]:
 def _given_at(fit: Fitted, arrays: Sequence[Floats], value: Floats) -> Any:
     """The sigma, the weight or the trials of new rows."""
     noise, weighing = fit.noise, fit.noise.weighing
-    if weighing and not (weighing.has_fit or noise.is_given_by_row):
-        columns = _columns(fit, arrays, value)
+    if weighing and not (weighing.has_fit or weighing.uses_others[fit.place]):
+        columns = dict.fromkeys(weighing.others, np.nan) | _columns(fit, arrays, value)
         return abs(evaluate(parse(weighing.whole).model, columns))
     return _nearby(fit, arrays)[-1] if noise.is_given_by_row and noise.weighting else None
 

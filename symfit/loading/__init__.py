@@ -20,7 +20,7 @@ from symfit.fits import Fits
 from symfit.inference.estimate import Estimate
 from symfit.loading import bare, figures
 from symfit.loading.fields import Damage, Fields
-from symfit.loading.results import BareResult, Loaded, LoadedFits, LoadedResult, Recalled
+from symfit.loading.results import BareFits, BareResult, Loaded, LoadedFits, LoadedResult, Recalled
 from symfit.loading.setting import Setting, saved_setting
 from symfit.report.record import FORMAT
 from symfit.report.saved import VERSION
@@ -53,7 +53,11 @@ def _record_in(path: str | os.PathLike[str]) -> Fields:
     foreign = SymfitError(f"{path} is not a saved fit. Give a file that {_SAVE} wrote.")
     try:
         is_piped = path == "-"
-        with nullcontext(sys.stdin.buffer) if is_piped else open(Path(path).expanduser(), "rb") as file:
+        with (
+            nullcontext(sys.stdin.buffer)
+            if is_piped
+            else open(Path(path).expanduser(), "rb") as file
+        ):
             if b"{" not in (opening := file.read(_OPENING)):
                 raise foreign
             content = opening + file.read()
@@ -83,7 +87,9 @@ class _Reader:
     def __init__(self, head: Fields, records: list[Fields], paths: tuple[Path, ...]) -> None:
         self.is_bare = not (head.has("saved") or records[0].has("estimate"))
         self.records = records
-        first = next((each for each in records if each.values.get("status") != "failed"), records[0])
+        first = next(
+            (each for each in records if each.values.get("status") != "failed"), records[0]
+        )
         try:
             read = bare.bare_setting if self.is_bare else saved_setting
             self.setting: Setting = read(head, first, paths)
@@ -96,7 +102,9 @@ class _Reader:
         if problem.is_centred and not self.basis:
             self.setting = self.setting._replace(problem=replace(problem, may_centre=False))
         # Without the centred form that it was fitted in, a curve may be lost to rounding.
-        self.kind = BareResult if self.is_bare or (saved.has("basis") and not self.basis) else LoadedResult
+        self.kind = (
+            BareResult if self.is_bare or (saved.has("basis") and not self.basis) else LoadedResult
+        )
         self.text, columns = first.text("model"), self.setting.problem.engine.columns
         self.outcome = Outcome.failed((len(records),), columns, tasks.ESTIMATE)
 
@@ -107,18 +115,21 @@ class _Reader:
         found = []
         for curve, record in enumerate(self.records):
             solution, dropped = self._solution(record, self.outcome[curve]), record.count("dropped")
-            estimate = Estimate(problem, solution, labels, dropped, joint_sse, shared)
+            ranking = figures.ranking_in(record)
+            estimate = Estimate(problem, solution, labels, dropped, joint_sse, shared, ranking)
             found.append(Loaded(estimate, self._recalled(record)))
         return found
 
     def _solution(self, record: Fields, outcome: Outcome) -> Solution:
         problem, sample = self.setting.problem, None
-        verdict = Verdict(record.choice("status", dict.fromkeys(_STATUSES)), record.texts("warnings"))
+        verdict = Verdict(
+            record.choice("status", dict.fromkeys(_STATUSES)), record.texts("warnings")
+        )
         if record.text("model") != self.text:
             record.refuse("model", "the same for all groups")
         if verdict.status == "failed":
             outcome.rows = record.count("n")
-            return Solution(outcome, verdict)
+            return Solution(outcome, verdict, sample=figures.no_rows(problem))
         figures.fill_from_record(outcome, record, problem.equation)
         if self.is_bare:
             bare.fill_from_covariance(outcome, record, self.setting)
@@ -187,9 +198,12 @@ def _batch(head: Fields, paths: tuple[Path, ...]) -> Fits:
         unlabelled=max(head.count("dropped") - int(dropped.sum()), 0),
         firsts=np.array([0, count]),
         outcome=reader.outcome,
-        rulings=Rulings(troubles, np.zeros(reader.outcome.params.shape, bool), np.zeros(count, bool)),
+        rulings=Rulings(
+            troubles, np.zeros(reader.outcome.params.shape, bool), np.zeros(count, bool)
+        ),
         is_shared=np.isin(problem.equation.parameters, shared),
         joint=None,
     )
     shape = _shape(head.optional("saved"), count)
-    return LoadedFits(reader.kind, curves, solutions, shape, head.texts("warnings"))
+    kind = BareFits if reader.kind is BareResult else LoadedFits
+    return kind(reader.kind, curves, solutions, shape, head.texts("warnings"))

@@ -17,7 +17,9 @@ from symfit.loading.setting import Columns, Setting, equation_of, labels_of
 from symfit.noise import LOSSES, NAMED, Noise, choose_noise
 from symfit.solve.options import make_problem
 
-ADVICE = f"Fit the data again, with {either(python='result.save(path)', command='--save FILE.json')}."
+ADVICE = (
+    f"Fit the data again, with {either(python='result.save(path)', command='--save FILE.json')}."
+)
 # A covariance in doubles makes a correlation that is off by far less than this.
 _SLACK = 1e-6
 
@@ -27,7 +29,9 @@ class Unsupported(SymfitError):
 
 
 def unsupported(what: str, lacking: str, otherwise: str = "") -> Unsupported:
-    return Unsupported(f"This record cannot give {what}: it holds no {lacking}. {ADVICE}{otherwise}")
+    return Unsupported(
+        f"This record cannot give {what}: it holds no {lacking}. {ADVICE}{otherwise}"
+    )
 
 
 def _origin(record: Fields, name: str) -> Origin | None:

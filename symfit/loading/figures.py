@@ -11,8 +11,9 @@ from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.inference.enclosure import rounding_of
 from symfit.formula.tree import evaluate
+from symfit.inference.enclosure import rounding_of
+from symfit.inference.estimate import Candidate
 from symfit.loading.fields import Damage, Fields
 from symfit.loading.setting import Setting
 from symfit.report.saved import FIGURES, PART_SUMS
@@ -56,7 +57,10 @@ def fill_from_record(outcome: Outcome, record: Fields, equation: Equation) -> No
     outcome.stderr[:] = record.child("stderr").by_name(names)
     if record.values["status"] == "converged" and not np.isfinite(outcome.params).all():
         record.refuse("params", "finite")
-    fixed, pressed = record.texts("fixed") if record.has("fixed") else (), record.optional("at_bounds")
+    fixed, pressed = (
+        record.texts("fixed") if record.has("fixed") else (),
+        record.optional("at_bounds"),
+    )
     for j, name in enumerate(names):
         side = _SIDES[pressed.choice(name, _SIDES)] if pressed.has(name) else state.FREE
         outcome.states[j] = state.FIXED if name in fixed else side
@@ -96,7 +100,9 @@ def _check_agreement(outcome: Outcome, record: Fields, setting: Setting) -> None
         raise Damage("its params and its centred form do not draw the same curve")
 
 
-def fill_from_estimate(outcome: Outcome, record: Fields, setting: Setting, basis: Basis | None) -> None:
+def fill_from_estimate(
+    outcome: Outcome, record: Fields, setting: Setting, basis: Basis | None
+) -> None:
     estimate, equation = record.child("estimate"), setting.problem.equation
     count, variables = len(equation.parameters), len(equation.variables)
     for key, name in FIGURES.items():
@@ -109,7 +115,10 @@ def fill_from_estimate(outcome: Outcome, record: Fields, setting: Setting, basis
         parts, height = estimate.child("parts"), len(equation.parts)
         for key, place in PART_SUMS.items():
             outcome.parts[:, place] = (parts.counts if key == "n" else parts.array)(key, height)
-        outcome.factors[:], outcome.extent[variables, 1] = parts.finite("factor", height), height - 1
+        outcome.factors[:], outcome.extent[variables, 1] = (
+            parts.finite("factor", height),
+            height - 1,
+        )
         if (outcome.factors <= 0).any():
             parts.refuse("factor", "positive")
     if basis:
@@ -118,12 +127,40 @@ def fill_from_estimate(outcome: Outcome, record: Fields, setting: Setting, basis
         _check_agreement(outcome, record, setting)
 
 
+def no_rows(problem: Problem) -> Chunk:
+    """In place of `noise_rows`, for a curve that failed."""
+    none = np.empty(0)
+    return Chunk(
+        (none,) * problem.engine.shape.variables, none, none if problem.noise.weighting else None
+    )
+
+
+def ranking_in(record: Fields) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(
+            each.count("degree") if each.has("degree") else None,
+            each.count("peaks") if each.has("peaks") else None,
+            each.count("parameters"),
+            each.number("sse"),
+            each.number("bic"),
+            each.text("status"),
+            each.choice("above_threshold", (None, True, False)) is not False,
+            each.choice("chosen", (True, False)),
+        )
+        for each in (record.children("ranking") if record.has("ranking") else ())
+    )
+
+
 def noise_rows(estimate: Fields, problem: Problem) -> Chunk:
     """With all the columns that the pass reads. Those that the file leaves out are NaN."""
     equation, noise, rows = problem.equation, problem.noise, estimate.child("noise_rows")
     others = noise.weighing.others if noise.weighing and noise.weighing.has_fit else ()
     uncertain = noise.distance.uncertain if noise.distance and noise.distance.has_sigmas else ()
-    lists: list[Any] = [rows.values.get("given"), *rows.entries("variables"), *rows.entries("columns")]
+    lists: list[Any] = [
+        rows.values.get("given"),
+        *rows.entries("variables"),
+        *rows.entries("columns"),
+    ]
     size = next((len(each) for each in lists if isinstance(each, list) and each), 1)
     columns: list[Floats] = [
         *rows.finite("variables", len(equation.variables), size),
@@ -135,4 +172,6 @@ def noise_rows(estimate: Fields, problem: Problem) -> Chunk:
     if given is not None and (given <= 0).any():
         rows.refuse("given", "positive")
     blank = np.full(size, np.nan)
-    return Chunk((*columns, *[blank] * (problem.engine.shape.variables - len(columns))), blank, given)
+    return Chunk(
+        (*columns, *[blank] * (problem.engine.shape.variables - len(columns))), blank, given
+    )

@@ -51,7 +51,9 @@ class Loaded(NamedTuple):
 
 
 def needs_rows(what: str) -> SymfitError:
-    return SymfitError(f"{what} needs the rows, which a saved fit does not hold. Fit the data again.")
+    return SymfitError(
+        f"{what} needs the rows, which a saved fit does not hold. Fit the data again."
+    )
 
 
 def _refused(what: str) -> Any:
@@ -91,6 +93,10 @@ def _unsupported(what: str, lacking: str) -> Any:
     return refuse
 
 
+_NO_INVERSION = _unsupported("an inversion", "range of the data to look in")
+_NO_SAVING = _unsupported("a saved fit", "range of the data")
+
+
 def _along_each(outcome: Outcome, lengths: Floats) -> Outcome:
     """As if each parameter moved by itself, so that no effects cancel."""
     apart = outcome.copy()
@@ -102,8 +108,10 @@ class BareResult(LoadedResult):
     """It has only the parameters and their covariance, in doubles. Each answer is checked for
     what that rounding can do to it."""
 
-    invert = _unsupported("an inversion", "range of the data to look in")
-    save = _unsupported("a saved fit", "range of the data")
+    save = _NO_SAVING
+
+    def invert(self, *asked: Any, **named: Any) -> Any:
+        return (super().invert if self._has_range else _NO_INVERSION)(*asked, **named)
 
     @lazy
     def _is_polynomial(self) -> bool:
@@ -150,7 +158,9 @@ class BareResult(LoadedResult):
         columns = columns[: len(self.equation.columns)]
         if self._is_polynomial and columns:
             places = ([column * (1 + side * _NEARBY) for column in columns] for side in (-1, 0, 1))
-            nearby = [curve_at(self.problem, self.outcome, at, drawn[0].size, False) for at in places]
+            nearby = [
+                curve_at(self.problem, self.outcome, at, drawn[0].size, False) for at in places
+            ]
             rounding = EPSILON * self._spread(columns, self.outcome.params)
             if (rounding > _OF_VALUE * np.fmax.reduce(np.abs(nearby))).any():
                 raise unsupported("that prediction", _CENTRED)
@@ -256,11 +266,11 @@ class LoadedFits(Fits):
 class BareFits(LoadedFits):
     """Each curve's answers go through its own checks."""
 
-    invert, save = BareResult.invert, BareResult.save
+    invert, save = _NO_INVERSION, _NO_SAVING
 
-    def _drawn(self, arrays: list[Floats], is_own: bool) -> Floats:
+    def _drawn(self, arrays: list[Floats], is_own: bool) -> list[Floats]:
         places = ([a[curve] for a in arrays] if is_own else arrays for curve in range(len(self)))
-        return np.array([fit.curve(at)[0] for fit, at in zip(self, places)])
+        return [np.array([fit.curve(at)[0] for fit, at in zip(self, places)])]
 
     def _derived(self, formulas: Sequence[str] | str, level: float = 0.95) -> dict[str, Derived]:
         for result in self if derivations(self.equation, formulas) else ():

@@ -2,32 +2,54 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows, Rows
-from symfit.data.selection.binding import shown
-from symfit.data.table import Column, Floats
-from symfit.formula.tree import unparse
+from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.invert import Inversion
+from symfit.inference.peaks import components
 from symfit.report import cloud
-from symfit.report.axis import Axis, fitting_axis
-from symfit.report.courses import course_of_state, courses_of, joined
-from symfit.report.findings import Findings, is_brief
+from symfit.report.axis import Axis, log_axis, span_of
+from symfit.report.data_axes import data_axes, variable_label
+from symfit.report.findings import Findings
+from symfit.report.levels import Levels, levels_of
+from symfit.report.look import USUAL, Look
+from symfit.report.replicates import Means, means_of
 
 _GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
+MOST_BANDS = 6  # in one panel. More would hide each other
 _SAMPLE_OF_A_CONSTANT = 200_000
+_DECADES_BELOW = 6  # a curve may share an axis that goes so much nearer to zero than its own
 
 
 class Curve(NamedTuple):
     x: Floats
     bands: Prediction  # NaN at a pole, so that no line crosses it
+
+
+class Image(NamedTuple):
+    """Values in cells, from the bottom left."""
+
+    x: Floats  # the edges
+    y: Floats
+    values: Floats  # NaN where there is no row
+    shades: Axis
+    name: str  # "data", "fit" or "residual"
+
+
+class Layer(NamedTuple):
+    """One of several curves in a panel."""
+
+    name: str
+    scene: Scene
+    setting: tuple[float, ...] = ()  # the variables along it; NaN for the one that varies
+    is_rival: bool = False  # one of several formulas for the panel's own points
 
 
 class Region(NamedTuple):
@@ -55,6 +77,37 @@ class Scene(NamedTuple):
     sigma_x: Floats | None = None
     region: Region | None = None
     is_to_scale: bool = False  # both axes are lengths, so that a circle must look like one
+    means: Means | None = None  # of replicates
+    layers: Sequence[Layer] = ()  # drawn instead of the curve. `points` holds those of all
+    key: str = ""  # what the layers' names are values of
+    image: Image | None = None  # drawn instead of everything else
+    is_sample: bool = False  # `points` are not all the rows
+    components: Sequence[Floats] = ()  # along the curve: the baseline, then each peak on it
+
+    def with_rows(self, rows: Any) -> Scene:
+        up, across = (None if own is None else own[rows] for own in (self.sigma, self.sigma_x))
+        return self._replace(points=self.points.take(rows), sigma=up, sigma_x=across)
+
+    @property
+    def is_along_variable(self) -> bool:
+        return not (self.is_diagonal or self.is_plane or self.image)
+
+    @property
+    def has_own_points(self) -> bool:
+        return all(layer.is_rival for layer in self.layers)
+
+    @property
+    def has_bands(self) -> bool:
+        return len(self.layers) <= MOST_BANDS
+
+    @property
+    def has_residuals(self) -> bool:
+        return not (self.is_plane or self.is_state or self.image)
+
+
+NO_POINTS = cloud.Points(*np.empty((4, 0)))
+_NO_BAND = Interval(*np.empty((2, 0)))
+NO_CURVE = Curve(np.empty(0), Prediction(np.empty(0), _NO_BAND, _NO_BAND, np.empty(0, bool)))
 
 
 def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | None:
@@ -68,13 +121,15 @@ def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | Non
 
 
 @np.errstate(all="ignore")
-def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
+def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     rows = fit.rows if fit.equation.variables else _numbered(fit, fit.rows)
-    along = abscissa(fit, findings)
     is_dense = fit.n > cloud.MOST_POINTS
     sample = rows.sample(cloud.MOST_POINTS) if is_dense else rows.whole()
+    along, levels = abscissa(fit, findings), None
+    if along is None and (levels := levels_of(fit, sample, look.overlay)):
+        along = levels.along
     points = cloud.points_of(fit, along, sample)
-    x, y, residual = _data_axes(fit, rows, along, points, may_be_log)
+    x, y, residual = data_axes(fit, rows, along, points, look)
     sigma = sample.weights if fit.noise.column == "sigma" and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
@@ -82,6 +137,12 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
     sigma_x = None if is_dense else error_bars(fit, sample, along)
     if sigma_x is not None:
         x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
+    # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
+    has_errors, is_partial = (
+        sigma is not None or fit.noise.distance,
+        y.is_log and (points.y <= 0).any(),
+    )
+    is_averaged = not (has_errors or fit.noise.loss or is_partial or is_dense or along is None)
 
     predicted = None
     if (asked := findings.predictions) is not None:
@@ -90,45 +151,60 @@ def scene_of(fit: Fitted, findings: Findings, may_be_log: bool = True) -> Scene:
         else:
             places = asked.value if along is None else findings.points[along]
         predicted = Curve(places, asked)
-        x = x._replace(scale="linear") if (x.scale != "linear" and (places <= 0).any()) else x
-        y = y._replace(scale="linear") if (asked.value <= 0).any() else y
+        if x.scale == "log" and x.low <= x.high and along is not None and (places == 0).any():
+            x = log_axis(x.label, span_of(np.append(places, [x.low, x.high])), shows_zero=True)
+        x = x._replace(scale="linear") if (places < 0).any() and not look.xscale else x
+        y = y._replace(scale="linear") if (asked.value <= 0).any() and not look.yscale else y
         x, y = x.holding(places), y.holding(asked.value)
         y = y.reaching([asked.confidence, asked.prediction], 1.5)
 
+    parts: list[Floats] = []
     if along is None:
         x = y.holding(x.low, x.high)._replace(label=x.label)
         if fit.status == "converged":
             y = x._replace(label=y.label)
-        curve = _diagonal(x.padded())
+        curves = [diagonal(x.padded())]
     else:
-        courses = courses_of(fit) if along == 0 else None
-        settings = _extent(fit)[None, :, 0] if courses is None else courses
-        drawn = [_curve(fit, rows, along, held, x, y.padded(), findings.level) for held in settings]
-        curve = Curve(*joined(drawn))
-        y = y.reaching([curve.bands.value, curve.bands.confidence, curve.bands.prediction], 0.8)
+        settings = levels.settings if levels else _extent(fit)[None, :, 0]
+        curves = [_curve(fit, rows, along, s, x, y.padded(), findings.level) for s in settings]
+        shown_bands = slice(2 if levels else 3)
+        y = y.reaching([band for curve in curves for band in curve.bands[shown_bands]], 0.8)
+        if not levels and (parts := components(fit, along, curves[0].x)):
+            y = y.reaching([parts], 0.8)
+
+    pieces = [points.take(own) for own in levels.rows] if levels else [points]
+    means = [means_of(own.x, own.y) if is_averaged else None for own in pieces]
+    y = y.reaching([[each.y - each.sd, each.y + each.sd] for each in means if each], 1.0)
     axes = x.padded(), y.padded(), residual.padded()
-    return Scene(
+    scene = Scene(
         *axes,
         fit.status,
         points,
         sigma,
-        cloud.densities(fit, rows, along, axes) if is_dense else None,
-        curve,
+        cloud.densities(fit, rows, along, axes) if is_dense and not levels else None,
+        curves[0],
         along is None,
         predicted,
         [(value, root) for value, roots in findings.inversions for root in roots],
         sigma_x=sigma_x,
+        means=means[0],
+        is_sample=is_dense,
+        components=parts,
     )
+    return _by_level(fit, scene, levels, curves, means) if levels else scene
 
 
-def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float) -> Scene:
-    time = beside.x
-    if beside.is_diagonal or beside.is_plane:
-        time = Axis(shown(next(iter(fit.variables.values()))), *fit.extent[0]).padded()
-    y, places, bands = course_of_state(fit, name, time, level)
-    nothing, curve = cloud.Points(*np.empty((4, 0))), Curve(places, bands)
-    axes = time, y, beside.residual
-    return Scene(*axes, fit.status, nothing, None, None, curve, False, None, [], is_state=True)
+def _by_level(
+    fit: Fitted, scene: Scene, levels: Levels, curves: list[Curve], means: list[Means | None]
+) -> Scene:
+    layers = []
+    for name, setting, own, curve, mean in zip(
+        levels.names, levels.settings, levels.rows, curves, means
+    ):
+        layer = scene.with_rows(own)._replace(curve=curve, means=mean, predicted=None)
+        layers.append(Layer(name, layer, tuple(setting)))
+    key = ", ".join(variable_label(fit, v)[0] for v in levels.held)
+    return scene._replace(curve=NO_CURVE, means=None, layers=layers, key=key)
 
 
 def _numbered(fit: Fitted, rows: Rows) -> Rows:
@@ -148,49 +224,12 @@ def abscissa(fit: Fitted, findings: Findings) -> int | None:
         return 0
     asked = findings.points or [np.empty(0)] * len(fit.extent)
     varying = [v for v, ends in enumerate(fit.extent) if np.ptp([*ends, *asked[v]]) > 0]
-    if len(varying) > 1:  # a system has a curve in time for each value of its inputs
-        return None if findings.points or courses_of(fit) is None else 0
+    if len(varying) > 1:
+        return None
     return varying[0] if varying else 0
 
 
-def _with_unit(label: str, column: Column) -> str:
-    unit = column.timing.unit if column.kind == "date" else column.converted_to or column.unit
-    return f"{label} ({unit})" if unit else label
-
-
-def _data_axes(
-    fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, may_be_log: bool
-) -> tuple[Axis, Axis, Axis]:
-    x_span, y_span, residual_span, _ = cloud.spans(fit, rows, along)
-    response = shown(fit.response)
-    if fit.equation.is_transformed:
-        response = unparse(fit.equation.response, {fit.equation.response_name: response})
-    else:
-        response = _with_unit(response, fit.response_column)
-    headers = [*fit.variables.values()] or ["row number"]
-    label = f"fitted {response}" if along is None else shown(headers[along])
-    origin = None if along is None else fit.labels.origins.get(along)
-    if along is not None and origin and (origin.is_duration or is_brief(fit, along)):
-        since = "" if origin.is_duration else f" since {origin.shown(origin.spelled(0.0))}"
-        label, origin = f"{label} ({origin.timing.unit}{since})", None
-    elif fit.variables and along is not None and not origin:
-        column = fit.labels.binding.variables[along]
-        label = label if column < 0 else _with_unit(label, fit.labels.columns[column])
-    x = fitting_axis(label, x_span, points.x, 2 if may_be_log and origin is None else math.inf)
-
-    # A response is logarithmic only if every row and its fitted value can be shown so.
-    is_positive = y_span.low > 0 and not (points.fitted <= 0).any()
-    decades = 2 if x.scale == "log" else 3
-    y = fitting_axis(
-        response, y_span, points.y, decades if may_be_log and is_positive else math.inf
-    )
-
-    reach = 1.1 * max(-residual_span.low, residual_span.high)
-    residual = Axis(fit.noise.residual_label, -reach, reach)
-    return x._replace(origin=origin), y, residual
-
-
-def _diagonal(axis: Axis) -> Curve:
+def diagonal(axis: Axis) -> Curve:
     ends, nothing = np.array([axis.low, axis.high]), Interval(*np.full((2, 2), np.nan))
     return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
 
@@ -199,7 +238,7 @@ def _curve(
     fit: Fitted, rows: Rows, along: int, setting: Floats, x: Axis, y: Axis, level: float
 ) -> Curve:
     if x.low > x.high:
-        return _diagonal(Axis("", np.nan, np.nan))
+        return diagonal(Axis("", np.nan, np.nan))
 
     extent = _extent(fit)
 
@@ -215,6 +254,8 @@ def _curve(
     # A peak narrower than the grid is at a row that shows it, or where a parameter says.
     span = x if x.low < x.high else x.padded()
     hints = [rows.sample(_GRID).variables[along], extent[along], fit.outcome.params]
+    if x.scale == "symlog":
+        hints.append(x.threshold * np.logspace(-_DECADES_BELOW, 0, 20 * _DECADES_BELOW))
     places = np.concatenate([span.grid(_GRID)[1:-1], [span.low, span.high], *hints])
     places, heights = _refined(
         np.unique(places[(places >= span.low) & (places <= span.high)]), height
@@ -253,9 +294,14 @@ def _refined(places: Floats, height: Callable[[Floats], Floats]) -> tuple[Floats
 def inside_and_beyond(curve: Curve) -> tuple[Floats, Floats]:
     """The curve's values within the data's range and beyond it, with NaN elsewhere."""
     value, is_outside = curve.bands.value, curve.bands.extrapolated
-    touches = np.convolve(is_outside, [1, 1, 1])[1:-1] > 0
+    touches = np.convolve(np.append(is_outside, False), [1, 1, 1])[1:-2] > 0
     return np.where(is_outside, np.nan, value), np.where(touches, value, np.nan)
 
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def abridged(text: str, most: int) -> str:
+    """Cut in the middle, since names often differ only at their ends."""
+    return text if len(text) <= most else shortened(text, most - most // 2) + text[-(most // 2) :]

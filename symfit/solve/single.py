@@ -17,6 +17,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
 from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
+from symfit.formula.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
@@ -37,6 +38,8 @@ from symfit.solve.verdict import Verdict, verdict_on
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
 _SAMPLE = 768
+# A spectrum's peaks may be many and narrow, and each needs a few rows of the sample.
+_SPECTRUM_SAMPLE = 8192
 # From here on a pass takes a good part of a millisecond, so steps are rationed.
 _MANY_ROWS = 80_000
 # The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
@@ -47,6 +50,8 @@ _STEPS_OF_STATES = 500  # each of which integrates
 _NUDGE = 1e-2
 # Residuals are looked at along so many variables. A pattern earns a note from this correlation.
 _MOST_ORDERS, _STRONG_PATTERN = 4, 0.6
+# So many of its standard deviations above its mean, a chi-square may be that of a wrong minimum.
+_FAR_CHI_SQUARE = 5.0
 
 _PATTERN = (
     "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
@@ -188,13 +193,18 @@ class _Fitter:
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
     def searched(self) -> Found | None:
+        if not self.is_whole and len(parse(self.problem.equation.text).peaks) > 1:
+            self.sample = self.rows.sample(_SPECTRUM_SAMPLE).in_order()
         if not all(np.isfinite(column).all() for column in self.sample.columns):
             raise UncleanData
         if (found := self.search(self.sample)) is None:
             return None
         fit = self.finish_found(found, self.sample, is_trial=True)
-        equation = self.problem.equation
-        if self.is_whole or equation.is_implicit or not equation.variables:
+        equation, has_seen_all = (
+            self.problem.equation,
+            self.is_whole or self.sample.size == fit.rows,
+        )
+        if has_seen_all or equation.is_implicit or not equation.variables:
             return found._replace(fit=fit)
         found, self.sample = look_at_all_rows(self, found, fit)
         return found
@@ -234,6 +244,9 @@ class _Fitter:
         is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
         if self.problem.noise.loss:
             is_good = needs_no_search(self.problem, fit)
+        elif self.problem.noise.distance and self.problem.noise.is_known:
+            # Distances from a wrong curve change their sign with its side, and show little pattern.
+            is_good &= fit.sse < fit.dof + _FAR_CHI_SQUARE * math.sqrt(2 * max(fit.dof, 1))
         return fit, bool(is_good) and not self.has_structure(fit)
 
     def past_bursts(self, fit: Outcome, effort: Effort) -> Outcome:

@@ -13,12 +13,20 @@ from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.notation import Notation, notation_of
 from symfit.data.cells.spoilt import are_spoilt, is_forgiving
 from symfit.data.cells.units import split_unit
-from symfit.data.cells.values import MISSING, BadCell, find_decimal, has_either_mark, quote
+from symfit.data.cells.values import (
+    MISSING,
+    BadCell,
+    find_decimal,
+    has_either_mark,
+    quote,
+    votes_for_marks,
+)
 from symfit.data.formats.content import Block
+from symfit.data.formats.grid import is_ragged, parse_grid
 from symfit.data.formats.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
-from symfit.data.layout.row import Row, cells_of
+from symfit.data.layout.row import Row, cells_of, columns_of
 from symfit.data.table import Column, Floats, Kind, ReadOptions, Table
 from symfit.errors import SymfitError, option
 
@@ -44,6 +52,7 @@ class ConvertedText(Table):
         """`is_whole` says that the layout has all the rows."""
         self._layout, self._sep, self._is_whole, self._options = layout, sep, is_whole, options
         self._fields, self._sample = layout.fields, layout.body
+        self._sample_cells = columns_of(layout.body, len(layout.kinds))
         self._column_of = {field: column for column, field in enumerate(self._fields)}
         self.columns = tuple(map(self._column, range(len(self._fields))))
         self._orders: dict[int, bool | None] = {}
@@ -51,7 +60,7 @@ class ConvertedText(Table):
         self._measured: set[int] = set()  # the columns that were read as numbers throughout
         self._spoilt: set[int] = set()  # those with a word in a row that may be left out
         self._marks = dict.fromkeys(self._fields, options.decimal)
-        self._find_marks(lambda field: self._number_cells(self._sample, field))
+        self._find_marks(self._sampled_numbers)
 
     @abstractmethod
     def _column(self, column: int) -> Column: ...
@@ -115,7 +124,7 @@ class ConvertedText(Table):
                 yield from telling_dates(part.parsed[field])
 
     def _sampled(self, column: int) -> list[str]:
-        cells, missing = cells_of(self._sample, self._fields[column]), self._options.missing
+        cells, missing = self._sample_cells[self._fields[column]], self._options.missing
         return [cell for cell in cells if cell not in MISSING and cell not in missing]
 
     def _holds_measurements(self, column: int) -> bool:
@@ -126,7 +135,7 @@ class ConvertedText(Table):
     def _distinct(self, columns: Sequence[int]) -> Iterator[list[Cells]]:
         fields = [self._fields[column] for column in columns]
         if self._is_whole:
-            yield [set(cells_of(self._sample, field)) for field in fields]
+            yield [set(self._sample_cells[field]) for field in fields]
             return
         for part in self._parts(dict.fromkeys(fields, "text")):
             if part.parsed is None:
@@ -153,7 +162,7 @@ class ConvertedText(Table):
                 yield [self._coded(v) if is_text else v for v, is_text in zip(parsed, are_text)]
             elif rows := self._rows(part):
                 if any(kinds[field] == "number" and not self._marks[field] for field in fields):
-                    self._find_marks(lambda field: self._number_cells(rows, field))
+                    self._find_marks(lambda field: self._number_cells(cells_of(rows, field), field))
                 yield [self._from_rows(rows, c, is_text) for c, is_text in zip(wanted, are_text)]
 
     def _notation(self, field: int) -> Notation:
@@ -163,9 +172,13 @@ class ConvertedText(Table):
 
     def _parsed(self, data: bytes, lines: int, wanted: Mapping[int, Kind]) -> dict[int, Any] | None:
         """The wanted fields of a block, if it is regular. Any thread may call this."""
+        if is_ragged(data, self._sep, self._layout):
+            return None
+        notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
+        if (grid := parse_grid(data, lines, self._sep, self._layout, notations)) is not None:
+            return grid
         from symfit.data.formats.bulk import parse_block
 
-        notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
         if not any(notations.values()):  # a repeated header must have a value to trip over
             fields = zip(self._fields, self.columns)
             spare = next((f for f, c in fields if c.kind == "number" and f not in wanted), None)
@@ -181,7 +194,7 @@ class ConvertedText(Table):
             return self._labels(cells)
         try:
             if self._marks[field] is None and self.columns[column].kind != "date":
-                self._assume_mark(field, self._number_cells(rows, field))
+                self._assume_mark(field, self._number_cells(cells, field))
             values = self._notation(field).read(cells)
         except BadCell as bad:
             raise SymfitError(f"{self._place(rows[bad.row], column)} {bad.complaint}") from None
@@ -203,9 +216,11 @@ class ConvertedText(Table):
         composed = (unicodedata.normalize("NFC", cell) for cell in cells)  # é has two spellings
         return arrow.from_strings([None if cell in missing else cell for cell in composed])
 
-    def _number_cells(self, rows: Sequence[Row], field: int) -> list[str]:
+    def _sampled_numbers(self, field: int) -> list[str]:
+        return self._number_cells(self._sample_cells[field], field)
+
+    def _number_cells(self, cells: list[str], field: int) -> list[str]:
         """Without their units, and with a blank for each that the user calls missing."""
-        cells = cells_of(rows, field)
         if missing := self._options.missing:
             cells = ["" if cell in missing else cell for cell in cells]
         if self.columns[self._column_of[field]].unit:
@@ -215,7 +230,13 @@ class ConvertedText(Table):
     def _find_marks(self, cells: Callable[[int], list[str]]) -> None:
         """Settle decimal marks by each column's own cells, or else by its neighbours'."""
         numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]
-        found = {f: self._marks[f] or find_decimal(cells(f)) for f in numeric}
+        found = {f: self._marks[f] for f in numeric}
+        unsettled = [f for f in numeric if not found[f]]
+        votes = votes_for_marks(chain.from_iterable(map(cells, unsettled)))
+        if "," in votes or "," in found.values():  # only then can the columns differ
+            found |= {f: find_decimal(cells(f)) for f in unsettled}
+        elif votes:
+            found = dict.fromkeys(numeric, ".")
         marks = {mark for mark in found.values() if mark}
         if self._sep == "," and marks != {"."}:
             marks = marks if any("," in "".join(cells(f)) for f in numeric) else {"."}
@@ -226,7 +247,7 @@ class ConvertedText(Table):
         """Arrow declines `1,234` until its mark is known. The first block shows it, if any does."""
         fields = [self._fields[column] for column in columns]
         fields = [field for field in fields if not (self._marks[field] or self._is_whole)]
-        samples = {field: self._number_cells(self._sample, field) for field in fields}
+        samples = {field: self._sampled_numbers(field) for field in fields}
         if not (unclear := [f for f in fields if any(map(has_either_mark, samples[f]))]):
             return
         numeric = [f for f, column in zip(self._fields, self.columns) if column.kind == "number"]

@@ -9,10 +9,11 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
 from symfit.data.rows.origins import Origins, counted
-from symfit.data.rows.reading import Reading
+from symfit.data.rows.reading import Reading, is_plainly_usable
 from symfit.data.rows.stores import GivenRows, Rows
 from symfit.data.selection.feed import Feed
 from symfit.data.selection.labels import Coded, Numbering, coded
+from symfit.data.selection.melting import Melted
 from symfit.data.table import Floats
 
 
@@ -31,12 +32,14 @@ class CurveArrays(NamedTuple):
     chunk: Chunk
     lent: Sequence[Floats]  # those that are the caller's memory, too large to copy
     kept: Any = None  # with a condition, a mask like one of the arrays
+    shape: tuple[int, ...] = ()  # of the axes along which the caller's curves lay
 
 
 class Groups:
     """Curves in memory. `SpilledGroups` keeps them on disk, and `ClusterGroups` on workers."""
 
     stray = 0  # rows without a label that are in no part
+    arrays: CurveArrays | None = None  # as they were given, if the curves came so
 
     def __init__(
         self, reading: Reading, part: Part, origins: Origins, is_borrowed: bool, left_out: int
@@ -102,7 +105,7 @@ class Labelling:
         return int(self.dropped.sum()) + self.unlabelled
 
     def rows(self) -> Iterator[tuple[Chunk, Indices]]:
-        for first, chunk, codes in self._labelled():
+        for first, chunk, codes in self.labelled():
             usable, is_labelled = self._reading.usable(first, chunk), codes >= 0
             keep = is_labelled if usable is None else usable & is_labelled
             if (short := len(self._numbering) - self._counts.shape[1]) > 0:
@@ -115,7 +118,8 @@ class Labelling:
             if chunk.size:
                 yield chunk, codes
 
-    def _labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
+    def labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
+        """As `Reading.raw`, with each row's group."""
         reading, first = self._reading, 0
         table, by, stack = reading.table, reading.binding.by, reading.binding.stack
         if stack and by == (stack.label_column,):  # these labels come with the numbers
@@ -151,6 +155,27 @@ def _all_rows(reading: Reading, labelling: Labelling) -> tuple[Chunk, Indices]:
     return concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0]
 
 
+def _split_columns(reading: Reading) -> Part | None:
+    """The curves of a wide table as they lie, if each is one column and all have the same x."""
+    table, binding, stack = reading.table, reading.binding, reading.binding.stack
+    if not (stack and isinstance(table, Melted) and binding.by == (stack.label_column,)):
+        return None
+    columns, labels = reading.columns, stack.names
+    if len(labels) < len(stack.labels) or columns[0] >= stack.width or stack.width in columns:
+        return None
+    chunk = reading.chunk_of(table.unmelted(columns))
+    shape, x, keep = (len(labels), len(chunk.columns[0])), chunk.columns[0], None
+    if not is_plainly_usable(chunk):
+        melted = chunk.each(lambda column: np.broadcast_to(column, shape).T.ravel())
+        keep = reading.usable(0, melted)
+    order: Any = slice(None) if (x[1:] >= x[:-1]).all() else x.argsort(kind="stable")
+    chunk, sizes = chunk.each(lambda column: column[..., order]), np.full(*shape)
+    if keep is not None:
+        keep = keep.reshape(shape[::-1]).T[:, order]
+        chunk, sizes = chunk.each(lambda c: np.broadcast_to(c, shape)[keep]), keep.sum(axis=1)
+    return Part(Curves(chunk.each(np.ravel), spans_of(sizes)), labels, shape[1] - sizes)
+
+
 def split_table(reading: Reading) -> Part:
     """With dates still in microseconds."""
     labelling = Labelling(reading)
@@ -168,7 +193,7 @@ def counted_part(origins: Origins, part: Part) -> Part:
 
 
 def table_groups(reading: Reading) -> Groups:
-    part = split_table(reading)
+    part = _split_columns(reading) or split_table(reading)
     if not part.curves.chunk.size:
         raise reading.no_rows(reading.left_out, part.dropped.sum() + part.unlabelled)
     origins = reading.origins(earliest(reading.dated, part))
@@ -218,4 +243,6 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
     part = Part(curves, range(count), length - counts - blanked)
     columns = part.curves.chunk.columns
     is_borrowed = any(np.may_share_memory(own, lent) for own in columns for lent in given.lent)
-    return Groups(reading, part, origins, is_borrowed, left_out)
+    groups = Groups(reading, part, origins, is_borrowed, left_out)
+    groups.arrays = given
+    return groups

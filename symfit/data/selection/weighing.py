@@ -1,4 +1,4 @@
-"""Read a sigma or a weight that is a formula: of columns, of `y`, and of `fit`, the fitted value."""
+"""Read a sigma or a weight that is a formula of columns, of `y`, and of the fitted value."""
 
 from __future__ import annotations
 
@@ -107,7 +107,7 @@ class _Resolver:
         if name == "x" and len(equation.variables) == 1:
             return equation.variables[0]
         problem = "is a parameter" if name in equation.parameters else "matches no one column"
-        self.pool.fail(
+        return self.pool.fail(
             f"In {option(self.keyword)} {shown(text)!r}, {name} {problem}.",
             "Give a header, or a formula of columns, of y and of fit, the fitted value.",
         )
@@ -146,7 +146,8 @@ def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> B
 
     others, first = tuple(resolver.others.values()), len(pool.columns)
     first = stack.column_of(len(stack.piles)) if stack else first
-    weighing = Weighing(texts, unparse(whole), others, FIT in whole.names, keyword == "sigma")
+    uses = tuple(not set(others).isdisjoint(tree.names) for tree in trees)
+    weighing = Weighing(texts, unparse(whole), others, uses, FIT in whole.names, keyword == "sigma")
     if not weighing.has_fit:
         supplies = (supply(", ".join(dict.fromkeys(texts)), whole),)
         return binding._replace(weights=first, supplies=supplies, weighing=weighing)

@@ -17,6 +17,7 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
+from symfit.formula.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.states import is_in_full_view, with_flow
 from symfit.solve.tidy.order import signed_mask
@@ -209,6 +210,8 @@ def _found_on(tracing: Tracing, params: Floats) -> Symmetries:
 def symmetries_of(problem: Problem) -> Symmetries:
     if not (problem.is_shape.any() and problem.equation.variables) or problem.is_reduced:
         return Symmetries(tuple(proposed_flips(problem)))
+    if shaped(problem.equation).of_peaks.issuperset(problem.names(problem.is_shape)):
+        return Symmetries(())  # a width is never negative, so peaks can only change places
     special = tuple(
         value if abs(value) <= _SPECIAL and value.is_integer() else None
         for value in problem.start.tolist()
@@ -242,6 +245,6 @@ def make_move(tracing: Tracing, move: Move, params: Floats, given: Floats) -> Fl
         # Where half way draws the curve too, the parameter is undetermined: that is no branch.
         is_new &= ~tracing.take(arrived).is_drawn_by((ends + params[arrived]) / 2)
         found[arrived[is_new]] = ends[is_new]
-        if not len(waiting := np.setdiff1d(waiting, arrived[is_new])):
+        if not len(waiting := np.setdiff1d(waiting, arrived[is_new], assume_unique=True)):
             break
     return np.where(are_close(found, params) & ~move.is_changed, params, found)
