@@ -48,7 +48,7 @@ class _Converter:
 def curve_arrays(
     model: str | Model, inputs: Inputs, parameters: tuple[str, ...], options: ReadOptions
 ) -> tuple[Reading, CurveArrays]:
-    """For curves along the last axis of `y`: the first curve as a table, and all the arrays as numbers."""
+    """For curves along the last axis of `y`: the first as a table, and all as numbers."""
     as_floats, keyword = _Converter(options), inputs.keyword
     is_implicit = parse(formula_of(model)[0]).is_implicit
     if is_implicit:

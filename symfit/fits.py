@@ -32,7 +32,7 @@ class Fits(FittedMany):
         """One curve's full result, by its position; in a cube, also by its place in the maps."""
         if isinstance(curve, tuple):
             if len(curve) != len(self.shape):
-                raise IndexError(f"The curves lie in the shape {self.shape}. Give an index for each axis.")
+                raise IndexError(f"The maps have the shape {self.shape}. Index each axis.")
             place = [range(size)[index] for size, index in zip(self.shape, curve)]
             curve = int(np.ravel_multi_index(place, self.shape))
         return self._result(range(len(self))[curve])

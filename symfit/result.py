@@ -59,7 +59,7 @@ class Result(Fitted):
 
     @property
     def fitted(self) -> Any:
-        """The curve at each row that was given, as `predict` has it; NaN if a condition left it out.
+        """The curve at each row that was given, as `predict` has it; NaN if `where` left it out.
 
         Replicates have a column each. For an implicit curve, the nearest points by variable.
         """
@@ -67,7 +67,7 @@ class Result(Fitted):
 
     @property
     def residuals(self) -> Any:
-        """Observed less fitted, unweighted, and NaN at a gap. Of an implicit curve, the distances."""
+        """Observed less fitted, unweighted, and NaN at a gap. For an implicit curve, distances."""
         return self._by_row.residuals
 
     @lazy

@@ -120,7 +120,10 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         "symfit", usage, _INTRODUCTION, _ENDING, formatter_class=_formatter, allow_abbrev=False
     )
     parser.add_argument(
-        "model", metavar="MODEL", nargs="?", help="a formula; or statements, name = formula; or @FILE"
+        "model",
+        metavar="MODEL",
+        nargs="?",
+        help="a formula; or statements, name = formula; or @FILE",
     )
     parser.add_argument(
         "data", metavar="DATA", nargs="*", help="text, spreadsheet or Parquet files; - is stdin"

@@ -238,7 +238,11 @@ def _answer_groups(arguments: Namespace, fits: symfit.Fits) -> int:
     if arguments.save:
         from symfit.report.saved import write_many
 
-        whole = fields if arguments.json else fits.to_dict(level=asked["level"], derive=arguments.derive)
+        whole = (
+            fields
+            if arguments.json
+            else fits.to_dict(level=asked["level"], derive=arguments.derive)
+        )
         write_many(fits, fits, whole, arguments.save)
     _print(arguments, fields, mathematics, *reports)
     if sketch:

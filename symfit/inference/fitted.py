@@ -319,7 +319,7 @@ class Fitted:
 
     @lazy
     def plain_curve(self) -> tuple[Problem, Floats, int | None]:
-        """What draws the curve, and how many variables it takes: None unless that is all there is."""
+        """What draws the curve, and from how many variables; None if it takes more than that."""
         equation, is_drawn = self.equation, self.status != "failed" and not self.solution.history
         count = len(equation.variables) if is_drawn and not equation.selector else 0
         return self.problem.plain, point_of(self.problem, self.outcome), count or None

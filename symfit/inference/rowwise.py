@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ class ByRow(NamedTuple):
 
 def _has_gap(chunk: Chunk, count: int) -> Any:
     """In any of the first variables. where() and max() would make a number of it."""
-    return reduce(np.logical_or, map(np.isnan, chunk.variables[:count]), False)
+    return reduce(operator.or_, map(np.isnan, chunk.variables[:count]), np.False_)
 
 
 def _shaped(equation: Equation, grid: Floats) -> Any:

@@ -1,4 +1,4 @@
-"""Open a saved fit. The file is only ever data: nothing in it is evaluated, or trusted as a size."""
+"""Open a saved fit. The file is only data: nothing in it is evaluated, or trusted as a size."""
 
 from __future__ import annotations
 

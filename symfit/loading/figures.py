@@ -90,7 +90,7 @@ def _check_agreement(outcome: Outcome, record: Fields, setting: Setting) -> None
         record.child("estimate").refuse("covariance_root", "finite")
     if not problem.is_centred or record.has("learning_rate"):
         return
-    equation, places = problem.equation, [np.linspace(*ends, 3) for ends in outcome.extent]
+    equation, places = problem.equation, [np.linspace(low, high, 3) for low, high in outcome.extent]
     data = dict(zip(equation.columns, places))
     params = dict(zip(equation.parameters, outcome.params))
     curve = curve_at(problem, outcome, places, 3, False)[0]

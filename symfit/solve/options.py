@@ -140,14 +140,18 @@ def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:
     return values
 
 
-def start_values_by_curve(problem: Problem, start: Mapping[str, Any] | None, shape: tuple[int, ...] = ()) -> Floats:
+def start_values_by_curve(
+    problem: Problem, start: Mapping[str, Any] | None, shape: tuple[int, ...] = ()
+) -> Floats:
     """With a row for each curve if any value is given for each: in a line, or as a map."""
     each = {name: value for name, value in (start or {}).items() if np.ndim(value)}
     values = start_values(problem, {n: v for n, v in (start or {}).items() if n not in each})
     for name, given in each.items():
         j = position(problem.equation, name, "start")
         try:
-            column = np.asarray(given, dtype=np.float64).reshape(-1 if np.shape(given) == shape else len(given))
+            column = np.asarray(given, dtype=np.float64).reshape(
+                -1 if np.shape(given) == shape else len(given)
+            )
             values = np.array(np.broadcast_to(values, (len(column), len(problem.fixed))))
         except (TypeError, ValueError):
             raise SymfitError(f"The start of {name} must be one number for each curve.") from None
