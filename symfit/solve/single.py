@@ -45,10 +45,13 @@ _MANY_ROWS = 80_000
 # The most steps: on few rows, on many, for a reweighted linear model, and on many rows from a
 # start that went nowhere on a sample and that the search will try to better anyway.
 _STEPS, _STEPS_ON_MANY, _LINEAR_STEPS, _TRIAL_STEPS = 2000, 200, 500, 20
+_STEPS_OF_STATES = 500  # each of which integrates
 # A move of this many standard errors is enough to slide off a maximum or a saddle.
 _NUDGE = 1e-2
 # Residuals are looked at along so many variables. A pattern earns a note from this correlation.
 _MOST_ORDERS, _STRONG_PATTERN = 4, 0.6
+# So many of its standard deviations above its mean, a chi-square may be that of a wrong minimum.
+_FAR_CHI_SQUARE = 5.0
 
 _PATTERN = (
     "The residuals follow a pattern, and the search found no better fit. The formula may lack a "
@@ -123,7 +126,8 @@ class _Fitter:
         self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
         check_rows(problem.equation, self.sample)
         self.all_rows = self.sample if self.is_whole else rows
-        most = steps or (_STEPS_ON_MANY if self.is_large else _STEPS)
+        usual = _STEPS_OF_STATES if problem.equation.system else _STEPS
+        most = steps or (_STEPS_ON_MANY if self.is_large else usual)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)
 
     def solve(self, problem: Problem, start: Floats) -> Outcome:
@@ -240,6 +244,9 @@ class _Fitter:
         is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
         if self.problem.noise.loss:
             is_good = needs_no_search(self.problem, fit)
+        elif self.problem.noise.distance and self.problem.noise.is_known:
+            # Distances from a wrong curve change their sign with its side, and show little pattern.
+            is_good &= fit.sse < fit.dof + _FAR_CHI_SQUARE * math.sqrt(2 * max(fit.dof, 1))
         return fit, bool(is_good) and not self.has_structure(fit)
 
     def past_bursts(self, fit: Outcome, effort: Effort) -> Outcome:
