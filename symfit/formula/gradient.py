@@ -38,7 +38,10 @@ def _call(name: str, parts: list[Varied]) -> Varied:
     if not function.derivatives[0]:  # it chooses one of its last two arguments
         is_first = args[0] if name == "where" else value == args[0]
         return Varied(value, np.where(is_first, parts[-2].moves, parts[-1].moves))
-    slopes = (slope_by(rule, args) for rule in function.derivatives)
+    rules = function.derivatives
+    if name == "power":  # the table's rule divides by the base, which may be 0
+        rules = ("where(v == 0, 0, v*power(u, v - 1))", *rules[1:])
+    slopes = (slope_by(rule, args) for rule in rules)
     return Varied(value, sum(part.times(slope) for part, slope in zip(parts, slopes)))
 
 
