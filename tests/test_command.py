@@ -135,3 +135,10 @@ def test_a_closed_pipe_is_no_error_to_print(pytestconfig):
 def test_a_terminal_without_unicode(process):
     ran = process("-m", "symfit", "m*x+b", HOUSES, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (ran.status, ran.err) == (0, "")
+
+
+def test_the_first_screen_of_the_help_holds_what_most_fits_need(process):
+    lines = process("-m", "symfit", "--help").out.splitlines()
+    assert max(map(len, lines)) <= 80
+    for name in ("x", "y", "by", "sigma", "start", "predict", "plot", "output", "json"):
+        assert any(line.startswith(f"  --{name} ") for line in lines[:24])

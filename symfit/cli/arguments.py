@@ -1,4 +1,4 @@
-"""The command's options, and their values as the Python interface takes them."""
+"""Read the command's options, and give their values as the Python interface takes them."""
 
 from __future__ import annotations
 
@@ -8,106 +8,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from symfit import __version__
+from symfit.cli.options import ENDING, INTRODUCTION, OPTIONS
 from symfit.data.cells.values import parse_number
 from symfit.errors import SymfitError
-from symfit.noise import LOSSES, NAMED
 from symfit.solve.options import number
 
-_INTRODUCTION = """\
-Fit a formula to a table. No start values are needed.
-
-examples:
-  symfit "m*x+b" houses.csv --predict 140
-  symfit "rate = Vm*conc/(K+conc)" assay.xlsx --plot assay.png
-  symfit "a*exp(-k*x)+c" decay.csv --sigma error --bounds k=0: --json
-  symfit "a*exp(-k*t)" runs.csv --col t=time --by run --shared k
-  symfit "K/(1+exp(-r*(x-m)))" plate.csv --x Time --y A1:H12 --by column
-  symfit --load calibration.json --invert 0.42
-  symfit "m*x+b" --explain --emit line.py
-"""
 # Enough for the parser to see that a file is too long.
 _MOST_MODEL_CHARACTERS = 1_000_000
 TABLE_SUFFIXES = (".csv", ".txt", ".tsv", ".xlsx", ".parquet")
-_ENDING = "exit status: 0 converged; 1 a result with another status; 2 bad input"
-
-# By group: each option's name, its value (None for a switch; a leading + if repeatable), its help.
-_OPTIONS: dict[str, list[tuple[str, str | None, str]]] = {
-    "columns (by header, or by position from 1)": [
-        ("x", "COL", "the column of x"),
-        ("y", "+COL", "the column to fit; or replicates: A,B or A1:H12 or 'Rep*'"),
-        ("col", "+NAME=COL", "the column of any variable"),
-        ("sigma", "+COL", "true standard deviations: err, 3.0, 0.1+0.02*fit; A=COL"),
-        ("sigma-x", "+COL", "standard deviations of x; by variable, as t=COL"),
-        ("weights", "+COL", "relative weights on the squares: w, 1/y^2, 1/fit; A=COL"),
-        ("trials", "+COL", "how many trials each row's successes are out of"),
-        ("where", "+CONDITION", """keep rows: "30 < x < 38 and well != 'blank'\""""),
-    ],
-    "parameters and loss": [
-        ("start", "+a=1,b=2", "start values, some or all"),
-        ("fix", "+a=1", "hold parameters"),
-        ("bounds", "+a=0:10,b=0:", "keep parameters within limits"),
-        ("noise", "KIND", f"fit by likelihood: {', '.join(NAMED)}"),
-        ("pooled", None, "one noise level for all responses"),
-        ("robust", "LOSS", f"resist outliers: {', '.join(LOSSES)}"),
-        ("robust-scale", "S", "where the loss bends (default: from the residuals)"),
-    ],
-    "questions": [
-        ("predict", "+22,23", "values or dates; also t=1,p=2, or a data file"),
-        ("invert", "+Y|FILE", "each x at which the curve reaches Y; or B=Y, or samples"),
-        ("answers", "FILE", "write the --invert or --predict file with its answers"),
-        ("derive", "+N=FORMULA", 'a value with its error: "half = log(2)/k", "area(0, 24)"'),
-        ("level", "0.95", "the level of all intervals"),
-        ("profile", None, "profile-likelihood intervals"),
-        ("vs", "+MODEL", "rank against another formula"),
-    ],
-    "output": [
-        ("json", None, "print one JSON record and nothing else"),
-        ("plot", "FILE", "PNG, SVG or PDF; - draws in the terminal"),
-        ("states", None, "in the plot, also the states that were not observed"),
-        ("output", "FILE", "rows with fits and intervals, as CSV, Parquet or .xlsx"),
-        ("save", "FILE.json", "keep the fit, to use later without the data"),
-        ("load", "FILE.json", "take a saved fit in place of MODEL and DATA"),
-        ("emit", "FILE.py|.c", "write the generated module, or C; - prints the module"),
-        ("explain", None, "show the summed squared error and its derivatives"),
-        ("excel", None, "give the curve as a spreadsheet's cell formula"),
-        ("latex", None, "give the formula as LaTeX"),
-        ("variables", "t,p", "the variables, where there is no data"),
-    ],
-    "the plot": [
-        ("xscale", "log|linear", "default: log where the values span decades"),
-        ("yscale", "log|linear", "the same for the vertical axis"),
-        ("xlabel", "TEXT", "default: the column's header"),
-        ("ylabel", "TEXT", "the same for the vertical axis"),
-        ("title", "TEXT", 'default: the formula; "" for none'),
-        ("overlay", None, "all groups, or all responses, in one panel"),
-    ],
-    "many curves and large data": [
-        ("by", "+COL,COL", "fit each group of rows; or each of --y: --by column"),
-        ("shared", "+a,b", "parameters that all groups have in common"),
-        ("test", "+a,b", "does a parameter differ between the groups?"),
-        ("threads", "N", "default: all cores"),
-        ("scheduler", "ADDRESS", "fit on a Dask cluster"),
-    ],
-    "iteration": [
-        ("method", "lm|gd", "damped Gauss-Newton (default) or gradient descent"),
-        ("learning-rate", "R", "for gd (default: a stable one)"),
-        ("steps", "N", "the most steps to take"),
-        ("trace", None, "print the parameters and the loss as they change"),
-    ],
-    "files that are ambiguous": [
-        ("sep", "CHAR", "the separator; also tab or space"),
-        ("decimal", ".|,", "the decimal mark"),
-        ("skip", "N", "lines above the table"),
-        ("encoding", "NAME", "such as utf-8, cp1252 or gbk"),
-        ("sheet", "NAME", "the sheet of a workbook"),
-        ("dates", "dmy|mdy", "whether the day or the month comes first"),
-        ("times", "hm|ms", "whether 1:30 is hours and minutes, or minutes and seconds"),
-        ("time-unit", "UNIT", "of dates and elapsed times: s, min, h or d (default)"),
-        ("missing", "+BLQ,ND", "more texts that mean a missing value"),
-        ("table", "N|all", "one of a file's tables, or all of them joined"),
-        ("transpose", None, "the table lies sideways"),
-    ],
-}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -122,19 +30,17 @@ def _formatter(prog: str) -> argparse.HelpFormatter:
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     usage = "symfit MODEL [DATA...] [options]"
     parser = _Parser(
-        "symfit", usage, _INTRODUCTION, _ENDING, formatter_class=_formatter, allow_abbrev=False
+        "symfit",
+        usage,
+        INTRODUCTION,
+        ENDING,
+        formatter_class=_formatter,
+        add_help=False,
+        allow_abbrev=False,
     )
-    parser.add_argument(
-        "model",
-        metavar="MODEL",
-        nargs="?",
-        help="a formula; or statements, name = formula; or @FILE",
-    )
-    parser.add_argument(
-        "data", metavar="DATA", nargs="*", help="text, spreadsheet or Parquet files; - is stdin"
-    )
-    parser.add_argument("--version", action="version", version=f"symfit {__version__}")
-    for title, options in _OPTIONS.items():
+    parser.add_argument("model", nargs="?", help=argparse.SUPPRESS)
+    parser.add_argument("data", nargs="*", help=argparse.SUPPRESS)
+    for title, options in OPTIONS.items():
         group = parser.add_argument_group(title)
         for name, value, text in options:
             kind: dict[str, Any] = (
@@ -142,6 +48,9 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
             )
             kind |= {"action": "append", "default": []} if value and value[0] == "+" else {}
             group.add_argument(f"--{name}", help=text, **kind)
+    about = parser.add_argument_group("about")
+    about.add_argument("-h", "--help", action="help", help="show this text")
+    about.add_argument("--version", action="version", version=f"symfit {__version__}")
     # "-a*x+b" and "-5,-3" are values. A mark that no argument can hold keeps argparse off them.
     marked = [
         f"\0{w}" if w[:1] == "-" and w[1:2] not in ("", "-") and w != "-h" else w for w in words
