@@ -6,8 +6,11 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from symfit.files import output_path
 from symfit.inference.derived import Derived
+from symfit.inference.fitted import Interval
 from symfit.inference.many import FittedMany
 from symfit.report.csv_text import csv_text
 from symfit.report.targets import Target, suffix_of
@@ -16,7 +19,13 @@ from symfit.report.targets import Target, suffix_of
 _FEW_CELLS = 80_000
 
 
-def curve_columns(fits: FittedMany, derived: Mapping[str, Derived]) -> dict[str, Any]:
+def _finite(values: Any) -> Any:
+    return np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
+
+
+def curve_columns(
+    fits: FittedMany, derived: Mapping[str, Derived], profile: Mapping[str, Interval]
+) -> dict[str, Any]:
     """One row a curve. A parameter keeps its name; a column that wants the same gets a suffix."""
     found = {name: (fits.params[name], fits.stderr[name]) for name in fits.params}
     found |= {name: (each.value, each.stderr) for name, each in derived.items()}
@@ -28,6 +37,9 @@ def curve_columns(fits: FittedMany, derived: Mapping[str, Derived]) -> dict[str,
         for response, own in zip(fits.equation.responses, fits.responses.values()):
             prefix = "_".join(response.left.names)
             figures |= {f"{prefix}_{name}": values for name, values in own._asdict().items()}
+    estimates, figures = list(map(_finite, estimates)), {n: _finite(v) for n, v in figures.items()}
+    for name, ends in profile.items():  # where an infinity is an open end
+        figures |= {f"{name}_profile_{side}": end for side, end in ends._asdict().items()}
     names = iter(distinct_names([*found, *by, *figures, *(f"{n}_stderr" for n in found)])[count:])
     by, others = ([next(names) for _ in wanted] for wanted in (by, figures))
     labels = zip(*fits.groups) if by[1:] else [fits.groups]
@@ -35,16 +47,16 @@ def curve_columns(fits: FittedMany, derived: Mapping[str, Derived]) -> dict[str,
     return dict(zip(headers, [*labels, *estimates, *figures.values()]))
 
 
-def write_curves(fits: FittedMany, derived: Mapping[str, Derived], path: Target) -> None:
-    columns, inputs = curve_columns(fits, derived), fits.labels.paths
+def write_curves(fits: FittedMany, columns: Mapping[str, Any], path: Target) -> None:
+    inputs = fits.labels.paths
     is_small_csv = suffix_of(path, "output") == ".csv" and len(fits) * len(columns) <= _FEW_CELLS
     if is_small_csv and set(map(type, fits.groups)) == {str}:
         with output_path(path, inputs) as draft:
             draft.write_bytes(csv_text(columns).encode(errors="replace"))
     else:
-        from symfit.report.export import write_columns
+        from symfit.report.export import curve_table, write_table
 
-        write_columns(columns, path, inputs)
+        write_table(path, inputs, curve_table(columns))
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Write a fit's rows, or a row for each of many curves, as CSV or Parquet."""
+"""Write a fit's rows, or a row for each of many curves, as CSV, Parquet or a workbook."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ from symfit.report.csv_text import FORMULA, SIGNED_NUMBER
 from symfit.report.curves import distinct_names
 from symfit.report.targets import Target, suffix_of
 
-_ADDED = (
+ADDED = (
     "fitted",
     "residual",
     "confidence_low",
@@ -43,13 +43,18 @@ _ADDED = (
     "prediction_low",
     "prediction_high",
 )
+_BATCH_ROWS = 1 << 17
 
 # Some rows as they are written, and as each part of the model sees them.
 Block = tuple[list[pa.Array], list[Chunk]]
 
 
-def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
-    """Every row that meets the condition, with its fitted value, residual and intervals."""
+def write_rows(fit: Fitted, path: Target, level: float = 0.95, is_named: bool = False) -> None:
+    """Every row that meets the condition, with its fitted value, residual and intervals.
+
+    If `is_named`, as one formula of several, a last column says which it is.
+    """
+    _check_room(path, fit.n // len(fit.equation.parts))
     rows, level = fit.rows, checked_level(level)
     parts, reading = parts_of(fit), rows.reading
     table = reading.source if parts[1:] else reading.table
@@ -64,17 +69,20 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
             _check_table_is_as_fitted(rows)
         of_table = _unstacked_blocks if parts[1:] else _table_blocks
         headers, blocks = list(written.values()), partial(of_table, rows, list(written))
-    added = [f"{prefix}{name}" for prefix in _prefixes(fit.equation) for name in _added_names(fit)]
-    names = distinct_names([*headers, *added])
+    added = [
+        f"{prefix}{name}" for prefix in prefixes_of(fit.equation) for name in _added_names(fit)
+    ]
+    names = distinct_names([*headers, *added, *["formula"] * is_named])
 
     def batches() -> Iterator[pa.RecordBatch]:
         for cells, chunks in blocks():
             columns = (_added(part, chunk, level) for part, chunk in zip(parts, chunks))
-            yield pa.RecordBatch.from_arrays([*cells, *itertools.chain(*columns)], names)
+            formula = [repeated(fit.equation.text, chunks[0].size)] if is_named else []
+            yield pa.RecordBatch.from_arrays([*cells, *itertools.chain(*columns), *formula], names)
 
     def schemas() -> Iterator[pa.Schema]:
         for batch in table.batches(list(written)):
-            types = [*batch.schema.types, *[pa.float64()] * len(added)]
+            types = [*batch.schema.types, *[pa.float64()] * len(added), *[pa.string()] * is_named]
             yield pa.schema(zip(names, types))
 
     # A column of text may hold whole numbers at first and fractions later on.
@@ -83,7 +91,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95) -> None:
 
 
 def _added_names(fit: Fitted) -> list[str]:
-    names = [] if fit.equation.is_implicit else list(_ADDED)
+    names = [] if fit.equation.is_implicit else list(ADDED)
     if fit.noise.distance and not fit.problem.equation.selector:
         names += ["distance", *(f"{name}_nearest" for name in fit.noise.distance.uncertain)]
     return names
@@ -95,7 +103,7 @@ def _of_own(binding: Binding, items: Sequence[Any]) -> list[Any]:
     return [*items[:shown], *items[len(binding.supplies) :]]
 
 
-def _prefixes(equation: Equation) -> list[str]:
+def prefixes_of(equation: Equation) -> list[str]:
     """For each part's columns: `A_`, `Z_real_`; and none where there is only one."""
     names = (re.sub(r"(real|imag)\((.+)\)", r"\2_\1", part.name) for part in equation.parts)
     return [f"{name}_" for name in names] if equation.selector else [""]
@@ -110,7 +118,7 @@ def _held_headers(fit: Fitted, reading: Reading, written: dict[int, str]) -> lis
         return [written.get(column, labels.header(column)) for column in columns]
     headers, extras = [*fit.variables.values()], reading.binding.extras[1:]
     extras = tuple(_of_own(reading.binding, extras))
-    for place, prefix in enumerate(_prefixes(equation)):
+    for place, prefix in enumerate(prefixes_of(equation)):
         headers += [*(prefix + labels.header(c) for c in extras), labels.part_header(place)]
         headers += [f"{prefix}{fit.noise.column}"] * (reading.binding.weights is not None)
     return headers
@@ -138,7 +146,9 @@ def curve_table(columns: Mapping[str, Any]) -> pa.Table:
 def _figures(values: Any) -> pa.Array:
     if values.dtype.kind in "iu":
         return from_floats(values.astype(np.float64), as_integers=True)
-    return _numbers(values) if values.dtype.kind == "f" else from_strings(values.tolist())
+    if values.dtype.kind == "f":  # an infinity stays, as the open end of a profile
+        return from_floats(values, as_integers=False)
+    return from_strings(values.tolist())
 
 
 def _labels(labels: Sequence[Any]) -> pa.Array:
@@ -146,8 +156,33 @@ def _labels(labels: Sequence[Any]) -> pa.Array:
     return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
 
 
-def write_columns(columns: Mapping[str, Any], path: Target, inputs: Iterable[Path]) -> None:
-    _write(path, inputs, iter(curve_table(columns).to_batches()))
+def repeated(text: str, count: int) -> pa.Array:
+    return from_strings([text]).take(from_floats(np.zeros(count), as_integers=True))
+
+
+def with_figures(table: pa.Table, name: str, values: Floats) -> pa.Table:
+    return table.append_column(distinct_names([*table.column_names, name])[-1], _numbers(values))
+
+
+def by_formula(tables: Mapping[str, pa.Table], labels: int) -> pa.Table:
+    """One under another, with the formula after so many columns of labels."""
+    named = []
+    for formula, table in tables.items():
+        header = distinct_names([*table.column_names, "formula"])[-1]
+        named.append(table.add_column(labels, header, repeated(formula, table.num_rows)))
+    return pa.concat_tables(named, promote_options="permissive")
+
+
+def write_table(path: Target, inputs: Iterable[Path], table: pa.Table) -> None:
+    _check_room(path, table.num_rows)
+    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)))
+
+
+def _check_room(path: Target, rows: int) -> None:
+    if suffix_of(path, "output") == ".xlsx":
+        from symfit.report.workbook import check_size
+
+        check_size(rows)
 
 
 def _numbers(values: Floats) -> pa.Array:
@@ -254,6 +289,11 @@ def _write(
 
             for index, batch in enumerate(batches):
                 csv.write_csv(_for_csv(batch), file, csv.WriteOptions(include_header=not index))
+            return
+        if suffix == ".xlsx":
+            from symfit.report.workbook import write_workbook
+
+            write_workbook(file, batches)
             return
         from pyarrow import parquet
 

@@ -88,7 +88,8 @@ class ClusterSource:
         keys = [own[column] for column in binding.by if column < len(own)]
         if binding.by and not keys:
             return self._pieces_by_header(reading, own)
-        frame = self.frame.shuffle(on=keys) if keys else self.frame
+        # A piece may be computed again, and only this method gives its groups the same order then.
+        frame = self.frame.shuffle(on=keys, shuffle_method="tasks") if keys else self.frame
         return [(piece, binding) for piece in frame.to_delayed()]
 
     def _pieces_by_header(self, reading: Reading, own: list[Any]) -> list[tuple[Any, Binding]]:
