@@ -9,7 +9,7 @@ from scipy import optimize
 from symfit.codegen.kernel import _engine_code
 from symfit.data.rows.chunk import Chunk
 from symfit.engine import tasks
-from symfit.engine.calls import Effort, Engine, Posed
+from symfit.engine.calls import Effort, Posed
 from symfit.engine.core import state
 from symfit.engine.core.record import (
     Floats,
@@ -22,6 +22,7 @@ from symfit.engine.core.record import (
     room,
 )
 from symfit.engine.core.shape import Shape, twin_places
+from symfit.engine.in_python import engine_in_python
 
 EFFORT, PRECISE = Effort(state.FINE, 100), Effort(state.FINE, 100, is_precise=True)
 precisions = pytest.mark.parametrize("effort", [EFFORT, PRECISE], ids=["doubles", "pairs"])
@@ -29,7 +30,7 @@ precisions = pytest.mark.parametrize("effort", [EFFORT, PRECISE], ids=["doubles"
 
 def engine_of(variables, is_linear, rows):
     shape = Shape(variables, is_linear, [False] * len(is_linear))
-    return Engine.in_python(shape, _engine_code().address(tasks.ENTRY), rows)
+    return engine_in_python(shape, _engine_code().address(tasks.ENTRY), rows)
 
 
 def linear(count):

@@ -1,4 +1,4 @@
-"""The engine as Python calls it. This is the one file that sees addresses."""
+"""The engine as Python calls it. Outside this folder, nothing sees an address."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from symfit.engine.helpers import call_in
 from symfit.engine.outcome import Columns, Outcome
 
 # By Numba's convention, a function takes a place for its result and its exception first.
-_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
-_UNUSED = (ctypes.c_int64 * 4)()
+SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
+UNUSED = (ctypes.c_int64 * 4)()
 
 # Work is counted in rows times entries of the Gram matrix, of which a thread does about 50 a
 # nanosecond. Waking a helper takes about as long as the first figure, and the caller comes back
@@ -133,7 +133,7 @@ class Engine:
 
     def __init__(self, shape: Shape, entry: int, generated: Mapping[str, int], code: Any) -> None:
         """`generated` holds the addresses of the model's functions, which `code` keeps valid."""
-        self.shape, self._entry, self._code = shape, _ENTRY(entry), code
+        self.shape, self._entry, self._code = shape, SIGNATURE(entry), code
         # With many parameters, `fold_rows` is only another name for `fill_lines`.
         generated = {**generated, "fold_rows": generated["fold_rows"] or generated["fill_lines"]}
         places = [generated.get(name, 0) for name in tasks.LINKED]
@@ -145,43 +145,6 @@ class Engine:
         self._idle: list[_Workspace] = []  # which cost more to set up than a small fit
         self._reshaped: dict[str, Engine] = {}
         self.pens: list[Any] = []  # idle ones, as `pen.py` makes them
-
-    @classmethod
-    def in_python(cls, shape: Shape, entry: int, rows: Callable[..., Any]) -> Engine:
-        """For checks. `rows(p, *variables, response)` gives the derivatives and the residuals."""
-        count, size = len(shape.is_linear), shape.terms + 1
-
-        def floats(place: int, length: int) -> Floats:
-            return np.ctypeslib.as_array((ctypes.c_double * length).from_address(place))
-
-        def weighted(place: int, point: int, length: int) -> tuple[Any, Floats]:
-            block = state.Block.from_address(place)
-            data = floats(place + block.data_offset, shape.variables + 2).view(np.int64).tolist()
-            *columns, scale = (floats(start, length) for start in data)
-            return block, scale * rows(floats(point, count), *columns)
-
-        def lines_of(block: state.Block) -> int:
-            return (ctypes.addressof(block) + block.lines_offset + 63) & -64
-
-        def fold_rows(_: int, __: int, place: int, point: int, length: int) -> int:
-            if not state.Block.from_address(place).can_fold:
-                return fill_lines(_, __, place, point, length)
-            block, lines = weighted(place, point, length)
-            products = (lines @ lines.T)[np.triu_indices(size)]
-            floats(place + block.sums_offset, len(products))[:] = products
-            floats(lines_of(block), length)[:] = lines[-1]
-            return 0
-
-        def fill_lines(_: int, __: int, place: int, point: int, length: int) -> int:
-            block, lines = weighted(place, point, length)
-            floats(lines_of(block), size * state.BLOCK).reshape(size, -1)[:, :length] = lines
-            return 0
-
-        code = {"fold_rows": _ENTRY(fold_rows), "fill_lines": _ENTRY(fill_lines)}
-        places = {
-            name: ctypes.cast(each, ctypes.c_void_p).value or 0 for name, each in code.items()
-        }
-        return cls(shape, entry, places, code)
 
     def reshaped(self, shape: Shape) -> Engine:
         """For the same pass over the rows, with other parameters."""
@@ -370,7 +333,7 @@ class Engine:
             memoryview(bytes(counters.nbytes)).cast(counters.format),
         )
         places = [
-            ctypes.c_void_p(p) for p in (*[ctypes.addressof(_UNUSED)] * 2, task.place, space.place)
+            ctypes.c_void_p(p) for p in (*[ctypes.addressof(UNUSED)] * 2, task.place, space.place)
         ]
         arguments = (*places, ctypes.c_int64(tasks.CALLER))
 
@@ -418,7 +381,7 @@ class Engine:
     def _call(self, space: _Workspace, operation: int) -> None:
         task = space.task
         task.record.operation, task.counters[tasks.OVER] = operation, 0
-        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(UNUSED, UNUSED, task.place, space.place, tasks.CALLER)
 
     def _run(self, space: _Workspace, task: _Task, helpers: int) -> None:
         if helpers:
@@ -429,9 +392,9 @@ class Engine:
         self._idle.append(space)
 
     def _enter(self, space: _Workspace, task: _Task) -> None:
-        space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER)
+        space.enter(UNUSED, UNUSED, task.place, space.place, tasks.CALLER)
         while not task.counters[tasks.OVER]:
-            space.enter(_UNUSED, _UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
+            space.enter(UNUSED, UNUSED, task.place, space.place, tasks.CALLER_AGAIN)
 
     def _run_with_helpers(self, space: _Workspace, task: _Task, helpers: int) -> None:
         """A helper may come after the task is over, so the last to leave gives the memory back."""
@@ -445,7 +408,7 @@ class Engine:
         def join() -> None:
             if not task.counters[tasks.OVER]:
                 own = self._borrow()
-                own.enter(_UNUSED, _UNUSED, task.place, own.place, tasks.HELPER)
+                own.enter(UNUSED, UNUSED, task.place, own.place, tasks.HELPER)
                 self._idle.append(own)
             leave()
 
@@ -460,7 +423,7 @@ class Engine:
         """With no budget, the engine comes back after each piece. The workspace is then spent."""
         task.record.budget, who, shown = 0, tasks.CALLER, 0
         while not task.counters[tasks.OVER]:
-            space.enter(_UNUSED, _UNUSED, task.place, space.place, who)
+            space.enter(UNUSED, UNUSED, task.place, space.place, who)
             who, shown = tasks.CALLER_AGAIN, _show_step(space.worker.solver, shown, watch)
 
 
@@ -478,19 +441,3 @@ def report_sizes(shape: Shape) -> dict[str, int]:
     sizes = sizes_of(shape)
     centred = sizes["point"] if shape.recipes else 0
     return sizes | {"centred": centred, "tallies": state.TALLY_SUMS, "counters": tasks.OVER + 1}
-
-
-class Descent:
-    """Calls a module's `descend`, whose arguments are float64 arrays and a number of steps."""
-
-    def __init__(self, place: int, arrays: Sequence[Floats]) -> None:
-        self._arrays, self._loss = arrays, ctypes.c_double()
-        # Numba passes an array as: owner, parent, size, item size, data, length, stride.
-        words = [ctypes.addressof(self._loss), ctypes.addressof(_UNUSED)]
-        words += [n for a in arrays for n in (0, 0, len(a), 8, address(a), len(a), 8)]
-        self._words = [ctypes.c_int64(word) for word in words]
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int32)(place)
-
-    def __call__(self, steps: int) -> float:
-        self._function(*self._words, ctypes.c_int64(steps))
-        return self._loss.value

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from symfit.engine.calls import Effort, Engine, Posed
+from symfit.engine.calls import Effort, Posed
 from symfit.engine.core.shape import Shape
 from symfit.engine.core.state import CONVERGED, FINE, UNWEIGHTED
+from symfit.engine.in_python import engine_in_python
 
 ROWS = 300  # more than a block
 _DIGITS = 1e-12
@@ -17,7 +18,7 @@ _DIGITS = 1e-12
 def check_engine(entry: int) -> None:
     """Fit a constant to 1, 2, … n, whose mean and summed squares are known, in both precisions."""
     shape = Shape(variables=0, is_linear=[True], is_signal=[False])
-    engine = Engine.in_python(shape, entry, lambda p, y: [np.ones_like(y), y - p[0]])
+    engine = engine_in_python(shape, entry, lambda p, y: [np.ones_like(y), y - p[0]])
     goal = engine.goal()
     goal.lower[:], goal.upper[:], goal.is_linear[:] = -np.inf, np.inf, True
     data = SimpleNamespace(variables=(), response=np.arange(1.0, ROWS + 1), weights=None)

@@ -10,8 +10,8 @@ from symfit.codegen.kernel import descent_of
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
-from symfit.engine.calls import Descent
 from symfit.engine.core.state import EXACT, SQUARES_LEFT
+from symfit.engine.descending import Descent
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
 from symfit.solve.passes import Trace, residuals

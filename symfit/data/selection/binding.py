@@ -14,6 +14,7 @@ from symfit.data.selection.claims import (
     axis_option,
     column_option,
 )
+from symfit.data.selection.doubts import refuse_captured_parameters, refuse_stand_in
 from symfit.data.selection.headers import merged_under, shown
 from symfit.data.selection.melting import Stack
 from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
@@ -22,7 +23,7 @@ from symfit.data.selection.uncertainties import claim_sigmas, with_distance
 from symfit.data.selection.weighing import Given, given_formulas, set_aside, with_formulas
 from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
-from symfit.errors import SymfitError, either, option
+from symfit.errors import SymfitError, option
 from symfit.formula.distance import Distance
 from symfit.formula.equation import (
     Equation,
@@ -37,8 +38,6 @@ from symfit.formula.likelihood import Weighing
 from symfit.formula.parse import normal_name, parse
 
 __all__ = ["ROW_NUMBER", "Binding", "Claims", "bind", "shown"]
-
-_UNCERTAINTIES = ("sigma", "sd", "std", "stdev", "stderr", "err", "error")
 
 
 class Binding(NamedTuple):
@@ -354,7 +353,7 @@ class _Binder:
         if dated and not (len(self.responses) == 1 and dated[0].timing.style == "duration"):
             remedy = f"Choose numbers with {axis_option('y')}."
             pool.fail(f"The response is a column of {dated[0].holds}.", remedy)
-        self._refuse_stand_in()
+        refuse_stand_in(pool, self.guessed, [*self.bound.values(), *self.responses])
         if len(self.weights) not in (0, 1, len(self.responses)) and not self.places[1:]:
             pool.fail(
                 f"{len(self.weights)} columns weigh the rows, but {len(self.responses)} "
@@ -362,47 +361,13 @@ class _Binder:
                 "Give one for all, or one for each in the same order.",
             )
 
-    def _refuse_stand_in(self) -> None:
-        """A column must not be guessed only because the one that was meant did not read."""
-        pool = self.pool
-        if not self.guessed:
-            return
-        first = min(column for column in (*self.bound.values(), *self.responses) if column >= 0)
-        for column in pool.of_kind("text"):
-            name, likeness = pool.columns[column].name, pool.columns[column].likeness
-            is_passed_over = first < column < max(self.guessed)
-            if likeness == "strong" or (likeness and is_passed_over):
-                pool.fail(
-                    f"The column {shown(name)!r} looks like measurements, but most of its cells "
-                    "are not numbers, so it is not clear which columns to fit.",
-                    f"Choose with {axis_option('x')} and {axis_option('y')}; "
-                    f"{option('missing')} names texts that mean a missing value.",
-                )
-
-    def _refuse_captured_parameters(self, variables: tuple[str, ...]) -> None:
-        unasked = set(variables) - self.chosen - set(default_variables(self.formula))
-        for name in sorted(unasked) if len(variables) > 1 else ():
-            curves = (self.formula.statements[place].value for place in self.places)
-            terms = [t.unsigned for curve in curves for t in curve.terms if name in t.names]
-            is_coefficient = bool(terms) and all(
-                term.kind == "name" or (set(term.names) - {name} in ({"x"}, {"X"}))
-                for term in terms
-            )
-            is_error = name.lower() in _UNCERTAINTIES
-            if is_coefficient or is_error:
-                start = either(python=f'start={{"{name}": 1}}', command=f"--start {name}=1")
-                sigma = f", {option('sigma', name)} if it holds the errors" if is_error else ""
-                self.pool.fail(
-                    f"{name} reads as a parameter, but a column has that name too.",
-                    f"Rename the parameter, or give {start} to fit it{sigma}, "
-                    f"or {column_option(name, name)} to use the column.",
-                )
-
     def binding(self) -> Binding:
         bound = (name for name in self.names if name in self.bound)
         names = self.claims.variables or in_order(self.formula, bound)
-        if not (self.formula.is_implicit and len(names) == 2):  # which it needs
-            self._refuse_captured_parameters(names)
+        if len(names) > (2 if self.formula.is_implicit else 1):  # more than it needs
+            unasked = set(names) - self.chosen - set(default_variables(self.formula))
+            curves = [self.formula.statements[place].value for place in self.places]
+            refuse_captured_parameters(self.pool, curves, sorted(unasked))
         self.stated.refuse_constants(names)
         equation = make_equation(self.text, names, "e" in self.claims.parameters, self.places)
         variables = tuple(self.bound[name] for name in equation.variables)
