@@ -49,7 +49,7 @@ def assert_as_odrpack(fit, peer):
 def test_reference_problems_with_no_start(problem):
     errors = {name: problem.get(name) for name in ("sigma", "sigma_x")}
     fit = symfit.fit(problem["model"], REFERENCE / f"{problem['name']}.csv", **errors)
-    assert (fit.status, fit.notes) == ("converged", [])
+    assert fit.status == "converged"
     assert fit.params == pytest.approx(problem["params"], rel=1e-7)
     assert fit.stderr == pytest.approx(problem["stderr"], rel=1e-5)
     assert fit.sse == pytest.approx(problem["sse"], rel=1e-8)

@@ -173,7 +173,7 @@ def test_a_circle_is_drawn_whole_and_round():
     figure.draw_without_rendering()
     axes = figure.axes[0]
     (line,) = (each for each in axes.lines if each.get_label() == "fit")
-    across, up = line.get_xydata()[:-1].T
+    across, up = np.ma.compress_rows(np.ma.masked_invalid(line.get_xydata())).T
     assert_allclose(np.hypot(across - a, up - b), r, rtol=1e-3)
     assert axes.get_ylim()[0] < b - r
     wide, high = np.ptp(axes.transData.transform([(a - r, b - r), (a + r, b + r)]), axis=0)

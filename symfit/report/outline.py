@@ -81,7 +81,9 @@ def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
         y = log_axis(y.label, span_of(points.y), shows_zero=False)
     x, y = x.padded(), y.padded()
     ratio = np.ptp(x.ends) / np.ptp(y.ends)
-    is_to_scale = 1 / _ALIKE < ratio < _ALIKE and not any(a.origin or a.is_log for a in (x, y))
+    is_to_scale = bool(1 / _ALIKE < ratio < _ALIKE) and not any(
+        a.origin or a.is_log for a in (x, y)
+    )
     # One scale for both widens one of the axes, and the curve goes on there.
     side = max(np.ptp(x.ends), np.ptp(y.ends))
     wide = [_widened(a, side / np.ptp(a.ends) - 0.5 if is_to_scale else 0.0) for a in (x, y)]
@@ -99,7 +101,7 @@ def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     reach = 1.1 * max(-span.low, span.high)
     axes = x, y, Axis(fit.noise.residual_label, -reach, reach).padded()
     densities = cloud.densities(fit, rows, 0, axes) if is_dense else None
-    drawn = fit.status, points, bars[1], densities, curve, False, None, []
-    return Scene(
-        *axes, *drawn, sigma_x=bars[0], region=region, is_to_scale=is_to_scale, is_sample=is_dense
+    scene = Scene(*axes, fit.status, points, bars[1], densities, curve, False, None, [])
+    return scene._replace(
+        sigma_x=bars[0], region=region, is_to_scale=is_to_scale, is_sample=is_dense
     )
