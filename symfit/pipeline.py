@@ -19,7 +19,14 @@ from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, either, option
 from symfit.formula.counts import open_families, refuse_auto
 from symfit.inference.estimate import estimate_of
-from symfit.inputs import Inputs, bound_table, formula_of, parameter_names, read_options
+from symfit.inputs import (
+    Inputs,
+    bound_table,
+    formula_of,
+    parameter_names,
+    read_options,
+    shared_names,
+)
 from symfit.model import Model
 from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.result import Result
@@ -156,11 +163,7 @@ def fit_many(
     from symfit.solve.many import fit_groups
 
     steps = None if steps is None else whole_number(steps, "steps")
-    shared = (
-        [name.strip() for name in shared.split(",")]
-        if isinstance(shared, str)
-        else list(shared or ())
-    )
+    shared = shared_names(shared)
     inputs = Inputs(data, x, y, columns, sigma, weights, where, by, sigma_x, noise, trials)
     options = read_options(file_options)
     assumed = _noise(inputs, pooled, robust, robust_scale)

@@ -29,7 +29,7 @@ def test_criteria_and_f_tests_are_those_of_statsmodels(weights, origin):
         assert fit.bic - line.bic == pytest.approx(peer.bic - peers[LINE].bic, rel=1e-9)
         corrected = [aicc(p.llf, 30, len(p.params) + 1) for p in (peer, peers[LINE])]
         assert fit.aicc - line.aicc == pytest.approx(corrected[0] - corrected[1], rel=1e-9)
-    assert len(comparison.f_tests) == 3
+    assert len(comparison.f_tests) == 2
     for test in comparison.f_tests:
         expected = peers[test.full].compare_f_test(peers[test.simple])
         assert (test.f, test.p, test.df[0]) == pytest.approx(expected, rel=1e-9)

@@ -66,6 +66,8 @@ class Bowl:
 
 
 def _reducer(problem: Problem, is_shared: Any, request: Request) -> Any:
+    if problem.noise.likelihood:
+        problem = replace(problem, give=request.give or state.FIRM)
     inner = joint.inner(problem.at_factors(request.factors), is_shared, request.point, request.bend)
     return partial(reduced, inner, bool(request.stretch), request.care == state.IN_PAIRS)
 
@@ -92,7 +94,7 @@ def solve_pinned(
     outer = replace(problem, fixed=problem.fixed | ~is_shared, is_reduced=True)
     if problem.levels > 1:
         outer = replace(outer, factors=factors.copy())
-    own, least = start[None], (np.inf, [])
+    own, least = start[None], (np.inf, list[float]())
 
     def total_for(request: Request) -> Outcome:
         nonlocal own, starts, least
@@ -102,7 +104,7 @@ def solve_pinned(
         else:
             theirs, rest = others.total(request, starts)
         total = Outcome(sums + rest, problem.engine.columns)
-        scales = request.factors.tolist()
+        scales = [request.give, *request.factors.tolist()]
         if np.isfinite(total.swept).all() and (scales != least[1] or total.objective <= least[0]):
             own, starts, least = params, theirs, (total.objective, scales)
         return total
