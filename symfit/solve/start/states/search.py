@@ -55,11 +55,14 @@ _DISTINCT, _KEPT = 1e-4, 8
 # Rounds with no progress that end the search: where so many rounds have found the same clean fit,
 # where they agree on a doubtful one, and otherwise.
 _AGREED, _PATIENCE_IF_AGREED, _AGREED_IN_DOUBT, _PATIENCE = 3, 10, 6, 40
+_RIVAL = 1.1  # where another minimum is within this factor, a third may be lower than both
+_TRADE_ONE_IN = 3  # one repair in so many exchanges values instead
+_REDRAWN = 0.1, 0.5  # the share of the parameters that a repair draws again
 _MUCH_LEFT = 0.1  # of the variation: with a pattern besides, no agreement counts
 # It also ends after so much work, which takes about ten seconds; and after the second share of that
 # one round's word is enough for a clean fit. A curve that fails is charged the third share of the
 # most that it could take. Runs are fewer where so many passes for each would use up the budget.
-_BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.3e8, 0.25, 0.3, 600
+_BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.1e8, 0.25, 0.3, 600
 # A switch in time has a minimum between each two rows, so those this many errors away are tried.
 _HOPS = np.array([-3.0, -1.5, -0.7, 0.7, 1.5, 3.0])
 _TINY = 1e-300  # keeps a ratio off zero
@@ -178,10 +181,16 @@ class _Search:
         count = len(drawn.params)
         fits = self.minima[(len(self.minima) * self.rng.random(count) ** 3).astype(int)]
         is_vague = ~(fits.stderr < abs(fits.params))
-        share = self.rng.uniform(0.1, 0.5, (count, 1)) + 0.5 * is_vague
+        share = self.rng.uniform(*_REDRAWN, (count, 1)) + _REDRAWN[1] * is_vague
         is_new = self.rng.random(drawn.params.shape) < share
         is_new[np.arange(count), self.rng.choice(np.flatnonzero(~self.problem.fixed), count)] = True
-        return drawn._replace(params=np.where(is_new, drawn.params, fits.params))
+        params = np.where(is_new, drawn.params, fits.params)
+        # Hidden steps that have taken each other's places fit almost as well as the right order.
+        runs, free = np.arange(0, count, _TRADE_ONE_IN), np.flatnonzero(~self.problem.fixed)
+        params[runs] = fits.params[runs]
+        for first, second in self.rng.choice(free, (2, 2, len(runs))):
+            params[runs, first], params[runs, second] = params[runs, second], params[runs, first]
+        return drawn._replace(params=params.clip(self.problem.lower, self.problem.upper))
 
     def round(self, plan: _Plan, known: Floats) -> Floats:
         """The ends of the best runs."""
@@ -235,7 +244,9 @@ class _Search:
             return True
         is_clean = not (best.has_structure or best.is_flat)
         is_dear = self.budget.spent > _DEAR * _BUDGET
-        if is_clean and best.is_sound and self.agreeing >= (1 if is_dear else _AGREED):
+        is_apart = self.minima.sse > best.sse * (1 + _DISTINCT)
+        has_rival = (is_apart & (self.minima.sse < _RIVAL * best.sse)).any()
+        if is_clean and best.is_sound and (is_dear or (self.agreeing >= _AGREED and not has_rival)):
             return True
         if is_clean and is_dear and self.agreeing >= _AGREED:
             return True
