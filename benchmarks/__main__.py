@@ -15,6 +15,7 @@ def main() -> None:
         counts,
         errors_in_x,
         features,
+        groups,
         harness,
         impedance,
         many,
@@ -26,7 +27,7 @@ def main() -> None:
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    in_process = single, many, counts, features, peaks, impedance, errors_in_x
+    in_process = single, many, groups, counts, features, peaks, impedance, errors_in_x
     for module in (*in_process, command, plate, odes):
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,8 @@ from symfit.solve.options import number
 
 # A band is followed from a root between these multiples of the data's range, in steps of 2.5%.
 # If it still holds the value at the furthest, the interval is open.
-_NEAREST, _FURTHEST, _PATH_POINTS = 1e-12, 1e4, 1500
-_PATH = np.append(0.0, np.geomspace(_NEAREST, _FURTHEST, _PATH_POINTS))
+_NEAREST, FURTHEST, _PATH_POINTS = 1e-12, 1e4, 1500
+_PATH = np.append(0.0, np.geomspace(_NEAREST, FURTHEST, _PATH_POINTS))
 # The widest place of a closed curve lies beyond its rows, by up to this share of their range.
 _OUTLINE_MARGIN = 0.1
 _ROOTS_AT_ONCE = 128  # so that their paths take a few megabytes
@@ -47,12 +47,14 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
     return ends
 
 
+def constant_inputs(fit: Fitted) -> list[float]:
+    """A system's further variables may have one value each, as a subject's dose has."""
+    return [low for low, high in fit.extent[1:] if not low < high] if fit.equation.system else []
+
+
 def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
     """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
-    if fit.equation.system:  # whose inputs may be constant, as a subject's dose is
-        inputs = fit.extent[1 : len(fit.equation.variables)]
-        return [low for low, high in inputs if not low < high], value
-    return ([value], 0.0) if fit.equation.is_implicit else ([], value)
+    return ([value], 0.0) if fit.equation.is_implicit else (constant_inputs(fit), value)
 
 
 def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
@@ -87,28 +89,41 @@ def place_of(equation: Equation, response: str | None) -> int:
     )
 
 
+def check_invertible(fit: Fitted) -> None:
+    """Whether it is one curve, off which any number of samples can be read."""
+    if fit.equation.is_implicit:
+        raise SymfitError(f"For an implicit curve, {_INVERT} takes values one by one, not samples.")
+    if len(fit.equation.variables) != 1 + len(constant_inputs(fit)):
+        wanted = (
+            "inputs that have one value each"
+            if fit.equation.system
+            else "a formula with exactly one variable"
+        )
+        raise SymfitError(f"{_INVERT} needs {wanted}.")
+
+
+def enclosed_curve(fit: Fitted, held: Sequence[float]) -> Any:
+    """The curve along its first variable, with bounds over any stretch."""
+    if fit.equation.system:
+        return SampledCurve(lambda x: fit.curve([x, *held])[0])
+    model = centred_tree(fit) if is_centred(fit) else fit.equation.model
+    sought, *others = fit.equation.variables
+    return Curve(model, sought, fit.params | dict(zip(others, held)))
+
+
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
     (held, goal), variables = _sides(fit, value), fit.equation.variables
-    if len(variables) != 1 + len(held):
-        wanted = (
-            "an implicit curve of two variables" if held else "a formula with exactly one variable"
-        )
-        wanted = "inputs that have one value each" if fit.equation.system else wanted
-        raise SymfitError(f"{_INVERT} needs {wanted}.")
+    if not fit.equation.is_implicit:
+        check_invertible(fit)
+    elif len(variables) != 2:
+        raise SymfitError(f"{_INVERT} needs an implicit curve of two variables.")
     if fit.status == "failed":
         return []
-
-    def draw(x: Floats) -> Floats:
-        return fit.curve([x, *held])[0]
-
-    model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    curve: Any = Curve(model, variables[0], fit.params | dict(zip(variables[1:], held)))
-    margin = _OUTLINE_MARGIN * np.ptp(fit.extent[0]) if fit.equation.is_implicit else 0.0
-    ends = fit.extent[0] + margin * np.array([-1, 1])
-    curve = SampledCurve(draw) if fit.equation.system else curve
-    roots = find_roots(curve, draw, goal, *ends)
+    margin = _OUTLINE_MARGIN * np.ptp(fit.extent[0]) * fit.equation.is_implicit
+    ends = fit.extent[0] + [-margin, margin]
+    roots = find_roots(enclosed_curve(fit, held), lambda x: fit.curve([x, *held])[0], goal, *ends)
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]

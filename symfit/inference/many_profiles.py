@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
-from symfit.inference.fitted import Fitted, Interval
+from symfit.inference.fitted import Fitted
 from symfit.inference.many import FittedMany
 from symfit.inference.profile import EFFORT, Walk, goal_and_problem, profile, walk_ends
 from symfit.solve.problem import Problem
@@ -59,6 +60,7 @@ class _Joint:
 
 
 def _at_best(problem: Problem, is_shared: Any, best: Outcome) -> Any:
+    problem = replace(problem, give=state.FIRM) if problem.noise.likelihood else problem
     return partial(reduced, joint.inner_at(problem, is_shared, best.params, best), False, False)
 
 
@@ -132,14 +134,8 @@ def profile_ends(fits: FittedMany, level: float) -> Floats:
     """The low and the high end, by group and parameter; NaN for a group that failed."""
     if fits.shared:
         with np.errstate(all="ignore"):
-            return _joint_ends(fits, level)
+            return _joint_ends(fits.to_refit(), level)
     ends = np.full((*fits.outcome.params.shape, 2), np.nan)
     for curve in np.flatnonzero(fits.status != "failed").tolist():
         ends[curve] = list(profile(Fitted(*fits.one(curve)), level).values())
     return ends
-
-
-def by_parameter(fits: FittedMany, ends: Floats) -> dict[str, Interval]:
-    """From the ends of all groups, arrays; from those of one, numbers."""
-    pairs = ends.tolist() if ends.ndim == 2 else ends.transpose(1, 2, 0).copy()
-    return {name: Interval(*pair) for name, pair in zip(fits.equation.parameters, pairs)}

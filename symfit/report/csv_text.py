@@ -21,7 +21,7 @@ def _number(value: float) -> str:
         return repr(value).removesuffix(".0")
     if _ARROW_LOW <= abs(value) < _ARROW_HIGH:
         return np.format_float_positional(value)
-    return np.format_float_scientific(value, trim="-", exp_digits=1) if math.isfinite(value) else ""
+    return "" if math.isnan(value) else np.format_float_scientific(value, trim="-", exp_digits=1)
 
 
 def _text(cell: str) -> str:
