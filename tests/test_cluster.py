@@ -245,3 +245,15 @@ def test_auto_chooses_as_it_does_in_memory(client):
     found = symfit.fit(model, dd.from_pandas(frame, npartitions=3))
     assert len(found.peaks) == 2
     assert_same_fit(found, symfit.fit(model, frame))
+
+
+def test_a_fit_of_a_dask_frame_is_saved_but_has_no_residuals(client, frame, tmp_path):
+    data = dd.from_pandas(frame, npartitions=3)
+    for fit in (
+        symfit.fit(DECAY, data, sigma="w"),
+        symfit.fit_many(DECAY, data, by="g", sigma="w"),
+    ):
+        fit.save(tmp_path / "fit.json")
+        assert symfit.load(tmp_path / "fit.json").to_dict(predict=2) == fit.to_dict(predict=2)
+        with pytest.raises(symfit.SymfitError, match="map_partitions"):
+            _ = fit.residuals

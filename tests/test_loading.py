@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import symfit
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-RELEASED = Path(__file__).parent / "released"  # as symfit 0.1.0 wrote them, with predictions
+RELEASED = Path(__file__).parent / "released"  # as earlier versions wrote them, with predictions
 DECAY = "a*exp(-k*x)+c"
 X = np.linspace(0.1, 4, 8)
 Y = 3 * np.exp(-X) + 0.5 + np.random.default_rng(2).normal(0, 0.03, 8)
@@ -218,3 +218,27 @@ def test_the_command_refuses_by_name(words, message, tmp_path, command, monkeypa
     status, _, err = command("--load", "fit.json", *words)
     assert status == 2
     assert message in err
+
+
+@pytest.mark.parametrize("by", [[], ["--by", "run"]])
+def test_a_file_of_samples_is_answered_as_it_was(by, tmp_path, command, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = (f"{x},{y * run},{run},{x / 9}\n" for run in (1, 2) for x, y in zip(X, Y))
+    Path("runs.csv").write_text("x,y,run,err\n" + "".join(rows))
+    Path("samples.csv").write_text("well,run,y\nA1,2,1.9\nA2,1,1.2\nA3,1,40\n")
+    asked = ["--invert", "samples.csv", "--answers"]
+    command(DECAY, "runs.csv", "--sigma", "err", *by, *asked, "first.csv", "--save", "fit.json")
+    assert command("--load", "fit.json", *asked, "second.csv").status == 0
+    assert Path("first.csv").read_text() == Path("second.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["dates", "responses", "counts", "batch"])
+def test_a_file_of_version_1_gives_the_answers_in_it(name):
+    """These files are never written anew: users keep theirs."""
+    loaded, record = released(f"saved_{name}")
+    for fit, own in zip(loaded, record["groups"]) if "groups" in record else [(loaded, record)]:
+        (_, place), *_ = own["predictions"][0]["at"].items()
+        ours = fit.to_dict(predict=[place])["predictions"]
+        for found, wanted in zip(ours, own["predictions"], strict=True):
+            for key in ("value", "confidence", "prediction"):
+                assert_allclose(found[key], wanted[key], rtol=1e-12)

@@ -164,3 +164,17 @@ def test_auto_chooses_as_it_does_in_memory(tmp_path):
     streamed = symfit.fit(model, path, weights="w")
     assert isinstance(streamed.rows, StreamedRows) and len(streamed.peaks) == 2
     assert_same_fit(streamed, symfit.fit(model, frame, weights="w"))
+
+
+def test_a_streamed_fit_is_saved_and_has_its_residuals(tmp_path):
+    frame = table().assign(g=np.arange(ROWS) % 2)
+    frame.loc[7, "y"] = np.nan
+    path = saved(frame, tmp_path / "rows.csv")
+    fit = streamed(DECAY, path, sigma="w")
+    assert_allclose(fit.residuals, frame.y - decay(frame.x, **fit.params), atol=1e-13)
+    fits = symfit.fit_many(DECAY, path, by="g", sigma="w")
+    odd = frame[1::2]
+    assert_allclose(fits[1].residuals, odd.y - decay(odd.x, **fits[1].params), atol=1e-13)
+    for each in (fit, fits):
+        each.save(tmp_path / "fit.json")
+        assert symfit.load(tmp_path / "fit.json").to_dict(predict=2) == each.to_dict(predict=2)
