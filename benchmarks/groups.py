@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -16,14 +15,20 @@ from benchmarks.harness import Case, Entry
 
 HILL = "low + (high-low)/(1 + (x/ic50)**h)"
 _PEER_VALUES = 200
-# Each group's number of rows, and its noise.
+# By parameter: the formula, and the true curve at some doses.
+_MODELS = {
+    "m": ("m*log(x) + b", lambda x: 10 * np.log(x)),
+    "ic50": (HILL, lambda x: 100 / (1 + x**1.2)),
+}
+# The parameter that is tested, the trials, and each group's number of rows and noise.
 _DESIGNS = {
-    "equal noise, 2 groups": [(12, 2), (12, 2)],
-    "equal noise, 6 groups": [(10, 2)] * 6,
-    "noise 1 : 2, the noisier group half as large": [(24, 1.5), (12, 3)],
-    "noise 1 : 4, the noisier group half as large": [(24, 1), (12, 4)],
-    "noise 1 : 4, the noisier group twice as large": [(12, 1), (24, 4)],
-    "one of 6 groups 4 times as noisy": [(12, 1)] * 5 + [(12, 4)],
+    "slope; equal noise": ("m", 2000, [(12, 2), (12, 2)]),
+    "slope; equal noise in 6 groups": ("m", 2000, [(10, 2)] * 6),
+    "slope; a group of 12 twice as noisy as one of 24": ("m", 2000, [(24, 1.5), (12, 3)]),
+    "slope; a group of 8 four times as noisy as one of 24": ("m", 2000, [(24, 1), (8, 4)]),
+    "slope; one of 6 groups four times as noisy": ("m", 2000, [(12, 1)] * 5 + [(12, 4)]),
+    "IC50; equal noise": ("ic50", 400, [(12, 2), (12, 2)]),
+    "IC50; a group of 12 four times as noisy as one of 24": ("ic50", 400, [(24, 1), (12, 4)]),
 }
 
 
@@ -51,24 +56,27 @@ def entries() -> Iterator[Entry]:
         yield Entry("invert samples, with intervals", "Python", count, partial(_inversion, count))
 
 
-def rejections(design: list[tuple[int, float]], trials: int) -> Any:
+def rejections(name: str, trials: int, design: list[tuple[int, float]]) -> Any:
     """The shares of trials with p < 0.05, with a pooled p < 0.05, and with weights."""
-    rng, found = np.random.default_rng(0), []
-    x = np.concatenate([_doses(size) for size, _ in design])
-    sizes, noises = zip(*design)
+    rng, (formula, truth), found = np.random.default_rng(0), _MODELS[name], []
+    (sizes, noises), extra = zip(*design), len(design) - 1
+    x = np.concatenate(list(map(_doses, sizes)))
     groups, noise = np.repeat(np.arange(len(design)), sizes), np.repeat(noises, sizes)
     for _ in range(trials):
-        data = {"g": groups, "x": x, "y": 100 / (1 + x**1.2) + noise * rng.normal(size=len(x))}
-        apart, together = (symfit.fit_many(HILL, data, by="g", shared=s) for s in ([], ["ic50"]))
-        test, extra, dof = apart.test("ic50"), len(design) - 1, apart.dof.sum()
-        pooled = (together.total_sse / apart.total_sse - 1) * dof / extra
-        found.append([test.p < 0.05, stats.f.sf(pooled, extra, dof) < 0.05, test.is_weighted])
+        data = {"g": groups, "x": x, "y": truth(x) + noise * rng.normal(size=len(x))}
+        fit = partial(symfit.fit_many, formula, data, by="g", threads=1)
+        test = (apart := fit()).test(name)
+        pooled, dof = test.p, apart.dof.sum()
+        if test.is_weighted:
+            rise = fit(shared=name).total_sse / apart.total_sse - 1
+            pooled = stats.f.sf(rise * dof / extra, extra, dof)
+        found.append([test.p < 0.05, pooled < 0.05, test.is_weighted])
     return np.mean(found, axis=0)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    print("| Groups with one IC50 | Rejected | If pooled | Weighted in |\n|---|--:|--:|--:|")
-    for name, design in _DESIGNS.items():
-        shares = rejections(design, int(sys.argv[1]) if sys.argv[1:] else 1000)
-        print(f"| {name} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+    print("| Case | Trials | Rejected | If always pooled | Weighted |\n|---|--:|--:|--:|--:|")
+    for case, design in _DESIGNS.items():
+        shares = " | ".join(f"{share:.1%}" for share in rejections(*design))
+        print(f"| {case} | {design[1]:,} | {shares} |", flush=True)

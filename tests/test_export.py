@@ -138,7 +138,8 @@ def test_a_refusal_leaves_no_file_and_spares_the_input(tmp_path):
     fit, before = symfit.fit("m*x+b", source), source.read_bytes()
     for name, message in {
         "in.parquet": "overwrite the data",
-        "out.xlsx": r"write\(\) needs a name that ends in .csv or .parquet",
+        "out.xlsx": "cannot hold the cells of 'lists'",
+        "out.xls": r"write\(\) needs a name that ends in .csv or .parquet",
         "out.csv": "cannot hold the column 'lists'",
     }.items():
         with pytest.raises(symfit.SymfitError, match=message):

@@ -174,7 +174,7 @@ def answer(
     counts = ", ".join(
         f"{n:,} {name}{' range' * (name == 'in')}" for name, n in found.counts.items()
     )
-    meaning = f"Low and high are a {percent(level)} interval for {fits[0].noise.new_row}."
+    meaning = f"Low and high bound the {percent(level)} interval for {fits[0].noise.new_row}."
     if arguments.samples.job == "predict":
         meaning = text.bands_note(fits[0].noise)
     fields: dict[str, Any] = {"file": arguments.answers, "counts": found.counts}

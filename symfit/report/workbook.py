@@ -66,7 +66,9 @@ class _Sheet:
         elif kind in self.formats and not (type(day) is datetime.date and day < _FIRST_DAY):
             sheet.write_datetime(*place, cell, self.formats[kind])
         elif kind in (list, dict, bytes) or len(text := str(cell)) > _LONGEST_TEXT:
-            raise SymfitError(f"A sheet cannot hold the cells of {name[:40]!r}. {_REMEDY}")
+            raise SymfitError(
+                f"A sheet cannot hold the cells of {name[:40]!r}. Write a .parquet file."
+            )
         elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter takes that for markup
             sheet.write_rich_string(*place, text[0], text[1], text[2:])
         else:
