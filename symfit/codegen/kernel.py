@@ -167,12 +167,15 @@ class Kernel:
             _in_background(builders)
         self.blueprint, code = blueprint, native.Code(content)
         generated = {name: code.address(name) for name in tasks.LINKED}
-        kind = Engine
+        # Threads that race each load the shared code, and only one copy is remembered.
+        kind, shared = Engine, [_engine_code()]
         if equation.system:
             from symfit.engine.integrating import IntegratingEngine as kind
 
-            generated[tasks.INTEGRATOR] = _integrator_code().address(tasks.INTEGRATOR)
-        self.engine = kind(blueprint.shape, _engine_code().address(tasks.ENTRY), generated, code)
+            shared.append(_integrator_code())
+            generated[tasks.INTEGRATOR] = shared[1].address(tasks.INTEGRATOR)
+        entry = shared[0].address(tasks.ENTRY)
+        self.engine = kind(blueprint.shape, entry, generated, (code, *shared))
         self.is_centred = bool(blueprint.monomials)
 
 
