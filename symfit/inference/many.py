@@ -214,7 +214,10 @@ class FittedMany:
             problem = problem.holding(solutions.is_shared)
         given = self.outcome.params, STATUS_OF[solutions.rulings.trouble] == "converged"
         by_part = list(zip(*(np.split(each, solutions.firsts[1:-1]) for each in given)))
-        found = self._groups.map(partial(_equivalents_in, problem), by_part)
+        try:
+            found = self._groups.map(partial(_equivalents_in, problem), by_part)
+        except SymfitError:  # the rows are out of reach, and each curve's result does without
+            return [Fitted(*self.one(curve)).other_sets for curve in range(len(self))]
         return [sets for part in found for sets in part]
 
     def to_refit(self) -> FittedMany:
