@@ -132,6 +132,14 @@ def test_a_saved_fit_reads_samples_alike(command, standards):
     assert ran.status == 0 and pd.read_csv(out, dtype={"plate": str}).equals(found)
 
 
+def test_a_long_file_keeps_its_order(command, standards, monkeypatch):
+    monkeypatch.setattr("symfit.report.export._BATCH_ROWS", 7)
+    signals = rng.uniform(5, 35, 100)
+    text = pd.DataFrame({"plate": 2, "signal": signals}).to_csv(index=False)
+    found, _ = answers(command, standards, text, "--by", "plate", "--invert", "FILE")
+    assert found.conc.tolist() == pytest.approx(signals / 4, rel=1e-5)
+
+
 def test_python_reads_samples_by_group(standards):
     fits = symfit.fit_many("signal = m*conc", standards, by="plate")
     found = fits.invert([8, 8, 8], np.array(["1.10", "2.0", "x"]))

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from symfit.data.formats.arrow import from_floats, from_strings, from_times, to_floats, with_gaps
+from symfit.data.formats.prefetch import prefetch
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.cluster import ClusterRows
 from symfit.data.rows.origins import counted
@@ -43,7 +44,7 @@ ADDED = (
     "prediction_low",
     "prediction_high",
 )
-_BATCH_ROWS = 1 << 17
+_BATCH_ROWS = 1 << 16
 
 # Some rows as they are written, and as each part of the model sees them.
 Block = tuple[list[pa.Array], list[Chunk]]
@@ -175,7 +176,10 @@ def by_formula(tables: Mapping[str, pa.Table], labels: int) -> pa.Table:
 
 def write_table(path: Target, inputs: Iterable[Path], table: pa.Table) -> None:
     _check_room(path, table.num_rows)
-    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)))
+    apply = (
+        prefetch if table.num_rows > _BATCH_ROWS else map
+    )  # spelling numbers is most of the work
+    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)), apply=apply)
 
 
 def _check_room(path: Target, rows: int) -> None:
@@ -281,14 +285,12 @@ def _write(
     inputs: Iterable[Path],
     batches: Iterator[pa.RecordBatch],
     later_schemas: Callable[[], Iterable[pa.Schema]] = tuple,
+    apply: Callable[..., Iterable[Any]] = map,
 ) -> None:
     suffix = suffix_of(path, "output")
     with output_path(path, inputs) as draft, draft.open("wb") as file:
         if suffix == ".csv":
-            from pyarrow import csv
-
-            for index, batch in enumerate(batches):
-                csv.write_csv(_for_csv(batch), file, csv.WriteOptions(include_header=not index))
+            file.writelines(apply(_as_csv, enumerate(batches)))
             return
         if suffix == ".xlsx":
             from symfit.report.workbook import write_workbook
@@ -304,6 +306,14 @@ def _write(
         with parquet.ParquetWriter(file, schema, use_dictionary=labels) as writer:
             for batch in itertools.chain([first], batches):
                 writer.write_batch(batch.cast(schema))
+
+
+def _as_csv(numbered: tuple[int, pa.RecordBatch]) -> pa.Buffer:
+    from pyarrow import csv
+
+    (index, batch), sink = numbered, pa.BufferOutputStream()
+    csv.write_csv(_for_csv(batch), sink, csv.WriteOptions(include_header=not index))
+    return sink.getvalue()
 
 
 def _for_csv(batch: pa.RecordBatch) -> pa.RecordBatch:
