@@ -131,7 +131,9 @@ def _admitted(reading: Reading, chunk: Chunk, columns: list[Any], kept: Any) -> 
     first = len(reading.table.columns) - len(binding.supplies)
     for place, supply in enumerate(binding.supplies[: binding.weighing_supplies], first):
         for source in set(supply.sources) - arrays.keys():
-            arrays[source] = np.asarray(columns[source], np.float64).repeat(height, axis=-1)
+            pile = binding.stack.sources(source) if binding.stack else (source,)
+            pile = tuple(pile) * (height // len(pile))  # a column of the table serves every part
+            arrays[source] = _interleaved(pile, columns, chunk.response.shape[1] // height)
         arrays[place] = supply.values(arrays, chunk.response.shape[1])
     if kept is not None:
         arrays[binding.response] = np.where(kept, chunk.response, np.nan)
@@ -160,6 +162,16 @@ def _supplied(reading: Reading, columns: list[Any], shape: tuple[int, ...]) -> l
     return found
 
 
+def _interleaved(pile: tuple[Source, ...], columns: list[Any], rows: int) -> Floats:
+    def cells(source: Source) -> Any:
+        if isinstance(source, Half):
+            return getattr(columns[source.column], source.which)
+        return columns[source] if isinstance(source, int) else np.full(rows, source)
+
+    stacked = np.stack(np.broadcast_arrays(*map(cells, pile)), axis=-1, dtype=np.float64)
+    return stacked.reshape(*stacked.shape[:-2], -1)
+
+
 def _stacked(
     reading: Reading, variables: tuple[Floats, ...], columns: list[Any], shape: tuple[int, ...]
 ) -> Chunk:
@@ -167,17 +179,8 @@ def _stacked(
     binding, stack = reading.binding, reading.binding.stack
     assert stack is not None
     height = len(stack.labels)
-
-    def cells(source: Source) -> Any:
-        if isinstance(source, Half):
-            return getattr(columns[source.column], source.which)
-        return columns[source] if isinstance(source, int) else np.full(shape[1], source)
-
-    def interleaved(pile: tuple[Source, ...]) -> Floats:
-        stacked = np.stack(np.broadcast_arrays(*map(cells, pile)), axis=-1, dtype=np.float64)
-        return stacked.reshape(*stacked.shape[:-2], -1)
-
-    response, *weights = map(interleaved, stack.piles)
+    piles = stack.piles[:1] if binding.weighing else stack.piles
+    response, *weights = (_interleaved(pile, columns, shape[1]) for pile in piles)
     if binding.weights is not None and not (weights or binding.weighing):
         weights = [columns[binding.weights].repeat(height, axis=-1)]
     parts = np.tile(np.arange(float(height)), shape[1])

@@ -101,6 +101,45 @@ def test_weights_by_the_modulus():
     assert_allclose(fit.sse, (abs((z - curve) / z) ** 2).sum(), rtol=1e-10)
 
 
+@pytest.mark.parametrize(
+    ("left", "weights"),
+    [("Z", "1/abs(Z)^2"), ("Z", "1/abs(y)^2"), ("re + 1j*im", "1/abs(y)^2")],
+)
+def test_abs_in_a_formula_of_weights_is_the_modulus(tmp_path, left, weights):
+    z = measured(ARCS, TRUTH, FREQUENCIES, 0.3)
+    z[7] = complex(np.nan, np.nan)
+    table = {"x": FREQUENCIES, "Z": z, "re": z.real, "im": z.imag}
+    model, options = f"{left} = {ARCS}", {"weights": weights, "start": TRUTH}
+    expected = symfit.fit(model, table, weights=abs(z) ** -2, start=TRUTH)
+    fit = symfit.fit(model, table, **options)
+    assert fit.params == pytest.approx(expected.params, rel=1e-7)
+    fit.save(tmp_path / "fit.json")
+    assert symfit.load(tmp_path / "fit.json").params == fit.params
+    curves = np.array([z, z])
+    y = curves if left == "Z" else {"re": curves.real, "im": curves.imag}
+    assert_allclose(symfit.fit_many(model, x=FREQUENCIES, y=y, **options).sse, expected.sse)
+
+
+@pytest.mark.parametrize("weights", ["1/Z", "1/abs(fit)^2"])
+def test_weights_that_would_take_one_half_for_the_whole_are_refused(weights):
+    table = {"x": FREQUENCIES, "Z": measured(ARCS, TRUTH, FREQUENCIES, 0.3)}
+    with pytest.raises(symfit.SymfitError, match=r"Write abs\(y\)"):
+        symfit.fit(f"Z = {ARCS}", table, weights=weights)
+
+
+def test_a_condition_on_a_complex_column_is_refused():
+    table = {"x": FREQUENCIES, "Z": measured(ARCS, TRUTH, FREQUENCIES, 0.3)}
+    with pytest.raises(symfit.SymfitError, match="Z is complex. Choose rows by a real column"):
+        symfit.fit(f"Z = {ARCS}", table, where="abs(Z) > 20")
+
+
+def test_a_bare_formula_finds_the_complex_column_of_a_file(tmp_path):
+    z = measured(ARCS, TRUTH, FREQUENCIES, 0.3)
+    pd.DataFrame({"x": FREQUENCIES, "T": 25.0, "Z": z}).to_csv(tmp_path / "z.csv", index=False)
+    fit = symfit.fit(ARCS, tmp_path / "z.csv", start=TRUTH)
+    assert fit.params == pytest.approx(symfit.fit(ARCS, x=FREQUENCIES, y=z, start=TRUTH).params)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_resonator_behind_a_cable_needs_no_start(seed):
     formula = "a*exp(1j*turn - 2j*pi*(x - 5e9)*delay)*(1 - Q/Qc*exp(1j*phi)/(1 + 2j*Q*(x/f0 - 1)))"

@@ -216,12 +216,17 @@ class _Binder:
     def _is_x_open(self) -> bool:
         return self.x in self.open_names and self.x not in self.bound
 
+    @property
+    def _complex_columns(self) -> list[int]:
+        left = self.pool.left if self.formula.model.is_complex else ()
+        return [column for column in left if self.pool.columns[column].is_complex]
+
     def pair_two_columns(self) -> None:
         """The only two columns of values are x and the response, whatever they are called."""
         pool, x, response = self.pool, self.x, self.response_name or "y"
         if not (x and self._is_x_open) or self.responses or {"y", "Y"} & set(self.open_names):
             return
-        if self.formula.is_implicit:
+        if self.formula.is_implicit or self._complex_columns:
             return
         pair = pool.of_kind("number")
         pair = pair if len(pair) == 2 else pool.of_kind("date") + pair
@@ -289,7 +294,7 @@ class _Binder:
         if self.responses:
             return
         pool, name = self.pool, self.response_name
-        numeric = pool.of_kind("number")
+        numeric = self._complex_columns or pool.of_kind("number")
         if HEADER in self.by:
             self._take_every_column(numeric)
             return

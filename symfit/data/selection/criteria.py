@@ -229,6 +229,10 @@ class _Binder:
     def number_test(self, test: Comparison) -> Rule:
         sign, left, right = test
         assert isinstance(left, Node)
+        for name in (*left.names, *(() if isinstance(right, str) else right.names)):
+            column = self.columns[name]
+            if 0 <= column < len(self.table.columns) and self.table.columns[column].is_complex:
+                self.fail(f"{name} is complex. Choose rows by a real column.")
         if isinstance(right, str):
             right = number_node(repr(float(self.moment(self.columns[left.text], right))))
         elif self.kind(left) == self.kind(right) == "date":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from symfit.data.selection.claims import Pool, Selectors
@@ -14,7 +15,7 @@ from symfit.formula.equation import unused_name
 from symfit.formula.likelihood import FIT, Weighing
 from symfit.formula.parse import normal_name, parse
 from symfit.formula.responses import selected
-from symfit.formula.tree import Node, number_node, substitute, unparse
+from symfit.formula.tree import Node, number_node, unparse
 
 if TYPE_CHECKING:
     from symfit.data.selection.binding import Binding
@@ -78,6 +79,7 @@ class _Resolver:
     def __init__(self, pool: Pool, binding: Binding, keyword: str) -> None:
         self.pool, self.binding, self.keyword = pool, binding, keyword
         self.others: dict[int, str] = {}
+        self.has_modulus = False
 
     def name_of(self, column: int, part: int) -> str:
         binding, equation, stack = self.binding, self.binding.equation, self.binding.stack
@@ -88,12 +90,43 @@ class _Resolver:
             return equation.response_name
         if self.pool.columns[column].kind == "date":
             raise SymfitError(f"{option(self.keyword)} cannot use a column of dates or times.")
+        header = normal_name(self.pool.columns[column].name).strip()
+        is_name = header.isidentifier() and header.isascii()
+        return self._other(column, header if is_name else f"column{column + 1}")
+
+    def _other(self, column: int, wanted: str) -> str:
         if column not in self.others:
-            header = normal_name(self.pool.columns[column].name).strip()
-            wanted = header if header.isidentifier() and header.isascii() else f"column{column + 1}"
-            taken = {FIT, "y", "pi", *equation.names, *self.others.values()}
+            taken = {FIT, "y", "pi", *self.binding.equation.names, *self.others.values()}
             self.others[column] = unused_name([wanted], taken)
         return self.others[column]
+
+    def _modulus(self) -> Node:
+        """Of a complex observation, from the piles that `_with_halves` adds."""
+        stack, self.has_modulus = self.binding.stack, True
+        assert stack is not None
+        real, imag = (
+            self._other(stack.column_of(len(stack.piles) + place), half)
+            for place, half in enumerate(("real_y", "imag_y"))
+        )
+        return parse(f"sqrt({real}**2 + {imag}**2)").model
+
+    def _resolved(self, node: Node, text: str, part: int) -> Node:
+        """Of a complex response, abs(y) is the modulus, and not the size of the half at hand."""
+        equation = self.binding.equation
+        response = equation.responses[equation.parts[part].response]
+        whole = {"y", response.name, FIT} if response.curve.is_complex else set()
+        is_modulus = node.kind == "call" and node.text == "abs" and node.args[0].text in whole
+        if is_modulus and node.args[0].text != FIT:
+            return self._modulus()
+        if is_modulus or (node.text in whole - {FIT, "y"} and node.kind == "name"):
+            raise SymfitError(
+                f"The response is complex, so {option(self.keyword)} cannot use {unparse(node)}. "
+                "Write abs(y) for the modulus of the measured value."
+            )
+        if node.kind == "name":
+            return Node("name", text=self.meaning(node.text, text, part))
+        args = tuple(self._resolved(child, text, part) for child in node.args)
+        return Node(node.kind, args, node.text)
 
     def meaning(self, name: str, text: str, part: int) -> str:
         equation, matching = self.binding.equation, self.pool.headers.matching
@@ -117,8 +150,16 @@ class _Resolver:
             return Node("name", text=self.name_of(given, part))
         if given.is_complex:
             raise SymfitError(f"{option(self.keyword)} must be real. Remove the j from {text!r}.")
-        names = {name: Node("name", text=self.meaning(name, text, part)) for name in given.names}
-        return substitute(given, names)
+        return self._resolved(given, text, part)
+
+
+def _with_halves(binding: Binding) -> Binding:
+    """Two more piles, which put both halves of a complex response beside each of them."""
+    stack, owners = binding.stack, [part.response for part in binding.equation.parts]
+    assert stack is not None
+    halves = [[each for each, own in zip(stack.piles[0], owners) if own == o] for o in owners]
+    piles = tuple(pair[0] for pair in halves), tuple(pair[-1] for pair in halves)
+    return binding._replace(stack=replace(stack, piles=(*stack.piles, *piles)))
 
 
 def _by_part(binding: Binding, given: Given, keyword: str) -> list[tuple[str, Node | int]]:
@@ -132,9 +173,10 @@ def _by_part(binding: Binding, given: Given, keyword: str) -> list[tuple[str, No
 
 def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> Binding:
     """Without `fit` a formula is one more column. With it, the pass works it out."""
-    equation, stack, resolver = binding.equation, binding.stack, _Resolver(pool, binding, keyword)
+    equation, resolver = binding.equation, _Resolver(pool, binding, keyword)
     entries = _by_part(binding, given, keyword)
     trees = [resolver.tree(*entry, part) for part, entry in enumerate(entries)]
+    binding = _with_halves(binding) if resolver.has_modulus else binding
     whole, texts = selected(equation.selector or "", trees), tuple(text for text, _ in entries)
     columns = dict(
         zip((*equation.columns, equation.response_name), (*binding.inputs, binding.response))
@@ -144,8 +186,8 @@ def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> B
     def supply(title: str, tree: Node) -> Supply:
         return Supply(title, unparse(tree), tuple((name, columns[name]) for name in tree.names))
 
-    others, first = tuple(resolver.others.values()), len(pool.columns)
-    first = stack.column_of(len(stack.piles)) if stack else first
+    others, stack = tuple(resolver.others.values()), binding.stack
+    first = stack.column_of(len(stack.piles)) if stack else len(pool.columns)
     uses = tuple(not set(others).isdisjoint(tree.names) for tree in trees)
     weighing = Weighing(texts, unparse(whole), others, uses, FIT in whole.names, keyword == "sigma")
     if not weighing.has_fit:
