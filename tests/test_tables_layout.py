@@ -418,6 +418,8 @@ def test_summary_rows_are_dropped_and_each_is_reported(tmp_path, footer):
     [
         SAMPLES + "S9,4.5,10\n",  # values alone
         "s,x,y\n" + rows("a,{x},{y}") + rows("b,{x},{y}"),  # a group with the same extremes
+        "s,x,y\n" + rows("a,{x},{y}") + rows("b,{x},{y}") + "z,1,3\n",  # a group of one row
+        "s,x,y\n" + rows("Control,{x},{y}") + rows("Drug,{x},{y}") + "Vehicle,1,3\n",
         SAMPLES + "Control,36,10\n",  # a sum and a mean
         SAMPLES + "Control,4.5,10.4\n",
         SAMPLES + "Max,20,41\n",  # a control

@@ -143,7 +143,9 @@ class Page:
             )
         return layout, is_whole
 
-    def _sums_up(self, section: Section, row: Row, label_field: int, last_data: int) -> bool:
+    def _sums_up(
+        self, section: Section, row: Row, label_field: int, last_data: int, may_tie: bool
+    ) -> bool:
         """Read the data with this row after them, so that its numbers mean what theirs do."""
         between = tuple(
             n for other in section.tail for n in other.lines if last_data < n < row.line
@@ -170,7 +172,9 @@ class Page:
             with np.errstate(all="ignore"):
                 found = statistics(above()) if cells else {}
                 label, texts = row.cell(label_field), list(cells.values())
-                return bool(found) and is_one_statistic(label, texts, np.hstack(own), found)
+                return bool(found) and is_one_statistic(
+                    label, texts, np.hstack(own), found, may_tie
+                )
         except SymfitError:  # a column with words in it has no statistics
             return False
 

@@ -24,11 +24,13 @@ from symfit.data.layout.summary import (
     is_certain_label,
     is_likely_label,
     is_summary_label,
+    looks_unlike,
     starts_as_summary,
 )
 
 # Whether a row's numbers, given its label's field, are one statistic of the rows up to a line.
-SumsUp = Callable[[Row, int, int], bool]
+# The flag says that the row may well tie with their smallest or largest.
+SumsUp = Callable[[Row, int, int, bool], bool]
 
 
 class Ending(NamedTuple):
@@ -126,7 +128,9 @@ def _summaries(rows: list[Row], kinds: Kinds, sums_up: SumsUp) -> list[Row]:
         is_known = (is_sure and field < needed_cells(row.kinds)) or (
             _sounds_like_summary(label) and (cannot_be_data or bool(found))
         )
-        if is_known or (found and cannot_be_data) or sums_up(row, field, last_data):
+        # A last group that was stopped after one row often starts where the others did.
+        may_tie = not (found or cannot_be_data or looks_unlike(label, above))
+        if is_known or (found and cannot_be_data) or sums_up(row, field, last_data, may_tie):
             found.append(row)
         elif not found:
             last_data = row.lines[-1]

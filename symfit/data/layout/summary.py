@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from itertools import chain
 
@@ -80,9 +80,12 @@ def breaks_pattern(label: str, above: Sequence[str]) -> bool:
     counts = Counter(above)
     if label in counts or not counts:
         return False
-    if min(counts.values()) > 1:  # each names a group of rows
-        return True
-    shared = ((trait, set(map(trait, counts))) for trait in _TRAITS)
+    are_groups = min(counts.values()) > 1
+    return are_groups or looks_unlike(label, counts)
+
+
+def looks_unlike(label: str, above: Collection[str]) -> bool:
+    shared = ((trait, set(map(trait, above))) for trait in _TRAITS)
     return any(len(own) == 1 and trait(label) not in own for trait, own in shared)
 
 
@@ -116,12 +119,12 @@ def statistics(chunks: Iterable[list[Floats]]) -> dict[str, list[Floats]]:
 
 
 def is_one_statistic(
-    label: str, cells: Sequence[str], numbers: Floats, found: dict[str, list[Floats]]
+    label: str, cells: Sequence[str], numbers: Floats, found: dict[str, list[Floats]], may_tie: bool
 ) -> bool:
     """Whether all of a row's numbers are the same statistic, to the digits that they show."""
     sorts = set(found)
-    if len(cells) == 1 and not is_summary_label(label):
-        sorts -= {"extreme"}  # one number that is as large as the largest is a tie
+    if (may_tie or len(cells) == 1) and not is_summary_label(label):
+        sorts -= {"extreme"}  # to be as large as the largest is then no more than a tie
     if not label:
         sorts &= {"total"}  # any row may lack its label
     slack = np.array(list(map(_rounding, cells, numbers))) + 1e-9 * np.abs(numbers)
