@@ -11,12 +11,15 @@ from symfit.data.table import SECOND, TIME_UNITS, Floats, Table, Timing
 
 UNIT_NAMES = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 _NANOSECOND_YEARS = 290  # either side of 1970: what 64 bits can count
+_HOUR, _DAY = TIME_UNITS["h"], TIME_UNITS["d"]
+_MIDNIGHT_GAP = 4 * _HOUR  # rows either side of midnight are taken to lie closer than this
 
 
 class Origin(NamedTuple):
     start: float  # as `Table.numbers` gives it
     timing: Timing  # with its style settled
     day_first: bool | None
+    falls_back: bool = False  # as a clock does at midnight
 
     @property
     def is_duration(self) -> bool:
@@ -57,7 +60,22 @@ def origin_of(table: Table, column: int, earliest: float) -> Origin:
     """A duration counts from zero, and all else from the earliest row that is fitted."""
     timing = table.columns[column].timing._replace(style=table.style(column))
     start = -timing.epoch if timing.style == "duration" else earliest
-    return Origin(float(start), timing, table.day_first(column))
+    is_early = timing.style != "calendar" and 0 <= earliest + timing.epoch < _MIDNIGHT_GAP
+    falls_back = is_early and _passes_midnight(table, column)
+    return Origin(float(start), timing, table.day_first(column), falls_back)
+
+
+def _passes_midnight(table: Table, column: int) -> bool:
+    """Whether times that begin as a time of day drop from the end of a day to its start."""
+    last = np.empty(0)
+    for (values,) in table.numbers([column]):
+        times = np.append(last, values[~np.isnan(values)] + table.columns[column].timing.epoch)
+        if (times >= _DAY).any() or (not last.size and (times[:1] < _HOUR).any()):
+            return False
+        if (np.diff(times) < _MIDNIGHT_GAP - _DAY).any():
+            return True
+        last = times[-1:]
+    return False
 
 
 def counted(chunk: Chunk, origins: Origins) -> Chunk:
