@@ -181,3 +181,21 @@ def test_several_columns_name_the_groups(command, tmp_path):
     assert [line.split()[:2] for line in report.splitlines()].count(["plate", "day"]) == 2
     rows = pd.read_csv(tmp_path / "out.csv")
     assert rows[["plate", "day", "n"]].to_numpy().tolist() == [["p", 1, 8], ["p", 2, 8]]
+
+
+@pytest.mark.parametrize(
+    ("lower", "groups"),
+    [("r1,r2,r1,r2", ["A", "B"]), ("hot,cold,hot,cold", ["A hot", "A cold", "B hot", "B cold"])],
+)
+def test_names_that_repeat_below_two_groups_do_not_join_them(tmp_path, lower, groups):
+    path = written(tmp_path, f",A,,B,\nx,{lower}")
+    fits = symfit.fit_many(LINE, path, y="2:5", by="column")
+    assert list(fits.groups) == groups
+    assert_allclose(values(fits), [line_through(each) for each in np.split(CURVES, len(groups))])
+
+
+def test_curves_side_by_side_below_their_names(tmp_path):
+    path = written(tmp_path, "S1,,S2,\nx,Abs,x,Abs", np.array([CURVES[0], TIME, CURVES[1]]))
+    with pytest.raises(SymfitError, match="as if each curve had its own"):
+        symfit.fit_many(LINE, path, x=1, y="Abs", by="column")
+    assert_allclose(values(symfit.fit(LINE, path, x="S1 x", y="S1 Abs")), line_through(CURVES[0]))

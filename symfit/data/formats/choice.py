@@ -13,7 +13,7 @@ from symfit.data.formats.page import Page
 from symfit.data.formats.stacked import TABLE_COLUMN, NumberedTables, StackedTable
 from symfit.data.formats.text import Site, TextTable
 from symfit.data.formats.watch import WatchedTable
-from symfit.data.layout.names import other_headers
+from symfit.data.layout.names import possible_headers
 from symfit.data.layout.section import Section
 from symfit.data.table import Column, Suits, Table
 from symfit.errors import SymfitError, option
@@ -78,11 +78,15 @@ class _Ways:
         return _View(self.section, site, self._table_at(site), page)
 
     def _under_each_header(self, view: _View) -> Iterator[_View]:
-        yield view
-        layout, heading = view.site.layout, view.site.layout.heading
-        for names in other_headers(layout.names, heading, layout.body, layout.kinds, view.site.sep):
-            site = view.site._replace(layout=replace(layout, names=names))
-            yield view._replace(site=site, table=self._table_at(site))
+        layout, sep = view.site.layout, view.site.sep
+        if len(set(layout.names)) == len(layout.names):  # then none is better, and this is quick
+            yield view
+        for names in possible_headers(layout.names, layout.heading, layout.body, layout.kinds, sep):
+            if names != layout.names:
+                site = view.site._replace(layout=replace(layout, names=names))
+                yield view._replace(site=site, table=self._table_at(site))
+            elif len(set(names)) < len(names):
+                yield view
 
     def as_it_lies(self, suits: Suits) -> _View | None:
         views = self._under_each_header(self.usual)

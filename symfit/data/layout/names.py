@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
@@ -173,10 +174,27 @@ def spread_over_replicates(names: list[str], body: Sequence[Row], kinds: Kinds) 
     return spread if difference <= _ALIKE * size else names
 
 
-def other_headers(
+def _told_apart(names: list[str], lines: list[list[str]]) -> list[str]:
+    """Where the names repeat below those of groups, as r1 and r2 do below Control and Drug."""
+    counts = Counter(filter(None, names))
+    repeated = [field for field, name in enumerate(names) if counts[name] > 1]
+    upper = next((line for line in reversed(lines) if line != names), None)
+    if not (repeated and upper and all(upper[field] for field in repeated)):
+        return names
+    if len({(upper[field], names[field]) for field in repeated}) < len(repeated):
+        return names
+    stems = {re.sub(r"\d+$", "0", names[field]) for field in repeated}
+    are_replicates = len(stems) == 1 and stems.pop().endswith("0")
+    apart = list(names)
+    for field in repeated:
+        apart[field] = upper[field] if are_replicates else f"{upper[field]} {names[field]}"
+    return apart
+
+
+def possible_headers(
     names: list[str], heading: Sequence[Row], body: Sequence[Row], kinds: Kinds, sep: str
 ) -> list[list[str]]:
-    """What else a header of several lines may call the columns: each line, and all joined."""
+    """What a header of several lines may call the columns, the best first."""
     lines: list[list[str]] = []
     for row in reversed(heading):
         if re.fullmatch(RULE, "".join(row.cells)):
@@ -187,8 +205,9 @@ def other_headers(
         lines.insert(0, (found + [""] * len(names))[: len(names)])
         if len(lines) == _HEADING_LINES:
             break
+    is_first_shared = names[0] not in names[1:] or not names[0]  # or each group has its own x
     for line in lines[:-1]:  # a name in an upper line covers the blanks to its right
-        for field in range(2, len(line)):
+        for field in range(1 + is_first_shared, len(line)):
             if not line[field] and kinds[field] == kinds[field - 1] == "number":
                 line[field] = line[field - 1]
     completed = [
@@ -200,5 +219,5 @@ def other_headers(
         for top in range(len(lines))
         for bottom in range(top + 2, len(lines) + 1)
     ]
-    distinct = dict.fromkeys(map(tuple, [names, *completed, *joined]))
-    return list(map(list, distinct))[1:]
+    apart = _told_apart(names, lines) if is_first_shared else names
+    return list(map(list, dict.fromkeys(map(tuple, [apart, names, *completed, *joined]))))
