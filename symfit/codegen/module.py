@@ -23,6 +23,8 @@ _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
     *("scoring", "edge", "parts", "products", "sample", "shape", "pairs", "machine", "rows"),
 )
+# The files that take each kind of step, in the place of "{kind}".
+_STEPS = {"centred": ("centred",), "damped": ("damped", "proposal")}
 _INTEGRATOR = (
     *("path", "lanes", "follow", "stepping", "system", "control", "switches", "tableau"),
     *("explicit", "implicit"),
@@ -117,7 +119,8 @@ def _imports(texts: Iterable[str]) -> str:
 def _solver(kind: str, has_states: bool) -> str:
     """The text of the solver's files, each under its docstring as a comment."""
     folder, sections = PACKAGE / "engine" / "core", []
-    texts = [(folder / f"{name.format(kind=kind)}.py").read_text("utf-8") for name in _SOLVER]
+    names = (name for each in _SOLVER for name in (_STEPS[kind] if each == "{kind}" else (each,)))
+    texts = [(folder / f"{name}.py").read_text("utf-8") for name in names]
     for name in _INTEGRATOR if has_states else ():
         texts.append((folder.with_name("states") / f"{name}.py").read_text("utf-8"))
     for text in texts:

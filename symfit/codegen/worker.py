@@ -29,7 +29,7 @@ _ENGINE_INTERLEAVE = 2
 
 def build_half_engine(is_top: bool) -> bytes:
     """Two processes share the work. One takes these two functions, and all that they call."""
-    from symfit.engine.core.damped import solve_damped
+    from symfit.engine.core.proposal import solve_damped
     from symfit.engine.core.summarise import summarise
     from symfit.engine.team import work
 

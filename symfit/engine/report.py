@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 from symfit.engine.core.centred import solve_centred
-from symfit.engine.core.damped import propose
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import robust_variance
 from symfit.engine.core.machine import after, as_floats, as_integers
 from symfit.engine.core.pairs import pair
 from symfit.engine.core.parts import variation_of
+from symfit.engine.core.proposal import propose
 from symfit.engine.core.record import Floats, Pairs
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
