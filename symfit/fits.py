@@ -12,7 +12,7 @@ from symfit.data.rows.cluster import ClusterGroups
 from symfit.data.rows.given_curves import TableCurves, row_of
 from symfit.data.selection.labels import label_parts
 from symfit.data.table import Floats
-from symfit.errors import SymfitError
+from symfit.errors import SymfitError, spelled
 from symfit.formula.derivation import derivations
 from symfit.inference import many_curves
 from symfit.inference.derived import Derived, derive, last
@@ -60,6 +60,16 @@ class Fits(FittedMany):
 
     def __iter__(self) -> Iterator[Result]:
         return map(self.__getitem__, range(len(self)))
+
+    @property
+    def notes(self) -> list[str]:
+        """What speaks against the noise in more groups than chance explains, from a sample."""
+        from symfit.inference.many_adequacy import batch_notes
+
+        at_hand, firsts = len(self), self._solutions.firsts
+        if isinstance(self._groups, ClusterGroups):  # whose rows come a whole part at a time
+            at_hand = int(firsts[firsts > 0][0])
+        return list(map(spelled, batch_notes(self, at_hand)))
 
     def predict(self, /, *values: Any, **named: Any) -> Any:
         """As `Result.predict`, with the curves along the first axes.
@@ -181,6 +191,7 @@ class Fits(FittedMany):
             "by": record.plain(self.by),
             "shared": self.shared,
             "warnings": self.warnings,
+            "notes": self.notes,
             "dropped": self.total_dropped,
             "left_out": self.left_out,
         }
@@ -224,7 +235,7 @@ class Fits(FittedMany):
         level: float = 0.95,
     ) -> str:
         others = text.equivalent_lines(self._equivalents())
-        table = many.report(self.unedited(), self[0], most, self._derived(derive))
+        table = many.report(self.unedited(), self[0], most, self._derived(derive), self.notes)
         tests = (differences.lines(each, most) for each in self._tests(test, level))
         return text.joined([[table], others, *tests])
 
@@ -251,6 +262,7 @@ class Fits(FittedMany):
         fits = self.unedited()
         more = [f"… and {len(self) - _SHOWN:,} more."] * (len(self) > _SHOWN)
         shared = [f"Shared: {name} = {value}" for name, value in many.shared_table(fits)]
-        head = html.paragraphs([str(self.equation), *self.warnings, *shared, *self._equivalents()])
+        remarks = [*self.warnings, *self.notes, *shared, *self._equivalents()]
+        head = html.paragraphs([str(self.equation), *remarks])
         table = html.table(many.group_table(fits, _SHOWN, fits.derived)) + html.paragraphs(more)
         return f"<div>{head}{table}{html.table(responses.of_groups(fits))}</div>"

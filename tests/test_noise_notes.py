@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import symfit
+from symfit.inference.tails import chi_square_tails, f_tail
 
 MODEL, X = "a*exp(-x/k) + c", np.linspace(0, 15, 15).repeat(4)
 MEAN = 100 * np.exp(-X / 3) + 4
@@ -60,3 +61,40 @@ def test_sound_data_seldom_get_one(kind):
     draw, options = SOUND[kind]
     fits = symfit.fit_many(MODEL, x=X, y=draw(np.random.default_rng(1), (600, len(X))), **options)
     assert sum(bool(fit.notes) for fit in fits) <= 6
+
+
+@pytest.mark.parametrize("dof", [0.6, 1, 2.5, 9, 57, 2047, 1e6])
+def test_the_tails_are_scipys(dof):
+    for ratio in (0, 1e-9, 0.02, 0.5, 0.9, 0.998, 1, 1.003, 1.1, 2, 11, 300, 1e12, np.inf):
+        expected = stats.chi2.cdf(ratio * dof, dof), stats.chi2.sf(ratio * dof, dof)
+        assert chi_square_tails(ratio, dof) == pytest.approx(expected, rel=1e-7, abs=1e-290)
+        for top in (0.6, 1, 13, 1000):
+            expected = stats.f.sf(ratio, top, dof)
+            assert f_tail(ratio, top, dof) == pytest.approx(expected, rel=1e-7, abs=1e-250)
+
+
+def test_a_batch_says_in_how_many_groups(tmp_path):
+    y = MEAN * np.random.default_rng(0).gamma(100, 0.01, (40, len(X)))
+    y[::4] = np.random.default_rng(1).normal(MEAN, 2, (10, len(X)))
+    fits = symfit.fit_many(MODEL, x=X, y=y)
+    count = sum("grows with" in " ".join(fit.notes) for fit in fits)
+    line = f"In {count} of 40 groups the spread of the residuals grows"
+    assert 20 < count <= 30 and line in str(fits) and line in fits.to_dict()["notes"][0]
+    fits.save(tmp_path / "fits.json")
+    assert symfit.load(tmp_path / "fits.json").notes == fits.notes
+    large = symfit.fit_many(MODEL, x=X, y=np.tile(y, (10, 1)))
+    assert "of 50 sampled groups" in large.notes[0]
+
+
+def test_a_shared_fit_has_one_chi_square():
+    y = np.random.default_rng(0).normal(MEAN, 2, (5, len(X)))
+    (note,) = symfit.fit_many(MODEL, x=X, y=y, sigma=1.0, shared="k").notes
+    assert note.startswith("The chi-square is far too large")
+
+
+@pytest.mark.parametrize("groups", [3, 12])
+def test_sound_batches_seldom_get_one(groups):
+    batches = np.random.default_rng(2).normal(MEAN, 2, (100, groups, len(X)))
+    start = {"a": 100, "k": 3, "c": 4}
+    found = [symfit.fit_many(MODEL, x=X, y=y, sigma=2.0, start=start).notes for y in batches]
+    assert sum(map(bool, found)) <= 1

@@ -18,14 +18,13 @@ from symfit.errors import either, option
 from symfit.formula.parse import parse
 from symfit.inference.parts import parts_of
 from symfit.inference.scatter import row_deviations
+from symfit.inference.tails import chi_square_tails, f_tail
 
 if TYPE_CHECKING:
     from symfit.inference.fitted import Fitted
 
 # Each test may raise a false alarm this often. A fit meets four at most: under 1 in 100 in all.
 _ALARM = 0.0015
-# Below this normal deviate no p-value is wanted, so that SciPy need not be loaded.
-_WORTH_A_LOOK = 2.0
 # Among very many rows any departure is significant. One in a variance must also be this large.
 _LEAST_RATIO = 1.1
 # With fewer spare rows, residuals are too closely tied to each other to show a trend in their size.
@@ -44,6 +43,11 @@ _PROFILE = either(python="profile()", command="--profile")
 
 # A curve that bends within the rows' errors lies nearer to them, down to about this chi-square.
 _SHORTENED = 0.5
+
+
+class Doubt(NamedTuple):
+    note: str
+    in_general: str  # without one group's figures; empty if the note is of all groups together
 
 
 class _Residuals(NamedTuple):
@@ -67,37 +71,20 @@ def _residuals(fit: Fitted) -> _Residuals | None:
     return _Residuals(rows, fitted, deviations, values, (error / deviations) ** 2 / fit.dispersion)
 
 
-def _upper_tail(ratio: float, top: float, bottom: float = math.inf) -> float:
-    """Of a ratio of two mean squares, or 1 if it is plainly small (Paulson, 1942)."""
-    a, b, root = 2 / (9 * top), 2 / (9 * bottom), ratio ** (1 / 3)
-    if not ((1 - b) * root - (1 - a)) / math.sqrt(b * root**2 + a) > _WORTH_A_LOOK / (1 + 9 * b):
-        return 1.0
-    from scipy.special import chdtrc, fdtrc
-
-    return float(chdtrc(top, ratio * top) if bottom == math.inf else fdtrc(top, bottom, ratio))
-
-
-def _lower_tail(ratio: float, dof: float) -> float:
-    if not (1 - 2 / (9 * dof) - ratio ** (1 / 3)) * math.sqrt(4.5 * dof) > _WORTH_A_LOOK / 2:
-        return 1.0
-    from scipy.special import chdtr
-
-    return float(chdtr(dof, ratio * dof))
-
-
 def _p(p: float) -> str:
     return f"p = {p:.2g}" if p > 1e-300 else "p < 1e-300"
 
 
 def _size(ratio: float, dof: float) -> tuple[str, str] | None:
     """Whether a chi-square is too large or too small, and its p-value."""
-    is_large = ratio > 1
-    p = _upper_tail(ratio, dof) if is_large else _lower_tail(ratio, dof)
-    is_plain = p < _ALARM and not 1 / _LEAST_RATIO < ratio < _LEAST_RATIO
-    return ("large" if is_large else "small", _p(p)) if is_plain else None
+    if not (ratio >= _LEAST_RATIO or ratio <= 1 / _LEAST_RATIO) or not dof > 0:
+        return None
+    below, above = chi_square_tails(ratio, float(dof))
+    size, p = ("large", above) if ratio > 1 else ("small", below)
+    return (size, _p(p)) if p < _ALARM else None
 
 
-def _chi_square(fit: Fitted) -> Iterator[str]:
+def _chi_square(fit: Fitted) -> Iterator[Doubt]:
     if fit.noise.distance and _SHORTENED < fit.reduced_chi2 < 1:
         return
     if found := _size(fit.reduced_chi2, fit.dof):
@@ -106,9 +93,11 @@ def _chi_square(fit: Fitted) -> Iterator[str]:
         remedy = (
             "" if fit.noise.distance else f" {option('weights', '1/SIGMA^2')} rescales the errors."
         )
-        yield (
+        in_general = f"the chi-square is far too {found[0]}: {cause}.{remedy}"
+        yield Doubt(
             f"The chi-square is far too {found[0]}, {fit.reduced_chi2:.3g} times its degrees of "
-            f"freedom ({found[1]}): {cause}.{remedy}"
+            f"freedom ({found[1]}): {cause}.{remedy}",
+            in_general if fit.joint_sse is None else "",
         )
 
 
@@ -134,7 +123,7 @@ def _moments(mean: Floats, trials: Floats | None) -> tuple[Floats, Floats]:
     return np.where(is_few, first, 1.0), np.where(is_few, second - first**2, 2.0)
 
 
-def _dispersion(fit: Fitted, found: _Residuals, of: str) -> Iterator[str]:
+def _dispersion(fit: Fitted, found: _Residuals, of: str) -> Iterator[Doubt]:
     """The deviance against a chi-square that is scaled to its mean and variance."""
     trials, is_kept = found.rows.weights, np.ones(found.rows.size, dtype=bool)
     counts, mean = found.rows.response, found.fitted.clip(*fit.noise.domain)
@@ -151,23 +140,31 @@ def _dispersion(fit: Fitted, found: _Residuals, of: str) -> Iterator[str]:
         return
     kind = "over" if size[0] == "large" else "under"
     weights = option("weights", "1/fit")
-    remedy = f"{weights} scales the errors to match."
+    remedy = general_remedy = f"{weights} scales the errors to match."
     if trials is not None:
         shares = option("weights", "TRIALS/(fit*(1-fit))")
         remedy = f"Multiply the errors by {math.sqrt(ratio):.2g}, or fit the shares with {shares}."
-    yield (
+        general_remedy = f"Fit the shares with {shares}."
+    cause = f"the counts are {kind}dispersed{', or the formula is wrong' if kind == 'over' else ''}"
+    yield Doubt(
         f"The deviance{of} is far too {size[0]}, {ratio:.3g} times what {fit.noise.name} noise "
-        f"gives ({size[1]}): the counts are {kind}dispersed"
-        f"{', or the formula is wrong' if kind == 'over' else ''}. {remedy}"
+        f"gives ({size[1]}): {cause}. {remedy}",
+        f"the deviance{of} is far too {size[0]}: {cause}. {general_remedy}",
     )
 
 
 def _ranks(values: Floats) -> Floats:
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (np.cumsum(counts) - (counts + len(values)) / 2)[places]
+    """About their mean. Equal values share theirs."""
+    order, ranks = values.argsort(), np.empty(len(values))
+    ordered, is_end = values[order], np.ones(len(values) + 1, dtype=bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_end[1:-1])
+    (ends,) = is_end.nonzero()
+    middles = (ends[1:] + ends[:-1] - len(values)) / 2
+    ranks[order] = middles if len(middles) == len(values) else middles.repeat(ends[1:] - ends[:-1])
+    return ranks
 
 
-def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[str]:
+def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[Doubt]:
     """Spearman's correlation of the residuals' sizes with the fitted values."""
     is_free = found.leverages < 0.99  # the curve goes through any other row
     spare = is_free.sum() - found.leverages[is_free].sum()
@@ -182,23 +179,24 @@ def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[s
     )
     if correlation < 0 and not is_varying:
         return
-    p = _upper_tail(correlation**2 / (1 - correlation**2) * (spare - 1), 1, spare - 1) / 2
+    dof = float(spare - 1)
+    p = f_tail(float(abs(correlation**2 / (1 - correlation**2))) * dof, 1, dof) / 2
     if p < alarm and correlation > 0:
         remedy = f"{option('noise', 'relative')}, or {option('weights', '1/fit')}"
         remedy = f"a steeper formula of fit in {option('weights')}" if is_varying else remedy
-        found_out = f"The spread of the residuals{of} grows with the fitted value ({_p(p)})."
-        yield f"{found_out} Try {remedy}."
+        finding = f"spread of the residuals{of} grows with the fitted value"
     elif p < alarm:
-        yield (
-            f"The spread of the residuals{of} grows less with the fitted value than was assumed "
-            f"({_p(p)}). Try a flatter formula of fit in {option('weights')}, or none."
-        )
+        remedy = f"a flatter formula of fit in {option('weights')}, or none"
+        finding = f"spread of the residuals{of} grows less with the fitted value than was assumed"
+    else:
+        return
+    yield Doubt(f"The {finding} ({_p(p)}). Try {remedy}.", f"the {finding}. Try {remedy}.")
 
 
-def _lack_of_fit(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[str]:
+def _lack_of_fit(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[Doubt]:
     """The misses of the replicates' means, against their scatter about those means."""
     variables = found.rows.variables[: len(fit.equation.variables)]
-    if not variables:
+    if not variables or (variables[0][1:] > variables[0][:-1]).all():  # so that nothing repeats
         return
     order = np.lexsort(variables)
     is_new = np.logical_or.reduce([np.diff(values[order]) != 0 for values in variables])
@@ -211,24 +209,27 @@ def _lack_of_fit(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Itera
     # Rows that are copies of each other are no replicates.
     if top > 0.5 and bottom > 1 and pure > _ROUNDING * (between @ between):
         ratio = (between @ between) / top / (pure / bottom)
-        if (p := _upper_tail(ratio, top, bottom)) < alarm and ratio > _LEAST_RATIO:
-            yield (
-                f"Lack of fit{of}: the curve misses the means of replicates by more than their "
-                f"scatter explains (F({top:.0f}, {bottom}) = {ratio:.3g}, {_p(p)}). "
-                f"Try another formula, with {either(python='compare()', command='--vs')}."
+        if ratio > _LEAST_RATIO and (p := f_tail(float(ratio), float(top), bottom)) < alarm:
+            finding = "misses the means of replicates by more than their scatter explains"
+            remedy = f"Try another formula, with {either(python='compare()', command='--vs')}."
+            yield Doubt(
+                f"Lack of fit{of}: the curve {finding} "
+                f"(F({top:.0f}, {bottom}) = {ratio:.3g}, {_p(p)}). {remedy}",
+                f"the curve{of} {finding}. {remedy}",
             )
 
 
-def _of_part(fit: Fitted, of: str, alarm: float) -> Iterator[str]:
+def _of_part(fit: Fitted, of: str, alarm: float) -> Iterator[Doubt]:
     if (found := _residuals(fit)) is None:
         return
     if fit.noise.is_discrete:
         counts = found.rows.response * (1.0 if found.rows.weights is None else found.rows.weights)
         if (abs(counts - np.rint(counts)) > _ON_EDGE * np.maximum(counts, 1)).any():
-            yield (
-                f"Some counts{of} are not whole numbers. The errors hold only for raw counts, "
+            finding = (
+                f"counts{of} are not whole numbers. The errors hold only for raw counts, "
                 "not for rates, shares or scaled values."
             )
+            yield Doubt(f"Some {finding}", f"some {finding}")
         yield from _dispersion(fit, found, of)
     elif np.abs(found.values * found.deviations).max() > _ROUNDING * abs(found.fitted).max():
         yield from _spread(fit, found, of, alarm)
@@ -236,16 +237,16 @@ def _of_part(fit: Fitted, of: str, alarm: float) -> Iterator[str]:
 
 
 @np.errstate(all="ignore")
-def noise_notes(fit: Fitted) -> list[str]:
+def noise_doubts(fit: Fitted) -> list[Doubt]:
     noise = fit.noise
     if fit.status != "converged" or fit.dof < 1 or noise.loss:
         return []
-    notes = list(_chi_square(fit)) if noise.is_known and not noise.is_discrete else []
+    doubts = list(_chi_square(fit)) if noise.is_known and not noise.is_discrete else []
     parts = [] if noise.distance else parts_of(fit)
     for part in parts:
         of = f" of {part.equation.parts[0].name}" if parts[1:] else ""
-        notes += _of_part(part, of, _ALARM / len(parts))
-    return notes
+        doubts += _of_part(part, of, _ALARM / len(parts))
+    return doubts
 
 
 @np.errstate(all="ignore")

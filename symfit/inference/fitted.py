@@ -262,9 +262,9 @@ class Fitted:
     @property
     def notes(self) -> list[str]:
         """What was assumed or left out on the way, and what speaks against the noise."""
-        from symfit.inference.adequacy import noise_notes
+        from symfit.inference.adequacy import noise_doubts
 
-        doubts = map(spelled, noise_notes(self))
+        doubts = (spelled(doubt.note) for doubt in noise_doubts(self))
         return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
 
     @property

@@ -206,4 +206,5 @@ def _batch(head: Fields, paths: tuple[Path, ...]) -> Fits:
     )
     shape = _shape(head.optional("saved"), count)
     kind = BareFits if reader.kind is BareResult else LoadedFits
-    return kind(reader.kind, curves, solutions, shape, head.texts("warnings"))
+    notes = head.texts("notes") if head.has("notes") else ()
+    return kind(reader.kind, curves, solutions, shape, head.texts("warnings"), notes)

@@ -243,9 +243,10 @@ class LoadedFits(Fits):
         solutions: Solutions,
         shape: tuple[int, ...],
         warnings: Sequence[str],
+        notes: Sequence[str],
     ) -> None:
         self._take(curves[0].estimate.problem, curves[0].estimate.labels, solutions, shape)
-        self._kind, self._curves, self._warnings = kind, curves, warnings
+        self._kind, self._curves, self._warnings, self._notes = kind, curves, warnings, notes
 
     def _result(self, curve: int) -> Result:
         return self._kind(self.one(curve)[0], self._curves[curve].recalled)
@@ -258,6 +259,10 @@ class LoadedFits(Fits):
     @property
     def warnings(self) -> list[str]:
         return list(self._warnings)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes)
 
     def equivalents_by_curve(self) -> list[Any]:
         return [curve.recalled.other_sets for curve in self._curves]

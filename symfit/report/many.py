@@ -60,11 +60,15 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
 
 
 def report(
-    fits: FittedMany, first: Fitted, most: int | None, derived: Mapping[str, Derived]
+    fits: FittedMany,
+    first: Fitted,
+    most: int | None,
+    derived: Mapping[str, Derived],
+    doubts: list[str],
 ) -> str:
     """`first` is any one of the fits, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
-    notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem)
+    notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem) + doubts
     groups = f"{len(fits):,} group{'s' * (len(fits) != 1)}"
     size = f"{counted(int(fits.n.sum()), fits.equation)} in {groups}"
     head = [
