@@ -13,7 +13,7 @@ from symfit.data.rows.reading import EVERY_ROW, Reading, Selection, reading_of
 from symfit.data.selection.binding import Binding, bind
 from symfit.data.selection.claims import HEADER_WORD, Claims, Selectors
 from symfit.data.selection.wrappers import ExtendedTable
-from symfit.data.sources import open_table
+from symfit.data.sources import DEFAULT_OPTIONS, open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.equation import default_variables
@@ -25,7 +25,6 @@ from symfit.variable_errors import GivenSigmas, given_sigmas
 if TYPE_CHECKING:
     from symfit.data.selection.criteria import Vocabulary
 
-_DEFAULT_OPTIONS = ReadOptions()
 _SELECTORS = (str, int)
 _NO_SIGMAS = GivenSigmas()
 _FILE_OPTIONS = frozenset(ReadOptions.__dataclass_fields__)
@@ -54,7 +53,7 @@ class Inputs(NamedTuple):
 
 def read_options(given: Mapping[str, Any]) -> ReadOptions:
     if not given:
-        return _DEFAULT_OPTIONS
+        return DEFAULT_OPTIONS
     for name in given.keys() - _FILE_OPTIONS:
         raise SymfitError(f"There is no option {name!r}. See help(symfit.fit).")
     return ReadOptions(**given)
@@ -134,11 +133,12 @@ def coordinate_arrays(model: str | Model, x: Any, y: Any) -> dict[str, Any]:
 
 
 def _from_arrays(model: str | Model, inputs: Inputs) -> tuple[dict[str, Any], dict[str, Selectors]]:
-    if parse(formula_of(model)[0]).is_implicit:
+    text, variables = formula_of(model)
+    if parse(text).is_implicit:
         return coordinate_arrays(model, inputs.x, inputs.y), {}
     if inputs.y is None or isinstance(inputs.y, _SELECTORS):
         raise SymfitError("There is no data. Pass a path or a table, or arrays as x= and y=.")
-    names, response = array_names(*formula_of(model))
+    names, response = array_names(text, variables)
     arrays = variable_arrays(names, inputs.x, inputs.y)
     claims: dict[str, Selectors] = {}
     for name in names:

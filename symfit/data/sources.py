@@ -8,12 +8,12 @@ from typing import Any
 from symfit.data.formats.arrays import ArrayTable, named_columns
 from symfit.data.table import ReadOptions, Table
 
-_DEFAULTS = ReadOptions()
+DEFAULT_OPTIONS = ReadOptions()
 
 
-def open_table(source: Any, options: ReadOptions = _DEFAULTS) -> Table:
+def open_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
     """Open paths, glob patterns, `-` for standard input, or a table in memory."""
-    if type(source) is dict and options is _DEFAULTS:
+    if type(source) is dict and options is DEFAULT_OPTIONS:
         return ArrayTable(source.items(), options)
     if isinstance(source, Table):
         return source

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Chunk(NamedTuple):
         return self.each(np.copy)
 
     def take(self, rows: Any) -> Chunk:
-        return self.each(lambda column: column[rows])
+        return self.each(itemgetter(rows))
 
     def without(self, variable: int) -> Chunk:
         return self._replace(variables=self.variables[:variable] + self.variables[variable + 1 :])

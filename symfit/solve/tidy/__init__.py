@@ -127,6 +127,7 @@ def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:
     for members in orders:
         if sorted(members, key=values.__getitem__) != sorted(members, key=starts.__getitem__):
             return True
-    return is_hidden or any(
-        value * start < 0 or (start == 0 and value < 0) for value, start in zip(values, starts)
-    )
+    for value, start in zip(values, starts):
+        if value * start < 0 or (start == 0 and value < 0):
+            return True
+    return is_hidden
