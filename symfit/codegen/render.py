@@ -48,7 +48,8 @@ _OWN_NAMES = """
     TIME_UNITS
     work solver table summarise take_damped_step take_centred_step RUNNING expect_wide_loop scale
     pull inside beyond spread root rate wall knee give scored trials
-    misfit weighted_row keep_sums lines variance deviance monomials fma pair
+    past_knee insides local_floats LONG_BLOCK
+    weighted_row keep_sums lines variance deviance monomials fma pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves
@@ -236,6 +237,8 @@ def render(equation: Equation, criterion: Likelihood | Distance | None, centred:
     else:
         lines = [(parameter["label"], parameter["d"]) for parameter in parameters]
     context["sums"] = _name_sums(shape, [*lines, ("r", "r")], fresh)
+    is_crowded = basis or shape.flow or len(context["sums"]) > _FEW_SUMS
+    context["interleave"] = 1 if is_crowded else _INTERLEAVE
     pieces = _pieces(code.functions, {})
     # Constants that other pieces use while the module loads must come first.
     context["pieces"] = [pieces[name] for name in sorted(pieces, key=lambda name: name != "ln2")]
@@ -246,7 +249,7 @@ def render(equation: Equation, criterion: Likelihood | Distance | None, centred:
         parts=Parts(*("\n".join(map(wrapped, text.split("\n"))) for text in texts)),
         shape=shape,
         explanation=explanation,
-        interleave=1 if basis or shape.flow or len(context["sums"]) > _FEW_SUMS else _INTERLEAVE,
+        interleave=context["interleave"],
         is_threshold=list(calculus.is_threshold),
         features=features,
         monomials=[list(powers) for powers in basis.monomials] if basis else [],

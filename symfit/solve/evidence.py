@@ -37,14 +37,21 @@ def is_clear(problem: Problem, fits: Outcome) -> Any:
 
 
 def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
+    if not problem.roles.amplitudes or problem.noise.loss:
+        return _has_large_terms(problem, fits, fits.dof)
+    # With the shapes held, an amplitude's error shows its term's size. That only makes it smaller.
+    left = np.maximum(fits.rows, fits.sse / fits.variance)
+    found = fits.is_sound & _has_large_terms(problem, fits, left) & (not problem.noise.distance)
+    params, spans = fits.params[~found], curves.spans[~found]
+    held = solve_each(problem.only_linear, curves.chunk, params, ONE_STEP, spans=spans)
+    found[~found] = _has_large_terms(problem, held, held.dof)
+    return found
+
+
+def _has_large_terms(problem: Problem, fits: Outcome, left: Any) -> Any:
+    """`left` is the error, in units of the noise's variance."""
     roles = problem.roles
-    if (
-        roles.amplitudes and not problem.noise.loss
-    ):  # with the shapes held, an amplitude's error shows its term's size
-        fits = solve_each(
-            problem.only_linear, curves.chunk, fits.params, ONE_STEP, spans=curves.spans
-        )
-    explained = np.nan_to_num((fits.params / fits.stderr) ** 2) / fits.dof[:, None]
+    explained = np.nan_to_num((fits.params / fits.stderr) ** 2) / left[:, None]
     found = np.ones(len(fits), dtype=bool)
     for members in roles.components:
         if amplitudes := [j for j in members if j in roles.amplitudes and not problem.fixed[j]]:
