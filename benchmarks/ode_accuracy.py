@@ -1,4 +1,4 @@
-"""Differential equations with no start values: `python -m benchmarks.ode_accuracy [SEEDS] [WORD…]`.
+"""Differential equations with no start: `python -m benchmarks.ode_accuracy [SEEDS] [WORD…]`.
 
 A generated system counts as solved if it fits as well as it does from its true values. That error
 is checked by integrating the fitted parameters with SciPy.

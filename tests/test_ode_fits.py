@@ -169,8 +169,11 @@ def test_roots_that_are_very_close_together():
 
 def test_a_system_is_ranked_against_a_larger_one():
     reversible = "dA/dt = -k1*A + k3*B; dB/dt = k1*A - (k2 + k3)*B; A(0) = A0; B(0) = 0"
-    record = symfit.compare([KINETICS, reversible, SOLVED_KINETICS], kinetics()).to_dict()
-    assert len(record["f_tests"]) == 2
+    (found,), (expected,) = (
+        symfit.compare([simple, reversible], kinetics()).f_tests
+        for simple in (KINETICS, SOLVED_KINETICS)
+    )
+    assert found.f == pytest.approx(expected.f, rel=1e-4)
 
 
 def test_hidden_states_are_given_and_drawn():
