@@ -273,7 +273,9 @@ def request_of(
         columns = implied | columns
     by = () if inputs.by is None else _selector(inputs.by)
     if by is None:
-        raise SymfitError('by is a header or a position, or a list of them, as in by="well".')
+        raise SymfitError(
+            'by names a column by its header or position, or several, as in by="well".'
+        )
     (text, variables), (headers, numbers) = formula_of(model), _weight_claim(inputs)
     is_sigma, sigmas = inputs.sigma is not None, _NO_SIGMAS
     if inputs.sigma_x is not None:

@@ -81,7 +81,7 @@ def test_parameters_named_like_functions_and_a_tiny_value_in_latex():
     assert r"\times 10^{-120}" in fit.latex()
 
 
-@pytest.mark.parametrize("name", ["m.jl", "m.R", "m.cpp", "m.m"])
+@pytest.mark.parametrize("name", ["m.jl", "m.R", "m.rs", "m.m"])
 def test_a_module_is_not_written_as_another_language(command, tmp_path, name):
     for data in ([], ["examples/houses.csv"]):
         ran = command(LINE, *data, "--emit", tmp_path / name)

@@ -173,7 +173,11 @@ class Fitted:
         """The share of the response's variation about its mean that the fit explains."""
         if self.equation.is_implicit:
             return math.nan
-        return float(1 - self.outcome.sse / self.outcome.sst) if self.outcome.sst > 0 else math.nan
+        return (
+            1 - float(self.outcome.sse) / float(self.outcome.sst)
+            if self.outcome.sst > 0
+            else math.nan
+        )
 
     @property
     def residual_sd(self) -> float:
