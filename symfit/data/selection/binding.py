@@ -114,8 +114,8 @@ class _Binder:
         self.names, self.stated = formula.names, Responses(formula, self.pool)
         self.places: tuple[int, ...] = ()  # the statements that are responses
         self.response_name = formula.response.names[0] if formula.response else None
-        self.x = next((name for name in ("x", "X") if name in self.names), None)
-        self.x = formula.system.time if formula.system else self.x
+        axis = next((name for name in ("x", "X") if name in self.names), None)
+        self.x = formula.system.time if formula.system else axis
 
         self.bound: dict[str, int] = {}  # by variable
         self.responses: list[int] = []  # several are stacked
