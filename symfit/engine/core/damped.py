@@ -150,7 +150,9 @@ def _plan_step(solver: Solver) -> int:
         solver.summary, solver.best = solver.best, solver.summary
         progress.predicted = propose(solver, solver.current, progress.damping, False)
         solver.summary, solver.best, progress.tries = solver.best, solver.summary, 0
-        return _ask(solver, _TRIAL)
+        # Damping that hides the gain in rounding, as along a domain's edge, must first be eased.
+        if not progress.predicted < min(progress.blur, _POOR[0] * gain):
+            return _ask(solver, _TRIAL)
     return _try_step(solver)
 
 
