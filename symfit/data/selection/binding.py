@@ -54,6 +54,7 @@ class Binding(NamedTuple):
     distance: Distance | None = None  # where the variables have errors
     noise: str | None = None  # a named one, which not every response can have
     weighing: Weighing | None = None
+    weights_of_parts: tuple[Supply, ...] = ()  # its formula for each part, where it has no `fit`
 
     @property
     def inputs(self) -> tuple[int, ...]:

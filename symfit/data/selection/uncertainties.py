@@ -114,8 +114,6 @@ def _check_weights(binding: Binding, has_sigmas: bool, is_sigma: bool) -> None:
             f"A fit by distance is for normal noise of given sizes, so {_SIGMA_X} and implicit "
             f"curves do not work with {other}. Give the standard deviations as columns or numbers."
         )
-    if binding.weighing and equation.selector:
-        raise SymfitError(f"With {_SIGMA_X} and several responses, give {keyword} as columns.")
     if equation.is_implicit and has_sigmas and is_weighted:
         raise SymfitError(
             f"An implicit curve has no response for {keyword} to describe beside {_SIGMA_X}. "
@@ -139,20 +137,31 @@ def _of_source(title: str, source: Source) -> Supply:
     return Supply(title, repr(source))
 
 
+def _sigma_of(binding: Binding, part: int, title: str) -> Supply:
+    """Of one response, in a form that can be read beside any observation of its row."""
+    stack = binding.stack
+    assert stack is not None and binding.weights is not None
+    if not binding.weights_of_parts:
+        return _of_source(title, stack.piles[1][part] if stack.piles[1:] else binding.weights)
+    formula, own = binding.weights_of_parts[part], stack.piles[0][part]
+    assert isinstance(own, int)
+    columns = tuple((name, own if c == binding.response else c) for name, c in formula.columns)
+    return Supply(title, formula.formula, columns)
+
+
 def _whole_rows(binding: Binding, uncertain: int) -> list[Supply]:
     """Beside each observation all those of its row, and their sigmas: 0 for a missing one."""
     stack, supplies = binding.stack, []
-    assert stack is not None and binding.weights is not None
+    assert stack is not None
     if uncertain > 1 or len(stack.labels) > MAX_JOINT_PARTS:
         raise SymfitError(
             f"With several responses, {_SIGMA_X} takes one variable and {MAX_JOINT_PARTS} "
             "responses at most. Leave out the variables whose errors matter least."
         )
-    sigmas = stack.piles[1] if stack.piles[1:] else [binding.weights] * len(stack.labels)
-    for label, *sources in zip(stack.labels, stack.piles[0], sigmas):
-        gates = tuple(source for source in sources if isinstance(source, int))
-        for title, source in zip((label, f"sigma of {label}"), sources):
-            supplies.append(_of_source(title, source)._replace(gates=gates))
+    for part, (label, source) in enumerate(zip(stack.labels, stack.piles[0])):
+        pair = _of_source(label, source), _sigma_of(binding, part, f"sigma of {label}")
+        gates = tuple(column for each in pair for column in each.sources)
+        supplies += [each._replace(gates=gates) for each in pair]
     return supplies
 
 

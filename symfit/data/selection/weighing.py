@@ -192,7 +192,10 @@ def with_formulas(pool: Pool, binding: Binding, given: Given, keyword: str) -> B
     weighing = Weighing(texts, unparse(whole), others, uses, FIT in whole.names, keyword == "sigma")
     if not weighing.has_fit:
         supplies = (supply(", ".join(dict.fromkeys(texts)), whole),)
-        return binding._replace(weights=first, supplies=supplies, weighing=weighing)
+        of_parts = tuple(map(supply, texts, trees))
+        return binding._replace(
+            weights=first, supplies=supplies, weighing=weighing, weights_of_parts=of_parts
+        )
     if keyword == "trials":
         raise SymfitError(f"{option('trials')} cannot depend on the fitted value. Give a column.")
     # A gap in one response's column must not cost the others their observations.
