@@ -82,8 +82,12 @@ def _check_combination(arguments: Namespace) -> None:
         raise SymfitError(f"{' and '.join(printers)} both need standard output. Give a file name.")
 
 
-def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
+def _check_outputs(arguments: Namespace, formula: str, inputs: Sequence[Path]) -> None:
     """Before the fit, so that a long one is not wasted and no file is left by a failed run."""
+    if arguments.emit and is_c(arguments.emit):
+        from symfit.codegen.c.render import check_stateless
+
+        check_stateless(parse(formula).system)
     inputs = [*inputs, *map(Path, filter(os.path.isfile, arguments.predict))]
     inputs += [Path(arguments.samples.path)] if arguments.samples else []
     if "-" in arguments.data:
@@ -142,7 +146,7 @@ def _print(
 
 
 def _without_data(arguments: Namespace, model: symfit.Model, model_files: list[Path]) -> int:
-    _check_outputs(arguments, model_files)
+    _check_outputs(arguments, arguments.model, model_files)
     criterion: Any = own_distance(model.equation)
     if arguments.noise:
         trials = "trials" if arguments.noise == "binomial" else None
@@ -207,11 +211,11 @@ def _fit_one(arguments: Namespace, model: str | symfit.Model, data: Any) -> int:
 def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = None) -> int:
     findings = result.findings(**_asked(arguments, result, comparison))
     mathematics = _mathematics(arguments, result.equation, result.noise.criterion, result)
+    fields, reports, notices = _further(arguments, result, comparison, findings.level)
     sketch = ""
     if arguments.plot:
         others = rivals.to_draw(arguments, comparison, findings.level) if comparison else []
         sketch = pictures.draw_fits(arguments, [(result, findings), *others])
-    fields, reports, notices = _further(arguments, result, comparison, findings.level)
     if arguments.output:
         from symfit.report.export import write_rows
 
@@ -256,9 +260,9 @@ def _answer_groups(arguments: Namespace, fits: symfit.Fits, comparison: Any = No
         own: dict[str, Any] = asked | ({"predict": None, "invert": ()} if comparison else {})
         if own["predict"] is not None or own["invert"] or arguments.profile or arguments.excel:
             reports.append(many.answers(fits, fits.findings(**own)))
+    more_fields, more_reports, notices = _further(arguments, fits, comparison, level)
     drawn = comparison.results if comparison else [fits]
     sketch = pictures.draw_groups(arguments, drawn, level) if arguments.plot else ""
-    more_fields, more_reports, notices = _further(arguments, fits, comparison, level)
     if arguments.output:
         (comparison or fits).write(arguments.output, arguments.derive, arguments.profile, level)
     if arguments.save:
@@ -279,7 +283,7 @@ def _from_saved(arguments: Namespace) -> int:
     fit = loaded_fit(arguments)
     _check_combination(arguments)
     arguments.samples = take_sample_file(arguments)
-    _check_outputs(arguments, fit.labels.paths)
+    _check_outputs(arguments, fit.equation.text, fit.labels.paths)
     arguments.noise = fit.noise.name
     if isinstance(fit, symfit.Fits):
         return _answer_groups(arguments, fit.unedited())
@@ -306,7 +310,7 @@ def _dispatch(arguments: Namespace) -> int:
     )
     options = ReadOptions(**file_options(arguments))
     data: Any = open_table(arguments.data, options)
-    _check_outputs(arguments, [*data.paths, *model_files])
+    _check_outputs(arguments, arguments.model, [*data.paths, *model_files])
     with ExitStack() as stack:
         if arguments.scheduler:
             data = ClusterSource(data, options)

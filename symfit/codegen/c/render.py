@@ -20,6 +20,7 @@ from symfit.errors import SymfitError
 from symfit.formula.calculus import differentiate, symbols_of
 from symfit.formula.equation import Equation
 from symfit.formula.symbolic import to_sympy
+from symfit.formula.system import System
 from symfit.formula.tree import Node
 
 _GLUE = "\0"  # stands for a space at which no line may end
@@ -59,11 +60,15 @@ def _wrapped(line: str) -> str:
     return rows.replace(_GLUE, " ") + opening + comment
 
 
-def render_c(equation: Equation, stem: str, fit: Fit | None) -> str:
-    if equation.system:
+def check_stateless(system: System | None) -> None:
+    if system:
         raise SymfitError(
             "Differential equations cannot be written as C. Use a name ending in .py."
         )
+
+
+def render_c(equation: Equation, stem: str, fit: Fit | None) -> str:
+    check_stateless(equation.system)
     calculus, prefix = differentiate(equation), identifier(stem).rstrip("_")
     fresh = _Prefixed(["p", "d", *LIBRARY.values()], prefix)
     names = {symbol: fresh(symbol.name) for symbol in (*calculus.variables, *calculus.parameters)}
