@@ -123,10 +123,13 @@ def is_axis(name: str) -> bool:
 
 
 def in_order(formula: Formula, variables: Iterable[str]) -> tuple[str, ...]:
-    """As they appear; but the coordinates of an implicit curve begin with x and y."""
+    """As they appear; but of an implicit curve's coordinates, x is first and y is second."""
     if not formula.is_implicit:
         return tuple(variables)
-    return tuple(sorted(variables, key=lambda name: name.lower() if is_axis(name) else "z"))
+    names = sorted(variables, key=lambda name: name.lower() if is_axis(name) else "z")
+    if names and names[0].lower() == "y":  # another variable takes the place of x
+        names[:2] = reversed(names[:2])
+    return tuple(names)
 
 
 def default_variables(formula: Formula) -> tuple[str, ...]:

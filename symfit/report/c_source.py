@@ -37,5 +37,7 @@ def c_source(fit: Fitted, stem: str) -> str:
         f"{name} counts {UNIT_NAMES[unit]}{_since(fit, name)}."
         for name, unit in fit.time_units.items()
     ]
+    if fit.equation.is_implicit:
+        remarks.append("The functions give the formula's value, which is 0 on the curve.")
     centred = centred_tree(fit) if is_centred(fit) and _needs_centring(fit) else None
     return render_c(fit.equation, stem, Fit(fit.params, remarks, centred))

@@ -163,11 +163,11 @@ def equivalent_lines(sentences: Sequence[str]) -> list[str]:
     return [line.replace("\xa0", " ") for line in lines]
 
 
-def assumption(fit: Fitted) -> str:
+def assumption(fit: Fitted, group: str = "") -> str:
     noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
     sentence = f"The errors assume the right formula and independent noise {noise}."
     if doubt := fit.doubt:
-        return f"{sentence} {spelled(doubt)}."
+        return f"{sentence} {spelled(doubt)}{f' (judged by {group})' if group else ''}."
     if not fit.problem.is_shape.any():
         return sentence
     profile = spelled(either(python="profile()", command="--profile"))
@@ -218,7 +218,7 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
 
     for value, solutions in findings.inversions:
         for x, *bands in solutions:
-            if fit.origins:  # two intervals of dates are too long for one line
+            if names[0] in fit.origins:  # two intervals of dates are too long for one line
                 lows, highs = ([_moment(fit, end) for end in ends] for ends in zip(*bands))
                 rows.append([general(value, 12), _moment(fit, x), *(f"{low} to" for low in lows)])
                 rows.append(["", "", *highs])
@@ -246,6 +246,7 @@ def cell_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[li
         return []
     cells = ", ".join(f"{n} in {excel.address(v)}" for v, n in enumerate(fit.equation.variables))
     rows = [[found]] if isinstance(found, str) else [list(pair) for pair in found.items()]
+    cells += "; it is 0 on the curve" * fit.equation.is_implicit
     return [("Excel", "<", [[*[""] * (len(rows[0]) - 1), f"with {cells}" if cells else ""], *rows])]
 
 

@@ -112,17 +112,17 @@ def _draw_components(axes: Axes, scene: Scene, style: Style) -> None:
 
 def _draw_curve(axes: Axes, scene: Scene, style: Style) -> None:
     x, pen = placed(scene.x, scene.curve.x), style.pen
-    inside, beyond = inside_and_beyond(scene.curve)
+    inside, beyond = (placed(scene.y, within(scene.y, y)) for y in inside_and_beyond(scene.curve))
     width = (1.4 if style.is_small else 2.0) * pen.weight
     if len(x) > 3000:  # a bold line would fill the gaps between many waves
         width = min(width, 0.8)
     line: dict[str, Any] = {"color": pen.colour, "linewidth": width, "zorder": 4}
     if np.isfinite(inside).any():
         label = "observed = fitted" if scene.is_diagonal else pen.name or "fit"
-        axes.plot(x, within(scene.y, inside), label=label, linestyle=pen.dashes, **line)
+        axes.plot(x, inside, label=label, linestyle=pen.dashes, **line)
     if np.isfinite(beyond).any():
         dashes = (1, 1.6) if pen.name else (3, 2)
-        axes.plot(x, within(scene.y, beyond), label=pen.own("extrapolation"), dashes=dashes, **line)
+        axes.plot(x, beyond, label=pen.own("extrapolation"), dashes=dashes, **line)
 
 
 @np.errstate(all="ignore")
@@ -176,12 +176,20 @@ def _dots(count: int, style: Style) -> dict[str, Any]:
     }
 
 
+def _reach(axis: Axis, sigma: Floats | None) -> Floats | None:
+    """The lengths of error bars, in Matplotlib's units."""
+    return None if sigma is None else placed(axis, sigma) - placed(axis, 0.0)
+
+
 def _draw_points(
     axes: Axes, scene: Scene, y: Floats, sigma: Floats | None, label: str, style: Style
 ) -> None:
     x, count, pen = placed(scene.x, scene.points.x), max(len(y), 1), style.pen
     dots, opacity = _dots(count, style), float(np.clip(4 * count**-0.27, 0.25, 1.0))
-    sigma_x = scene.sigma_x if label == "data" and scene.x.origin is None else None
+    sigma_x = None
+    if label == "data":  # and not residuals, which have an axis of their own
+        y, sigma = placed(scene.y, y), _reach(scene.y, sigma)
+        sigma_x = _reach(scene.x, scene.sigma_x)
     if (sigma is None and sigma_x is None) or count > _MOST_ERROR_BARS:
         axes.plot(x, y, label=pen.own(label), alpha=opacity, **dots)
     else:
@@ -213,7 +221,8 @@ def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
 def _draw_density(axes: Axes, density: Density, label: str | None = None) -> None:
     (x, y), counts = density.edges, np.ma.masked_equal(density.counts, 0)
     norm = colors.LogNorm(1, max(density.counts.max(), 2))
-    axes.pcolormesh(placed(density.x, x), y, counts, cmap=_SHADES, norm=norm, rasterized=True)
+    x, y = placed(density.x, x), placed(density.y, y)
+    axes.pcolormesh(x, y, counts, cmap=_SHADES, norm=norm, rasterized=True)
     if label:
         axes.plot([], [], "s", color=_SHADES(0.6), label=label)
 
@@ -290,7 +299,8 @@ def _draw_predictions(axes: Axes, scene: Scene, pen: Pen) -> None:
 def _draw_inversions(axes: Axes, scene: Scene) -> None:
     """From the value across to the curve and down to x, with the interval for one measurement."""
     for value, (x, _, prediction) in scene.inversions:
-        corner = placed(scene.x, [scene.x.low, x, x]), [value, value, scene.y.low]
+        value, floor = placed(scene.y, [value, scene.y.low])
+        corner = placed(scene.x, [scene.x.low, x, x]), [value, value, floor]
         axes.plot(*corner, ":", color=GREEN, linewidth=1.2, zorder=6)
         ends = Interval(*placed(scene.x, within(scene.x, np.array(prediction))))
         axes.plot(ends, [value, value], color=GREEN, linewidth=2, zorder=6)
