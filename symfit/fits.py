@@ -235,7 +235,10 @@ class Fits(FittedMany):
         level: float = 0.95,
     ) -> str:
         others = text.equivalent_lines(self._equivalents())
-        table = many.report(self.unedited(), self[0], most, self._derived(derive), self.notes)
+        place = int((self.unedited().status == "converged").argmax())
+        table = many.report(
+            self.unedited(), self[place], place, most, self._derived(derive), self.notes
+        )
         tests = (differences.lines(each, most) for each in self._tests(test, level))
         return text.joined([[table], others, *tests])
 

@@ -107,6 +107,7 @@ class GroupComparison:
             entries.append(
                 {"model": fits.equation.text, "parameters": sum(r.n - r.dof for r in own)}
                 | {"sse": sum(r.sse for r in own)}
+                | ({"deviance": sum(r.deviance for r in own)} if fits.noise.name else {})
                 | dict(zip(_CRITERIA, sums[k].tolist()))
                 | {f"delta_{key}": delta for key, delta in zip(_CRITERIA, deltas[k].tolist())}
                 | ({"shared": fits.shared} if self._whole else {"best_in": wins})
@@ -155,9 +156,10 @@ class GroupComparison:
         return plot_many(batch_of(self.results, level), path, look_of(**look), ax)
 
     def _totals(self) -> list[list[str]]:
-        rows = [["", "Params", "Error", "ΔAICc", "ΔBIC", "Best in", "Formula"]]
+        key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
+        rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Best in", "Formula"]]
         for place, entry in enumerate((self._entries[k] for k in self._order), 1):
-            figures = [f"{entry['parameters']:,}", general(entry["sse"])]
+            figures = [f"{entry['parameters']:,}", general(entry[key])]
             figures += [_delta(entry["delta_aicc"]), _delta(entry["delta_bic"])]
             rows.append([f"#{place}", *figures, f"{entry['best_in']:,}", entry["model"]])
         return rows

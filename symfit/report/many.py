@@ -62,11 +62,12 @@ def shared_table(fits: FittedMany) -> list[list[str]]:
 def report(
     fits: FittedMany,
     first: Fitted,
+    place: int,
     most: int | None,
     derived: Mapping[str, Derived],
     doubts: list[str],
 ) -> str:
-    """`first` is any one of the fits, for what they all have in common."""
+    """`first` is one of the fits, the one at `place`, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
     notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem) + doubts
     groups = f"{len(fits):,} group{'s' * (len(fits) != 1)}"
@@ -84,10 +85,12 @@ def report(
     if most and len(fits) > most:
         writer = spelled(either(python="write()", command="--output"))
         table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
-    total = [f"Summed squared error  {general(fits.total_sse, 10)}"]
+    measure = "distance" if fits.noise.distance else "error"
+    total = [f"Summed squared {measure}  {general(fits.total_sse, 10)}"]
     if fits.noise.name:
         total = [f"Deviance  {general(float(np.nansum(fits.deviance)), 10)}"]
-    footer = total + text.wrapped(f"Each ± is one standard error. {text.assumption(first)}")
+    assumption = text.assumption(first, fits.title(place))
+    footer = total + text.wrapped(f"Each ± is one standard error. {assumption}")
     by_response = aligned(responses.of_groups(fits), "<<>")
     return text.joined([head, shared if fits.shared else [], table, by_response, footer])
 
