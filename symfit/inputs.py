@@ -291,7 +291,9 @@ def vocabulary(bindings: list[Binding], columns: tuple[Column, ...]) -> Vocabula
     bound: dict[str, int] = {}
     spare: dict[str, int] = {}
     for binding in reversed(bindings):
-        if not binding.equation.is_implicit:
+        # The halves of a complex response are two observations, which a condition must not part.
+        is_complex = any(curve.is_complex for curve in binding.equation.curves)
+        if not (binding.equation.is_implicit or is_complex):
             bound[binding.equation.response_name] = spare["y"] = binding.response
         bound |= zip(binding.equation.variables, binding.variables)
         spare |= {"x": binding.variables[0]} if len(binding.variables) == 1 else {}

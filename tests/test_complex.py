@@ -131,6 +131,8 @@ def test_a_condition_on_a_complex_column_is_refused():
     table = {"x": FREQUENCIES, "Z": measured(ARCS, TRUTH, FREQUENCIES, 0.3)}
     with pytest.raises(symfit.SymfitError, match="Z is complex. Choose rows by a real column"):
         symfit.fit(f"Z = {ARCS}", table, where="abs(Z) > 20")
+    with pytest.raises(symfit.SymfitError, match="No column matches y"):
+        symfit.fit(f"Z = {ARCS}", table, where="abs(y) > 20")
 
 
 def test_a_bare_formula_finds_the_complex_column_of_a_file(tmp_path):

@@ -15,8 +15,8 @@ from symfit.data.selection.claims import (
     column_option,
 )
 from symfit.data.selection.doubts import refuse_captured_parameters, refuse_stand_in
-from symfit.data.selection.headers import merged_under, shown
-from symfit.data.selection.melting import Stack
+from symfit.data.selection.headers import shown
+from symfit.data.selection.melting import Stack, stack_of_replicates
 from symfit.data.selection.responses import Responses, named_weights, stack_of, weights_by_part
 from symfit.data.selection.supplied import Supply
 from symfit.data.selection.uncertainties import claim_sigmas, with_distance
@@ -114,7 +114,7 @@ class _Binder:
         self.names, self.stated = formula.names, Responses(formula, self.pool)
         self.places: tuple[int, ...] = ()  # the statements that are responses
         self.response_name = formula.response.names[0] if formula.response else None
-        self.x = next((name for name in ("x", "X") if name in self.names), None)
+        self.x: str | None = next((name for name in ("x", "X") if name in self.names), None)
         self.x = formula.system.time if formula.system else self.x
 
         self.bound: dict[str, int] = {}  # by variable
@@ -216,21 +216,15 @@ class _Binder:
     def _is_x_open(self) -> bool:
         return self.x in self.open_names and self.x not in self.bound
 
-    @property
-    def _complex_columns(self) -> list[int]:
-        left = self.pool.left if self.formula.model.is_complex else ()
-        return [column for column in left if self.pool.columns[column].is_complex]
-
     def pair_two_columns(self) -> None:
         """The only two columns of values are x and the response, whatever they are called."""
         pool, x, response = self.pool, self.x, self.response_name or "y"
         if not (x and self._is_x_open) or self.responses or {"y", "Y"} & set(self.open_names):
             return
-        if self.formula.is_implicit or self._complex_columns:
-            return
         pair = pool.of_kind("number")
         pair = pair if len(pair) == 2 else pool.of_kind("date") + pair
-        if len(pair) != 2 or HEADER in self.by:
+        is_plain = not (self.formula.is_implicit or self.stated.complex_columns)
+        if len(pair) != 2 or HEADER in self.by or not is_plain:
             return
         # A column called x or y that did not read as numbers must give its error.
         named = [pool.find(x), pool.find(response)]
@@ -256,13 +250,12 @@ class _Binder:
         self.has_own_variable = bool(self.bound)
 
     def _match(self, names: list[str], any_case: bool) -> None:
-        pool = self.pool
-        headers = {pool.headers.texts[column] for column in pool.left}
+        headers = {self.pool.headers.texts[column] for column in self.pool.left}
         for name in sorted(names, key=lambda name: name not in headers):  # exact matches go first
             if name not in self.bound:
-                found = pool.find(name, any_case or len(name) > 1 or is_axis(name))
+                found = self.pool.find(name, any_case or len(name) > 1 or is_axis(name))
                 if found is not None:
-                    self.bound[name] = pool.take(found)
+                    self.bound[name] = self.pool.take(found)
 
     def match_groups(self) -> None:
         """The formula may use a column that names the groups."""
@@ -294,7 +287,7 @@ class _Binder:
         if self.responses:
             return
         pool, name = self.pool, self.response_name
-        numeric = self._complex_columns or pool.of_kind("number")
+        numeric = self.stated.complex_columns or pool.of_kind("number")
         if HEADER in self.by:
             self._take_every_column(numeric)
             return
@@ -388,7 +381,7 @@ class _Binder:
             return Binding(equation, variables, ROW_NUMBER, weights, self.by)
         if len(self.responses) == 1 and HEADER not in self.by:
             return Binding(equation, variables, self.responses[0], weights, self.by)
-        stack = self._stack()
+        stack = stack_of_replicates(self.pool.columns, self.responses, self.weights)
         by = tuple(stack.label_column if column == HEADER else column for column in self.by)
         weights = stack.column_of(1) if len(self.weights) > 1 else weights
         return Binding(equation, variables, stack.column_of(0), weights, by, stack)
@@ -404,10 +397,3 @@ class _Binder:
         weights = stack.column_of(1) if piles[1:] else self.weights[0] if self.weights else None
         extras = (stack.label_column,)
         return Binding(equation, variables, stack.column_of(0), weights, self.by, stack, extras)
-
-    def _stack(self) -> Stack:
-        columns, stacked = self.pool.columns, set(self.responses)
-        owners = merged_under(columns)
-        labels = (columns[owners[c] if owners[c] in stacked else c].name for c in self.responses)
-        piles = [self.responses, self.weights] if len(self.weights) > 1 else [self.responses]
-        return Stack(len(columns), tuple(labels), tuple(map(tuple, piles)))

@@ -12,6 +12,7 @@ import numpy as np
 
 from symfit.data.selection.claims import HEADER_WORD
 from symfit.data.selection.feed import Feed
+from symfit.data.selection.headers import merged_under
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
 from symfit.errors import SymfitError
@@ -90,6 +91,13 @@ class Stack:
         places = [place for place, label in enumerate(self.labels) if label in wanted]
         piles = tuple(tuple(pile[place] for place in places) for pile in self.piles)
         return Stack(self.width, tuple(self.labels[place] for place in places), piles)
+
+
+def stack_of_replicates(columns: Sequence[Column], values: list[int], weights: list[int]) -> Stack:
+    owners, stacked = merged_under(columns), set(values)
+    labels = (columns[owners[c] if owners[c] in stacked else c].name for c in values)
+    piles = [values, weights] if len(weights) > 1 else [values]
+    return Stack(len(columns), tuple(labels), tuple(map(tuple, piles)))
 
 
 # These two are remembered, since each takes as long as a small fit's steps.

@@ -24,6 +24,12 @@ class Responses:
         lefts = [] if is_plain else [each.left for each in formula.statements if each.left]
         self.names = [name for left in lefts for name in left.names]
 
+    @property
+    def complex_columns(self) -> list[int]:
+        """Those left that a complex formula could describe."""
+        left = self.pool.left if self.formula.model.is_complex else ()
+        return [column for column in left if self.pool.columns[column].is_complex]
+
     def match_headers(self) -> None:
         """Before the variables are, but without taking one whose name differs only in case."""
         pool = self.pool
