@@ -305,3 +305,9 @@ def test_counts_that_the_curve_misses_are_no_rounding():
     assert result.status == "converged"
     assert result.predict(X).sum() == pytest.approx(counts.sum())
     assert len(symfit.fit("peaks(gaussian, x, auto)", x=X, y=counts, noise="poisson").peaks) == 3
+
+
+def test_a_hill_turned_over_is_not_offered_as_an_equal_fit():
+    x = np.geomspace(0.01, 100, 12)
+    fit = symfit.fit("hill(x, lo, hi, ec50, h)", x=x, y=1 + 9 / (1 + x**1.3) + 0.01 * np.cos(7 * x))
+    assert fit.params["h"] < 0 and fit.equivalent == []

@@ -174,6 +174,8 @@ def _listed(problem: Problem, params: Floats, points: list[Floats]) -> list[Floa
         is_apart = ~tracing.take(curves).is_drawn_by((others + known) / 2)
         is_new = np.isfinite(others).all(axis=1) & is_apart & (counts[curves] <= _MOST_LISTED)
         is_new &= ~(is_known & ~np.isnan(old[..., 0])).any(axis=1)
+        for hill in shaped(problem.equation).hills:  # which no start can turn over
+            is_new &= others[:, hill.bottom] <= others[:, hill.top]
         found[curves[is_new], counts[curves[is_new]]] = others[is_new]
         counts[curves[is_new]] += 1
 
