@@ -157,7 +157,8 @@ def test_groups_that_fail_or_lack_a_response_are_shown_all_the_same(command, tmp
     odd = [reaction_table().assign(g=3, B=np.nan), reaction_table()[:1].assign(g=4)]
     pd.concat([GROUPS, *odd]).assign(sd=1.0).to_csv(tmp_path / "rows.csv", index=False)
     words = REACTION, tmp_path / "rows.csv", "--by=g", "--predict=1", "--invert=B=9", *shared
-    assert "g 3, B" in command(*words, "--plot=-", "--output", tmp_path / "fits.csv").out
+    shown = command(*words, "--plot=-", "--output", tmp_path / "fits.csv").out
+    assert "g 3: undetermined, B" in shown
     assert pd.read_csv(tmp_path / "fits.csv").B_n[:4].tolist() == [10, 10, 10, 0]
     record = command(*words, "--sigma=sd", "--json", "--plot", tmp_path / "fits.png").record
     assert record["groups"][3]["responses"]["B"]["r2"] is None
