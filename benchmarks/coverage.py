@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import symfit
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 
 
 class Study(NamedTuple):

@@ -13,7 +13,7 @@ from lmfit.models import LinearModel, VoigtModel
 import symfit
 from benchmarks.harness import Case, Entry
 from benchmarks.spectra import SHAPES, SIGMAS, spectrum
-from symfit.formula import shapes
+from symfit.formula.language import shapes
 
 _ROWS, _COUNT = 2000, 6
 

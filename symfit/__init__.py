@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from symfit.errors import FitWarning, SymfitError
 
 if TYPE_CHECKING:
-    from symfit.comparison import Comparison, compare
-    from symfit.fits import Fits
-    from symfit.loading import load
-    from symfit.model import Model
-    from symfit.pipeline import fit, fit_many
-    from symfit.result import Result
+    from symfit.api.comparison import Comparison, compare
+    from symfit.api.fits import Fits
+    from symfit.api.loading import load
+    from symfit.api.model import Model
+    from symfit.api.pipeline import fit, fit_many
+    from symfit.api.result import Result
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,7 +34,8 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the command is listening for Ctrl-C before NumPy loads."""
     if name not in _HOMES:
         raise AttributeError(f"module 'symfit' has no attribute {name!r}")
-    return globals().setdefault(name, getattr(import_module(f"symfit.{_HOMES[name]}"), name))
+    home = f"symfit.api.{_HOMES[name]}"
+    return globals().setdefault(name, getattr(import_module(home), name))
 
 
 def __dir__() -> list[str]:

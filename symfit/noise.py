@@ -14,9 +14,9 @@ from symfit.engine.core import state
 from symfit.errors import SymfitError, option
 from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 from symfit.formula.likelihood import BINOMIAL, FIT, GAMMA, POISSON, Likelihood, Weighing
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
 from symfit.student import two_sided_quantile
 
 # Errors below this share of the response's variation differ only by rounding, and rank as equal.

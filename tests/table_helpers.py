@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from symfit.data.formats import content, parquet, paths, stacked, text
+from symfit.data.formats import paths, stacked
+from symfit.data.formats.parquet import table as parquet
+from symfit.data.formats.text import content
+from symfit.data.formats.text import table as text
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions, Table
 from symfit.errors import SymfitError, spelling_for_command

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import symfit
 from benchmarks.spectra import peak, spectrum
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 AUTO, TWO = (f"peaks(gaussian, x, {count}) + poly(x, 1)" for count in ("auto", 2))
 X = np.linspace(0, 100, 250)

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.gradient import Varied, varied
+from symfit.formula.derivatives.gradient import Varied, varied
+from symfit.formula.language.functions import FUNCTIONS
 
 STRICT = "-Wall", "-Wextra", "-Werror", "-pedantic", "-O2"
 FLOATS = np.ctypeslib.ndpointer(np.float64)

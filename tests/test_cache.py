@@ -19,10 +19,11 @@ import pytest
 from scipy import special
 
 import symfit
-from symfit.codegen import cache as files
-from symfit.codegen import compiler, kernel, native
-from symfit.codegen.cache import directory
-from symfit.formula.functions import FUNCTIONS
+from symfit.codegen import kernel
+from symfit.codegen.machine import cache as files
+from symfit.codegen.machine import compiler, native
+from symfit.codegen.machine.cache import directory
+from symfit.formula.language.functions import FUNCTIONS
 
 ROOT = Path(__file__).parent.parent
 LINE = ("m*x+b", ROOT / "examples/houses.csv", "--json")

@@ -14,8 +14,8 @@ from table_helpers import labels, open_text, save, spellings, use_tiny_blocks, v
 import symfit
 from symfit.data.cells.notation import Notation
 from symfit.data.cells.values import BadCell
-from symfit.data.formats.shapes import read_strings
-from symfit.data.formats.text import TextTable
+from symfit.data.formats.text.shapes import read_strings
+from symfit.data.formats.text.table import TextTable
 from symfit.data.table import ReadOptions, Timing
 from symfit.errors import SymfitError
 

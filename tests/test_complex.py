@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 import symfit
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 
 REFERENCE = Path(__file__).parent.parent.parent / "shared" / "reference" / "complex"
 ARCS = "R0 + R1/(1 + 2j*pi*x*R1*C1) + R2/(1 + 2j*pi*x*R2*C2)"

@@ -9,7 +9,7 @@ import sympy
 from test_voigt import exact_voigt
 
 import symfit
-from symfit.formula.functions import FUNCTIONS
+from symfit.formula.language.functions import FUNCTIONS
 
 EXACT = {name: getattr(mpmath, name) for name in FUNCTIONS if hasattr(mpmath, name)} | {
     "abs": abs,

@@ -12,7 +12,7 @@ from odrpack import odr_fit
 from scipy.optimize import least_squares, minimize_scalar
 
 import symfit
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "xy"
 PROBLEMS = json.loads((REFERENCE / "problems.json").read_text()) if REFERENCE.exists() else []

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import symfit
 from symfit import SymfitError
-from symfit.formula.functions import FUNCTIONS
+from symfit.formula.language.functions import FUNCTIONS
 
 X = np.linspace(0.05, 0.95, 12)
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import symfit
 from symfit.data.formats.arrays import ArrayTable
-from symfit.report import cloud
+from symfit.report.scenes import cloud
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 

@@ -12,8 +12,9 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.report import cloud, images, multiples, plot
+from symfit.report import plot
 from symfit.report.drawing import sheets
+from symfit.report.scenes import cloud, images, multiples
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning", "error::RuntimeWarning")
 

@@ -12,7 +12,7 @@ import statsmodels.formula.api as smf
 from scipy import optimize, stats
 
 import symfit
-from symfit.report import workbook
+from symfit.report.tables import workbook
 
 LINE, QUADRATIC, DECAY = "m*x+b", "a*x**2+m*x+b", "a*exp(-k*x)+c"
 

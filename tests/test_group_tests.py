@@ -138,7 +138,7 @@ def test_a_rate_is_tested_without_the_groups_that_did_not_converge(form, tmp_pat
         data = dd.from_pandas(data, npartitions=4)
     elif form == "spilled":
         monkeypatch.setattr(spilled, "PART_BYTES", 200)
-        monkeypatch.setattr("symfit.pipeline.table_groups", spilled.SpilledGroups)
+        monkeypatch.setattr("symfit.api.pipeline.table_groups", spilled.SpilledGroups)
     test = symfit.fit_many(DECAY, data, by="g").test("k")
     assert sorted(test.left_out) == ["0", "BB"] and test.df == (2, 33)
     assert test.f == pytest.approx((null - full) / 2 / (full / 33), rel=1e-6)

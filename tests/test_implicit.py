@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 import symfit
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 CIRCLE = "0 = (x-a)**2 + (y-b)**2 - r**2"
 UPRIGHT = "0 = (x-a)**2/A**2 + (y-b)**2/B**2 - 1"

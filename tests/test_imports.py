@@ -10,9 +10,9 @@ HOUSES = Path(__file__).parents[1] / "examples" / "houses.csv"
 HEAVY = {
     *("numba", "sympy", "jinja2", "scipy", "pandas", "pyarrow", "matplotlib", "dask", "rich"),
     *("chardet", "python_calamine", "numpy.ma", "concurrent.futures", "logging", "html"),
-    *("symfit.solve.shared", "symfit.solve.descent", "symfit.report.export"),
+    *("symfit.solve.shared", "symfit.solve.descent", "symfit.report.tables.export"),
 }
-FOR_SEARCHES_AND_BATCHES = {"numpy.random", "symfit.fits", "symfit.solve.batch"}
+FOR_SEARCHES_AND_BATCHES = {"numpy.random", "symfit.api.fits", "symfit.solve.batch"}
 _SCRIPT = """import sys
 from symfit.cli.main import run
 assert run(sys.argv[1:]) == 0
@@ -24,7 +24,7 @@ def imported_once_cached(*words):
     for _ in range(2):
         done = subprocess.run(command, capture_output=True, check=True, text=True)
     modules = set(done.stderr.split())
-    assert "symfit.pipeline" in modules
+    assert "symfit.api.pipeline" in modules
     return modules
 
 

@@ -8,11 +8,11 @@ from fit_helpers import GAUSSIAN, gaussian
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
-from symfit.inference.enclosure import Curve
-from symfit.inference.roots import find_roots
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
+from symfit.inference.inversion.enclosure import Curve
+from symfit.inference.inversion.roots import find_roots
 
 
 def roots(formula, value, low, high):

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import symfit
 from symfit.codegen import kernel
-from symfit.codegen.module import for_engine, import_source
+from symfit.codegen.source.module import for_engine, import_source
 
 FAR = {"a": 1, "k": 3, "c": 0}
 SETTINGS = {"FITTED", "HELD", "BOUNDS", "LOSS", "IS_WEIGHTED", "ORIGINS", "CENTRED"}

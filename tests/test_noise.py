@@ -13,7 +13,7 @@ from table_helpers import returned, stream_every_file
 
 import symfit
 from symfit import SymfitError
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 GROWTH, DECAY, LOGIT = "exp(a + b*x)", "a*exp(-x/k) + c", "1/(1 + exp(-(a + b*x)))"
 REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "counts"

@@ -20,7 +20,7 @@ from ode_helpers import (
 import symfit
 from benchmarks import systems
 from benchmarks.reference import problems
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 

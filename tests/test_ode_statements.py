@@ -10,8 +10,8 @@ from ode_helpers import KINETICS, ORAL, kinetics, subjects
 
 import symfit
 from symfit import Model, SymfitError
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.system import MAX_STATES
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.system import MAX_STATES
 
 DECAY = "dA/dt = -k*A; A(0) = a"
 

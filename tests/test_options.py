@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy.optimize import curve_fit, least_squares, lsq_linear
 
 import symfit
-from symfit.codegen import native
+from symfit.codegen.machine import native
 
 GAUSSIAN = "a*exp(-(x-m)**2/(2*s**2))+c"
 CUBIC = "m1*x**3+m2*x**2+m3*x+b"

@@ -5,10 +5,10 @@ import pytest
 
 from symfit import Model, SymfitError
 from symfit.formula.equation import MAX_PARAMETERS
-from symfit.formula.expression import MAX_EXPONENT, MAX_LENGTH, MAX_NESTING
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate, unparse
+from symfit.formula.language.expression import MAX_EXPONENT, MAX_LENGTH, MAX_NESTING
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate, unparse
 
 a, b, x = 1.5, -0.25, 2.0
 

@@ -15,12 +15,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.codegen.module import import_source
-from symfit.data.formats import parquet, paths
+from symfit.codegen.source.module import import_source
+from symfit.data.formats import paths
+from symfit.data.formats.parquet import table as parquet
 from symfit.data.rows.cluster import ClusterRows
 from symfit.data.rows.stores import StreamedRows
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 
 SEED = 0
 CURVES, ROWS = 70, 80  # a batch of more than 64 curves borrows start values

@@ -10,7 +10,7 @@ from scipy.optimize import brentq, least_squares
 import symfit
 from benchmarks.reference import is_solved, problems
 from benchmarks.spectra import KINDS, SHAPES, peak, spectrum
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 THREE, VOIGT = "peaks(gaussian, x, 3) + poly(x, 1)", "peaks(voigt, x, 1) + poly(x, 1)"
 X = np.linspace(0, 100, 300)

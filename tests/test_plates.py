@@ -10,11 +10,11 @@ from pyarrow import csv
 
 import symfit
 from benchmarks import batches
-from symfit.data.formats import conversion
+from symfit.data.formats.text import conversion
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
-from symfit.report import curves, export
-from symfit.report.csv_text import csv_text
+from symfit.report.tables import curves, export
+from symfit.report.tables.csv_text import csv_text
 from symfit.solve.start.lot import Lot
 from symfit.solve.threads import share_out
 

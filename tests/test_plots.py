@@ -12,13 +12,14 @@ import pytest
 from matplotlib import dates
 
 import symfit
-from symfit.report import cloud, plot
+from symfit.report import plot
 from symfit.report.drawing import canvas
 from symfit.report.findings import Findings
-from symfit.report.multiples import batch_of
-from symfit.report.numbers import width
-from symfit.report.scene import scene_of
+from symfit.report.scenes import cloud
+from symfit.report.scenes.multiples import batch_of
+from symfit.report.scenes.scene import scene_of
 from symfit.report.sketch import sketch_fit, sketch_many
+from symfit.report.words.numbers import width
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning", "error::RuntimeWarning")
 
@@ -200,7 +201,7 @@ def test_files_by_suffix(fit, tmp_path):
 
 def test_the_terminal_needs_no_matplotlib_and_files_no_pyplot():
     script = (
-        "import sys, symfit.report.sketch, symfit.report.export\n"
+        "import sys, symfit.report.sketch, symfit.report.tables.export\n"
         "assert 'matplotlib' not in sys.modules\n"
         "import symfit.report.plot\n"
         "assert 'matplotlib.pyplot' not in sys.modules"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import symfit
-from symfit.report.many import _with_error
-from symfit.report.numbers import interval, lopsided_interval, near_one, rounded
+from symfit.report.words.many import _with_error
+from symfit.report.words.numbers import interval, lopsided_interval, near_one, rounded
 
 
 def pairs():

@@ -11,9 +11,9 @@ import pytest
 from fit_helpers import DECAY, LINE, QUADRATIC, decay
 
 import symfit
-from symfit.formula.parse import parse
-from symfit.report.latex import of_statements
-from symfit.report.numbers import rounded, width
+from symfit.formula.language.parse import parse
+from symfit.report.formulas.latex import of_statements
+from symfit.report.words.numbers import rounded, width
 
 GOLDEN = Path(__file__).parent / "golden"
 CASES = {

@@ -23,10 +23,10 @@ from scipy import optimize, stats
 
 import symfit
 from symfit.data.table import COPIED_BYTES
-from symfit.formula.halves import HALVES
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
-from symfit.inference.enclosure import Curve
+from symfit.formula.derivatives.halves import HALVES
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
+from symfit.inference.inversion.enclosure import Curve
 
 FRAME, CELL, AT = reaction_table(), arc_table(), np.array([0.5, 4.0, 12.0])
 TWO_RATES = "B = top*(1 - exp(-k2*t)); A = A0*exp(-k*t)"

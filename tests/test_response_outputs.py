@@ -13,13 +13,16 @@ from response_helpers import ARC, REACTION, arc_table, reaction_table
 from test_reports import with_digits_that_all_processors_share
 
 import symfit
-from symfit.data.formats import content, parquet, paths, text
+from symfit.data.formats import paths
+from symfit.data.formats.parquet import table as parquet
+from symfit.data.formats.text import content
+from symfit.data.formats.text import table as text
 from symfit.data.rows.cluster import ClusterSource
 from symfit.data.selection import melting
 from symfit.data.table import ReadOptions
-from symfit.report import cloud
 from symfit.report.findings import Findings
-from symfit.report.panels import panels_of
+from symfit.report.scenes import cloud
+from symfit.report.scenes.panels import panels_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 

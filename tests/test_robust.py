@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 import symfit
-from symfit.codegen.module import import_source
-from symfit.data.formats import content, paths, text
+from symfit.codegen.source.module import import_source
+from symfit.data.formats import paths
+from symfit.data.formats.text import content
+from symfit.data.formats.text import table as text
 from symfit.data.rows.stores import StreamedRows
 
 MODELS = {

@@ -6,9 +6,9 @@ import pytest
 from scipy.optimize import minimize_scalar
 
 import symfit
-from symfit.formula.parse import parse
-from symfit.formula.rounding import rounding_bound
-from symfit.formula.tree import evaluate
+from symfit.formula.derivatives.rounding import rounding_bound
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 

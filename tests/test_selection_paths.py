@@ -15,7 +15,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.data.formats import content, parquet, paths, text
+from symfit.data.formats import paths
+from symfit.data.formats.parquet import table as parquet
+from symfit.data.formats.text import content
+from symfit.data.formats.text import table as text
 from symfit.data.rows import spilled
 from symfit.data.rows.cluster import ClusterSource
 from symfit.data.selection import melting

@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.optimize import least_squares
 
 import symfit
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 QUADRATIC, CUBIC = "a*x**2+b*x+c", "a*x**3+b*x**2+c*x+d"

@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 from test_vector_math import SPECIAL, assembly_of, compile_loop, needs_avx2, neighbours, samples
 
-from symfit.formula.functions import FUNCTIONS, SLOPES
+from symfit.formula.language.functions import FUNCTIONS, SLOPES
 
 LARGEST = np.finfo(float).max
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import symfit
 from symfit import SymfitError
-from symfit.formula.parse import parse
+from symfit.formula.language.parse import parse
 
 ENZYME = "Kapp = Km*(1 + I/Ki); v = Vmax*S/(Kapp + S)"
 

@@ -11,7 +11,10 @@ from fit_helpers import CUBIC, DECAY, GAUSSIAN, LINE, assert_same_fit, decay, ga
 from numpy.testing import assert_allclose
 
 import symfit
-from symfit.data.formats import content, parquet, paths, stacked, text
+from symfit.data.formats import paths, stacked
+from symfit.data.formats.parquet import table as parquet
+from symfit.data.formats.text import content
+from symfit.data.formats.text import table as text
 from symfit.data.rows.stores import StreamedRows
 
 ROWS = 30_000

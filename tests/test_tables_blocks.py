@@ -9,7 +9,7 @@ import threading
 import pytest
 from table_helpers import labels, microseconds, open_text, use_tiny_blocks, values
 
-from symfit.data.formats import text as text_module
+from symfit.data.formats.text import table as text_module
 from symfit.errors import SymfitError
 
 ROWS = "".join(f"{i},{2 * i},a\n" for i in range(1500))

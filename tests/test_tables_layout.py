@@ -9,7 +9,7 @@ import pytest
 from table_helpers import open_text, save, stream_every_file, values
 
 import symfit
-from symfit.data.formats import page
+from symfit.data.formats.text import page
 from symfit.data.rows.cluster import ClusterSource
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError

@@ -18,7 +18,8 @@ import pytest
 import xlwt
 from table_helpers import labels, microseconds, save, values
 
-from symfit.data.formats import arrays, parquet
+from symfit.data.formats import arrays
+from symfit.data.formats.parquet import table as parquet
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import SymfitError

@@ -133,7 +133,7 @@ def test_a_saved_fit_reads_samples_alike(command, standards):
 
 
 def test_a_long_file_keeps_its_order(command, standards, monkeypatch):
-    monkeypatch.setattr("symfit.report.export._BATCH_ROWS", 7)
+    monkeypatch.setattr("symfit.report.tables.export._BATCH_ROWS", 7)
     signals = rng.uniform(5, 35, 100)
     text = pd.DataFrame({"plate": 2, "signal": signals}).to_csv(index=False)
     found, _ = answers(command, standards, text, "--by", "plate", "--invert", "FILE")

@@ -18,7 +18,7 @@ from numba import njit
 from scipy import special
 
 import symfit
-from symfit.formula.functions import FUNCTIONS as FORMULA_FUNCTIONS
+from symfit.formula.language.functions import FUNCTIONS as FORMULA_FUNCTIONS
 
 PIECES = Path(__file__).parents[1] / "templates" / "math"
 OTHER_FILES = "test_special_functions.py", "test_voigt.py"

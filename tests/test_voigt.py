@@ -12,8 +12,8 @@ from scipy import special
 from test_vector_math import CALLER_FLAGS, assemble, needs_avx2
 
 import symfit
-from symfit.formula.functions import FUNCTIONS, SLOPES
-from symfit.formula.symbolic import CALLS, to_standard
+from symfit.formula.derivatives.symbolic import CALLS, to_standard
+from symfit.formula.language.functions import FUNCTIONS, SLOPES
 
 NAMES = "voigt_profile", "voigt_slope_u", "voigt_slope_g", "voigt_slope_l"
 SIGMAS = np.sqrt(8 * np.log(2))  # in a Gaussian's full width

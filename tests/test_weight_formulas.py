@@ -8,7 +8,7 @@ from scipy import optimize, stats
 
 import symfit
 from symfit import SymfitError
-from symfit.codegen.module import import_source
+from symfit.codegen.source.module import import_source
 
 MODEL, X = "a*exp(-x/k) + c", np.linspace(0, 20, 50)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from symfit.api.fits import Fits
+from symfit.api.loading import load
+from symfit.api.loading.bare import unsupported
+from symfit.api.loading.results import BareFits, BareResult, needs_rows
+from symfit.api.result import Result
 from symfit.errors import SymfitError, option, spelled
-from symfit.fits import Fits
-from symfit.loading import load
-from symfit.loading.bare import unsupported
-from symfit.loading.results import BareFits, BareResult, needs_rows
-from symfit.report.look import OPTIONS
-from symfit.result import Result
+from symfit.report.scenes.look import OPTIONS
 
 _QUESTIONS = {"load", "predict", "invert", "answers", "derive", "level", "missing", "threads"}
 _OUTPUTS = {"json", "emit", "explain", "excel", "latex", "save", "output"}

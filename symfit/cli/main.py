@@ -31,11 +31,12 @@ from symfit.errors import FitWarning, SymfitError, spelling_for_command
 from symfit.files import check_output
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
-from symfit.formula.parse import parse
+from symfit.formula.language.parse import parse
 from symfit.inference.fitted import checked_level
 from symfit.noise import choose_noise
-from symfit.report import record, text
+from symfit.report import record
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
+from symfit.report.words import text
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method", "noise")
 _CONFLICTS = {"by": ("emit", "trace", "learning_rate"), "test": ("robust",)}
@@ -121,7 +122,7 @@ def _mathematics(
         {"explanation": blueprint_of(equation, criterion).explanation} if arguments.explain else {}
     )
     if arguments.latex:
-        from symfit.report import latex, latex_derivatives
+        from symfit.report.formulas import latex, latex_derivatives
 
         derivatives = latex_derivatives.lines(equation, criterion) if arguments.explain else []
         formula = result.latex() if result else latex.of_equation(equation)
@@ -217,7 +218,7 @@ def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = N
         others = rivals.to_draw(arguments, comparison, findings.level) if comparison else []
         sketch = pictures.draw_fits(arguments, [(result, findings), *others])
     if arguments.output:
-        from symfit.report.export import write_rows
+        from symfit.report.tables.export import write_rows
 
         write_rows(result, arguments.output, findings.level, is_named=bool(comparison))
     if arguments.save:
@@ -248,7 +249,7 @@ def _fit_groups(arguments: Namespace, model: str | symfit.Model, data: Any) -> i
 
 
 def _answer_groups(arguments: Namespace, fits: symfit.Fits, comparison: Any = None) -> int:
-    from symfit.report import many
+    from symfit.report.words import many
 
     asked, tested = _asked(arguments, fits[0], comparison), listed(arguments.test)
     level = asked["level"]

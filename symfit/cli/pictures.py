@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from symfit.cli import terminal
 from symfit.errors import SymfitError, option
-from symfit.report.look import OPTIONS, Look, look_of
+from symfit.report.scenes.look import OPTIONS, Look, look_of
 
 if TYPE_CHECKING:
+    from symfit.inference.batch.fitted import FittedMany
     from symfit.inference.fitted import Fitted
-    from symfit.inference.many import FittedMany
     from symfit.report.findings import Findings
 
 
@@ -26,7 +26,7 @@ def look_asked(arguments: Namespace) -> Look:
 
 def draw_fits(arguments: Namespace, rivals: Sequence[tuple[Fitted, Findings]]) -> str:
     """One fit, or each formula of a comparison. Returns what is to be printed."""
-    from symfit.report.panels import ranked_rivals
+    from symfit.report.scenes.panels import ranked_rivals
 
     subjects, look = ranked_rivals(rivals), look_asked(arguments)
     if arguments.plot == "-":
@@ -40,7 +40,7 @@ def draw_fits(arguments: Namespace, rivals: Sequence[tuple[Fitted, Findings]]) -
 
 
 def draw_groups(arguments: Namespace, rivals: Sequence[FittedMany], level: float) -> str:
-    from symfit.report.multiples import batch_of
+    from symfit.report.scenes.multiples import batch_of
 
     batch, look = batch_of(rivals, level, arguments.states), look_asked(arguments)
     if arguments.plot == "-":

@@ -12,7 +12,7 @@ from symfit.data.selection.headers import matches
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
-from symfit.formula.parse import normal_name
+from symfit.formula.language.parse import normal_name
 from symfit.inference.fitted import Fitted
 from symfit.inference.units import column_as_numbers, options_like
 

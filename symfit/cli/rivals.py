@@ -5,15 +5,16 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
+from symfit.api.result import Result
 from symfit.cli.arguments import inverted_values
 from symfit.cli.points import prediction_points
 from symfit.errors import SymfitError
-from symfit.report import record, text
+from symfit.report import record
 from symfit.report.findings import Findings
-from symfit.result import Result
+from symfit.report.words import text
 
 if TYPE_CHECKING:
-    from symfit.fits import Fits
+    from symfit.api.fits import Fits
 
 _KEYS = ("predictions", "inversions")
 
@@ -24,8 +25,8 @@ def _answers(fit: Result | Fits, asked: dict[str, Any], as_json: bool) -> Any:
         if as_json:
             return {k: v for k, v in record.record(fit, findings).items() if k in _KEYS}
         return text.joined(text.titled(text.answer_tables(fit, findings)))
-    from symfit.report import many
-    from symfit.report.differences import label
+    from symfit.report.words import many
+    from symfit.report.words.differences import label
 
     if not as_json:
         return many.answers(fit, fit.findings(**asked))

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from symfit.api.fits import Fits
+from symfit.api.result import Result
 from symfit.cli.arguments import listed
 from symfit.cli.points import points_in, table_of_points
 from symfit.cli.rivals import one_of
@@ -20,18 +22,17 @@ from symfit.data.selection.labels import Numbering, coded
 from symfit.data.sources import open_table
 from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
-from symfit.fits import Fits
-from symfit.formula.tree import unparse
+from symfit.formula.language.tree import unparse
+from symfit.inference.batch.samples import Share, curves_of, read_shares, shares_of
 from symfit.inference.fitted import Fitted
-from symfit.inference.invert import check_invertible, place_of
+from symfit.inference.inversion.invert import check_invertible, place_of
+from symfit.inference.inversion.unknowns import PREDICTION
 from symfit.inference.parts import parts_of
-from symfit.inference.samples import Share, curves_of, read_shares, shares_of
 from symfit.inference.units import options_like, response_as_numbers
-from symfit.inference.unknowns import PREDICTION
-from symfit.report import export, samples, text
-from symfit.report.curves import distinct_names
-from symfit.report.numbers import percent
-from symfit.result import Result
+from symfit.report.tables import export, samples
+from symfit.report.tables.curves import distinct_names
+from symfit.report.words import text
+from symfit.report.words.numbers import percent
 
 _MOST_NAMED = 5
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 
 from symfit.data.selection.headers import shown
-from symfit.report.text import wrapped
+from symfit.report.words.text import wrapped
 
 _STYLES = {
     r"(?m)^(Model|Data|Status|Note)(?=  )": "bold",

@@ -10,9 +10,9 @@ from functools import lru_cache, partial
 from types import ModuleType
 from typing import Any, TypeVar
 
-from symfit.codegen import cache, native
 from symfit.codegen.blueprint import Blueprint, Parts
-from symfit.codegen.module import Settings, assemble, for_engine, import_source
+from symfit.codegen.machine import cache, native
+from symfit.codegen.source.module import Settings, assemble, for_engine, import_source
 from symfit.engine import tasks
 from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
@@ -20,7 +20,7 @@ from symfit.errors import SymfitError
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
-from symfit.formula.shaped import shaped
+from symfit.formula.structure.shaped import shaped
 from symfit.progress import status_line
 
 # Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
@@ -30,7 +30,7 @@ Built = TypeVar("Built")
 
 def _in_background(builders: Sequence[Callable[[], Built]]) -> list[Built]:
     """Run builders side by side, while this thread shows a status line and listens for Ctrl-C."""
-    from symfit.codegen import compiler
+    from symfit.codegen.machine import compiler
 
     results: list[Any] = [None] * len(builders)
 
@@ -56,7 +56,7 @@ def _in_background(builders: Sequence[Callable[[], Built]]) -> list[Built]:
 
 
 def _compile(request: dict[str, Any]) -> bytes:
-    from symfit.codegen import compiler
+    from symfit.codegen.machine import compiler
 
     return compiler.build_functions(request) if request else compiler.build_engine()
 
@@ -75,7 +75,7 @@ def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: 
 
 
 def _render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> bytes:
-    from symfit.codegen.render import render
+    from symfit.codegen.source.render import render
 
     try:
         return json.dumps(render(equation, likelihood, centred)).encode()
@@ -123,7 +123,7 @@ def _engine_code() -> native.Code:
 
 
 def _compile_integrator() -> bytes:
-    from symfit.codegen import compiler
+    from symfit.codegen.machine import compiler
 
     return compiler.build_integrator()
 
@@ -152,7 +152,7 @@ class Kernel:
         name = _blueprint_name(equation, likelihood, centred)
 
         def build() -> tuple[Blueprint, bytes]:
-            from symfit.codegen import compiler
+            from symfit.codegen.machine import compiler
 
             compiler.warm_up()
             blueprint = _decoded(cache.fetch(name, partial(_render, equation, likelihood, centred)))

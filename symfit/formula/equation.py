@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any
 
 from symfit.errors import SymfitError, either, option
-from symfit.formula.parse import Formula, Statement, parse
-from symfit.formula.responses import (
+from symfit.formula.language.parse import Formula, Statement, parse
+from symfit.formula.language.responses import (
     Part,
     Response,
     check_definitions,
@@ -18,8 +18,8 @@ from symfit.formula.responses import (
     parts_of,
     selected,
 )
-from symfit.formula.system import MAX_SENSITIVITIES, State, System
-from symfit.formula.tree import Node, evaluate, substitute, unparse
+from symfit.formula.language.system import MAX_SENSITIVITIES, State, System
+from symfit.formula.language.tree import Node, evaluate, substitute, unparse
 from symfit.lazy import lazy
 
 MAX_PARAMETERS, MAX_VARIABLES = 200, 200

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from symfit.formula.parse import parse
-from symfit.formula.tree import Node, number_node, substitute
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import Node, number_node, substitute
 from symfit.inference.fitted import Fitted
 
 

@@ -15,13 +15,13 @@ from symfit.data.table import Column, Floats
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled
 from symfit.formula.equation import Equation
-from symfit.formula.tree import evaluate, unparse
-from symfit.inference import likelihood
-from symfit.inference.distance import carried_over, sigmas_near
+from symfit.formula.language.tree import evaluate, unparse
 from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
-from symfit.inference.scatter import new_deviations, prediction_ends
+from symfit.inference.uncertainty import likelihood
+from symfit.inference.uncertainty.distance import carried_over, sigmas_near
+from symfit.inference.uncertainty.scatter import new_deviations, prediction_ends
 from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
@@ -266,7 +266,7 @@ class Fitted:
     @property
     def notes(self) -> list[str]:
         """What was assumed or left out on the way, and what speaks against the noise."""
-        from symfit.inference.adequacy import noise_doubts
+        from symfit.inference.uncertainty.adequacy import noise_doubts
 
         doubts = (spelled(doubt.note) for doubt in noise_doubts(self))
         return [*self.common_notes, *dropped_note(self.dropped, self.problem), *doubts]
@@ -274,7 +274,7 @@ class Fitted:
     @property
     def doubt(self) -> str | None:
         """Why symmetric intervals may mislead here."""
-        from symfit.inference.adequacy import doubt_of_errors
+        from symfit.inference.uncertainty.adequacy import doubt_of_errors
 
         return doubt_of_errors(self)
 

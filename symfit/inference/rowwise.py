@@ -13,9 +13,9 @@ from symfit.data.rows.cluster import ClusterRows
 from symfit.data.rows.given import Given, check_as_fitted, check_is_local, given_in
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.inference.distance import nearest_points
 from symfit.inference.fitted import Fitted
 from symfit.inference.prediction import as_stated
+from symfit.inference.uncertainty.distance import nearest_points
 
 
 class ByRow(NamedTuple):

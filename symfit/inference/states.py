@@ -10,8 +10,8 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
-from symfit.inference.enclosure import Bounds, Enclosure
 from symfit.inference.fitted import Fitted
+from symfit.inference.inversion.enclosure import Bounds, Enclosure
 from symfit.solve.passes import curve_at
 from symfit.solve.states import with_flow
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from symfit.data.table import SECOND, TIME_UNITS, Floats
-from symfit.inference.derived import Derived
+from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Fitted, Interval, Prediction
-from symfit.inference.invert import Inversion
+from symfit.inference.inversion.invert import Inversion
 from symfit.inference.parts import parts_of
 
 FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date

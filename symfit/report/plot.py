@@ -15,9 +15,9 @@ from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import pens_for
 from symfit.report.drawing.settings import settings
 from symfit.report.findings import Findings
-from symfit.report.look import USUAL, Look
-from symfit.report.multiples import Batch, first_multiples, multiples_of, overlay_of
-from symfit.report.panels import Panel, Subject, labelled, panels_of_rivals
+from symfit.report.scenes.look import USUAL, Look
+from symfit.report.scenes.multiples import Batch, first_multiples, multiples_of, overlay_of
+from symfit.report.scenes.panels import Panel, Subject, labelled, panels_of_rivals
 from symfit.report.targets import Target, suffix_of
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted
-from symfit.inference.peaks import peaks_of
-from symfit.report import derived, peaks
 from symfit.report.findings import Findings, place
-from symfit.report.text import robust_scales
+from symfit.report.words import derived, peaks
+from symfit.report.words.text import robust_scales
 
 FORMAT = 1
 

@@ -14,16 +14,17 @@ import plotext
 
 from symfit.data.table import TIME_UNITS, Floats
 from symfit.inference.fitted import Fitted
-from symfit.report import landscape, text
-from symfit.report.axis import Axis
-from symfit.report.cloud import Density
 from symfit.report.findings import Findings
-from symfit.report.look import USUAL, Look
-from symfit.report.multiples import Batch, first_multiples, multiples_of, overlay_of
-from symfit.report.numbers import width as width_of
-from symfit.report.panels import Panel, Subject, labelled, omissions, panels_of_rivals
-from symfit.report.plane import in_proportion
-from symfit.report.scene import Scene, inside_and_beyond
+from symfit.report.scenes import landscape
+from symfit.report.scenes.axis import Axis
+from symfit.report.scenes.cloud import Density
+from symfit.report.scenes.look import USUAL, Look
+from symfit.report.scenes.multiples import Batch, first_multiples, multiples_of, overlay_of
+from symfit.report.scenes.panels import Panel, Subject, labelled, omissions, panels_of_rivals
+from symfit.report.scenes.plane import in_proportion
+from symfit.report.scenes.scene import Scene, inside_and_beyond
+from symfit.report.words import text
+from symfit.report.words.numbers import width as width_of
 
 MOST_PANELS = 12
 _WIDEST, _NARROWEST, _PANEL = 120, 20, 38

@@ -9,8 +9,8 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.formula.derivatives.gradient import Varied, varied
 from symfit.formula.equation import Equation
-from symfit.formula.gradient import Varied, varied
 from symfit.solve.problem import Problem
 
 

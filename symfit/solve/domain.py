@@ -12,7 +12,7 @@ from symfit.data.table import Floats
 from symfit.engine.core.state import FIRM
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
-from symfit.formula.tree import evaluate
+from symfit.formula.language.tree import evaluate
 from symfit.solve.problem import Problem
 from symfit.solve.start.search import search
 

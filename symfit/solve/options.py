@@ -14,8 +14,8 @@ from symfit.data.table import Floats
 from symfit.engine.helpers import core_count
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
-from symfit.formula.parse import normal_name
-from symfit.formula.shaped import shaped
+from symfit.formula.language.parse import normal_name
+from symfit.formula.structure.shaped import shaped
 from symfit.noise import Noise
 from symfit.solve.problem import Problem
 

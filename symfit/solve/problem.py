@@ -14,8 +14,8 @@ from symfit.engine.calls import Engine, Posed
 from symfit.engine.core.shape import Shape
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.formula.passive import sizes_of
-from symfit.formula.roles import Roles, roles_of
+from symfit.formula.structure.passive import sizes_of
+from symfit.formula.structure.roles import Roles, roles_of
 from symfit.lazy import lazy
 from symfit.noise import Noise
 

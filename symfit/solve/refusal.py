@@ -11,7 +11,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.errors import SymfitError, option
-from symfit.formula.tree import Node, evaluate, unparse
+from symfit.formula.language.tree import Node, evaluate, unparse
 from symfit.solve.domain import check_domain
 from symfit.solve.problem import Problem
 from symfit.solve.states import check_times, with_states

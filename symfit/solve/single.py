@@ -17,7 +17,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE, FEW_ROWS, FINE
 from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
-from symfit.formula.parse import parse
+from symfit.formula.language.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem

@@ -13,7 +13,7 @@ from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
-from symfit.formula.tree import unparse
+from symfit.formula.language.tree import unparse
 from symfit.solve.problem import Problem
 
 if TYPE_CHECKING:

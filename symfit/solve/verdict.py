@@ -8,8 +8,8 @@ import numpy as np
 
 from symfit.engine.outcome import Outcome
 from symfit.errors import option
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 from symfit.solve.domain import separation
 from symfit.solve.judge import STATUS_OF, Refit, Rulings, Trouble, judge
 from symfit.solve.problem import Problem

@@ -14,7 +14,7 @@ from typing import Any
 
 from symfit.codegen.c.names import RESERVED, commented
 from symfit.codegen.c.printer import LIBRARY, number
-from symfit.formula.pieces import definitions_of, source_of
+from symfit.formula.language.pieces import definitions_of, source_of
 
 _LIBRARY = LIBRARY | {"_fabs": "fabs", "_fma": "fma", "_round": "rint"}
 # Each piece's own text spells these in a way that only Numba reads.

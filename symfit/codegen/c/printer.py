@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 import sympy
 from sympy import Expr, Symbol
 
-from symfit.codegen.printer import ATOM, SUM, Printer
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.symbolic import Call, Condition
+from symfit.codegen.source.printer import ATOM, SUM, Printer
+from symfit.formula.derivatives.symbolic import Call, Condition
+from symfit.formula.language.functions import FUNCTIONS
 
 # What math.h has, by its name in a generated Python module.
 LIBRARY = {

@@ -13,15 +13,15 @@ from sympy.core.parameters import distribute
 from symfit.codegen.c.names import Namer, commented, identifier
 from symfit.codegen.c.pieces import translated
 from symfit.codegen.c.printer import LIBRARY, CPrinter, number
-from symfit.codegen.render import environment
-from symfit.codegen.steps import Steps
-from symfit.codegen.wrapping import WIDTH
+from symfit.codegen.source.render import environment
+from symfit.codegen.source.steps import Steps
+from symfit.codegen.source.wrapping import WIDTH
 from symfit.errors import SymfitError
-from symfit.formula.calculus import differentiate, symbols_of
+from symfit.formula.derivatives.calculus import differentiate, symbols_of
+from symfit.formula.derivatives.symbolic import to_sympy
 from symfit.formula.equation import Equation
-from symfit.formula.symbolic import to_sympy
-from symfit.formula.system import System
-from symfit.formula.tree import Node
+from symfit.formula.language.system import System
+from symfit.formula.language.tree import Node
 
 _GLUE = "\0"  # stands for a space at which no line may end
 

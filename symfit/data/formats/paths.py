@@ -12,12 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from symfit.data.formats.choice import Choice
 from symfit.data.formats.file import HELD_BYTES, File
-from symfit.data.formats.page import Page
-from symfit.data.formats.partitions import Partition, parquet_files, partitions_of
+from symfit.data.formats.parquet.partitions import Partition, parquet_files, partitions_of
 from symfit.data.formats.spool import Spool
 from symfit.data.formats.stacked import StackedTable
+from symfit.data.formats.text.choice import Choice
+from symfit.data.formats.text.page import Page
 from symfit.data.formats.unchosen import Unchosen
 from symfit.data.table import ReadOptions, Suits, Table
 from symfit.errors import SymfitError, either, option
@@ -127,13 +127,13 @@ def _open_table(file: File, options: ReadOptions, partitions: Sequence[Partition
         raise SymfitError(f"{file.name} is empty. Export or copy the data again.")
     suffix = Path(file.name).suffix.lower()
     if file.magic in _WORKBOOK_MAGIC or suffix in (".xlsx", ".ods"):
-        from symfit.data.formats.sheets import open_sheet
+        from symfit.data.formats.sheets.workbook import open_sheet
 
         return open_sheet(file, options)
     if options.sheet is not None:
         raise SymfitError(f"{file.name} is not a workbook, so {option('sheet')} does not apply.")
     if file.magic == b"PAR1" and suffix not in (".csv", ".txt") or suffix == ".parquet":
-        from symfit.data.formats.parquet import ParquetTable
+        from symfit.data.formats.parquet.table import ParquetTable
 
         options.refuse_layout(file.name)
         return ParquetTable(file, options, partitions)

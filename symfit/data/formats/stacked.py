@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from symfit.data.formats.conversion import ConvertedText, settle_labels
+from symfit.data.formats.text.conversion import ConvertedText, settle_labels
 from symfit.data.table import LARGE_BYTES, Column, Floats, Table, joined
 from symfit.errors import SymfitError
 

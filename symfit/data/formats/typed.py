@@ -87,7 +87,7 @@ def telling_dates(values: Values) -> Iterator[str]:
     """Cells among which is the first that shows the order of day and month."""
     for _, stretch, has_shapes in _stretches(values):
         if has_shapes:
-            from symfit.data.formats import shapes
+            from symfit.data.formats.text import shapes
 
             yield from shapes.telling_dates(stretch)
         else:
@@ -119,7 +119,7 @@ def _read_cells(values: Values, notation: Notation) -> Iterator[Floats]:
     for first, stretch, has_shapes in _stretches(values):
         floats = None
         if has_shapes:
-            from symfit.data.formats.shapes import read_strings
+            from symfit.data.formats.text.shapes import read_strings
 
             floats = read_strings(stretch, notation)
         try:

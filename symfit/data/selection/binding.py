@@ -34,8 +34,8 @@ from symfit.formula.equation import (
     make_equation,
     no_variable,
 )
+from symfit.formula.language.parse import normal_name, parse
 from symfit.formula.likelihood import Weighing
-from symfit.formula.parse import normal_name, parse
 
 __all__ = ["ROW_NUMBER", "Binding", "Claims", "bind", "shown"]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from symfit.data.selection.headers import Headers, Selector, listing, merged_under, shown
 from symfit.data.table import Column
 from symfit.errors import SymfitError, either
-from symfit.formula.parse import normal_name
+from symfit.formula.language.parse import normal_name
 
 Selectors = Selector | tuple[Selector, ...]
 

@@ -9,9 +9,9 @@ from typing import NamedTuple, NoReturn
 
 from symfit.data.selection.headers import shown
 from symfit.errors import SymfitError, option
-from symfit.formula.expression import MAX_LENGTH, MAX_NESTING
-from symfit.formula.parse import parse
-from symfit.formula.tree import Node, substitute
+from symfit.formula.language.expression import MAX_LENGTH, MAX_NESTING
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import Node, substitute
 
 _TOKEN = re.compile(
     r"""(?P<text>'[^']*'|"[^"]*"|‘[^’]*’|“[^”]*”)|(?P<header>`[^`]*`)"""

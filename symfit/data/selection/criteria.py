@@ -25,9 +25,9 @@ from symfit.data.selection.condition import (
 from symfit.data.selection.headers import Headers, listing, shown
 from symfit.data.selection.labels import Coded
 from symfit.data.table import TIME_UNITS, Column, Floats, Kind, Table
-from symfit.formula.functions import CONDITIONS
-from symfit.formula.parse import normal_name
-from symfit.formula.tree import Node, evaluate, number_node, substitute
+from symfit.formula.language.functions import CONDITIONS
+from symfit.formula.language.parse import normal_name
+from symfit.formula.language.tree import Node, evaluate, number_node, substitute
 
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from symfit.data.selection.claims import Pool, axis_option, column_option
 from symfit.data.selection.headers import shown
 from symfit.errors import either, option
-from symfit.formula.tree import Node
+from symfit.formula.language.tree import Node
 
 _UNCERTAINTIES = ("sigma", "sd", "std", "stdev", "stderr", "err", "error")
 

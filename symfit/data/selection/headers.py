@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from fnmatch import translate
 
 from symfit.data.table import Column
-from symfit.formula.parse import normal_name
+from symfit.formula.language.parse import normal_name
 
 Selector = str | int  # a header, or a position from 1
 

@@ -10,8 +10,8 @@ from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Half, Source, Stack
 from symfit.errors import SymfitError, either, option
 from symfit.formula.equation import Equation
-from symfit.formula.parse import Formula, normal_name
-from symfit.formula.responses import is_surely_response, refuse_statement
+from symfit.formula.language.parse import Formula, normal_name
+from symfit.formula.language.responses import is_surely_response, refuse_statement
 
 
 class Responses:

@@ -10,8 +10,8 @@ import numpy as np
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Column, Floats, Table
 from symfit.errors import SymfitError
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 
 
 class Supply(NamedTuple):

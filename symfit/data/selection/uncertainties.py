@@ -12,7 +12,7 @@ from symfit.data.selection.supplied import Supply
 from symfit.errors import SymfitError, either, option
 from symfit.formula.distance import MAX_JOINT_PARTS, MAX_UNCERTAIN, Distance
 from symfit.formula.equation import Equation
-from symfit.formula.parse import normal_name, parse
+from symfit.formula.language.parse import normal_name, parse
 
 if TYPE_CHECKING:
     from symfit.data.selection.binding import Binding

@@ -12,10 +12,10 @@ from symfit.data.selection.responses import weights_by_part
 from symfit.data.selection.supplied import Supply
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import unused_name
+from symfit.formula.language.parse import normal_name, parse
+from symfit.formula.language.responses import selected
+from symfit.formula.language.tree import Node, number_node, unparse
 from symfit.formula.likelihood import FIT, Weighing
-from symfit.formula.parse import normal_name, parse
-from symfit.formula.responses import selected
-from symfit.formula.tree import Node, number_node, unparse
 
 if TYPE_CHECKING:
     from symfit.data.selection.binding import Binding

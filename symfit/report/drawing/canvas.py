@@ -23,9 +23,9 @@ from matplotlib.path import Path as Outline
 
 from symfit.data.table import TIME_UNITS
 from symfit.files import output_path
-from symfit.report.axis import Axis
 from symfit.report.drawing.settings import settings
-from symfit.report.scene import shortened
+from symfit.report.scenes.axis import Axis
+from symfit.report.scenes.scene import shortened
 from symfit.report.targets import Target, suffix_of
 
 INK, GREY, FAINT = "#22262b", "#6b7280", "#e9ebee"

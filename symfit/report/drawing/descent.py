@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from symfit.report import landscape
-from symfit.report.axis import Axis
 from symfit.report.drawing.canvas import GREY, ORANGE, RED, frame, plain
 from symfit.report.drawing.marks import within
+from symfit.report.scenes import landscape
+from symfit.report.scenes.axis import Axis
 from symfit.solve.single import History
 
 

@@ -11,15 +11,15 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from symfit.errors import SymfitError
-from symfit.report.axis import Axis, united
 from symfit.report.drawing.canvas import RED, literal, placed, set_scales
 from symfit.report.drawing.legends import add_legend_inside
 from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import nth_pen
 from symfit.report.drawing.sheets import fill
-from symfit.report.look import Look
-from symfit.report.panels import Panel, omissions
-from symfit.report.scene import Scene
+from symfit.report.scenes.axis import Axis, united
+from symfit.report.scenes.look import Look
+from symfit.report.scenes.panels import Panel, omissions
+from symfit.report.scenes.scene import Scene
 
 
 def axes_given(ax: Any) -> list[Axes]:

@@ -13,14 +13,14 @@ from matplotlib.cm import ScalarMappable
 from symfit.data.table import Floats
 from symfit.inference.fitted import Interval
 from symfit.noise import Noise
-from symfit.report.axis import Axis
-from symfit.report.cloud import Density
 from symfit.report.drawing.canvas import BLUE, GREEN, GREY, INK, ORANGE, placed
 from symfit.report.drawing.pens import Pen
-from symfit.report.images import is_even
-from symfit.report.numbers import percent
-from symfit.report.replicates import Means
-from symfit.report.scene import Image, Scene, diagonal, inside_and_beyond
+from symfit.report.scenes.axis import Axis
+from symfit.report.scenes.cloud import Density
+from symfit.report.scenes.images import is_even
+from symfit.report.scenes.replicates import Means
+from symfit.report.scenes.scene import Image, Scene, diagonal, inside_and_beyond
+from symfit.report.words.numbers import percent
 
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
 _HALVINGS, _UNSEEN = 6, 5e-4  # a share of a small panel's height

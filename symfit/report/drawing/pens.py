@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 
-from symfit.report.scene import Scene
+from symfit.report.scenes.scene import Scene
 
 MOST_NAMED = 24  # in a legend. More curves get a colour bar
 # After Okabe and Ito, for the colour-blind; without their yellow, which is faint on white.

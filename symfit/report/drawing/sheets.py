@@ -12,7 +12,6 @@ from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 
 from symfit.inference.fitted import Fitted
-from symfit.report import landscape
 from symfit.report.drawing import descent, legends
 from symfit.report.drawing.canvas import GREY, INK, RED, frame, new_picture, plain, wrapped
 from symfit.report.drawing.marks import (
@@ -22,11 +21,12 @@ from symfit.report.drawing.marks import (
     draw_scene,
     has_square_cells,
 )
-from symfit.report.look import Look
-from symfit.report.multiples import TITLE_LETTERS
-from symfit.report.panels import Panel, omissions
-from symfit.report.plane import in_proportion
-from symfit.report.scene import Scene, abridged, shortened
+from symfit.report.scenes import landscape
+from symfit.report.scenes.look import Look
+from symfit.report.scenes.multiples import TITLE_LETTERS
+from symfit.report.scenes.panels import Panel, omissions
+from symfit.report.scenes.plane import in_proportion
+from symfit.report.scenes.scene import Scene, abridged, shortened
 
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height

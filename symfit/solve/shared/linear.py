@@ -18,8 +18,8 @@ from symfit.engine.core.shape import Shape
 from symfit.engine.core.state import COARSE, EPSILON, Request
 from symfit.engine.outcome import Outcome, stacked
 from symfit.errors import SymfitError
-from symfit.formula.parse import parse
-from symfit.formula.tree import evaluate
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import evaluate
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.shared import joint, witnesses

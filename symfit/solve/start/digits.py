@@ -16,9 +16,9 @@ from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
-from symfit.formula.parse import parse
-from symfit.formula.rounding import rounding_bound
-from symfit.formula.tree import Node
+from symfit.formula.derivatives.rounding import rounding_bound
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import Node
 from symfit.solve.problem import Problem
 
 # A minimum below this inflation has slopes that agree with its curve, which rounding's do not.

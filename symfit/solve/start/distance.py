@@ -17,7 +17,7 @@ from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome, is_same, stacked
-from symfit.formula.tree import evaluate
+from symfit.formula.language.tree import evaluate
 from symfit.solve.distances import sigmas_of
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem

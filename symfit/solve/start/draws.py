@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.tree import Node, evaluate
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.tree import Node, evaluate
 from symfit.solve.start.scales import typical_sizes
 
 # Each draw looks at four rows: where a feature sits, where its width is measured, and the ends.

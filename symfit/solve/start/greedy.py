@@ -9,7 +9,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
-from symfit.formula.tree import evaluate
+from symfit.formula.language.tree import evaluate
 from symfit.solve.passes import residuals, solve
 from symfit.solve.problem import Problem
 

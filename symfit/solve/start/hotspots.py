@@ -11,7 +11,7 @@ from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
-from symfit.formula.roles import Roles
+from symfit.formula.structure.roles import Roles
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
 from symfit.solve.start.scales import spectrum_peaks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.tree import Node, evaluate
+from symfit.formula.language.tree import Node, evaluate
 from symfit.solve.problem import Problem
 
 _LARGE = 2.0**200  # a parameter this large leaves only its own term, to the last digit

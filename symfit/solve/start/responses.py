@@ -10,7 +10,7 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.formula.tree import Node, number_node
+from symfit.formula.language.tree import Node, number_node
 from symfit.solve.start.draws import Drawer
 
 # A phase's slope is taken over these shares of the rows.

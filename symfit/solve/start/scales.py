@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.tree import Node, evaluate
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.tree import Node, evaluate
 
 # The base of a fitted power should be near 1 too, but that counts for less than other conditions.
 _BASE_WEIGHT = 0.1

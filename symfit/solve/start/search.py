@@ -19,7 +19,7 @@ from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
 from symfit.errors import option
-from symfit.formula.shaped import shaped
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.digits import is_flattered, real_error

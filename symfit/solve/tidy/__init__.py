@@ -15,8 +15,8 @@ import numpy as np
 from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.engine.outcome import is_same
-from symfit.formula.rounding import rounding_bound
-from symfit.formula.shaped import shaped
+from symfit.formula.derivatives.rounding import rounding_bound
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.states import with_states

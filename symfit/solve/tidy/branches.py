@@ -9,7 +9,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
-from symfit.formula.shaped import shaped
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.moves import Move, explore, make_move, symmetries_of
 from symfit.solve.tidy.names import places_of, rising_pairs

@@ -17,7 +17,7 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.formula.shaped import shaped
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.states import is_in_full_view, with_flow
 from symfit.solve.tidy.order import signed_mask

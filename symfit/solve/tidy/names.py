@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from symfit.formula.tree import Node
+from symfit.formula.language.tree import Node
 
 _OPPOSITES = (
     ("bottom", "top"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.shaped import shaped
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.names import rising_pairs
 from symfit.solve.tidy.shapes import numbered_peaks

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.shaped import Hill, shaped
+from symfit.formula.structure.shaped import Hill, shaped
 from symfit.solve.problem import Problem
 
 

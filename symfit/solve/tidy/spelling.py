@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.formula.shaped import shaped
-from symfit.formula.tree import evaluate
+from symfit.formula.language.tree import evaluate
+from symfit.formula.structure.shaped import shaped
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.order import movable_likes, signed_mask, wanted_order
 from symfit.solve.tidy.shapes import upended, upside_down

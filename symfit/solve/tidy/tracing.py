@@ -13,7 +13,7 @@ from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
 from symfit.formula.equation import Equation
-from symfit.formula.tree import Node, evaluate
+from symfit.formula.language.tree import Node, evaluate
 from symfit.noise import Noise, choose_noise
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem

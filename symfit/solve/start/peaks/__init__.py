@@ -16,7 +16,7 @@ from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
 from symfit.engine.tasks import VAGUE
-from symfit.formula.tree import evaluate
+from symfit.formula.language.tree import evaluate
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.peaks.build import built_up, lean, without_peaks

@@ -11,9 +11,9 @@ import numpy as np
 
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.formula.parse import parse
-from symfit.formula.shaped import places_in
-from symfit.formula.tree import Node
+from symfit.formula.language.parse import parse
+from symfit.formula.language.tree import Node
+from symfit.formula.structure.shaped import places_in
 from symfit.solve.problem import Problem
 
 # A Voigt line with two equal widths is so many times as wide as either.

@@ -17,8 +17,8 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
-from symfit.formula.functions import FUNCTIONS
-from symfit.formula.tree import Node, evaluate
+from symfit.formula.language.functions import FUNCTIONS
+from symfit.formula.language.tree import Node, evaluate
 from symfit.solve.start.responses import rows_by_part
 from symfit.solve.start.scales import strong_frequencies
 

@@ -1,0 +1,1 @@
+"""The Python interface: what `symfit.fit` and its kin take and return."""

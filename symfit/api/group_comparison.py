@@ -1,0 +1,209 @@
+"""Which of several formulas do the groups of a table prefer, each and together?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from symfit.api.comparison import Comparison
+from symfit.api.fits import Fits
+from symfit.api.result import Path, Result
+from symfit.data.selection.headers import shown
+from symfit.errors import SymfitError, option
+from symfit.inference.choice import ranking
+from symfit.inference.choice.nesting import as_one, is_jointly_nested
+from symfit.report import record
+from symfit.report.words import html, text
+from symfit.report.words.differences import label
+from symfit.report.words.numbers import aligned, general
+
+_CRITERIA = ranking.Criteria._fields
+_SHOWN = 50
+
+
+class GroupComparison:
+    """`results` holds each formula's `Fits` in the order given, and `ranked` from the lowest AICc.
+
+    Separate fits have a `Comparison` for each group in `by_group`, or None where a formula failed,
+    and are ranked by the sum over groups. Shared fits are ranked and tested as wholes.
+    """
+
+    def __init__(self, results: Sequence[Fits]) -> None:
+        self.results, self._fits = list(results), [fits.unedited() for fits in results]
+        self.groups = self._fits[0].groups
+        places = [{group: i for i, group in enumerate(fits.groups)} for fits in self._fits]
+        if any(own.keys() != places[0].keys() for own in places):
+            raise SymfitError("These fits are not of the same groups. Pass formulas and data.")
+        self._curves = np.array([[own[group] for own in places] for group in self.groups])
+        statuses = [fits.status[curves] for fits, curves in zip(self._fits, self._curves.T)]
+        self._has_failed = np.array(statuses) == "failed"
+        is_joint = any(fits.shared for fits in results)
+        self._whole = self._as_wholes() if is_joint else None
+        self.by_group = [] if is_joint else self._by_group()
+        self.f_tests = self._whole.f_tests if self._whole else []
+        self._entries = self._summed()
+        self._order = sorted(
+            range(len(results)), key=lambda k: (self._entries[k]["aicc"], self._entries[k]["bic"])
+        )
+        self.ranked = [self.results[k] for k in self._order]
+        self.best = self.ranked[0]
+
+    def _as_wholes(self) -> Comparison:
+        for fits, has_failed in zip(self._fits, self._has_failed):
+            if (has_failed < self._has_failed.any(axis=0)).any() or has_failed.all():
+                curve = self._fits[0].title(int(self._has_failed.any(axis=0).argmax()))
+                raise SymfitError(
+                    f"Not every formula can be fitted to {curve}, so their errors are of "
+                    f"different rows. Leave that group out with {option('where')}."
+                )
+            if fits.problem.levels > 1 and not fits.shared:
+                raise SymfitError(
+                    f"{fits.equation.text} shares nothing, so its noise levels are not those of "
+                    f"the others. Name one of its parameters in {option('shared')}."
+                )
+
+        def is_nested(simple: int, full: int) -> bool:
+            pairs = self._curves[:, [simple, full]].tolist()
+            return is_jointly_nested(self._fits[simple], self._fits[full], pairs)
+
+        wholes = [Result(as_one(fits)) for fits in self._fits]
+        if wholes[0].noise.name:
+            saturated = sum(fit.saturated for fit in self._fits[0] if fit.status != "failed")
+            for whole in wholes:
+                whole.saturated = saturated
+        return Comparison(wholes, is_nested)
+
+    def _by_group(self) -> list[Comparison | None]:
+        own: list[Result] = []
+
+        @cache  # the first group in which both converge decides for all
+        def is_nested(simple: int, full: int) -> bool:
+            return ranking.is_nested(own[simple], own[full])
+
+        found: list[Comparison | None] = []
+        for curves, has_failed in zip(self._curves.tolist(), self._has_failed.any(axis=0)):
+            own[:] = [] if has_failed else map(Fits.__getitem__, self._fits, curves)
+            found.append(Comparison(own, is_nested) if own else None)
+        return found
+
+    def _summed(self) -> list[dict[str, Any]]:
+        """For each formula. A group with too few rows for an AICc counts for none of them."""
+        each = [self._whole] if self._whole else [c for c in self.by_group if c]
+        if not each:
+            raise SymfitError("There is no group to which every formula can be fitted.")
+        scores = np.array([[ranking.criteria(fit) for fit in c.results] for c in each])
+        is_counted = np.isfinite(scores).all(axis=(1, 2))
+        is_counted |= not is_counted.any()
+        self._counted = [c for c, counts in zip(each, is_counted) if counts]
+        sums = scores[is_counted].sum(axis=0)
+        with np.errstate(invalid="ignore"):
+            deltas = sums - sums.min(axis=0)
+        entries = []
+        for k, fits in enumerate(self._fits):
+            own = [c.results[k] for c in self._counted]
+            wins = sum(c.best is fit for c, fit in zip(self._counted, own))
+            entries.append(
+                {"model": fits.equation.text, "parameters": sum(r.n - r.dof for r in own)}
+                | {"sse": sum(r.sse for r in own)}
+                | ({"deviance": sum(r.deviance for r in own)} if fits.noise.name else {})
+                | dict(zip(_CRITERIA, sums[k].tolist()))
+                | {f"delta_{key}": delta for key, delta in zip(_CRITERIA, deltas[k].tolist())}
+                | ({"shared": fits.shared} if self._whole else {"best_in": wins})
+            )
+        return entries
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = [
+            {"group": label(group)} | (own.to_dict() if own else {"ranking": [], "f_tests": []})
+            for group, own in zip(self.groups, self.by_group)
+        ]
+        tests = [test._asdict() for test in self.f_tests]
+        whole = record.plain({"ranking": [self._entries[k] for k in self._order], "f_tests": tests})
+        return dict(whole) | ({"groups": groups} if groups else {})
+
+    def write(
+        self,
+        path: Path,
+        derive: Sequence[str] | str = (),
+        profile: bool = False,
+        level: float = 0.95,
+    ) -> None:
+        """As `Fits.write`, for each formula from the best. `derive` and `profile` ask the first."""
+        from symfit.report.tables.export import by_formula, with_figures, write_table
+
+        tables = {}
+        for k in self._order:
+            fits, deltas = (
+                self.results[k],
+                np.full(len(self.groups), self._entries[k]["delta_aicc"]),
+            )
+            for curve, own in zip(self._curves[:, k], self.by_group):
+                deltas[curve] = own.results[k].aicc - own.best.aicc if own else np.nan
+            table = fits.to_arrow() if k else fits.to_arrow(derive, profile, level)
+            tables[fits.equation.text] = with_figures(table, "delta_aicc", deltas)
+        write_table(path, self.best.labels.paths, by_formula(tables, len(self.best.group_headers)))
+
+    def plot(
+        self, path: Path | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+    ) -> Any:
+        """Draw every formula in each group's panel. It takes the options of `Fits.plot`."""
+        from symfit.report.plot import plot_many
+        from symfit.report.scenes.look import look_of
+        from symfit.report.scenes.multiples import batch_of
+
+        return plot_many(batch_of(self.results, level), path, look_of(**look), ax)
+
+    def _totals(self) -> list[list[str]]:
+        key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
+        rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Best in", "Formula"]]
+        for place, entry in enumerate((self._entries[k] for k in self._order), 1):
+            figures = [f"{entry['parameters']:,}", general(entry[key])]
+            figures += [_delta(entry["delta_aicc"]), _delta(entry["delta_bic"])]
+            rows.append([f"#{place}", *figures, f"{entry['best_in']:,}", entry["model"]])
+        return rows
+
+    def _group_table(self, most: int | None) -> list[list[str]]:
+        fits, number = self._fits[0], {k: f"#{i}" for i, k in enumerate(self._order, 1)}
+        listed = self.by_group[:most]
+        pairs = list(dict.fromkeys(pair for own in listed if own for pair in own.pairs))
+        rows = [[*map(shown, fits.group_headers), "Best", *(f"ΔAICc {n}" for n in number.values())]]
+        rows[0] += [f"p {number[simple]} in {number[full]}" for simple, full in pairs]
+        for curve, own in enumerate(listed):
+            cells = ["failed", *[""] * (len(number) + len(pairs))]
+            if own:
+                p = {pair: general(test.p, 2) for pair, test in zip(own.pairs, own.f_tests)}
+                cells = [number[own.results.index(own.best)]]
+                cells += [_delta(own.results[k].aicc - own.best.aicc) for k in number]
+                cells += [p.get(pair, "") for pair in pairs]
+            rows.append([*fits.group_cells(curve), *cells])
+        return rows
+
+    def report(self, most: int | None = _SHOWN) -> str:
+        if self._whole:
+            return str(self._whole)
+        count, sides = len(self._counted), "<" * (len(self._fits[0].group_headers) + 1) + ">"
+        title = f"Comparison, summed over {count:,} group{'s' * (count != 1)} (lower is better)"
+        table = aligned(self._group_table(most), sides)
+        if most and len(self.groups) > most:
+            table.append(f"… and {len(self.groups) - most:,} more.")
+        totals, table = (
+            [f"  {line}" for line in t] for t in (aligned(self._totals(), "<>>>>><"), table)
+        )
+        return text.joined([[title, *totals], table])
+
+    def __str__(self) -> str:
+        return self.report()
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        if self._whole:
+            return self._whole._repr_html_()
+        return f"<div>{html.table(self._totals())}{html.table(self._group_table(_SHOWN))}</div>"
+
+
+def _delta(value: float) -> str:
+    return f"{value:.2f}" if np.isfinite(value) else "undefined"

@@ -1,0 +1,1 @@
+"""Write a model's derivatives as Python, and as an explanation."""

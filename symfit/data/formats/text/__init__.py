@@ -1,0 +1,1 @@
+"""Text files: their encoding, their tables, and their cells in bulk."""

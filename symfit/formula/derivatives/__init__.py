@@ -1,0 +1,1 @@
+"""Differentiate a formula: in symbols with SymPy, and in numbers on the tree."""

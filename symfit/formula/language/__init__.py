@@ -1,0 +1,1 @@
+"""What users may type: statements, expressions, functions and shapes, read into a tree."""

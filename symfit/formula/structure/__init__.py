@@ -1,0 +1,1 @@
+"""What a formula's tree shows of its parameters and its terms."""

@@ -1,0 +1,1 @@
+"""What many finished fits can tell, each and together."""

@@ -1,0 +1,1 @@
+"""Choose among formulas for the same rows."""

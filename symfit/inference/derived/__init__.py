@@ -1,0 +1,1 @@
+"""Values that follow from a fit, with their errors."""

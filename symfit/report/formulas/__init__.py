@@ -1,0 +1,1 @@
+"""The fitted formula in other languages: Python, C, Excel and LaTeX."""

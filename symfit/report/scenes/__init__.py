@@ -1,0 +1,1 @@
+"""What a picture holds, whoever draws it."""

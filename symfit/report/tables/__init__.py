@@ -1,0 +1,1 @@
+"""Rows, curves and answers as CSV, Parquet or a workbook."""

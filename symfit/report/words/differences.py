@@ -1,0 +1,70 @@
+"""A test between groups, in words and as JSON."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from symfit.data.selection.headers import shown
+from symfit.data.selection.labels import label_parts
+from symfit.report import record
+from symfit.report.words.numbers import aligned, general, interval, percent, rounded
+from symfit.report.words.text import wrapped
+
+if TYPE_CHECKING:
+    from symfit.inference.batch.differences import GroupTest
+
+_MOST_NAMED = 20
+
+
+def _name(group: Any) -> str:
+    return shown("/".join(label_parts(group)))
+
+
+def lines(test: GroupTest, most: int | None) -> list[str]:
+    extra, spare = test.df
+    if test.chi2 is None:
+        statistic = f"F({extra:,}, {round(spare, 1):,.10g}) = {general(test.f, 4)}"
+    else:
+        statistic = f"χ²({extra:,}) = {general(test.chi2, 4)}"
+    p = f"= {general(test.p, 2)}" if test.p else "< 1e-300"
+    sentences = [f"{statistic}, p {p}, against one value for all ({general(test.shared, 4)})."]
+    if test.is_weighted:
+        sentences.append(
+            "The groups' noise levels clearly differ, so each group is weighted by its own, "
+            "with Welch's correction."
+        )
+    if test.left_out:
+        names = [
+            *map(_name, test.left_out[:_MOST_NAMED]),
+            *"…" * (len(test.left_out) > _MOST_NAMED),
+        ]
+        sentences.append(f"Left out, as they did not converge: {', '.join(names)}.")
+    rows = [["", "Difference", "Std. error", f"{percent(test.level)} confidence"]]
+    for group, value, error, ends in test.differences[:most]:
+        pair = f"{_name(group)} - {_name(test.first)}"
+        rows.append([pair, rounded(value, error), rounded(error, error), interval(*ends, error)])
+    table = aligned(rows, "<>><")
+    if hidden := len(test.differences) + 1 - len(rows):
+        table.append(f"… and {hidden:,} more.")
+    return [
+        f"Does {test.parameter} differ between groups?",
+        *(line for sentence in sentences for line in wrapped(sentence, "  ")),
+        *(f"  {line}" for line in table),
+    ]
+
+
+def label(group: Any) -> str | list[str]:
+    return label_parts(group) if isinstance(group, tuple) else str(group)
+
+
+def fields(test: GroupTest) -> Any:
+    differences = [
+        {"group": label(group), "value": value, "stderr": error, "confidence": ends}
+        for group, value, error, ends in test.differences
+    ]
+    return record.plain(
+        {"f": test.f, "p": test.p, "df": test.df}
+        | ({} if test.chi2 is None else {"chi2": test.chi2})
+        | {"weighted": test.is_weighted, "shared": test.shared, "first": label(test.first)}
+        | {"differences": differences, "left_out": list(map(label, test.left_out))}
+    )
