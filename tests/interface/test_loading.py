@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose
 import symfit
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-RELEASED = Path(__file__).parent / "released"  # as earlier versions wrote them, with predictions
+# As earlier versions wrote them, with predictions.
+RELEASED = Path(__file__).parents[1] / "released"
 DECAY = "a*exp(-k*x)+c"
 X = np.linspace(0.1, 4, 8)
 Y = 3 * np.exp(-X) + 0.5 + np.random.default_rng(2).normal(0, 0.03, 8)

@@ -1,6 +1,6 @@
 """Generated modules, kept so that a change of template is reviewed as the code that users read.
 
-After such a change, run `UPDATE_GOLDEN=1 pytest tests/test_golden.py` and read the difference.
+After such a change, run `UPDATE_GOLDEN=1 pytest -k reviewed` and read the difference.
 """
 
 import os
@@ -10,6 +10,7 @@ import pytest
 
 import symfit
 
+GOLDEN = Path(__file__).parents[1] / "golden"
 FORMULAS = {
     "line": "m*x+b",
     "cubic": "m1*x**3+m2*x**2+m3*x+b",
@@ -19,7 +20,7 @@ FORMULAS = {
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_the_module_is_as_it_was_reviewed(name):
-    source, path = symfit.Model(FORMULAS[name]).source, Path(__file__).parent / f"golden/{name}.py"
+    source, path = symfit.Model(FORMULAS[name]).source, GOLDEN / f"{name}.py"
     generated = source.partition(f"\n\n# {'=' * 98}")[0]  # the solver is reviewed where it is kept
     if os.environ.get("UPDATE_GOLDEN"):
         path.write_text(generated, "utf-8")

@@ -25,7 +25,7 @@ from symfit.codegen.machine import compiler, native
 from symfit.codegen.machine.cache import directory
 from symfit.formula.language.functions import FUNCTIONS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 LINE = ("m*x+b", ROOT / "examples/houses.csv", "--json")
 ANSWER = pytest.approx({"m": 1.0859355483387459, "b": 122.67599300524607}, rel=1e-14)
 WITHOUT_COMPILERS = """

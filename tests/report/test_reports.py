@@ -15,7 +15,7 @@ from symfit.formula.language.parse import parse
 from symfit.report.formulas.latex import of_statements
 from symfit.report.words.numbers import rounded, width
 
-GOLDEN = Path(__file__).parent / "golden"
+GOLDEN = Path(__file__).parents[1] / "golden"
 CASES = {
     "line": [LINE, "--y", "y", "--predict", "2,9", "--invert", "3,99", "--latex"],
     "sigma": [DECAY, "--sigma", "s", "--profile", "--level", "0.9"],

@@ -41,7 +41,7 @@ def test_golden_report(command, tmp_path, name):
     frame.to_csv(tmp_path / "rows.csv", index=False)
     ran = command(formula, tmp_path / "rows.csv", *options)
     found = with_digits_that_all_processors_share(ran.out + ran.err)
-    path = Path(__file__).parent / f"golden/report_{name}.txt"
+    path = Path(__file__).parents[1] / f"golden/report_{name}.txt"
     if os.environ.get("UPDATE_GOLDEN") == "1":
         path.write_text(found, "utf-8")
     assert (ran.status, found) == (0, path.read_text("utf-8"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-HOUSES = Path(__file__).parents[1] / "examples" / "houses.csv"
+HOUSES = Path(__file__).parents[2] / "examples" / "houses.csv"
 HEAVY = {
     *("numba", "sympy", "jinja2", "scipy", "pandas", "pyarrow", "matplotlib", "dask", "rich"),
     *("chardet", "python_calamine", "numpy.ma", "concurrent.futures", "logging", "html"),

@@ -20,7 +20,7 @@ from scipy import special
 import symfit
 from symfit.formula.language.functions import FUNCTIONS as FORMULA_FUNCTIONS
 
-PIECES = Path(__file__).parents[1] / "templates" / "math"
+PIECES = Path(__file__).parents[2] / "templates" / "math"
 OTHER_FILES = "test_special_functions.py", "test_voigt.py"
 HEADER = """\
 import math

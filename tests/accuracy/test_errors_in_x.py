@@ -14,7 +14,7 @@ from scipy.optimize import least_squares, minimize_scalar
 import symfit
 from symfit.codegen.source.module import import_source
 
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "xy"
+REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "xy"
 PROBLEMS = json.loads((REFERENCE / "problems.json").read_text()) if REFERENCE.exists() else []
 ERRORS = {"sigma": "sy", "sigma_x": "sx"}
 UPTAKE = "rate = Vm*conc/(K+conc)", "examples/uptake.csv", "--sigma", "rate_sd"

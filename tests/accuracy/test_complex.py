@@ -13,7 +13,7 @@ import symfit
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
 
-REFERENCE = Path(__file__).parent.parent.parent / "shared" / "reference" / "complex"
+REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "complex"
 ARCS = "R0 + R1/(1 + 2j*pi*x*R1*C1) + R2/(1 + 2j*pi*x*R2*C2)"
 TRUTH = {"R0": 12.0, "R1": 40.0, "C1": 2e-6, "R2": 90.0, "C2": 3e-4}
 FREQUENCIES = np.geomspace(0.1, 1e5, 60)

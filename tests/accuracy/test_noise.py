@@ -16,7 +16,7 @@ from symfit import SymfitError
 from symfit.codegen.source.module import import_source
 
 GROWTH, DECAY, LOGIT = "exp(a + b*x)", "a*exp(-x/k) + c", "1/(1 + exp(-(a + b*x)))"
-REFERENCE = Path(__file__).parents[2] / "shared" / "reference" / "counts"
+REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "counts"
 TIMES = np.linspace(0, 30, 100)
 
 
