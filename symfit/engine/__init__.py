@@ -1,5 +1,6 @@
-"""The compiled part of a fit that no formula changes.
+"""The part of a fit that no formula changes.
 
-Python uses `calls.Engine`, and reads `outcome.Outcome` and the records of `core.state`. The rest
-is Numba source, imported only where it is compiled. It allocates nothing.
+The folders hold Numba source: the solver (`core`), the integrator (`states`), and what shares their
+work between threads and reports it (`compiled`). The files here are Python's side: `calls.Engine`
+sets the records of `tasks`, and `outcome.Outcome` reads the answers.
 """

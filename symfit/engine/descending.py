@@ -5,8 +5,8 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Sequence
 
-from symfit.engine.calls import UNUSED, address
 from symfit.engine.core.record import Floats
+from symfit.engine.workspace import UNUSED, address
 
 
 class Descent:

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from symfit.engine.calls import SIGNATURE, Engine
+from symfit.engine.calls import Engine
 from symfit.engine.core import state
 from symfit.engine.core.record import Floats
 from symfit.engine.core.shape import Shape
+from symfit.engine.workspace import SIGNATURE
 
 
 def engine_in_python(shape: Shape, entry: int, rows: Callable[..., Any]) -> Engine:

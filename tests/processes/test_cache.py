@@ -273,8 +273,8 @@ def test_the_key_covers_the_versions_of_numba_and_llvmlite(monkeypatch):
 
 
 WRONG_ENGINE = """
-from symfit.codegen import worker
-from symfit.engine import team
+from symfit.codegen.machine import worker
+from symfit.engine.compiled import team
 from symfit.engine.core.jit import compiled
 
 @compiled

@@ -29,9 +29,9 @@ _ENGINE_INTERLEAVE = 2
 
 def build_half_engine(is_top: bool) -> bytes:
     """Two processes share the work. One takes these two functions, and all that they call."""
+    from symfit.engine.compiled.team import work
     from symfit.engine.core.proposal import solve_damped
     from symfit.engine.core.summarise import summarise
-    from symfit.engine.team import work
 
     table, block, request, summary, solver = map(RecordType, _RECORDS)
     lower = {

@@ -39,7 +39,7 @@ from symfit.engine.core.pairs import fma, pair
 from symfit.engine.core.rows import expect_wide_loop, keep_pair, keep_sums
 from symfit.engine.core.state import BLOCK, LONG_BLOCK
 from symfit.engine.core.machine import after
-from symfit.engine.linked import follow_rows
+from symfit.engine.compiled.linked import follow_rows
 """
 
 

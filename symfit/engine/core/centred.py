@@ -14,6 +14,7 @@ import math
 
 import numpy as np
 
+from symfit.engine.compiled.linked import fill_lines
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.machine import after, as_pairs
 from symfit.engine.core.pairs import pair
@@ -50,7 +51,6 @@ from symfit.engine.core.state import (
 )
 from symfit.engine.core.summarise import load_block, padded
 from symfit.engine.core.sweep import copy, make_bounded, note_inflation, sweep
-from symfit.engine.linked import fill_lines
 
 # The median of so many rows is near enough to the middle; a sample that leads in can afford more.
 _CENTRING_ROWS, _LEADING_CENTRING_ROWS = 15, 63

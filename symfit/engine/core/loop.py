@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import math
 
+from symfit.engine.compiled.steps import begin_steps, keep_lead, next_step, restart_steps
 from symfit.engine.core.edge import begin_edge, moves_wall
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import noise_correction, step_stretch
@@ -39,7 +40,6 @@ from symfit.engine.core.state import (
 )
 from symfit.engine.core.summarise import load_block
 from symfit.engine.core.sweep import copy
-from symfit.engine.steps import begin_steps, keep_lead, next_step, restart_steps
 
 # The stages of a robust fit: least squares within a close fence to start a linear model, the scale
 # at the start, the reweighted fit, and a last look at the rows without weights, for the errors.

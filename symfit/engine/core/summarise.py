@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from symfit.engine.compiled.linked import fill_lines, fold_rows, transform_rows
 from symfit.engine.core.jit import compiled, inlined, reducing
 from symfit.engine.core.losses import fence_in, scaled_difference, weigh_robustly
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
@@ -31,7 +32,6 @@ from symfit.engine.core.state import (
     Survey,
     Table,
 )
-from symfit.engine.linked import fill_lines, fold_rows, transform_rows
 
 _INFINITY_BITS, _SIZE_BITS = 0x7FF << 52, 2**63 - 1
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from symfit.engine.compiled.linked import fill_lines
 from symfit.engine.core.jit import compiled
 from symfit.engine.core.machine import after, as_floats, use_widest_vectors
 from symfit.engine.core.parts import apply_factors
@@ -11,7 +12,6 @@ from symfit.engine.core.record import Floats
 from symfit.engine.core.state import BLOCK, FOLDED, Block, Solver
 from symfit.engine.core.summarise import load_block, padded
 from symfit.engine.core.sweep import copy
-from symfit.engine.linked import fill_lines
 from symfit.engine.tasks import RESIDUALS, VALUES_AND_ERRORS, VALUES_AND_MOVES, Task, Worker
 
 

@@ -7,7 +7,9 @@ last piece advances the solver and opens the next pass, so no thread waits for P
 
 from __future__ import annotations
 
-from symfit.engine.atomics import exchange, increase, read, sleep
+from symfit.engine.compiled.atomics import exchange, increase, read, sleep
+from symfit.engine.compiled.draw import draw
+from symfit.engine.compiled.report import write_outcome
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.loop import advance, begin
 from symfit.engine.core.machine import after, as_floats, as_integers, record_at
@@ -25,8 +27,6 @@ from symfit.engine.core.state import (
 )
 from symfit.engine.core.summarise import summarise
 from symfit.engine.core.sweep import copy
-from symfit.engine.draw import draw
-from symfit.engine.report import write_outcome
 from symfit.engine.tasks import (
     ADVANCE,
     BEGIN,
