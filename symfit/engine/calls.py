@@ -149,7 +149,7 @@ class Engine:
         task.items, task.spans_place = count, 0 if spans is None else address(spans)
         task.claim = max(1, min(count // (_LOTS * (helpers + 1)), _LARGEST_LOT))
         space.arrays = posed, data, starts, output, spans
-        self._run(space, helpers)
+        self._idle.run(self, space, helpers)
         return Outcome(output, self.columns)
 
     def solve_from(
@@ -193,7 +193,7 @@ class Engine:
         space.point_at(data, weighting)
         space.task.output_place = address(output)
         space.arrays = data, output, self._cut(space.task, rows)
-        self._run(space, helpers)
+        self._idle.run(self, space, helpers)
         return output
 
     def merge(self, total: Floats, part: Floats) -> Floats:
@@ -239,7 +239,7 @@ class Engine:
             root = np.ascontiguousarray(root)
             task.input_place = address(root)
         space.arrays = data, output, root, point
-        self._run(space, helpers)
+        self._idle.run(self, space, helpers)
         return output
 
     def standing_draw(self, data: Data, point: Floats, output: Floats) -> Callable[[int], None]:
