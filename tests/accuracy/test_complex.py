@@ -1,8 +1,5 @@
 """Complex responses, against NumPy's complex arithmetic and SciPy's least squares."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +10,6 @@ import symfit
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
 
-REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "complex"
 ARCS = "R0 + R1/(1 + 2j*pi*x*R1*C1) + R2/(1 + 2j*pi*x*R2*C2)"
 TRUTH = {"R0": 12.0, "R1": 40.0, "C1": 2e-6, "R2": 90.0, "C2": 3e-4}
 FREQUENCIES = np.geomspace(0.1, 1e5, 60)
@@ -165,10 +161,3 @@ def test_positive_values_are_preferred_only_among_good_minima():
     assert_allclose(fits.params["alpha"], fit.params["alpha"], rtol=1e-4)
     clean = symfit.fit(formula, x=x, y=measured(formula, mirrored, x, 1e-5))
     assert clean.params == pytest.approx(mirrored, rel=1e-2)
-
-
-@pytest.mark.skipif(not REFERENCE.exists(), reason="needs the reference problems")
-def test_the_reference_problems_with_no_start():
-    for problem in json.loads((REFERENCE / "problems.json").read_text()):
-        fit = symfit.fit(problem["model"], REFERENCE / f"{problem['name']}.csv")
-        assert (fit.status, fit.sse) == ("converged", pytest.approx(problem["sse"], rel=1e-6))

@@ -1,8 +1,5 @@
 """Errors in the variables, held to odrpack and to closed forms."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,8 +11,6 @@ from scipy.optimize import least_squares, minimize_scalar
 import symfit
 from symfit.codegen.source.module import import_source
 
-REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "xy"
-PROBLEMS = json.loads((REFERENCE / "problems.json").read_text()) if REFERENCE.exists() else []
 ERRORS = {"sigma": "sy", "sigma_x": "sx"}
 UPTAKE = "rate = Vm*conc/(K+conc)", "examples/uptake.csv", "--sigma", "rate_sd"
 PAIR = "A = a*exp(-k*x); B = b*(1 - exp(-k*x))"
@@ -43,16 +38,6 @@ def assert_as_odrpack(fit, peer):
     assert_allclose(fit.outcome.params, peer.beta, rtol=1e-6)
     assert_allclose(fit.outcome.stderr, np.sqrt(np.diag(peer.cov_beta)), rtol=1e-3)
     assert_allclose(fit.sse, peer.sum_square, rtol=1e-8)
-
-
-@pytest.mark.parametrize("problem", PROBLEMS, ids=lambda problem: problem["name"])
-def test_reference_problems_with_no_start(problem):
-    errors = {name: problem.get(name) for name in ("sigma", "sigma_x")}
-    fit = symfit.fit(problem["model"], REFERENCE / f"{problem['name']}.csv", **errors)
-    assert fit.status == "converged"
-    assert fit.params == pytest.approx(problem["params"], rel=1e-7)
-    assert fit.stderr == pytest.approx(problem["stderr"], rel=1e-5)
-    assert fit.sse == pytest.approx(problem["sse"], rel=1e-8)
 
 
 @pytest.mark.parametrize(

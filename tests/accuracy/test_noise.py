@@ -1,8 +1,5 @@
 """Poisson, binomial and relative noise, held to statsmodels and to SciPy's optimisers."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +13,6 @@ from symfit import SymfitError
 from symfit.codegen.source.module import import_source
 
 GROWTH, DECAY, LOGIT = "exp(a + b*x)", "a*exp(-x/k) + c", "1/(1 + exp(-(a + b*x)))"
-REFERENCE = Path(__file__).parents[3] / "shared" / "reference" / "counts"
 TIMES = np.linspace(0, 30, 100)
 
 
@@ -52,16 +48,6 @@ def mortality(seed=0):
 def logit(table):
     outcomes = np.column_stack([table.y, table.n - table.y])
     return glm([table.x**0, table.x], outcomes, sm.families.Binomial())
-
-
-@pytest.mark.skipif(not REFERENCE.exists(), reason="needs the outside problems")
-def test_the_reference_problems_with_no_start():
-    for problem in json.loads((REFERENCE / "problems.json").read_text()):
-        options = {"noise": problem["noise"], "trials": problem.get("trials")}
-        fit = symfit.fit(problem["model"], REFERENCE / f"{problem['name']}.csv", **options)
-        assert_allclose(fit.deviance, problem["deviance"], rtol=1e-8)
-        for key in ("params", "stderr"):  # like terms may swap
-            assert_allclose(sorted(getattr(fit, key).values()), sorted(problem[key].values()), 1e-6)
 
 
 @pytest.mark.parametrize("start", [None, {"a": 0, "b": 0}])

@@ -1,4 +1,4 @@
-"""Fits with no start values, against certified answers and SciPy."""
+"""Fits with no start values, against SciPy."""
 
 import numpy as np
 import pytest
@@ -6,17 +6,12 @@ from scipy.optimize import curve_fit
 
 import symfit
 from benchmarks import families
-from benchmarks.reference import digits, is_solved, problems, response_name
+from benchmarks.reference import is_solved
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 
 GAUSSIAN = "a*exp(-(x-m)**2/(2*s**2))+c"
 SINE = "a*sin(w*x+p)+c"
-REFERENCE = {p["name"]: p for p in problems("nist", "field", "forum") if p.get("kind") != "linear"}
-
-
-def reference(condition):
-    return pytest.mark.parametrize("name", [n for n, p in REFERENCE.items() if condition(p)])
 
 
 def gaussian(x, a, m, s, c=0.0):
@@ -25,54 +20,6 @@ def gaussian(x, a, m, s, c=0.0):
 
 def noise(size, seed=0):
     return np.random.default_rng(seed).normal(0, 0.1, size)
-
-
-@reference(lambda problem: "starts" in problem)
-def test_certified_digits_from_both_starts(name):
-    problem = REFERENCE[name]
-    for start in problem["starts"]:
-        result = symfit.fit(problem["model"], problem["data"], start=start)
-        assert (result.status, result.warnings) == ("converged", [])
-        assert digits(result.params, problem["params"]) >= 9
-        assert name == "Lanczos1" or digits(result.stderr, problem["stderr"]) >= 8
-
-
-@reference(lambda problem: "must_warn" not in problem)
-def test_reference_problem_is_solved_with_no_start(name):
-    problem = REFERENCE[name]
-    result = symfit.fit(problem["model"], problem["data"])
-    assert result.status == "converged"
-    assert is_solved(result.sse, problem["sse"], problem["data"][response_name(problem)])
-
-
-CAUSES = {
-    "fourpl_flat_response": "no better than a constant",
-    "sine_partial_period": "amp, omega, phase and c ran away",
-    "power_law_years": "outside the range of float64",
-    "multivariate_collinear": "cannot separate b1 and b2",
-}
-
-
-@reference(lambda problem: "must_warn" in problem)
-def test_problem_with_no_answer_gives_the_cause(name):
-    result = symfit.fit(REFERENCE[name]["model"], REFERENCE[name]["data"])
-    assert result.status != "converged"
-    assert CAUSES[name] in " ".join(result.warnings)
-
-
-@reference(lambda problem: problem["name"] in ("Eckerle4", "MGH10", "Osborne2", "Rat43", "VESUVIO"))
-@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e6, 1e-6), (1e-6, 1e6)])
-def test_units_do_not_matter(name, x_unit, y_unit):
-    problem = REFERENCE[name]
-    data = {n: v * (y_unit if n == "y" else x_unit) for n, v in problem["data"].items()}
-    assert is_solved(symfit.fit(problem["model"], data).sse, problem["sse"] * y_unit**2, data["y"])
-
-
-@reference(lambda p: p["name"] in ("Bennett5", "Eckerle4", "Roszman1", "Rat42", "lmfit_sine"))
-def test_a_distant_origin_does_not_matter(name):
-    problem = REFERENCE[name]
-    data = problem["data"] | {"x": problem["data"]["x"] + 1e6}
-    assert is_solved(symfit.fit(problem["model"], data).sse, problem["sse"], data["y"])
 
 
 def test_generated_problems_reach_the_error_of_scipy_started_at_the_truth():

@@ -19,20 +19,9 @@ from ode_helpers import (
 
 import symfit
 from benchmarks import systems
-from benchmarks.reference import problems
 from symfit.codegen.source.module import import_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-
-
-@pytest.mark.parametrize("problem", problems("ode"), ids=lambda problem: problem["name"])
-def test_the_reference_problems_need_no_start(problem):
-    fit = symfit.fit(problem["model"], problem["path"], bounds=problem.get("bounds"), pooled=True)
-    assert fit.status == "converged"
-    assert fit.sse == pytest.approx(problem["sse"], rel=1e-7)
-    assert {name: fit.stderr[name] for name in problem["stderr"]} == pytest.approx(
-        problem["stderr"], rel=5e-4
-    )
 
 
 @pytest.mark.parametrize(

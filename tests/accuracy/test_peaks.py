@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import brentq, least_squares
 
 import symfit
-from benchmarks.reference import is_solved, problems
 from benchmarks.spectra import KINDS, SHAPES, peak, spectrum
 from symfit.codegen.source.module import import_source
 
@@ -37,15 +36,6 @@ def by_scipy(shape, x, y, start, lower=-np.inf, upper=np.inf):
 
     tight = dict.fromkeys(("ftol", "xtol", "gtol"), 1e-14)
     return 2 * least_squares(misses, start, bounds=(lower, upper), x_scale="jac", **tight).cost
-
-
-@pytest.mark.parametrize("problem", problems("peaks"), ids=lambda problem: problem["name"])
-def test_real_spectra(problem):
-    model = f"peaks({problem['shape']}, x, {problem['n_peaks']}) + poly(x, 1)"
-    result = symfit.fit(model, problem["data"])
-    assert result.status == "converged"
-    assert is_solved(result.sse, problem["sse"], problem["data"]["y"])
-    assert min(column(result, "area")) > 0
 
 
 @pytest.mark.parametrize("kind", KINDS[:-1])

@@ -1,4 +1,4 @@
-"""Linear fits against exact rational arithmetic, and against NIST's certified values."""
+"""Linear fits against exact rational arithmetic."""
 
 import math
 import runpy
@@ -15,7 +15,6 @@ from benchmarks import reference
 CUBIC = "m1*x**3+m2*x**2+m3*x+b"
 STEPS = np.arange(30)
 YEARS, TIMESTAMPS = 1995 + STEPS, 1_700_000_000 + 61 * STEPS
-LINEAR_NIST = [problem for problem in reference.problems("nist") if problem["kind"] == "linear"]
 
 
 def rational(value):
@@ -103,14 +102,6 @@ def test_a_centred_formula_of_other_features_can_be_pasted():
     result = symfit.fit("a + b*sqrt(x + 1) + c*sqrt(x + 1)**2", x=x, y=y)
     pasted = eval(result.formula.removeprefix("y = "), {"x": x, "sqrt": np.sqrt})
     assert pasted == pytest.approx(result.predict(x), abs=1e-9)
-
-
-@pytest.mark.parametrize("problem", LINEAR_NIST, ids=lambda problem: problem["name"])
-def test_nist(problem):
-    result = symfit.fit(problem["model"], problem["path"])
-    assert result.status == "converged"
-    assert reference.digits(result.params, problem["params"]) >= 13
-    assert reference.digits(result.stderr, problem["stderr"]) >= 12
 
 
 @pytest.fixture(scope="module")

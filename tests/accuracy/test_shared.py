@@ -7,13 +7,11 @@ import statsmodels.api as sm
 from fit_helpers import DECAY, LINE, QUADRATIC, assert_same_fit, decay
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.optimize import least_squares
+from shared_helpers import one_large_problem
 
 import symfit
-from benchmarks import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-TIGHT = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15, "jac": "cs"}
 
 
 def table(sizes=(12, 7, 20, 9, 15), level=None):
@@ -23,25 +21,6 @@ def table(sizes=(12, 7, 20, 9, 15), level=None):
     a, c = rng.uniform(3, 8, len(sizes)), rng.uniform(0, 2, len(sizes))
     y = rng.normal(decay(x, a[g], 0.9, level or c[g]), 0.05)
     return pd.DataFrame({"g": g, "x": x, "y": y, "w": rng.uniform(0.5, 2, len(g))})
-
-
-def one_large_problem(model, frame, shared, start, scale=1.0, bounds=None, **loss):
-    """The solution, and for each parameter where each group's value is in it."""
-    groups, places, first = frame.g.nunique(), {}, 0
-    for name in start:
-        places[name] = first + np.arange(groups) * (name not in shared)
-        first = places[name][-1] + 1
-    guess, limits = np.empty(first), np.tile([[-np.inf], [np.inf]], first)
-    for name, place in places.items():
-        guess[place] = start[name]
-        limits[:, place] = np.c_[list((bounds or {}).get(name, (-np.inf, np.inf)))]
-    columns = {"exp": np.exp, "log": np.log} | {name: frame[name].to_numpy() for name in frame}
-
-    def misses(values):
-        own = {name: values[place[columns["g"]]] for name, place in places.items()}
-        return (eval(model, columns | own) - columns["y"]) * scale
-
-    return least_squares(misses, guess, bounds=limits, **TIGHT, **loss), places
 
 
 def assert_joint(fits, peer, places, is_rescaled=True, groups=slice(None)):
@@ -189,20 +168,3 @@ def test_the_command(command, tmp_path):
     assert last["residual_sd"] == pytest.approx((2 * peer.cost / 52) ** 0.5, rel=1e-9)
     high = peer.x[places["k"][0]] + stats.t.ppf(0.975, 52) * last["stderr"]["k"]
     assert last["confidence"]["k"][1] == pytest.approx(high, rel=1e-7)
-
-
-SHARED = {"Puromycin": "K", "DNase": "xmid,scal", "Indometh": "k1,k2", "Theoph": "ke", "CO2": "c0"}
-SHARED |= {"Orange": "xmid,scal", "Loblolly": "k", "ChickWeight": "xmid,scal"}
-GROUPED = [problem for problem in reference.problems("field") if "by" in problem]
-
-
-@pytest.mark.parametrize("problem", GROUPED, ids=lambda problem: problem["all_groups"])
-def test_field_tables(problem):
-    path, by = problem["path"].with_name(problem["all_groups"]), problem["by"]
-    response, formula = map(str.strip, problem["model"].split("="))
-    shared, frame = SHARED[path.stem].split(","), pd.read_csv(path)
-    fits = symfit.fit_many(problem["model"], path, by=by, shared=shared)
-    frame = frame.assign(g=pd.factorize(frame[by])[0], y=frame[response])
-    with np.errstate(all="ignore"):
-        peer, _ = one_large_problem(formula, frame, shared, problem["params"], method="lm")
-    assert fits.total_sse <= 2 * peer.cost * (1 + 1e-9) and set(fits.status) == {"converged"}

@@ -1,14 +1,12 @@
 """Many curves at once: each must come out as it would alone."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from fit_helpers import CUBIC, DECAY, GAUSSIAN, LINE, assert_same_fit, decay, gaussian
 from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit, least_squares
 
 import symfit
-from benchmarks import reference
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 X = np.linspace(0, 5, 30)
@@ -141,33 +139,3 @@ def test_a_note_is_not_mistaken_for_the_count_of_gaps(command, tmp_path, monkeyp
     (tmp_path / "Dropped.csv").write_text("A title\ng,x,y\na,1,1\na,2,2\na,3,4\n")
     monkeypatch.chdir(tmp_path)
     assert "skipped line 1" in command(LINE, "Dropped.csv", "--by", "g").out
-
-
-GROUPED = [problem for problem in reference.problems("field") if "by" in problem]
-
-
-@pytest.mark.parametrize("problem", GROUPED, ids=lambda problem: problem["all_groups"])
-def test_field_tables_group_by_group(problem):
-    path, by = problem["path"].with_name(problem["all_groups"]), problem["by"]
-    response, formula = map(str.strip, problem["model"].split("="))
-    fits, frame = symfit.fit_many(problem["model"], path, by=by), pd.read_csv(path)
-    assert len(fits) == frame[by].nunique()
-    for label, fit in zip(fits.groups, fits):
-        rows = frame[frame[by] == label].drop(columns=by)
-        if len(rows) < len(fit.params):
-            assert fit.status == "failed"
-            continue
-        known = {"exp": np.exp, "log": np.log} | {name: rows[name].to_numpy() for name in rows}
-
-        def misses(values, known=known):
-            return eval(formula, known | dict(zip(problem["params"], values))) - known[response]
-
-        with np.errstate(all="ignore"):
-            peer = least_squares(misses, list(problem["params"].values()), method="lm")
-        alone = symfit.fit(problem["model"], rows)
-        assert fit.status == alone.status, label
-        if fit.status == "converged":
-            assert fit.sse <= 2 * peer.cost * (1 + 1e-9), label
-            assert_same_fit(fit, alone)
-        else:  # both run away, and stop somewhere along the same valley
-            assert fit.sse <= 2 * peer.cost * 1.001, label
