@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.distributions import two_sided_quantile
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option
 from symfit.formula.distance import Distance
@@ -17,7 +18,6 @@ from symfit.formula.equation import Equation
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
 from symfit.formula.likelihood import BINOMIAL, FIT, GAMMA, POISSON, Likelihood, Weighing
-from symfit.student import two_sided_quantile
 
 # Errors below this share of the response's variation differ only by rounding, and rank as equal.
 _EQUALLY_EXACT = 1e-26

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-ANYWHERE = ("errors", "files", "lazy", "noise", "progress")
+ANYWHERE = ("distributions", "errors", "files", "lazy", "noise", "progress")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

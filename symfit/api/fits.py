@@ -17,7 +17,7 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError, spelled
 from symfit.formula.language.derivation import derivations
 from symfit.inference.batch import curves as many_curves
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.derived.values import Derived, derive, last
 from symfit.inference.fitted import Interval, checked_level
 from symfit.inference.inversion.invert import place_of

@@ -25,7 +25,7 @@ from symfit.inference.uncertainty import profile
 from symfit.lazy import lazy
 from symfit.report import record
 from symfit.report.findings import Answers, Findings
-from symfit.report.formulas import fitted as formulas
+from symfit.report.formulas import statements
 from symfit.report.formulas.excel import cell_formula
 from symfit.report.targets import check_module_name, is_c, stem_of
 from symfit.report.words import text
@@ -144,12 +144,14 @@ class Result(Fitted):
     @property
     def formula(self) -> str:
         """The fitted formula, centred if need be, with the digits to reproduce the curve."""
-        return formulas.as_text(formulas.faithful(self))
+        return "; ".join(statements.as_lines(statements.faithful(self)))
 
     @property
     def source(self) -> str:
         """The generated module, with the fitted values in it."""
-        return formulas.source(self)
+        from symfit.report.formulas.python_source import python_source
+
+        return python_source(self)
 
     def emit(self, path: Path) -> None:
         """Write the generated module; or C, if the name ends in `.c`."""
@@ -170,7 +172,7 @@ class Result(Fitted):
     def latex(self) -> str:
         from symfit.report.formulas.latex import of_statements
 
-        return of_statements(formulas.faithful(self))
+        return of_statements(statements.faithful(self))
 
     def findings(
         self,

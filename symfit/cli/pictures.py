@@ -11,7 +11,7 @@ from symfit.errors import SymfitError, option
 from symfit.report.scenes.look import OPTIONS, Look, look_of
 
 if TYPE_CHECKING:
-    from symfit.inference.batch.fitted import FittedMany
+    from symfit.inference.batch.fitted_many import FittedMany
     from symfit.inference.fitted import Fitted
     from symfit.report.findings import Findings
 

@@ -16,7 +16,7 @@ from symfit.data.selection.binding import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.engine.core import state
 from symfit.files import output_path
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.estimate import Labels
 from symfit.inference.fitted import Fitted
 from symfit.report.record import plain

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import symfit
-from symfit.student import two_sided_quantile
+from symfit.distributions import two_sided_quantile
 
 LINE, QUADRATIC, DECAY = "m*x+b", "a*x**2+m*x+b", "a*exp(-k*x)+c"
 NINE_DIGITS = {"rtol": 1e-9, "atol": 0}

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import symfit
-from symfit.inference.uncertainty.tails import chi_square_tails, f_tail
+from symfit.distributions import chi_square_tails, f_tail
 
 MODEL, X = "a*exp(-x/k) + c", np.linspace(0, 15, 15).repeat(4)
 MEAN = 100 * np.exp(-X / 3) + 4

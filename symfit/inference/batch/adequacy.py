@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Fitted
 from symfit.inference.uncertainty.adequacy import noise_doubts
 

@@ -15,7 +15,7 @@ from symfit.data.rows.groups import Groups
 from symfit.data.rows.origins import counted
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Fitted
 from symfit.inference.rowwise import ByRow, from_curve
 from symfit.solve.passes import curves_at, point_of

@@ -19,7 +19,7 @@ from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Interval, checked_level
 from symfit.inference.responses import by_response
 from symfit.solve.many import Solutions, fit_groups

@@ -17,7 +17,7 @@ from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Fitted
 from symfit.inference.uncertainty.profile import EFFORT, Walk, goal_and_problem, profile, walk_ends
 from symfit.solve.problem import Problem

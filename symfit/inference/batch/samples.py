@@ -11,7 +11,7 @@ import numpy as np
 from symfit.data.selection.labels import label_parts
 from symfit.data.table import Floats
 from symfit.errors import SymfitError
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Fitted
 from symfit.inference.inversion.unknowns import (
     BOTH,

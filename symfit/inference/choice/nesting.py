@@ -10,7 +10,7 @@ from symfit.data.rows.chunk import Curves, concatenate
 from symfit.data.rows.groups import Groups, Part, spans_of
 from symfit.engine.outcome import is_same
 from symfit.errors import SymfitError
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.choice import ranking
 from symfit.inference.estimate import Estimate
 from symfit.inference.fitted import Fitted

@@ -13,12 +13,12 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.distributions import chi_square_tails, f_tail
 from symfit.engine.core.state import FEW_ROWS
 from symfit.errors import either, option
 from symfit.formula.language.parse import parse
 from symfit.inference.parts import parts_of
 from symfit.inference.uncertainty.scatter import row_deviations
-from symfit.inference.uncertainty.tails import chi_square_tails, f_tail
 
 if TYPE_CHECKING:
     from symfit.inference.fitted import Fitted

@@ -9,7 +9,7 @@ from symfit.data.rows.origins import UNIT_NAMES
 from symfit.formula.language.tree import evaluate
 from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.fitted import Fitted
-from symfit.report.formulas.fitted import compared_places
+from symfit.report.formulas.statements import compared_places
 from symfit.report.words.numbers import general
 
 # The formula itself serves if it draws the curve to this share of the curve's size.

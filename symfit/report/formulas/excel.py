@@ -15,7 +15,7 @@ from symfit.formula.language.tree import Node, evaluate, number_node, substitute
 from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.fitted import Fitted
 from symfit.inference.parts import parts_of
-from symfit.report.formulas.fitted import compared_places
+from symfit.report.formulas.statements import compared_places
 
 # Excel reads so many digits of a number, and takes formulas up to this length and this depth.
 _DIGITS, _LONGEST, _DEEPEST = 15, 8192, 64

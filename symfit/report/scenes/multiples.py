@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from symfit.data.selection.headers import shown
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.states import hidden_states
 from symfit.report.findings import Findings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfit.files import output_path
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Interval
 from symfit.report.tables.csv_text import csv_text

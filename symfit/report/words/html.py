@@ -8,7 +8,7 @@ from html import escape
 from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted, counted
 from symfit.report.findings import Findings
-from symfit.report.formulas import fitted as formulas
+from symfit.report.formulas import statements
 from symfit.report.words import derived, peaks, responses, text
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
@@ -34,7 +34,7 @@ def fit_html(fit: Fitted, findings: Findings) -> str:
         paragraphs([summary, *(f"Warning: {warning}" for warning in fit.warnings), *fit.notes])
     ]
     if fit.status != "failed":
-        formula = "\n".join(formulas.as_lines(formulas.faithful(fit)))
+        formula = "\n".join(statements.as_lines(statements.faithful(fit)))
         parts += [
             table(text.parameter_table(fit, findings)),
             table(derived.table(findings.derived, findings.level)) if findings.derived else "",

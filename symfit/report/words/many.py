@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.data.selection.headers import shown
 from symfit.errors import either, spelled
-from symfit.inference.batch.fitted import FittedMany
+from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Fitted, counted, dropped_note
 from symfit.report.findings import Findings

@@ -14,7 +14,7 @@ from symfit.noise import Noise
 from symfit.report.words.numbers import general, near_one
 
 if TYPE_CHECKING:
-    from symfit.inference.batch.fitted import FittedMany
+    from symfit.inference.batch.fitted_many import FittedMany
 
 
 def _table(labels: Labels, noise: Noise, responses: dict[str, Figures]) -> list[list[str]]:

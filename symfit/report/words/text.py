@@ -17,8 +17,7 @@ from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.noise import Noise
 from symfit.report.findings import Findings, is_brief, place
-from symfit.report.formulas import excel
-from symfit.report.formulas import fitted as formulas
+from symfit.report.formulas import excel, statements
 from symfit.report.words import derived, peaks, responses
 from symfit.report.words.numbers import (
     aligned,
@@ -277,8 +276,8 @@ def joined(sections: Sequence[Sequence[str]]) -> str:
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _indented(statements: formulas.Sides) -> list[str]:
-    return [f"  {line}" for line in formulas.as_lines(statements)]
+def _indented(sides: statements.Sides) -> list[str]:
+    return [f"  {line}" for line in statements.as_lines(sides)]
 
 
 def report(fit: Fitted, findings: Findings) -> str:
@@ -294,8 +293,8 @@ def report(fit: Fitted, findings: Findings) -> str:
     figures = aligned(figure_table(fit), "<")
     if np.isfinite(fit.outcome.stderr).any():
         figures += _correlations(fit) + wrapped(assumption(fit))
-    pasteable = ["Fitted formula", *_indented(formulas.expanded(fit))]
-    if centred := formulas.centred(fit):
+    pasteable = ["Fitted formula", *_indented(statements.expanded(fit))]
+    if centred := statements.centred(fit):
         pasteable += [
             "Centred form (use this one: the expanded form loses the curve to rounding)",
             *_indented(centred),

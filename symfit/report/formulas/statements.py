@@ -1,13 +1,9 @@
-"""The fitted formula as a tree, to paste or to typeset, and the module with the fit in it."""
+"""The model's statements with the fitted values in them, to paste or to typeset."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
-
 import numpy as np
 
-from symfit.codegen.source.module import Settings, assemble
 from symfit.data.table import Floats
 from symfit.formula.language.tree import Node, evaluate, number_node, substitute, unparse
 from symfit.inference.centred import centred_tree, is_centred
@@ -73,26 +69,3 @@ def faithful(fit: Fitted) -> Sides:
 
 def as_lines(statements: Sides) -> list[str]:
     return [f"{unparse(left)} = {unparse(right)}" for left, right in statements]
-
-
-def as_text(statements: Sides) -> str:
-    return "; ".join(as_lines(statements))
-
-
-def source(fit: Fitted) -> str:
-    """The generated module, with the fit filled in."""
-    problem, params, noise, shared = fit.problem, fit.params, fit.noise, fit.estimate.shared
-    if shared and noise.loss:  # one group's rows cannot give what all groups decided together
-        noise = replace(noise, bend=float(fit.outcome.robust_scale))
-    limits = zip(params, zip(problem.lower.tolist(), problem.upper.tolist()))
-    settings = Settings(
-        fitted=params,
-        centred=fit.outcome.centred.tolist() if is_centred(fit) else None,
-        fixed={name: params[name] for name in (*fit.fixed, *shared)},
-        bounds={name: ends for name, ends in limits if ends != (-math.inf, math.inf)},
-        origins=fit.origins,
-        time_units=fit.time_units,
-        noise=noise,
-        levels=problem.levels,
-    )
-    return assemble(problem.kernel.blueprint, settings)
