@@ -26,14 +26,13 @@ from symfit.engine.core.state import COARSE
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.lazy import lazy
-from symfit.solve.evidence import is_clear, is_dominant
+from symfit.solve.evidence import is_dominant, needs_no_search
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.single import fit_rows
-from symfit.solve.start.donors import Donors
-from symfit.solve.start.lot import Lot
-from symfit.solve.start.resistant import all_without_outliers, needs_no_search
+from symfit.solve.start.checks.outliers import all_without_outliers
+from symfit.solve.start.many import borrow_and_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
 from symfit.solve.tidy.shapes import are_misnumbered
@@ -43,11 +42,6 @@ from symfit.solve.tidy.tracing import on_own_curves
 _STEPS = 200
 # A robust scale settles slowly, so that its last change understates the way that is left.
 _ROBUST_TOLERANCE = COARSE / 10
-# The first curves are fitted alone. Each later lot is so many times larger, and borrows from all
-# before it, up to a size that still keeps the working memory small.
-_FIRST_LOT, _GROWTH, _LARGEST_LOT = 3, 3, 2048
-# Lots up to this size are searched whatever their residuals show, to find the kinds of minimum.
-_SURVEYED_LOT = 27
 
 
 class _Batch:
@@ -82,7 +76,9 @@ class _Batch:
         elif len(doubtful) and problem.noise.distance:
             self.fit_alone(self.from_least_squares(doubtful))
         elif len(doubtful):
-            self.borrow_and_search(doubtful)
+            borrow_and_search(
+                problem, self.curves, doubtful, self.best, self.effort, self.fit_alone
+            )
         if not is_linear:
             self.tidy()
             # A limit on one of the peaks has kept it from its place.
@@ -106,7 +102,7 @@ class _Batch:
 
     def from_least_squares(self, which: Indices) -> Indices:
         """Small errors in the variables move a fit little. Returns the curves that leave doubt."""
-        from symfit.solve.start.distance import need_no_rivals
+        from symfit.solve.start.sources.distance import need_no_rivals
 
         problem, plain = self.problem, self.problem.plain
         if problem.noise.loss:
@@ -124,38 +120,6 @@ class _Batch:
         is_sure = led.is_sound & need_no_rivals(problem, self.some(which), fits)
         self.best[which[is_sure]] = fits[is_sure]
         return which[~is_sure]
-
-    def borrow_and_search(self, which: Indices) -> None:
-        donors = Donors(self.problem, self.curves, int(which[self.curves.sizes[which].argmax()]))
-        is_known = self.best.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED)
-        known = np.flatnonzero(is_known)[:: max(int(is_known.sum()) // _LARGEST_LOT, 1)]
-        donors.add(known, self.best.params[known])
-        # In mixed order, so that the first lots hold curves of all kinds.
-        which, size = np.random.default_rng(0).permutation(which), _FIRST_LOT
-        while len(which) and (size < _LARGEST_LOT or not donors):
-            lot, which = np.sort(which[:size]), which[size:]
-            if donors:
-                search = Lot(self.problem, self.curves, lot, self.best, self.effort)
-                self.fit_alone(search.settle(donors, is_survey=size <= _SURVEYED_LOT))
-            else:
-                self.fit_alone(lot)
-            lot, size = (
-                lot[is_clear(self.problem, self.best[lot])],
-                min(_GROWTH * size, _LARGEST_LOT),
-            )
-            donors.add(lot, self.best.params[lot])
-
-        # There are donors enough by now, so the other lots can go side by side.
-        which, doubtful = np.sort(which), [which[:0]]
-
-        @np.errstate(all="ignore")
-        def settle(first: int) -> None:
-            lot = which[first : first + _LARGEST_LOT]
-            search = Lot(self.on_one_thread, self.curves, lot, self.best, self.effort)
-            doubtful.append(search.settle(donors, is_survey=False))
-
-        share_out(settle, range(0, len(which), _LARGEST_LOT), self.problem.threads)
-        self.fit_alone(np.concatenate(doubtful))
 
     @lazy
     def on_one_thread(self) -> Problem:

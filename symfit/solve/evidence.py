@@ -16,14 +16,25 @@ from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.resistant import needs_no_search
-from symfit.solve.start.scales import turns_too_fast
+from symfit.solve.start.draws.scales import turns_too_fast
 from symfit.solve.tidy.order import signed_mask
 
 # A dominant term explains this many times the error, which leaves room for one that overlaps it.
 _DOMINANT = 2.0
 # From this inflation on, the valley is so flat that starts end far apart in it.
 _FLAT_VALLEY = 1e8
+# With fewer rows than this times the square of its terms, a polynomial can follow an outlier at its
+# end and leave no pattern.
+_ROWS_A_SQUARE = 2
+
+
+def needs_no_search(problem: Problem, fits: Outcome) -> Any:
+    """Whether a search would be wasted on robust fits of rows in order."""
+    if not problem.is_centred:
+        # Beside a curve that reaches an overload, the other rows' residuals look like rounding.
+        return fits.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED | tasks.IS_EXACT)
+    has_enough = fits.rows >= _ROWS_A_SQUARE * problem.free_count**2
+    return fits.has_signs(0, lacking=tasks.PATTERNED) & has_enough
 
 
 def is_clear(problem: Problem, fits: Outcome) -> Any:

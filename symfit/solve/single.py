@@ -19,18 +19,15 @@ from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
 from symfit.formula.language.parse import parse
 from symfit.solve.corners import settle_corners
+from symfit.solve.evidence import needs_no_search
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
-from symfit.solve.start.digits import wins_on_rounding
-from symfit.solve.start.hotspots import look_at_all_rows
-from symfit.solve.start.resistant import (
-    find_start,
-    most_resistant,
-    needs_no_search,
-    without_outliers,
-)
+from symfit.solve.start.checks.digits import wins_on_rounding
+from symfit.solve.start.checks.hotspots import look_at_all_rows
+from symfit.solve.start.checks.outliers import most_resistant, without_outliers
 from symfit.solve.start.search import Found
+from symfit.solve.start.sources.robust import find_start
 from symfit.solve.states import check_rows
 from symfit.solve.tidy import are_untidy, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves

@@ -15,7 +15,7 @@ from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.report.tables import curves, export
 from symfit.report.tables.csv_text import csv_text
-from symfit.solve.start.lot import Lot
+from symfit.solve.start.many.lot import Lot
 from symfit.solve.threads import share_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")

@@ -22,12 +22,12 @@ from symfit.errors import option
 from symfit.formula.structure.shaped import shaped
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.digits import is_flattered, real_error
-from symfit.solve.start.greedy import one_at_a_time
-from symfit.solve.start.peaks import best_of_peaks, peak_starts
-from symfit.solve.start.ratios import cross_multiplied
-from symfit.solve.start.responses import Drawers, signal_of
-from symfit.solve.start.scales import grid_spacing, strong_frequencies, turns_too_fast
+from symfit.solve.start.checks.digits import is_flattered, real_error
+from symfit.solve.start.draws.responses import Drawers, signal_of
+from symfit.solve.start.draws.scales import grid_spacing, strong_frequencies, turns_too_fast
+from symfit.solve.start.sources.greedy import one_at_a_time
+from symfit.solve.start.sources.peaks import best_of_peaks, peak_starts
+from symfit.solve.start.sources.ratios import cross_multiplied
 
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
 
@@ -361,7 +361,7 @@ def search(
     """
     with np.errstate(all="ignore"):
         if problem.is_shape.any() and problem.equation.system:
-            from symfit.solve.start.states.search import search_states
+            from symfit.solve.start.sources.states.search import search_states
 
             best = search_states(problem, chunk, given)
             return None if best is None else Found(best)

@@ -14,8 +14,8 @@ from symfit.engine.core.state import AT_LOWER, AT_UPPER
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import residuals, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.peaks.bumps import Boxes, Bump
-from symfit.solve.start.peaks.slots import Slot, levelled
+from symfit.solve.start.sources.peaks.bumps import Boxes, Bump
+from symfit.solve.start.sources.peaks.slots import Slot, levelled
 
 # A rough fit is enough after each new peak, since the next will move it again. A repair gets a few
 # more steps to show its worth.

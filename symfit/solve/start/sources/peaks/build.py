@@ -7,8 +7,8 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
 from symfit.solve.problem import Problem
-from symfit.solve.start.peaks.slots import SPLITS, Slot
-from symfit.solve.start.peaks.spectrum import FEWEST_TRIES, ROUGH, SCOUT, Spectrum
+from symfit.solve.start.sources.peaks.slots import SPLITS, Slot
+from symfit.solve.start.sources.peaks.spectrum import FEWEST_TRIES, ROUGH, SCOUT, Spectrum
 
 # This share of the rows at each end is likely to be baseline.
 _END = 0.02

@@ -16,7 +16,7 @@ from symfit.data.table import Floats
 from symfit.solve.distances import sigmas_of, with_gradient
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.draws import Drawer, Goal
+from symfit.solve.start.draws.tree import Drawer, Goal
 from symfit.solve.start.search import PURSUE, within_bounds
 
 _DRAWS = 256

@@ -16,7 +16,7 @@ from symfit.engine.outcome import Outcome
 from symfit.solve.evidence import is_beyond_doubt, is_clear
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.donors import Donors
+from symfit.solve.start.many.donors import Donors
 
 # A start that is any good arrives within these steps, and need come only near enough to be
 # compared.

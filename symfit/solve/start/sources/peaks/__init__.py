@@ -19,11 +19,17 @@ from symfit.engine.tasks import VAGUE
 from symfit.formula.language.tree import evaluate
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.peaks.build import built_up, lean, without_peaks
-from symfit.solve.start.peaks.bumps import Boxes
-from symfit.solve.start.peaks.repair import repaired
-from symfit.solve.start.peaks.slots import Slot, by_centre, levelled, slots_of, to_suit_limits
-from symfit.solve.start.peaks.spectrum import WILD_HANDICAP, Spectrum, is_clean, with_fixed
+from symfit.solve.start.sources.peaks.build import built_up, lean, without_peaks
+from symfit.solve.start.sources.peaks.bumps import Boxes
+from symfit.solve.start.sources.peaks.repair import repaired
+from symfit.solve.start.sources.peaks.slots import (
+    Slot,
+    by_centre,
+    levelled,
+    slots_of,
+    to_suit_limits,
+)
+from symfit.solve.start.sources.peaks.spectrum import WILD_HANDICAP, Spectrum, is_clean, with_fixed
 from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 
 # Searches for the rest of a model whose peaks are held. It gives the parameters, or None.

@@ -7,22 +7,22 @@ That is an MM-estimate (Yohai, 1987).
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk, Curves, concatenate
-from symfit.data.rows.stores import GivenRows, Rows
+from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
-from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
 from symfit.noise import LOSSES
-from symfit.solve.passes import point_of, solve
+from symfit.solve.evidence import needs_no_search
+from symfit.solve.passes import solve
 from symfit.solve.problem import Problem
-from symfit.solve.start.responses import rows_by_part
+from symfit.solve.start.checks.outliers import most_resistant
+from symfit.solve.start.draws.responses import rows_by_part
 from symfit.solve.start.search import PURSUE, Found, search
 
 # A spike is so many typical steps from the median of a window, and an overload so many typical
@@ -37,77 +37,6 @@ _TOWERING = 1 / 3
 _RUNS = 2
 # The longest burst at either end that is looked for, as a share of the rows.
 _END = 0.25
-# The median size of normal noise, and where Tukey's bisquare is level at 95% efficiency.
-_MEDIAN_SIZE, _BISQUARE_REACH = 0.6745, 4.685
-# A residual below this share of its response is rounding, however exact the other rows are.
-_ROUNDING = 1e-9
-# With fewer rows than this times the square of its terms, a polynomial can follow an outlier at its
-# end and leave no pattern.
-_ROWS_A_SQUARE = 2
-# A misfit counts an outlier as 1. Two runs to one minimum agree to well within this.
-_SAME_MISFIT = 1e-3
-
-
-def _residuals(problem: Problem, point: Floats, chunk: Chunk) -> Floats:
-    """Their sizes, as they enter the loss."""
-    sizes = abs(problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS)[0])
-    equation = problem.equation
-    response = equation.observed(chunk.variables, chunk.response)
-    rounding = _ROUNDING * abs(response) / problem.plain.noise.deviation(chunk.weights, None)
-    return np.where(sizes < rounding, 0.0, np.where(np.isnan(sizes), np.inf, sizes))
-
-
-def _reaches(problem: Problem, sizes: Floats, chunk: Chunk) -> Floats:
-    """By part, the residual from which a row is an outlier. Each parameter can hide one's noise."""
-    reaches = np.full(len(problem.equation.parts), np.inf)
-    for part, rows in enumerate(rows_by_part(problem.equation, chunk)):
-        if count := len(own := sizes[rows]):
-            middle = min((count + problem.free_count * count // len(sizes)) // 2, count - 1)
-            reaches[part] = _BISQUARE_REACH / _MEDIAN_SIZE * np.partition(own, middle)[middle]
-    return np.maximum(reaches, np.finfo(float).tiny)
-
-
-def _by_row(problem: Problem, reaches: Floats, chunk: Chunk) -> Any:
-    if problem.equation.selector is None:
-        return reaches[0]
-    return reaches[chunk.variables[len(problem.equation.variables)].astype(int)]
-
-
-@np.errstate(all="ignore")
-def _misfits(problem: Problem, points: list[Floats], reaches: Floats, chunk: Chunk) -> Floats:
-    reach = _by_row(problem, reaches, chunk)
-    used = (np.fmin(_residuals(problem, point, chunk) / reach, 1.0) ** 2 for point in points)
-    return np.array([(1 - (1 - each) ** 3).sum() for each in used])
-
-
-@np.errstate(all="ignore")
-def most_resistant(problem: Problem, fits: Sequence[Outcome], sample: Chunk, rows: Rows) -> int:
-    """Which fit is nearest to most rows. Of equals, the first that is sound."""
-    points = [point_of(problem, fit) for fit in fits]
-    each = [_reaches(problem, _residuals(problem, point, sample), sample) for point in points]
-    misfits = sum(
-        rows.map(partial(_misfits, problem, points, np.min(each, axis=0))), np.zeros(len(fits))
-    )
-    best = np.flatnonzero(misfits <= misfits.min() + _SAME_MISFIT).tolist()
-    return int(next((i for i in best if fits[i].is_sound), best[0]))
-
-
-@np.errstate(all="ignore")
-def without_outliers(problem: Problem, point: Floats, chunk: Chunk) -> Chunk:
-    """The rows on which least squares can stand in for a robust loss, near this curve."""
-    if not problem.noise.loss:
-        return chunk
-    sizes = _residuals(problem, point, chunk)
-    return chunk.take(sizes <= _by_row(problem, _reaches(problem, sizes, chunk), chunk))
-
-
-def all_without_outliers(problem: Problem, params: Floats, curves: Curves) -> Curves:
-    """The same for each curve of a nonlinear model."""
-    if not problem.noise.loss:
-        return curves
-    chunks = [without_outliers(problem, point, curves.one(i)) for i, point in enumerate(params)]
-    ends = np.cumsum([chunk.size for chunk in chunks])
-    return Curves(concatenate(chunks), np.column_stack([np.append(0, ends[:-1]), ends]))
 
 
 def _deviations(values: Floats, window: int) -> Floats:
@@ -170,15 +99,6 @@ def _suspects_of_parts(problem: Problem, chunk: Chunk) -> Iterator[list[Any]]:
         yield list(masks)
 
 
-def needs_no_search(problem: Problem, fits: Outcome) -> Any:
-    """Whether a search would be wasted on robust fits of rows in order."""
-    if not problem.is_centred:
-        # Beside a curve that reaches an overload, the other rows' residuals look like rounding.
-        return fits.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED | tasks.IS_EXACT)
-    has_enough = fits.rows >= _ROWS_A_SQUARE * problem.free_count**2
-    return fits.has_signs(0, lacking=tasks.PATTERNED) & has_enough
-
-
 @np.errstate(all="ignore")
 def find_start(
     problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
@@ -186,11 +106,11 @@ def find_start(
     """As `search`, under any noise."""
     squares, look = problem.plain, search
     if problem.noise.distance:
-        from symfit.solve.start.distance import search_by_distance
+        from symfit.solve.start.sources.distance import search_by_distance
 
         squares, look = problem.without_loss, search_by_distance
     if problem.noise.likelihood:
-        from symfit.solve.start.scored import search_by_deviance
+        from symfit.solve.start.sources.likelihood import search_by_deviance
 
         squares, look = problem, search_by_deviance
     if not problem.noise.loss:

@@ -26,9 +26,9 @@ from symfit.engine.states.path import LANES, STEP_OVERHEAD
 from symfit.noise import choose_noise
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.responses import rows_by_part
-from symfit.solve.start.states.flock import Budget, Course, Flock
-from symfit.solve.start.states.sizes import StateDrawer
+from symfit.solve.start.draws.responses import rows_by_part
+from symfit.solve.start.draws.states import StateDrawer
+from symfit.solve.start.sources.states.flock import Budget, Course, Flock
 from symfit.solve.states import flow_of, with_flow
 
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.

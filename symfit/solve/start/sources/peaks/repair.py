@@ -12,8 +12,14 @@ from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.peaks.slots import SPLITS, hand_over
-from symfit.solve.start.peaks.spectrum import MOST_TRIES, SCOUT, Spectrum, is_clean, with_fixed
+from symfit.solve.start.sources.peaks.slots import SPLITS, hand_over
+from symfit.solve.start.sources.peaks.spectrum import (
+    MOST_TRIES,
+    SCOUT,
+    Spectrum,
+    is_clean,
+    with_fixed,
+)
 
 # The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
 

@@ -10,9 +10,9 @@ from symfit.data.rows.chunk import Curves, Indices
 from symfit.data.table import Floats
 from symfit.lazy import lazy
 from symfit.solve.problem import Problem
-from symfit.solve.start.resistant import all_without_outliers
-from symfit.solve.start.responses import Drawers
-from symfit.solve.start.states.sizes import StateDrawer
+from symfit.solve.start.checks.outliers import all_without_outliers
+from symfit.solve.start.draws.responses import Drawers
+from symfit.solve.start.draws.states import StateDrawer
 from symfit.solve.tidy import tidy
 from symfit.solve.tidy.order import signed_mask
 

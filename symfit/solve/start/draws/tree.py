@@ -17,7 +17,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.formula.language.functions import FUNCTIONS
 from symfit.formula.language.tree import Node, evaluate
-from symfit.solve.start.scales import typical_sizes
+from symfit.solve.start.draws.scales import typical_sizes
 
 # Each draw looks at four rows: where a feature sits, where its width is measured, and the ends.
 ANCHOR, PROBE, FIRST, LAST = range(4)

@@ -14,7 +14,7 @@ from symfit.engine.outcome import Outcome
 from symfit.formula.structure.roles import Roles
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
-from symfit.solve.start.scales import spectrum_peaks
+from symfit.solve.start.draws.scales import spectrum_peaks
 from symfit.solve.start.search import Found
 
 # Residuals are summed in up to so many bins, a megabyte of sums, and then in ever half as many,

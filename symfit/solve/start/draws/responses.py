@@ -11,7 +11,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.formula.language.tree import Node, number_node
-from symfit.solve.start.draws import Drawer
+from symfit.solve.start.draws.tree import Drawer
 
 # A phase's slope is taken over these shares of the rows.
 _LAGS = (0.1, 0.02)

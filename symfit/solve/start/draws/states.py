@@ -19,8 +19,8 @@ from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.formula.language.functions import FUNCTIONS
 from symfit.formula.language.tree import Node, evaluate
-from symfit.solve.start.responses import rows_by_part
-from symfit.solve.start.scales import strong_frequencies
+from symfit.solve.start.draws.responses import rows_by_part
+from symfit.solve.start.draws.scales import strong_frequencies
 
 # These are tuned choices. Spreads are standard deviations of natural logarithms.
 

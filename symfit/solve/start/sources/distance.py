@@ -21,8 +21,8 @@ from symfit.formula.language.tree import evaluate
 from symfit.solve.distances import sigmas_of
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.implicit import implicit_starts
 from symfit.solve.start.search import PURSUE, Found, search
+from symfit.solve.start.sources.implicit import implicit_starts
 
 # Far from the data a row's nearest point is dear, so starts compete on few rows, and roughly.
 _FEW_ROWS, _ROWS_A_PARAMETER = 64, 8

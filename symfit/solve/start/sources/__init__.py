@@ -1,0 +1,1 @@
+"""What each kind of model or noise proposes to the search."""
