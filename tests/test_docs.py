@@ -8,9 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from matplotlib.image import imread
 
 ROOT = Path(__file__).parent.parent
-ANYWHERE = ("distributions", "errors", "files", "lazy", "noise", "progress")
+ANYWHERE = [path.stem for path in (ROOT / "symfit").glob("[a-z]*.py")]
+JOBS_PAGE = ROOT / "docs/jobs.md"
+JOBS = JOBS_PAGE.read_text("utf-8").split("\n## ")[1:]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -19,7 +22,9 @@ def blocks(page):
 
 
 @pytest.mark.filterwarnings("error::symfit.FitWarning")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page) and page != JOBS_PAGE], ids=lambda p: p.name
+)
 def test_examples_on_a_page(page, command, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -34,6 +39,29 @@ def test_examples_on_a_page(page, command, tmp_path, monkeypatch):
             assert words[0] == "symfit"
             ran = command(*words[1:])
             assert ran.status == 0, ran.err
+
+
+@pytest.mark.parametrize("job", JOBS, ids=lambda job: job.partition("\n")[0])
+def test_a_worked_job_prints_and_draws_what_the_page_shows(job, command, tmp_path):
+    words = shlex.split(re.search(r"^symfit (.*)", job, re.M)[1])
+    place = words.index("--plot") + 1
+    name, words[place] = words[place], tmp_path / words[place]
+    ran = command(*words)
+    assert (ran.status, ran.err) == (0, "")
+    shown = re.search(r"```text\n(.*?)```", job, re.S)[1]
+    assert not set(shown.splitlines()) - set(ran.out.splitlines())
+    assert f'src="jobs/{name}"' in job
+    assert imread(tmp_path / name).shape == imread(ROOT / "docs/jobs" / name).shape
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_to_pages_and_headings(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    for name, anchor in re.findall(r"\]\(([^)#]*\.md|(?=#))(?:#([^)]+))?\)", prose):
+        target = (page.parent / name if name else page).read_text("utf-8")
+        headings = re.findall(r"^#+ (.*)", target.lower(), re.M)
+        anchors = [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in anchors, (name, anchor)
 
 
 def test_the_readme_shows_the_report_of_its_first_command(command):
