@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize
+from peer_helpers import assert_as_peer, fit_by_scipy
 
 import symfit
 from symfit.formula.language.parse import parse
@@ -46,25 +46,20 @@ def test_generated_real_arithmetic(formula):
     assert "1j" not in code and "complex" not in code
 
 
-def test_as_scipy_fits_both_halves():
+@pytest.mark.parametrize("by_modulus", [False, True])
+def test_as_scipy_fits_both_halves(by_modulus):
     z = measured(ARCS, TRUTH, FREQUENCIES, 0.3)
-    fit, sizes = symfit.fit(f"Z = {ARCS}", x=FREQUENCIES, y=z), np.array(list(TRUTH.values()))
+    sizes, turn = abs(z) if by_modulus else 1.0, 2j * np.pi * FREQUENCIES
+    fit = symfit.fit(f"Z = {ARCS}", x=FREQUENCIES, y=z, weights=sizes**-2 if by_modulus else None)
 
     def misses(p):
-        values = dict(zip(TRUTH, p * sizes)) | {"x": FREQUENCIES}
-        return (z - evaluate(parse(ARCS).model, values)).view(float)
+        curve = p[0] + p[1] / (1 + turn * p[1] * p[2]) + p[3] / (1 + turn * p[3] * p[4])
+        return ((z - curve) / sizes).view(float)
 
-    found = optimize.least_squares(
-        misses, np.ones(5), "3-point", xtol=1e-15, ftol=1e-15, gtol=1e-15
-    )
-    errors = np.sqrt(np.diag(np.linalg.inv(found.jac.T @ found.jac)) * 2 * found.cost / 115)
-    arcs = {tuple(np.round(found.x[[j, j + 1]] * sizes[[j, j + 1]], 8)) for j in (1, 3)}
-    assert fit.status == "converged" and fit.dof == 115
-    assert_allclose(
-        sorted(arcs), sorted((fit.params[f"R{i}"], fit.params[f"C{i}"]) for i in "12"), rtol=1e-2
-    )
-    assert_allclose(fit.sse, 2 * found.cost, rtol=1e-10)
-    assert_allclose(sorted(fit.stderr.values()), sorted(errors * sizes), rtol=1e-5)
+    values, errors = fit_by_scipy(misses, list(TRUTH.values()))
+    order = [0, 1, 2, 3, 4] if fit.params["R1"] < fit.params["R2"] else [0, 3, 4, 1, 2]
+    assert_as_peer(fit, values[order], errors[order])
+    assert (fit.dof, fit.sse) == (115, pytest.approx(np.sum(misses(values) ** 2), rel=1e-10))
 
 
 def test_every_way_to_give_the_data(tmp_path):
@@ -88,13 +83,6 @@ def test_every_way_to_give_the_data(tmp_path):
         symfit.fit_many(f"re + 1j*im = {ARCS}", x=x, y=np.array([z, 2 * z]))[0],
     ):
         assert (fit.n, fit.params) == (118, pytest.approx(expected.params, rel=1e-6))
-
-
-def test_weights_by_the_modulus():
-    z = measured(ARCS, TRUTH, FREQUENCIES, 0.3)
-    fit = symfit.fit(f"Z = {ARCS}", x=FREQUENCIES, y=z, weights=abs(z) ** -2)
-    curve = evaluate(parse(ARCS).model, fit.params | {"x": FREQUENCIES})
-    assert_allclose(fit.sse, (abs((z - curve) / z) ** 2).sum(), rtol=1e-10)
 
 
 @pytest.mark.parametrize(

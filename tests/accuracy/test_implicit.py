@@ -61,7 +61,10 @@ def test_a_turned_ellipse_with_unequal_errors(seed):
     peer = least_squares(misses, np.append(truth, angles), xtol=1e-14, ftol=1e-14)
     assert fit.status == "converged"
     assert fit.sse == pytest.approx(2 * peer.cost, rel=1e-8)
-    assert_allclose(sorted([fit.params["A"], fit.params["B"]]), sorted(peer.x[2:4]), rtol=1e-5)
+    order = [0, 1, 2, 3, 4] if fit.params["A"] > fit.params["B"] else [0, 1, 3, 2, 4]
+    errors = np.sqrt(np.linalg.inv(peer.jac.T @ peer.jac).diagonal())
+    assert_allclose([fit.params[name] for name in "abAB"], peer.x[order[:4]], rtol=1e-5)
+    assert_allclose([fit.stderr[name] for name in "abABt"], errors[order], rtol=1e-4)
 
 
 def test_rows_inside_a_thin_ellipse_go_to_its_nearer_side(tmp_path):

@@ -150,7 +150,7 @@ def test_relative_noise(unit):
     simple, full = glm([x**0, x], y / unit, family), glm([x**0, x, x**2], y / unit, family)
     ranked = symfit.compare([GROWTH, "exp(a + b*x + c*x**2)"], x=x, y=y, noise="relative")
     fit = ranked.results[0]
-    assert_allclose(fit.params["b"], simple.params[1], rtol=1e-9)
+    assert_allclose(list(fit.params.values()), simple.params + [np.log(unit), 0], rtol=1e-9)
     assert_allclose(list(fit.stderr.values()), simple.bse, rtol=1e-8)
     assert_allclose(ranked.f_tests[0].f, (simple.deviance - full.deviance) / full.scale, rtol=1e-6)
     shape = 40 / fit.deviance

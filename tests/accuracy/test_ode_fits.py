@@ -34,6 +34,27 @@ def test_generated_systems_need_no_start(name):
     assert symfit.fit(found.model, found.data).outcome.sse < from_truth.outcome.sse * (1 + 1e-6)
 
 
+@pytest.mark.parametrize("name", ["prey only", "enzyme mechanism, stiff"])
+def test_systems_with_no_closed_form_against_scipys_integrator(name):
+    """A Gauss-Newton step on SciPy's curves goes nowhere, and gives the same errors."""
+    found = systems.generate(name, 7)
+    times, *observed = found.data.values()
+    fit = symfit.fit(found.model, found.data, pooled=True)
+    best = np.array([fit.params[key] for key in found.truth])
+
+    def misses(values):
+        return (observed - found.functions.solved(times, values, tolerance=1e-12)).ravel()
+
+    moves, left = np.diag(1e-4 * best), misses(best)
+    slopes = np.transpose([misses(best - move) - misses(best + move) for move in moves]) / 2e-4
+    inverse = np.linalg.inv(slopes.T @ slopes)
+    errors = np.sqrt(inverse.diagonal() * (left @ left) / (len(left) - len(best)))
+    assert fit.status == "converged" and fit.sse == pytest.approx(left @ left, rel=1e-6)
+    assert fit.sse < np.sum(misses(list(found.truth.values())) ** 2)
+    assert_allclose(inverse @ slopes.T @ left / errors, 0, atol=1e-3)
+    assert_allclose([fit.stderr[key] for key in found.truth], errors * abs(best), rtol=1e-3)
+
+
 @pytest.mark.parametrize(
     "options",
     [

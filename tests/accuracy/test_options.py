@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from peer_helpers import fit_by_scipy
 from scipy.optimize import curve_fit, least_squares, lsq_linear
 
 import symfit
@@ -75,6 +76,9 @@ def test_active_bounds_are_met_exactly_and_reported():
     assert (result.params["a"], result.params["s"], result.status) == (2.5, 1.2, "converged")
     assert result.at_bounds == {"a": "upper", "s": "lower"}
     assert "at upper bound" in result.report()
+    # The others have the errors that they would have if those at a bound were constants.
+    _, free = fit_by_scipy(lambda p: gaussian(X, 2.5, p[0], 1.2, p[1]) - y, [5, 1])
+    assert errors(result) == pytest.approx([np.nan, free[0], np.nan, free[1]], 1e-6, nan_ok=True)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -111,6 +115,18 @@ def test_the_default_scale_ignores_outliers_and_units(formula, function, truth, 
     assert result.status == "converged"
     assert result.predict(X) == pytest.approx(function(X, *truth), abs=0.12)
     assert tiny.predict(X) == pytest.approx(1e-9 * result.predict(X), rel=1e-7, abs=0)
+
+
+def test_robust_errors_of_a_curve_are_those_of_its_tangent():
+    y = with_outliers(gaussian(X, 3, 5, 1, 1) + NOISE)
+    result = symfit.fit(GAUSSIAN, x=X, y=y, robust="huber", robust_scale=0.1345)
+    best = np.array(values(result))
+    slopes = np.transpose([gaussian(X, *best + 1e-30j * unit).imag * 1e30 for unit in np.eye(4)])
+    peer = sm.RLM(y - gaussian(X, *best), slopes).fit(
+        scale_est=lambda *_: 0.1, conv="coefs", tol=1e-13
+    )
+    assert peer.params / peer.bse == pytest.approx(0, abs=1e-6)
+    assert errors(result) == pytest.approx(peer.bse, rel=1e-6)
 
 
 def test_robust_errors_are_hubers():

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from peer_helpers import assert_as_peer, fit_by_scipy
 from scipy.optimize import brentq, least_squares
 
 import symfit
@@ -47,6 +48,30 @@ def test_generated_spectra(shape, kind):
     assert result.sse <= symfit.fit(model, x=x, y=y, start=truth).sse * (1 + 1e-6)
     for name in ("centre1", "centre2", "centre3"):
         assert abs(result.params[name] - truth[name]) < 5 * result.stderr[name]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_values_and_errors_are_scipys(shape):
+    other = {"voigt": (3,), "pseudo_voigt": (0.4,)}.get(shape, ())
+    truth = [value for each in TRUTH for value in each + other] + [2, 0.01]
+
+    def curve(p):
+        return sum(peak(shape, X, *own) for own in np.reshape(p[:-2], (3, -1))) + p[-2] + p[-1] * X
+
+    y = np.random.default_rng(0).normal(curve(truth), 0.05)
+    fit = symfit.fit(THREE.replace("gaussian", shape), x=X, y=y)
+    assert_as_peer(fit, *fit_by_scipy(lambda p: curve(p) - y, truth))
+
+
+@pytest.mark.parametrize("h", [1.4, -1.4])
+def test_a_hill_curve_is_scipys(h):
+    def curve(bottom, top, ec50, h):
+        return bottom + (top - bottom) / (1 + (ec50 / dose) ** h)
+
+    dose = np.logspace(-2, 2, 9).repeat(2)
+    y = np.random.default_rng(0).normal(curve(10, 90, 2, h), 1)
+    fit = symfit.fit("hill(x, a, b, k, h)", x=dose, y=y)
+    assert_as_peer(fit, *fit_by_scipy(lambda p: curve(*p) - y, [10, 90, 2, h]))
 
 
 def test_many_peaks():
