@@ -81,6 +81,21 @@ class Noise:
         return self.is_known and (self.column is not None or self.distance is not None)
 
     @property
+    def has_bare_weights(self) -> bool:
+        """Whether nothing in the fit tells a new measurement's weight, which is 1 unless given."""
+        return self.column == "weights" and not self.weighing
+
+    @property
+    def is_fixed_point(self) -> bool:
+        """Whether the weights follow the fitted value, so that no likelihood is minimised."""
+        return self.weighing is not None and self.weighing.has_fit
+
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        """Those that the pass reads only for a row's variance."""
+        return self.likelihood.extras if self.likelihood else ()
+
+    @property
     def dropping(self) -> str:
         """Why a row may be left out."""
         return "a missing value" + (

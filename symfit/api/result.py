@@ -24,7 +24,7 @@ from symfit.inference.states import hidden_states, state_at, state_names
 from symfit.inference.uncertainty import profile
 from symfit.lazy import lazy
 from symfit.report import record
-from symfit.report.findings import Answers, Findings
+from symfit.report.findings import Findings, predictions_at
 from symfit.report.formulas import statements
 from symfit.report.formulas.excel import cell_formula
 from symfit.report.targets import check_module_name, is_c, stem_of
@@ -52,10 +52,11 @@ class Result(Fitted):
     def predict_intervals(self, /, *values: Any, level: float = 0.95, weights: Any = None) -> Any:
         """`predict` with both intervals. `weights` is the new rows' sigma or weight.
 
+        After a fit with a column of weights, it is that column of a table of points, or else 1.
         With several responses, a mapping by name, as `weights` may be too. For a complex response
         an interval's ends are complex: their real parts bound the real part.
         """
-        return prediction.intervals(self, self.as_arrays(values, {}), level, weights)
+        return prediction.intervals(self, values, level, weights)
 
     def states(self, /, *values: Any, **named: Any) -> dict[str, Any]:
         """Each state of a system by its name, observed or not. It takes what `predict` does."""
@@ -185,7 +186,7 @@ class Result(Fitted):
         states: bool = False,
     ) -> Findings:
         points = [] if predict is None else [np.ravel(a) for a in self.as_arrays((predict,), {})]
-        answers = [Answers(p.bands(points, level) if points else None, []) for p in parts_of(self)]
+        answers = predictions_at(self, points, predict, level)
         for name, values in (invert if isinstance(invert, Mapping) else {None: invert}).items():
             for value in np.atleast_1d(values):
                 found, own = self.invert(value, level, name), answers[place_of(self.equation, name)]

@@ -14,6 +14,7 @@ from symfit.data.table import Column, Floats, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.language.parse import normal_name
 from symfit.inference.fitted import Fitted
+from symfit.inference.prediction import weight_headers
 from symfit.inference.units import column_as_numbers, options_like
 
 
@@ -50,7 +51,14 @@ def points_in(fit: Fitted, table: Table, path: str) -> list[Floats]:
     arrays = [np.concatenate(parts) for parts in zip(*chunks)]
     for v, column in enumerate(columns):
         arrays[v] = column_as_numbers(fit.labels, v, table.columns[column], arrays[v], path)
-    return arrays
+    return arrays + [_weights_in(table, h, len(arrays[0])) for h in weight_headers(fit).values()]
+
+
+def _weights_in(table: Table, header: str, count: int) -> Floats:
+    found = matches(header.strip(), {i: column.name for i, column in enumerate(table.columns)})
+    if len(found) != 1:
+        return np.ones(count)
+    return np.concatenate([values for (values,) in table.numbers(found)])
 
 
 def _from_text(fit: Fitted, text: str, spare: Collection[str]) -> list[Floats]:
@@ -71,7 +79,7 @@ def _from_text(fit: Fitted, text: str, spare: Collection[str]) -> list[Floats]:
         points = [fit.as_arrays((item,), {}) for item in items]
     if not points or not np.isfinite(points).all():
         raise SymfitError(f"--predict needs finite numbers or dates, not {text!r}.")
-    return list(np.transpose(points))
+    return [*np.transpose(points), *(np.ones(len(points)) for _ in weight_headers(fit))]
 
 
 def prediction_points(
@@ -82,4 +90,5 @@ def prediction_points(
         return None
     parts = [_from_file(fit, t) if os.path.isfile(t) else _from_text(fit, t, spare) for t in texts]
     arrays = [np.concatenate(pieces) for pieces in zip(*parts)]
-    return dict(zip(fit.variables, arrays)) if fit.variables else arrays[0]
+    names = (*fit.variables, *weight_headers(fit).values())
+    return dict(zip(names, arrays)) if fit.variables else arrays[0]

@@ -48,6 +48,11 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
+def is_table(given: Any) -> bool:
+    """A mapping or a data frame. A pandas series has keys too, but is one column."""
+    return hasattr(given, "keys") and np.ndim(given) != 1
+
+
 def _count(figure: float) -> int:
     """A failed fit's figures are NaN."""
     return 0 if math.isnan(figure) else int(figure)
@@ -306,8 +311,7 @@ class Fitted:
     def as_arrays(self, values: tuple[Any, ...], named: dict[str, Any]) -> list[Floats]:
         """The variables as float64 arrays of one shape, with dates and times turned into counts."""
         names = self.equation.variables
-        first = values[0] if len(values) == 1 else None
-        if first is not None and hasattr(first, "keys") and np.ndim(first) != 1:
+        if len(values) == 1 and is_table(first := values[0]):
             keys = {n: n if n in first else header for n, header in self.variables.items()}
             values, named = (), {n: first[key] for n, key in keys.items() if key in first}
         given = dict(zip(names, values)) | named
@@ -374,14 +378,10 @@ class Fitted:
         value, error = self.curve(arrays, with_errors=True)
         quantile = self.quantile(level)
         near: Any = value - quantile * error, value + quantile * error
-        near = np.clip(near, *self.noise.domain) if self.noise.name else near
+        if self.noise.name:  # beyond the data a formula may leave the range that a mean can have
+            value, near = np.clip(value, *self.noise.domain), np.clip(near, *self.noise.domain)
         far = prediction_ends(self, arrays, value, error, quantile, weights, sought)
         is_outside = np.zeros(value.shape, dtype=bool)
         for values, (low, high) in zip(arrays, self.extent):
             is_outside |= (values < low) | (values > high)
-        return Prediction(
-            value,
-            Interval(*near),
-            Interval(*far),
-            is_outside[()],
-        )
+        return Prediction(value, Interval(*near), Interval(*far), is_outside[()])

@@ -11,7 +11,7 @@ from symfit.data.table import Floats
 from symfit.engine.pen import FEW_VALUES, few_values
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
-from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.fitted import Fitted, Interval, Prediction, is_table
 from symfit.inference.parts import parts_of
 from symfit.inference.responses import places_by_response
 
@@ -91,11 +91,36 @@ def _weights_by_part(equation: Equation, weights: Any) -> list[Any]:
     return [weights.get(p.name, weights.get(responses[p.response])) for p in equation.parts]
 
 
-def intervals(fit: Fitted, arrays: list[Floats], level: float, weights: Any) -> Any:
+def weight_headers(fit: Fitted) -> dict[str, str]:
+    """By part: the header under which a table of new points may hold their own weights."""
+    if not (fit.noise.has_bare_weights and fit.equation.variables):
+        return {}
+    parts = enumerate(fit.equation.parts)
+    headers = {part.name: fit.labels.part_header(i, of_weights=True) for i, part in parts}
+    return {name: header for name, header in headers.items() if header not in fit.variables}
+
+
+def own_weights(fit: Fitted, points: Any) -> dict[str, Floats]:
+    """By part, if `points` is such a table. A row with no weight has no prediction interval."""
+    found = {}
+    for name, header in weight_headers(fit).items():
+        if is_table(points) and header in points:
+            try:
+                weights = np.asarray(points[header], dtype=np.float64)
+            except (TypeError, ValueError):
+                raise SymfitError(f"To predict, the weights {header!r} must be numbers.") from None
+            found[name] = np.where(weights > 0, weights, np.nan)
+    return found
+
+
+def intervals(fit: Fitted, values: tuple[Any, ...], level: float, weights: Any) -> Any:
+    arrays = fit.as_arrays(values, {})
+    if weights is None and values:
+        weights = own_weights(fit, values[0])
     given = _weights_by_part(fit.equation, weights)
     bands = (part.bands(arrays, level, own) for part, own in zip(parts_of(fit), given))
-    values = [
+    found = [
         _of_halves(band, next(bands), response.is_negated) if response.curve.is_complex else band
         for response, band in zip(fit.equation.responses, bands)
     ]
-    return _by_name(fit.equation, values)
+    return _by_name(fit.equation, found)

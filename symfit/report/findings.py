@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.inversion.invert import Inversion
 from symfit.inference.parts import parts_of
+from symfit.inference.prediction import own_weights
 
 FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
 _SHORT_SPAN = 10 * SECOND  # of the data. In a longer one, milliseconds are fine enough
@@ -22,6 +23,7 @@ class Answers(NamedTuple):
 
     predictions: Prediction | None
     inversions: list[tuple[float, list[Inversion]]]
+    weights: Floats | None = None  # of the new measurements, where the fit's rows cannot tell them
 
 
 class Findings(NamedTuple):
@@ -46,6 +48,26 @@ class Findings(NamedTuple):
     @property
     def inversions(self) -> Sequence[tuple[float, list[Inversion]]]:
         return self.answers[0].inversions if self.answers else ()
+
+
+def predictions_at(fit: Fitted, points: list[Floats], given: Any, level: float) -> list[Answers]:
+    """By part. `given` is what the points were taken from, which may hold their weights too."""
+    own, answers = own_weights(fit, given), []
+    for part, name in zip(parts_of(fit), (part.name for part in fit.equation.parts)):
+        weights = None
+        if points and fit.noise.has_bare_weights:
+            weights = np.ravel(own.get(name, 1.0)) * np.ones(len(points[0]))
+        answers.append(Answers(part.bands(points, level, weights) if points else None, [], weights))
+    return answers
+
+
+def is_out_of_domain(fit: Fitted, findings: Findings) -> Any:
+    """For each prediction: whether the formula gives what no mean can be, so it was held back."""
+    assert findings.predictions is not None
+    value, _, _, is_extrapolated = findings.predictions
+    if not fit.noise.name:
+        return np.zeros(len(value), dtype=bool)
+    return is_extrapolated & (abs(fit.curve(findings.points)[0] - value) > 0)
 
 
 def is_brief(fit: Fitted, variable: int) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted
-from symfit.report.findings import Findings, place
+from symfit.report.findings import Findings, is_out_of_domain, place
 from symfit.report.words import derived, peaks
 from symfit.report.words.text import robust_scales
 
@@ -32,7 +32,7 @@ def _predictions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
     if findings.predictions is None:
         return []
     value, confidence, prediction, extrapolated = findings.predictions
-    names = fit.equation.variables
+    names, weights = fit.equation.variables, findings.answers[0].weights
     return [
         {
             "at": {name: place(fit, v, findings.points[v][i]) for v, name in enumerate(names)},
@@ -41,7 +41,9 @@ def _predictions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
             "prediction": [prediction.low[i], prediction.high[i]],
             "extrapolated": extrapolated[i],
         }
-        for i in range(len(value))
+        | ({} if weights is None else {"weight": weights[i]})
+        | ({"out_of_domain": True} if is_held else {})
+        for i, is_held in enumerate(is_out_of_domain(fit, findings))
     ]
 
 
@@ -58,6 +60,7 @@ def _inversions(fit: Fitted, findings: Findings) -> list[dict[str, Any]]:
                 for found in solutions
             ],
         }
+        | ({"weight": 1.0} if fit.noise.has_bare_weights else {})
         for value, solutions in findings.inversions
     ]
 

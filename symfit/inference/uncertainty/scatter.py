@@ -118,7 +118,7 @@ def prediction_ends(
     if not noise.name:
         reach = quantile * np.hypot(error, fit.scatter(arrays, value, given, sought))
         return value - reach, value + reach
-    mean, errors = np.ravel(np.clip(value, *noise.domain)), np.ravel(error)
+    mean, errors = np.ravel(value), np.ravel(error)
     if noise.name == "poisson":
         ends = _of_counts(mean, errors, quantile)
     elif noise.name == "binomial":

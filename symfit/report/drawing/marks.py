@@ -141,7 +141,7 @@ def _corners(scene: Scene, edges: Floats) -> Any:
 
 def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float) -> None:
     band, noise = getattr(scene.curve.bands, name), style.noise
-    if name == "prediction" and noise.column == "weights" and not noise.weighing:
+    if name == "prediction" and noise.has_bare_weights:
         name += " at weight 1"
     label, colour = style.pen.own(f"{percent(style.level)} {name}"), style.pen.colour
     if scene.region and name == "confidence":

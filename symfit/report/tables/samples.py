@@ -23,9 +23,9 @@ from symfit.inference.inversion.unknowns import (
     RANGES,
     Unknowns,
 )
-from symfit.inference.parts import parts_of
+from symfit.inference.prediction import weight_headers
 from symfit.report import record
-from symfit.report.findings import FARTHEST
+from symfit.report.findings import FARTHEST, predictions_at
 from symfit.report.tables.curves import distinct_names
 from symfit.report.tables.export import ADDED, prefixes_of
 from symfit.report.words.numbers import aligned, general
@@ -67,20 +67,26 @@ def inverted(labels: Labels, found: Unknowns) -> tuple[Columns, Any]:
 def predicted(
     labels: Labels, shares: Iterable[Share], arrays: Sequence[Floats], level: float
 ) -> tuple[Columns, Any]:
-    """With several variables, the range is that of the first one which is outside its own."""
+    """`arrays` holds the variables, and then any weights, as `weight_headers` lists them.
+
+    With several variables, the range is that of the first one which is outside its own.
+    """
     equation, count = labels.binding.equation, len(arrays[0])
     names = [p + name for p in prefixes_of(equation) for name in ADDED if name != "residual"]
     figures, codes = np.full((len(names), count), np.nan), np.full(count, NO_CURVE, np.int8)
+    first_weight = max(len(equation.variables), 1)  # a constant is given a column to count rows by
+    variables, weights = arrays[:first_weight], arrays[first_weight:]
     for fit, places in shares:
-        points = [values[places] for values in arrays]
-        bands = (part.bands(points, level) for part in parts_of(fit))
+        points = [values[places] for values in variables]
+        given = {h: values[places] for h, values in zip(weight_headers(fit).values(), weights)}
+        bands = filter(None, (own.predictions for own in predictions_at(fit, points, given, level)))
         figures[:, places] = [row for b in bands for row in (b.value, *b.confidence, *b.prediction)]
         sides = np.full(len(points[0]), IN)
         for values, (low, high) in reversed(list(zip(points, fit.extent))):
             sides[values < low], sides[values > high] = BELOW, ABOVE
         codes[places] = sides
     if equation.variables:
-        is_missing = np.isnan(arrays).any(axis=0)
+        is_missing = np.isnan(variables).any(axis=0)
         figures[:, is_missing], codes[is_missing] = np.nan, MISSING
     columns = {name: from_floats(row, as_integers=False) for name, row in zip(names, figures)}
     return columns | {"range": _ranges(codes)}, codes

@@ -16,7 +16,7 @@ from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.noise import Noise
-from symfit.report.findings import Findings, is_brief, place
+from symfit.report.findings import Findings, is_brief, is_out_of_domain, place
 from symfit.report.formulas import excel, statements
 from symfit.report.words import derived, peaks, responses
 from symfit.report.words.numbers import (
@@ -200,16 +200,19 @@ def _interval_headings(findings: Findings) -> list[str]:
 def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
-    names, left = fit.equation.variables, unparse(fit.equation.response)
-    rows = [
-        [*names, "formula" if fit.equation.is_implicit else left, *_interval_headings(findings), ""]
-    ]
-    for i in range(len(value)):
+    names, weights = fit.equation.variables, findings.answers[0].weights
+    left = "formula" if fit.equation.is_implicit else unparse(fit.equation.response)
+    rows = [[*names, left, *_interval_headings(findings), ""]]
+    for i, is_held in enumerate(is_out_of_domain(fit, findings)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
         points = [_place(fit, v, findings.points[v][i]) for v in range(len(names))]
-        shown_value = _with_spare_digits(value[i], error)
-        rows.append([*points, shown_value, *bands, "extrapolated" * bool(extrapolated[i])])
+        remarks = ["extrapolated"] if extrapolated[i] else []
+        if is_held:
+            remarks.append("formula out of range")
+        if weights is not None and weights[i] != 1:
+            remarks.append(f"weight {general(weights[i])}")
+        rows.append([*points, _with_spare_digits(value[i], error), *bands, ", ".join(remarks)])
     return rows
 
 
@@ -262,7 +265,8 @@ def titled(tables: Sequence[tuple[str, str, list[list[str]]]]) -> list[list[str]
 
 
 def bands_note(noise: Noise) -> str:
-    return f"Confidence is for the true curve; prediction is for {noise.new_row}."
+    otherwise = ", unless the point has its own" if noise.has_bare_weights else ""
+    return f"Confidence is for the true curve; prediction is for {noise.new_row}{otherwise}."
 
 
 def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
