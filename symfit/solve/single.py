@@ -213,7 +213,9 @@ class _Fitter:
         fit = self.finish(start := self.tidied(found.fit.params, sample), is_trial)
         if wins_on_rounding(self.problem, sample, fit, found.fit):  # stay where there are digits
             return solve_rows(self.problem, self.all_rows, start, _effort(FINE, 0, False))
-        return self.tidied_in_place(fit, sample) if self.problem.roles.waves else fit
+        # The steps on all rows can turn a phase, or take a narrow width through zero.
+        has_turned = self.problem.roles.waves or (np.signbit(fit.params) != np.signbit(start)).any()
+        return self.tidied_in_place(fit, sample) if has_turned else fit
 
     def tidied_in_place(self, fit: Outcome, sample: Chunk) -> Outcome:
         """On timestamps the least step turns a phase round many times, so no step may follow."""

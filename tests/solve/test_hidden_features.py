@@ -66,3 +66,25 @@ def test_a_wave_on_timestamps(origin, unit, rows, seed):
     assert result.params["a"] == pytest.approx(a, abs=0.2 * errors[0])
     # An angle of 1e12 has four decimals, which leaves 20,000 rows about one standard error.
     assert result.params["w"] * unit == pytest.approx(w, abs=2 * errors[1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_spot_in_an_image_beats_a_faint_patch(seed):
+    def spot(xy, c, a, u, v, s):
+        return c + a * np.exp(-((xy[0] - u) ** 2 + (xy[1] - v) ** 2) / (2 * s**2))
+
+    rng, xy = np.random.default_rng(seed), np.mgrid[:640, :640].reshape(2, -1).astype(float)
+    truth = [1, 3, *rng.uniform(300, 600, 2), 1.5]
+    y = rng.normal(spot(xy, *truth) + spot(xy, 0, 0.05, 100, 100, 50), 0.1)
+    result = symfit.fit("c + a*exp(-((x1 - u)**2 + (x2 - v)**2)/(2*s**2))", x=list(xy), y=y)
+    values, _ = curve_fit(spot, xy, y, truth)
+    assert list(result.params.values()) == pytest.approx(values, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_fast_wave_is_found_along_the_second_variable(seed):
+    rng = np.random.default_rng(seed)
+    (x1, x2), fast = rng.uniform(0, 10, (2, 100_000)), rng.uniform(1500, 2500)
+    y = rng.normal(1 + 0.3 * x1 + 0.1 * np.sin(fast * x2) + 0.05 * np.sin(2 * x2), 0.1)
+    params = symfit.fit("c + b*x1 + a*sin(w*x2 + p)", x=[x1, x2], y=y).params
+    assert [params["a"], params["w"]] == pytest.approx([0.1, fast], abs=0.01)

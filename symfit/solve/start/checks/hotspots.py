@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial, reduce
 from typing import Any, Protocol
 
@@ -11,23 +12,22 @@ from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
+from symfit.formula.language.tree import Node
 from symfit.formula.structure.roles import Roles
 from symfit.solve.passes import residuals
 from symfit.solve.problem import Problem
+from symfit.solve.start.checks.bins import BINS_A_ROW, Box, Grid, outermost, spots_in
 from symfit.solve.start.draws.scales import spectrum_peaks
 from symfit.solve.start.search import Found
 
-# Residuals are summed in up to so many bins, a megabyte of sums, and then in ever half as many,
-# down to the second figure.
-_BINS, _FEWEST_BINS = 2**17, 128
-# More spots, and more rows from each, miss less but slow the search that follows.
-_SPOTS, _ROWS_A_SPOT = 6, 192
-# A spot takes in so many of its widths on each side, to show a peak's flanks.
-_FLANK = 2
-# Bins for a periodogram: finer than the rows, up to a limit on the memory.
-_BINS_A_ROW, _FINEST = 2, 2**21
+# More rows from each spot miss less, but slow the search that follows.
+_ROWS_A_SPOT = 192
+# A term of more variables than this has no narrow spot that bins could hold, and each costs a scan.
+_MOST_AXES = 3
+# The limit on a periodogram's bins, for the sake of memory.
+_FINEST = 2**21
 # So many of its peaks are tried, from the share of its frequencies that even rows resolve.
-_HINTS, _RESOLVED = 2, 1 / _BINS_A_ROW
+_HINTS, _RESOLVED = 2, 1 / BINS_A_ROW
 # A sample's mean squared residual is seldom this much below that of all rows by chance.
 _MISSED = 1.3
 # Each closer look finds one more term, and costs three passes.
@@ -53,54 +53,36 @@ class Fitter(Protocol):
     def is_better(self, fit: Outcome, other: Outcome) -> bool: ...
 
 
-def _bin_of(x: Floats, extent: tuple[float, float], bins: int) -> Any:
-    low, high = extent
-    return ((x - low) * ((bins - 1) / ((high - low) or 1.0))).astype(np.intp)
+def _axes(problem: Problem, nodes: Iterable[Node]) -> list[tuple[int, ...]]:
+    """The variables of each node."""
+    variables = problem.equation.variables
+    found = (tuple(i for i, name in enumerate(variables) if name in node.names) for node in nodes)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _binned(
-    problem: Problem, fit: Outcome, extent: tuple[float, float], bins: int, fine: int, chunk: Chunk
-) -> list[Any]:
-    """By bin: the rows, their residuals, and those not finite. Then the squared residuals' sum, and
-    the residuals in finer bins."""
-    x, values = chunk.variables[0], residuals(problem, fit, chunk)
-    places, is_bad = _bin_of(x, extent, bins), ~np.isfinite(values)
+    problem: Problem, fit: Outcome, grids: list[Grid], fine: list[Grid], chunk: Chunk
+) -> dict[Any, Any]:
+    """Sums that add up over chunks."""
+    values = residuals(problem, fit, chunk)
+    is_bad = ~np.isfinite(values)
     values[is_bad] = 0.0
-    return [
-        np.bincount(places, None, bins),
-        np.bincount(places, values, bins),
-        np.bincount(places[is_bad], None, bins),
-        np.einsum("i,i", values, values),
-        np.bincount(_bin_of(x, extent, fine), values, fine) if fine else np.empty(0),
-    ]
+    sums: dict[Any, Any] = {"squares": np.einsum("i,i", values, values)}
+    for grid in grids:
+        places = grid.places(chunk)
+        sums[grid, "rows"] = grid.totals(places)
+        sums[grid, "residuals"] = grid.totals(places, values)
+        sums[grid, "not finite"] = grid.totals(places[is_bad])
+    return sums | {(grid, "signal"): grid.totals(grid.places(chunk), values) for grid in fine}
 
 
-def _within(
-    extent: tuple[float, float], bins: int, spots: list[tuple[int, int]], chunk: Chunk
-) -> list[Chunk]:
-    places = _bin_of(chunk.variables[0], extent, bins)
-    return [
-        chunk.take((places >= first) & (places < last)).spread(_ROWS_A_SPOT)
-        for first, last in spots
-    ]
+def _added(one: dict[Any, Any], other: dict[Any, Any]) -> dict[Any, Any]:
+    return {key: value + other[key] for key, value in one.items()}
 
 
-def _spots(counts: Floats, sums: Floats) -> tuple[list[tuple[int, int]], float]:
-    """The stretches of bins, of any width, whose mean residual stands out most; and the error that
-    the first of them holds."""
-    found, bins = [], len(counts)
-    while len(counts) >= _FEWEST_BINS:
-        score, width = sums * sums / np.maximum(counts, 1), bins // len(counts)
-        found += [
-            (score[i], (i - _FLANK) * width, (i + 1 + _FLANK) * width)
-            for i in np.argpartition(-score, _SPOTS)[:_SPOTS]
-        ]
-        counts, sums = counts[::2] + counts[1::2], sums[::2] + sums[1::2]
-    spots: list[tuple[int, int]] = []
-    for _, first, last in sorted(found, reverse=True):
-        if len(spots) < _SPOTS and all(last <= start or first >= stop for start, stop in spots):
-            spots.append((first, last))
-    return spots, max(found)[0]
+def _within(spots: dict[Grid, list[Box]], chunk: Chunk) -> list[Chunk]:
+    found = (rows for grid, boxes in spots.items() for rows in grid.within(boxes, chunk))
+    return [rows.spread(_ROWS_A_SPOT) for rows in found]
 
 
 def _largest_wave(signal: Floats, count: int) -> float:
@@ -119,28 +101,32 @@ def closer_look(
     `to_beat` is the share of the error that a feature must hold to matter. With it, only the
     largest is added: its rows count for far more in the sample than they do in the data.
     """
-    extent = rows.extent[0]
-    bins = min(max(1 << (_BINS_A_ROW * count).bit_length(), _FEWEST_BINS), _BINS)
-    fine = min(_BINS_A_ROW * count, _FINEST) if problem.roles.waves else 0
-    parts = rows.map(partial(_binned, problem, fit, extent, bins, fine))
-    counts, sums, failures, squares, signal = reduce(lambda a, b: list(map(np.add, a, b)), parts)
-    spots, largest = _spots(counts, sums)
+    shaped = [axes[:_MOST_AXES] for axes in _axes(problem, problem.roles.terms)] or [(0,)]
+    grids = [Grid.over(axes, rows.extent, count) for axes in dict.fromkeys(shaped)]
+    waving = dict.fromkeys(axis for axes in _axes(problem, problem.roles.waves) for axis in axes)
+    fine = [Grid((i,), (rows.extent[i],), min(BINS_A_ROW * count, _FINEST)) for i in waving]
+    sums = reduce(_added, rows.map(partial(_binned, problem, fit, grids, fine)))
+    least, spots = _CAUGHT * to_beat * sums["squares"], {}
+    for grid in grids:
+        boxes, largest = spots_in(sums[grid, "rows"], sums[grid, "residuals"])
+        if to_beat:
+            boxes = boxes[:1] if largest > least else []
+        if boxes := boxes + outermost(sums[grid, "not finite"]):
+            spots[grid] = boxes
     if to_beat:
-        least = _CAUGHT * to_beat * squares
-        spots = spots[: int(largest > least)]
-        fine *= bool(fine and _largest_wave(signal, count) > least)
-    if failures.any():
-        spots += [(i, i + 1) for i in np.flatnonzero(failures)[[0, -1]]]
+        fine = [grid for grid in fine if _largest_wave(sums[grid, "signal"], count) > least]
     if not (spots or fine):
         return None
-    by_spot = zip(*rows.map(partial(_within, extent, bins, spots))) if spots else ()
+    by_spot = zip(*rows.map(partial(_within, spots))) if spots else ()
     added = [concatenate(parts).spread(_ROWS_A_SPOT) for parts in by_spot]
-    hints = np.empty(0)
-    if fine:
-        hints = spectrum_peaks(signal, extent[1] - extent[0], _HINTS, _RESOLVED)
-        if to_beat and sample.size < _ROWS_FOR_WAVES:
-            sample = rows.sample(_ROWS_FOR_WAVES)
-    return concatenate([sample, *added]).in_order(), hints
+    hints = [
+        hint
+        for grid in fine
+        for hint in spectrum_peaks(sums[grid, "signal"], np.ptp(grid.extents), _HINTS, _RESOLVED)
+    ]
+    if fine and to_beat and sample.size < _ROWS_FOR_WAVES:
+        sample = rows.sample(_ROWS_FOR_WAVES)
+    return concatenate([sample, *added]).in_order(), np.array(hints)
 
 
 def _weakest_share(problem: Problem, fit: Outcome) -> float:
