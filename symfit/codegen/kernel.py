@@ -17,6 +17,7 @@ from symfit.engine import tasks
 from symfit.engine.calls import Engine
 from symfit.engine.core.shape import Shape
 from symfit.errors import SymfitError
+from symfit.files import PACKAGE, TEMPLATES
 from symfit.formula.distance import own_distance
 from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
@@ -62,16 +63,16 @@ def _compile(request: dict[str, Any]) -> bytes:
 
 
 def _code_name(kind: str, *causes: object) -> str:
-    ours = cache.fingerprint(cache.PACKAGE / "engine", cache.PACKAGE / "codegen")
+    ours = cache.fingerprint(PACKAGE / "engine", PACKAGE / "codegen/machine")
     return f"{kind}_{cache.name_for(ours, cache.version('numba'), native.processor(), *causes)}.o"
 
 
 def _blueprint_name(equation: Equation, likelihood: Likelihood | None, centred: bool) -> str:
-    folders = (cache.PACKAGE / folder for folder in ("formula", "codegen", "engine"))
-    ours = cache.fingerprint(*folders, cache.TEMPLATES), cache.version("sympy")
+    folders = (PACKAGE / folder for folder in ("formula", "codegen/source", "engine"))
+    ours = cache.fingerprint(*folders, TEMPLATES), cache.version("sympy")
     places = [response.place for response in equation.responses]
     model = str(equation), equation.variables, equation.parameters, places, likelihood, centred
-    return f"model_{cache.name_for(model, ours)}.json"
+    return f"model_{cache.name_for(model, ours, Blueprint._fields, Parts._fields)}.json"
 
 
 def _render(equation: Equation, likelihood: Likelihood | None, centred: bool) -> bytes:

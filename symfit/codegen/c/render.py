@@ -13,7 +13,7 @@ from sympy.core.parameters import distribute
 from symfit.codegen.c.names import Namer, commented, identifier
 from symfit.codegen.c.pieces import translated
 from symfit.codegen.c.printer import LIBRARY, CPrinter, number
-from symfit.codegen.source.render import environment
+from symfit.codegen.source.environment import environment
 from symfit.codegen.source.steps import Steps
 from symfit.codegen.source.wrapping import WIDTH
 from symfit.errors import SymfitError

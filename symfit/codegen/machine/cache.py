@@ -12,8 +12,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from symfit.files import PACKAGE as PACKAGE
-from symfit.files import TEMPLATES as TEMPLATES
 from symfit.files import atomic_path
 
 _SEAL = b"\n# sha256: "
@@ -26,7 +24,7 @@ _USE_SECONDS = 60
 # No process takes this long to build or write a file, so an older lock or draft is left over.
 _LEFTOVER_SECONDS = 86_400
 # The folder may be one of the user's, so only files with our kind of name are ever deleted.
-_OURS = re.compile(r"[a-z_]+_[0-9a-f]{24}\.(o|json|py)(\.lock)?|\.[0-9a-f]{12}\.(o|json|py)\.part")
+_OURS = r"[a-z_]+_[0-9a-f]{24}\.(o|json|pyc?)(\.lock)?|\.[0-9a-f]{12}\.(o|json|pyc?)\.part"
 
 
 def directory() -> Path:
@@ -42,9 +40,17 @@ def fingerprint(*places: Path) -> str:
     """A hash of our code in these folders, so an upgrade never meets a stale file."""
     if len(places) > 1:
         return "".join(map(fingerprint, places))
-    found = (Path(folder, name) for folder, _, names in os.walk(places[0]) for name in names)
-    paths = sorted(path for path in found if path.suffix in (".py", ".jinja"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+    return hashlib.sha256(b"".join(_sources(places[0]))).hexdigest()
+
+
+def _sources(folder: str | Path) -> Iterator[bytes]:
+    """Every run reads them, and pathlib would take three times as long."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".jinja")):
+            with open(entry, "rb", buffering=0) as file:
+                yield file.read()
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _sources(entry.path)
 
 
 @cache
@@ -91,7 +97,7 @@ def _prune() -> None:
     files = []
     for entry in os.scandir(directory()):
         with suppress(OSError):  # another process may be pruning too
-            if _OURS.fullmatch(entry.name):
+            if re.fullmatch(_OURS, entry.name):
                 facts = entry.stat()
                 if not entry.name.endswith((".lock", ".part")):
                     files.append((facts.st_mtime, facts.st_size, entry.path))

@@ -18,15 +18,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from symfit.codegen.machine.cache import PACKAGE
+from symfit.files import PACKAGE
 
 # A process grows by a megabyte or so with each formula, and takes half a second to replace.
 _MOST_BUILDS, _IDLE_SECONDS = 50, 60.0
 # Collecting garbage would take a fifth of the time, and a process does not live long. It watches
-# its parent, since one that is killed cannot end it, and a fork may hold the pipes open.
+# its parent, since one that is killed cannot end it, and a fork may hold the pipes open. Numba does
+# without SciPy and YAML, which would take as long to import as Numba itself.
 _PROGRAM = """
 import gc, os, sys, threading, time
 gc.disable()
+sys.modules.update(scipy=None, yaml=None)
 
 def end_with_parent():
     while os.getppid() == int(sys.argv[2]):

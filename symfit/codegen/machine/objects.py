@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import codegen
 
 from symfit.codegen.machine.native import target_machine
-from symfit.engine.core.jit import Unlinked, link
+from symfit.codegen.machine.shortcuts import take_shortcuts
+from symfit.engine.core.jit import link
 
 Functions = Mapping[str, tuple[Any, tuple[Any, ...]]]  # by symbol, with the arguments' types
 
@@ -21,7 +21,7 @@ Functions = Mapping[str, tuple[Any, tuple[Any, ...]]]  # by symbol, with the arg
 _UNROLLING = "-unroll-threshold=3000", "-unroll-runtime=false", "-unroll-max-upperbound=0"
 
 
-codegen.JITCPUCodegen._library_class = Unlinked
+take_shortcuts()
 
 
 def _is_scalar(function: Any) -> bool:
@@ -45,7 +45,8 @@ def compile_object(
     libraries: list[Any] = []
     left_out: list[Any] = []
     for symbol, (function, arguments) in {**declared, **defined}.items():
-        function.compile(arguments)
+        if symbol in defined:
+            function.compile(arguments)
         result = function.overloads[arguments]
         symbols[result.fndesc.mangled_name] = symbol
         (libraries if symbol in defined else left_out).append(result.library)

@@ -18,35 +18,16 @@ from symfit.codegen.source.module import import_source
 from symfit.engine import tasks
 from symfit.engine.core.jit import BARE
 from symfit.engine.core.machine import RecordType
-from symfit.engine.core.state import Block, Request, Solver, Summary, Table
+from symfit.engine.core.state import Block
 
-_RECORDS = Table, Block, Request, Summary, Solver
 _OVER_BLOCK = RecordType(Block), types.CPointer(types.float64), types.int64
 _OVER_ROWS = (types.CPointer(types.float64),) * 5
-# The engine's loops are short sums, of which two fill the wait for an addition.
-_ENGINE_INTERLEAVE = 2
 
 
 def build_half_engine(is_top: bool) -> bytes:
-    """Two processes share the work. One takes these two functions, and all that they call."""
-    from symfit.engine.compiled.team import work
-    from symfit.engine.core.proposal import solve_damped
-    from symfit.engine.core.summarise import summarise
+    from symfit.codegen.machine.halves import build_half
 
-    table, block, request, summary, solver = map(RecordType, _RECORDS)
-    lower = {
-        "summarise": (summarise, (table, types.int64, types.int64, block, request, summary)),
-        "solve_damped": (solve_damped, (solver, types.float64)),
-    }
-    if not is_top:
-        return compile_object(lower, {}, _ENGINE_INTERLEAVE, is_engine=True)
-    # The other needs only their signatures, which empty bodies give at once.
-    summarise.py_func.__code__ = (lambda table, first, rows, block, request, summary: None).__code__
-    solve_damped.py_func.__code__ = (lambda solver, damping: 0.0).__code__
-    arguments = RecordType(tasks.Task), RecordType(tasks.Worker), types.int64
-    return compile_object(
-        {tasks.ENTRY: (work, arguments)}, lower, _ENGINE_INTERLEAVE, is_engine=True
-    )
+    return build_half(is_top)
 
 
 def build_integrator() -> bytes:
@@ -104,6 +85,7 @@ def serve() -> None:
         from numba.core.registry import cpu_target
 
         cpu_target.target_context.refresh()
+        gc.freeze()
         for line in sys.stdin:
             print(
                 f"\n{sys.argv[1]}{json.dumps(_answer(json.loads(line)))}", file=answers, flush=True

@@ -13,9 +13,9 @@ from types import ModuleType
 from typing import NamedTuple
 
 from symfit.codegen.blueprint import Blueprint
-from symfit.codegen.machine.cache import PACKAGE
 from symfit.codegen.source.wrapping import WIDTH
 from symfit.engine.core.state import UNWEIGHTED
+from symfit.files import PACKAGE
 from symfit.noise import EQUAL, Noise
 
 # The files of the solver, each after those that it needs while it loads.

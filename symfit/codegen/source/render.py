@@ -8,21 +8,19 @@ import keyword
 import re
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import cache
 from typing import Any
 
-import jinja2
 from sympy import Expr, Symbol
 from sympy.core.parameters import distribute
 
 from symfit.codegen.blueprint import Blueprint, Parts
-from symfit.codegen.machine.cache import TEMPLATES
 from symfit.codegen.source.distance import (
     describe_distance,
     explain_distance,
     names_taken,
     shape_for,
 )
+from symfit.codegen.source.environment import environment
 from symfit.codegen.source.explanation import explain
 from symfit.codegen.source.printer import Printer
 from symfit.codegen.source.scoring import describe_likelihood
@@ -31,6 +29,7 @@ from symfit.codegen.source.steps import Steps
 from symfit.codegen.source.wrapping import as_argument, wrapped
 from symfit.engine.core.shape import Shape, can_fold, twin_places
 from symfit.engine.core.state import LONG_BLOCK
+from symfit.files import TEMPLATES
 from symfit.formula.derivatives.calculus import Calculus, differentiate
 from symfit.formula.derivatives.stable import in_public_functions
 from symfit.formula.derivatives.symbolic import Named
@@ -79,23 +78,6 @@ class _Namer:
         name = unused_name([f"v{wanted}" if wanted.startswith("_") else wanted], self.taken)
         self.taken.add(name)
         return name
-
-
-@cache
-def environment() -> jinja2.Environment:
-    made = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    made.filters["commas"] = ", ".join
-    made.filters["tuple"] = lambda items: ", ".join(items) + "," * (len(items) == 1)
-    made.filters["quoted"] = '"{}"'.format  # only names, which hold no quotes
-    made.filters["numbered"] = "{1}{0}".format
-    made.filters["indexed"] = "{1}[{0}]".format
-    return made
 
 
 def _pieces(wanted: Iterable[str], found: dict[str, str]) -> dict[str, str]:
