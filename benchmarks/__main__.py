@@ -18,6 +18,7 @@ def main() -> None:
         groups,
         harness,
         impedance,
+        kinds,
         many,
         odes,
         peaks,
@@ -27,7 +28,7 @@ def main() -> None:
 
     warnings.simplefilter("ignore")
     print(harness.HEADING)
-    in_process = single, many, groups, counts, features, peaks, impedance, errors_in_x
+    in_process = single, many, groups, counts, features, peaks, impedance, errors_in_x, kinds
     for module in (*in_process, command, plate, odes):
         for entry in module.entries():
             label = f"{entry.job} {entry.interface} rows={entry.rows}."

@@ -83,7 +83,7 @@ def _case(job: Job) -> Case:
 
 def entries() -> Iterator[Entry]:
     for name, job in JOBS.items():
-        yield Entry(f"Errors in x, {name}", "`fit`", _ROWS, partial(_case, job))
+        yield Entry(f"Errors in x, {name}", "Python", _ROWS, partial(_case, job))
 
 
 def coverage() -> Iterator[tuple[str, list[float]]]:

@@ -55,6 +55,6 @@ def _many(start: dict[str, float] | None) -> Case:
 
 
 def entries() -> Iterator[Entry]:
-    yield Entry("Impedance of two arcs", "fit", 60, _one)
-    yield Entry("10,000 impedances of two arcs", "fit_many", 600_000, lambda: _many(_START))
-    yield Entry("10,000 impedances, no start", "fit_many", 600_000, lambda: _many(None))
+    yield Entry("Impedance of two arcs", "Python", 60, _one)
+    yield Entry("10,000 impedances of two arcs", "Python", 600_000, lambda: _many(_START))
+    yield Entry("10,000 impedances, no start", "Python", 600_000, lambda: _many(None))

@@ -154,11 +154,11 @@ def _many(has_start: bool) -> Case:
 def entries() -> Iterator[Entry]:
     for problem in problems("ode"):
         job = f"ODE {problem['name']}{', stiff' if problem.get('stiff') else ''}"
-        yield Entry(job, "fit", len(problem["data"]["t"]), partial(_one_fit, problem))
+        yield Entry(job, "Python", len(problem["data"]["t"]), partial(_one_fit, problem))
     for name in ("two compartments, oral", "eight life stages", "HIRES, stiff"):
         yield Entry(
-            f"ODE {name}", "fit", len(systems.FAMILIES[name].times), partial(_generated, name)
+            f"ODE {name}", "Python", len(systems.FAMILIES[name].times), partial(_generated, name)
         )
     for has_start in (True, False):
         job = f"ODE {_SUBJECTS:,} subjects{'' if has_start else ', no start'}"
-        yield Entry(job, "fit_many", 10 * _SUBJECTS, partial(_many, has_start))
+        yield Entry(job, "Python", 10 * _SUBJECTS, partial(_many, has_start))

@@ -62,7 +62,7 @@ def _beside_its_formula(shape: str) -> Case:
 
 
 def entries() -> Iterator[Entry]:
-    yield Entry("six Voigt peaks, same start", "fit()", _ROWS, _beside_lmfit)
+    yield Entry("six Voigt peaks, same start", "Python", _ROWS, _beside_lmfit)
     for shape in SHAPES:
         job = f"six peaks as the shape {shape}, same start"
-        yield Entry(job, "fit()", _ROWS, partial(_beside_its_formula, shape))
+        yield Entry(job, "Python", _ROWS, partial(_beside_its_formula, shape))
