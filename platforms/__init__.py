@@ -1,0 +1,1 @@
+"""Run the wheel on other processors, systems and versions, and compare its numbers."""
