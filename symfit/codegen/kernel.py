@@ -23,6 +23,7 @@ from symfit.formula.equation import Equation
 from symfit.formula.likelihood import Likelihood
 from symfit.formula.structure.shaped import shaped
 from symfit.progress import status_line
+from symfit.waiting import wait_for
 
 # Models kept loaded. Each takes about half a megabyte, and a millisecond to load again.
 KEPT_MODELS = 64
@@ -47,7 +48,7 @@ def _in_background(builders: Sequence[Callable[[], Built]]) -> list[Built]:
             for thread in threads:
                 thread.start()
             for thread in reversed(threads):
-                thread.join()
+                wait_for(thread)
                 for failure in (result for result in results if isinstance(result, BaseException)):
                     raise failure
     except KeyboardInterrupt:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from threading import Thread
 from typing import TypeVar
 
+from symfit.waiting import wait_for
+
 Item = TypeVar("Item")
 
 
@@ -35,7 +37,7 @@ def share_out(job: Callable[[Item], None], items: Iterable[Item], threads: int) 
             helper.start()
         work()
         for helper in team:
-            helper.join()
+            wait_for(helper)
     finally:
         waiting.clear()
     if errors:

@@ -59,7 +59,9 @@ class _Process:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
+            # Out of the terminal's reach, since this process hears Ctrl-C for both.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
 
     def build(self, request: dict[str, Any]) -> bytes:
