@@ -8,6 +8,7 @@ from typing import NoReturn
 
 # Later imports and a batch's records are no garbage either, and Python's default is a few hundred.
 _OBJECTS_A_COLLECTION = 50_000
+_READER_HAS_GONE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 def _leave(status: int, message: str = "") -> NoReturn:
@@ -24,9 +25,16 @@ def _replace_closed_streams() -> None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, mode), "w", encoding="utf-8"))
 
 
+def _choose_encodings() -> None:
+    """A file or a pipe gets UTF-8. On Windows it would get a code page, which lacks symbols."""
+    for stream, errors in ((sys.stdout, "replace"), (sys.stderr, "backslashreplace")):
+        encoding = stream.encoding if stream.isatty() else "utf-8"
+        stream.reconfigure(encoding=encoding, errors=errors)  # type: ignore[union-attr]
+
+
 def main() -> NoReturn:
     _replace_closed_streams()
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    _choose_encodings()
     # BLAS has only small matrices here. Its threads are slow to start, and spin on our cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
@@ -44,9 +52,9 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except KeyboardInterrupt:
         _leave(130, "Interrupted.")
-    except BrokenPipeError:
-        _leave(141)
     except OSError as error:  # such as a full disk behind standard output
+        if error.errno in _READER_HAS_GONE:
+            _leave(141)
         is_closed = error.errno == errno.EBADF
         _leave(2, "Standard output is closed. Send it to a file." if is_closed else f"{error}.")
     gc.freeze()  # or Python combs every module for garbage as it leaves, which shows in a short run

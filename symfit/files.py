@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -79,4 +80,7 @@ def output_path(target: str | os.PathLike[str], inputs: Iterable[Path]) -> Itera
             yield draft
     except OSError as error:
         reason = error.strerror or error
-        raise SymfitError(f"Cannot write {target}: {reason}. Choose another place.") from None
+        # Windows will not replace a file that another program, such as Excel, has open.
+        may_be_open = sys.platform == "win32" and os.path.exists(target)
+        remedy = "Close it in other programs, or choose" if may_be_open else "Choose"
+        raise SymfitError(f"Cannot write {target}: {reason}. {remedy} another place.") from None

@@ -36,6 +36,7 @@ from symfit.inference.choice.nesting import Nesting, neighbours
 from symfit.report import record
 from symfit.report.words import html, text
 from symfit.report.words.numbers import aligned, general
+from symfit.report.words.printable import printable
 
 _BY_PARAMETER = ("start", "fix", "bounds")
 _PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x", "noise", "trials")
@@ -119,7 +120,8 @@ class Comparison:
         lines = aligned(self._table(), "<>>>><")
         lines = [f"  {line}" for line in lines]
         lines += [line for verdict in self._verdicts() for line in text.wrapped(verdict, "  ")]
-        return "\n".join(["Comparison (lower is better; a difference under 2 is a tie)", *lines])
+        title = "Comparison (lower is better; a difference under 2 is a tie)"
+        return printable("\n".join([title, *lines]))
 
     __repr__ = __str__
 

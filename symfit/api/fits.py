@@ -28,6 +28,7 @@ from symfit.report import record
 from symfit.report.findings import Findings
 from symfit.report.tables.curves import curve_columns, write_curves
 from symfit.report.words import differences, many, responses, text
+from symfit.report.words.printable import printable
 
 if TYPE_CHECKING:
     from symfit.inference.batch.differences import GroupTest
@@ -254,7 +255,7 @@ class Fits(FittedMany):
         return [f"The formula has more than one solution. For {label}, as an example:", *sentences]
 
     def __str__(self) -> str:
-        return self.report()
+        return printable(self.report())
 
     def __repr__(self) -> str:
         converged = int((self.unedited().status == "converged").sum())

@@ -19,6 +19,7 @@ from symfit.report import record
 from symfit.report.words import html, text
 from symfit.report.words.differences import label
 from symfit.report.words.numbers import aligned, general
+from symfit.report.words.printable import printable
 
 _CRITERIA = ranking.Criteria._fields
 _SHOWN = 50
@@ -195,7 +196,7 @@ class GroupComparison:
         return text.joined([[title, *totals], table])
 
     def __str__(self) -> str:
-        return self.report()
+        return printable(self.report())
 
     __repr__ = __str__
 

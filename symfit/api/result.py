@@ -29,6 +29,7 @@ from symfit.report.formulas import statements
 from symfit.report.formulas.excel import cell_formula
 from symfit.report.targets import check_module_name, is_c, stem_of
 from symfit.report.words import text
+from symfit.report.words.printable import printable
 
 if TYPE_CHECKING:
     from symfit.data.rows.given import Given
@@ -244,7 +245,7 @@ class Result(Fitted):
 
     def __str__(self) -> str:
         warnings = [line for each in self.warnings for line in text.wrapped(each, "Warning: ")]
-        return text.joined([[self.report()], warnings])
+        return printable(text.joined([[self.report()], warnings]))
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value:.6g}" for name, value in self.params.items())
