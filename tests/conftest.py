@@ -54,3 +54,8 @@ def process():
         return Ran(done.returncode, done.stdout, done.stderr)
 
     return run_words
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("posix") and os.name != "posix":
+        pytest.skip("needs POSIX")

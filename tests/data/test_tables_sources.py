@@ -5,7 +5,6 @@ import decimal
 import gzip
 import os
 import re
-import signal
 import subprocess
 import sys
 
@@ -143,7 +142,7 @@ def test_standard_input_is_read_twice_and_leaves_no_file(tmp_path, ending):
     code = f"t = open_table('-')\nprint(*next(t.numbers([0])), *next(t.numbers([0])))\n{ending}"
     done = run_python(code, input=TEXT, env={**os.environ, "TMPDIR": str(tmp_path)})
     assert done.stdout == "[1. 2. 3.] [1. 2. 3.]\n"
-    assert done.returncode == (-signal.SIGINT if ending else 0)
+    assert bool(done.returncode) == ("KeyboardInterrupt" in done.stderr) == bool(ending)
     assert not list(tmp_path.iterdir())
 
 

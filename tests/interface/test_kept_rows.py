@@ -24,7 +24,6 @@ from symfit.data.sources import open_table
 from symfit.data.table import COPIED_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 MANY = COPIED_BYTES // 8 + 1  # rows, too many to copy even one column
 
 
@@ -254,7 +253,7 @@ def test_standard_input_travels_only_if_it_is_small(monkeypatch):
         next(rows.reading.table.numbers([2]))
 
 
-@forks
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 @pytest.mark.parametrize("is_fitted", [False, True])
@@ -269,7 +268,7 @@ def test_forked_workers_read_streamed_rows(tmp_path, every_file_streams, name, i
     assert in_forks(passes) == [True, True] and passes()
 
 
-@forks
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_dask_frame_without_a_client_serves_forked_workers():
     rows = symfit.fit(LINE, dd.from_pandas(pd.DataFrame(line()), 3)).rows

@@ -100,11 +100,13 @@ with output_path(sys.argv[1], []) as draft:
 """
 
 
+@pytest.mark.posix
 def test_termination_leaves_no_draft(process, tmp_path):
     assert process("-c", TERMINATED, tmp_path / "out.csv").status == -signal.SIGTERM
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.posix
 def test_closed_streams(process, tmp_path):
     words = ("-m", "symfit", LINE, "examples/houses.csv", "--output", tmp_path / "out.csv")
     ran = process(*words, preexec_fn=lambda: os.close(1))

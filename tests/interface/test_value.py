@@ -18,7 +18,6 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::symfit.FitWarning"),
     pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning"),
 ]
-forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 MANY = COPIED_BYTES // 8 + 8  # rows, too many to copy even one column
 START = {"a": 4, "k": 1, "c": 0}
 
@@ -275,7 +274,7 @@ def test_every_result_pickles(source):
     assert picture(copies[1]) == picture(found[1])
 
 
-@forks
+@pytest.mark.posix
 def test_every_result_works_in_forked_workers(source):
     found = results(source)
 

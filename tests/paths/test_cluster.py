@@ -159,7 +159,7 @@ def test_rows_out_of_reach_are_refused_by_cause(client, frame):
     assert "has dropped them" in refusals(rows, groups)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_worker_is_refused_and_the_parent_goes_on(client, frame):
     rows, groups = rows_and_groups(frame)
@@ -202,7 +202,7 @@ def test_the_command_as_a_process_writes_its_outputs(client, process, folder):
     assert len(pd.read_csv(folder / "out.csv")) == 2500
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+@pytest.mark.posix
 def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, frame):
     spread, killed = dd.from_pandas(frame, npartitions=4), []
 

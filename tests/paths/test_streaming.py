@@ -132,7 +132,7 @@ def test_a_temporary_folder_that_is_missing_is_named(tmp_path, monkeypatch):
         symfit.fit(LINE, saved(table(), tmp_path / "t.csv"))
 
 
-@pytest.mark.skipif(os.name != "posix", reason="sends itself a signal")
+@pytest.mark.posix
 @pytest.mark.parametrize("is_interrupted", [False, True])
 def test_no_temporary_file_outlives_the_command(tmp_path, process, is_interrupted):
     (scratch := tmp_path / "scratch").mkdir()

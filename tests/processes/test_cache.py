@@ -3,7 +3,6 @@
 import gc
 import json
 import os
-import pty
 import shutil
 import signal
 import subprocess
@@ -36,6 +35,11 @@ main()
 """
 
 
+def listen_for_ctrl_c():
+    """A shell that runs the tests in the background has told them to ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(cache, *words, program=("-m", "symfit"), stderr=subprocess.PIPE, cwd=ROOT, **settings):
     paths = [*settings.pop("paths", []), str(ROOT)]
     settings |= {"SYMFIT_CACHE_DIR": str(cache), "PYTHONPATH": os.pathsep.join(paths)}
@@ -46,8 +50,7 @@ def start(cache, *words, program=("-m", "symfit"), stderr=subprocess.PIPE, cwd=R
         stdout=subprocess.PIPE,
         stderr=stderr,
         text=True,
-        # A shell that runs the tests in the background has told them to ignore Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=listen_for_ctrl_c if os.name == "posix" else None,
     )
 
 
@@ -141,8 +144,9 @@ def test_every_function_runs_from_the_cache_without_numba(tmp_path):
         assert cached_params(directory(), *words, "--method", method) == fitted
 
 
+@pytest.mark.posix
 def test_compiling_shows_a_status_line_on_a_terminal(cache):
-    screen, terminal = pty.openpty()
+    screen, terminal = os.openpty()
     child, shown = start(cache, *LINE, stderr=terminal), b""
     os.close(terminal)
     with suppress(OSError):  # which is how a terminal ends
@@ -182,6 +186,7 @@ def assert_all_end(processes):
         time.sleep(0.01)
 
 
+@pytest.mark.posix
 def test_ctrl_c_while_compiling(tmp_path):
     child = start(tmp_path, *LINE)
     compilers = compilers_of(child)
@@ -190,6 +195,7 @@ def test_ctrl_c_while_compiling(tmp_path):
     assert not list(tmp_path.glob("engine_*.o"))
 
 
+@pytest.mark.posix
 def test_a_kill_ends_the_compilers_too(tmp_path):
     with start(tmp_path, *LINE) as child:
         compilers = compilers_of(child)
@@ -213,12 +219,14 @@ print(json.dumps({"params": [slopes, status, [each.pid for each in psutil.Proces
 """
 
 
+@pytest.mark.posix
 def test_a_fork_after_compiling_and_then_the_exit(cache):
     slopes, status, compilers = params(start(cache, program=("-W", "ignore", "-c", FORKING)))
     assert (slopes, status, len(compilers)) == ([3, 3, 3], 0, 1)
     assert not psutil.pid_exists(compilers[0])
 
 
+@pytest.mark.posix
 def test_ctrl_c_during_a_long_descent():
     words = ("--method", "gd", "--learning-rate", 1e-12, "--steps", 10**15, "--trace")
     child = start(directory(), *LINE, *words)

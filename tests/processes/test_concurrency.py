@@ -1,7 +1,6 @@
 """Fits from several caller threads, and in forked workers."""
 
 import multiprocessing
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -39,7 +38,7 @@ def test_the_number_of_threads_changes_no_bit():
     assert (one.params, one.stderr) == (three.params, three.stderr)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_workers_forked_after_threaded_fits():
     expected = list(map(some_work, range(10)))
@@ -51,7 +50,7 @@ def small_fit(seed):
     return symfit.fit(DECAY, x=X, y=np.random.default_rng(seed).normal(decay(X, 5, 0.9, 1), 0.1))
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.posix
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_result_comes_back_from_a_worker_whole():
     expected = small_fit(1).to_dict(predict=[2], profile=True)
