@@ -23,8 +23,11 @@ _PASSES, _ROWS_A_STEP = 4, 24  # in a typical solve; and the step's cost, for ea
 # least, so that threads can share them, but not into so many that merging counts.
 _SHORTEST_PIECE, _LONG_PIECE, _FEW_PIECES, _MOST_PIECES = 2 * LONG_BLOCK, 16 * LONG_BLOCK, 16, 256
 _MOST_PIECE_FLOATS = 2**21  # 16 MB of summaries
-# Threads take curves in lots, of which each should get several, so that all end together.
-_LOTS, _LARGEST_LOT = 16, 64
+# A thread takes so small a part of its fair share of the curves that are left. Lots then shrink, so
+# that all end together; and the first are large, so that no two threads wait for one new page.
+_LOTS = 4
+# A design costs a few solves, and as much memory as two curves for each term.
+_CURVES_A_TERM = 8
 # Engines for other parameters that are kept, with their workspaces. One shared fit needs a few.
 _KEPT_SHAPES = 8
 
@@ -147,10 +150,32 @@ class Engine:
         space.aim(output, detail)
         task.start_stride = starts.strides[0] >> 3 if starts.ndim == 2 else 0
         task.items, task.spans_place = count, 0 if spans is None else address(spans)
-        task.claim = max(1, min(count // (_LOTS * (helpers + 1)), _LARGEST_LOT))
-        space.arrays = posed, data, starts, output, spans
+        task.lots, task.design_place, design = _LOTS * (helpers + 1), 0, None
+        if spans is not None and starts.ndim == 1 and detail != tasks.PART:
+            design = self._design(space, posed, spans)
+        space.arrays = posed, data, starts, output, spans, design
         self._idle.run(self, space, helpers)
         return Outcome(output, self.columns)
+
+    def _design(self, space: Workspace, posed: Posed, spans: Integers) -> tasks.Design | None:
+        """Give a task a design for the curves with the rows of its longest, if that may pay."""
+        shape, goal = self.shape, posed.goal
+        if not shape.recipes or shape.level_of or goal.loss != state.SQUARES:
+            return None
+        if len(spans) < _CURVES_A_TERM * shape.terms:
+            return None
+        tried = spans[:_CURVES_A_TERM]  # of which one is likely to have no gap
+        first, last = tried[(tried[:, 1] - tried[:, 0]).argmax()].tolist()
+        width, blocks = self.columns.widths[tasks.ESTIMATE], -(-(last - first) // state.BLOCK)
+        design = allocate(tasks.Design, self.sizes | {"width": width, "blocks": blocks})
+        design.first, design.rows, design.width = first, last - first, width
+        design.parameters, design.zero_place = len(shape.is_linear), address(space.worker.zeros)
+        space.task.design_place = ctypes.addressof(design)
+        space.call(tasks.LAY_OUT)
+        space.task.operation, space.counters[tasks.OVER] = tasks.SOLVE_EACH, 0
+        if not design.rows:
+            space.task.design_place = 0
+        return design
 
     def solve_from(
         self,
@@ -234,7 +259,7 @@ class Engine:
         task.starts_place, task.start_stride = address(point), 0
         if point.ndim == 2:
             task.piece_rows, task.start_stride = rows // len(point), point.shape[1]
-            task.claim = max(1, min(len(point) // (_LOTS * (helpers + 1)), _LARGEST_LOT))
+            task.lots = _LOTS * (helpers + 1)
         if root is not None:
             root = np.ascontiguousarray(root)
             task.input_place = address(root)

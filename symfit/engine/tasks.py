@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from symfit.engine.core.record import Floats, Integers, Record, inner, record, room
+from symfit.engine.core.record import Floats, Integers, Pairs, Record, inner, record, room
 from symfit.engine.core.state import Block, Effort, Solver, Summary, Table
 
 ENTRY = "work"
@@ -15,8 +15,9 @@ LINKED = (*GENERATED, *OF_STATES, INTEGRATOR)
 
 # What threads share out: pieces of the rows of one solve, whole solves, or pieces of one pass.
 SOLVE, SOLVE_EACH, SUMMARISE, DRAW = range(4)
-# What one thread does: the stages of a solve whose summaries come from Python, and adding two.
-BEGIN, ADVANCE, FINISH, MERGE = range(4, 8)
+# What one thread does: the stages of a solve whose summaries come from Python, adding two, and
+# working out a `Design`.
+BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(4, 9)
 # How much of a `Report` an outcome holds.
 BRIEF, ESTIMATE, PART = range(3)
 # What DRAW writes. A move is the curve's change along one row of the covariance's root.
@@ -84,12 +85,31 @@ class Report(Record):
 
 
 @record
+class Design(Record):
+    """What the fits of a linear model have in common, where only their responses differ."""
+
+    first: int  # row of a curve that has those variables and weights
+    rows: int
+    parameters: int
+    curves: int  # orthogonal ones of length 1, which span the model
+    width: int
+    zero_place: int  # of a float that is 0
+    # The fit of a response of zero, for a variance of 1; and its monomials and then parameters.
+    outcome: Floats = room("float", "width")
+    origin: Pairs = room("pair", "vector")
+    moves: Pairs = room("pair", "vector", "parameters")  # of each, that add each curve to it
+    reach: Floats = room("float", "vector")  # of those moves together
+    # For each block, as a `Block` holds its pairs: the curves, and last that fit's residuals.
+    lines: Floats = room("aligned", "blocks", "ends", "gram", "block")
+
+
+@record
 class Task(Record):
     """One piece of work, which any number of threads may join. Places are addresses."""
 
     operation: int
     items: int
-    claim: int  # items that a thread takes at a time
+    lots: int  # a thread takes one of so many parts of the items that are left, or if 0 one item
     budget: int  # rows that the caller passes over before it comes back
     sleep_place: int  # of the system's function
     sleep_length: int
@@ -107,6 +127,7 @@ class Task(Record):
     pieces_place: int  # a summary for each piece
     sample_place: int
     of_rows: int  # how many rows a sample stands for, or 0 without one
+    design_place: int  # or 0, where each curve is solved by itself
     first_item: int  # of the current pass
     counters: Integers = room("int", "counters")
     effort: Effort = inner(Effort)

@@ -88,7 +88,7 @@ class Workspace:
 
     def open(self, operation: int) -> None:
         task, counters = self.task, self.counters
-        task.operation, task.claim = operation, 1
+        task.operation, task.lots = operation, 0
         counters[0] = counters[1] = counters[2] = counters[3] = 0
 
     def point_at(self, data: Data, weighting: int) -> None:

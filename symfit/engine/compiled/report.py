@@ -7,11 +7,11 @@ import math
 from symfit.engine.core.centred import solve_centred
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import robust_variance
-from symfit.engine.core.machine import after, as_floats, as_integers
+from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
 from symfit.engine.core.pairs import pair
 from symfit.engine.core.parts import variation_of
 from symfit.engine.core.proposal import propose
-from symfit.engine.core.record import Floats, Pairs
+from symfit.engine.core.record import Floats, Number, Pairs
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
     MUCH_LEFT,
@@ -82,7 +82,7 @@ def write_outcome(solver: Solver, report: Report, output: Floats, width: int, de
             output[i] = math.nan
         output[0], output[1] = status, 0.0
         return
-    _write_figures(solver, report)
+    write_figures(solver, report)
     copy(solver.current, report.params, count)
     copy(solver.request.factors, report.factors, solver.parts)
     copy(solver.best.parts, report.parts, solver.parts * PART_SUMS)
@@ -95,14 +95,20 @@ def write_outcome(solver: Solver, report: Report, output: Floats, width: int, de
         else:
             propose(solver, solver.current, 0.0, False)
     _write_errors(solver, report)
-    _write_signs(solver, report)
+    write_signs(solver, report)
     if detail != BRIEF:
         _write_details(solver, report, detail == PART)
-    copy(as_floats(report.figures), output, width)
+    copy_widely(as_floats(report.figures), output, width)
+
+
+@compiled
+def copy_widely(source: Floats, target: Floats, count: int) -> None:
+    use_widest_vectors()
+    copy(source, target, count)
 
 
 @inlined
-def _write_figures(solver: Solver, report: Report) -> None:
+def write_figures(solver: Solver, report: Report) -> None:
     figures, survey, tallies = report.figures, solver.survey, solver.best.tallies
     figures.status, figures.steps = solver.progress.status, solver.progress.steps
     figures.rows, figures.weight = survey.rows, survey.weight
@@ -118,7 +124,7 @@ def _write_figures(solver: Solver, report: Report) -> None:
 
 
 @inlined
-def _variance(solver: Solver, report: Report) -> float:
+def variance_for(solver: Solver, report: Report) -> float:
     """What multiplies the inverse Gram matrix in the covariance."""
     figures = report.figures
     if solver.goal.is_variance_known:
@@ -136,14 +142,21 @@ def _variance(solver: Solver, report: Report) -> float:
 
 
 @compiled
-def _combine(solver: Solver, direction: Pairs, place: int) -> float:
-    """One entry of a combination of a linear model's vectors, or zero if it cancels."""
+def combined(solver: Solver, direction: Pairs, place: int) -> tuple[Number, float]:
+    """One entry of a combination of a linear model's vectors, and the size of its parts."""
     entry, size = pair(0.0, 0.0), 0.0
     for j in range(solver.parameters):
         along = solver.basis.vectors[j * (solver.terms + solver.parameters) + place]
         if along.high != 0.0 and direction[j].high != 0.0:
             part = direction[j] * along
             entry, size = entry + part, size + abs(part.high)
+    return entry, size
+
+
+@inlined
+def _combine(solver: Solver, direction: Pairs, place: int) -> float:
+    """As a double, or zero if it cancels."""
+    entry, size = combined(solver, direction, place)
     return entry.high if abs(entry.high) > _CANCELLED_SUM * size else 0.0
 
 
@@ -154,7 +167,7 @@ def _write_errors(solver: Solver, report: Report) -> None:
     for j in range(count):
         states[j] = step.state[j]
         figures.dof -= 1.0 if step.pivot[j] == SWEPT else 0.0
-    figures.variance = variance = _variance(solver, report)
+    figures.variance = variance = variance_for(solver, report)
     for k in range(count):
         direction, row = after(step.directions, k * (count + 1)), after(report.root, k * count)
         pivot = step.pivot[k]
@@ -196,7 +209,7 @@ def _length(column: Floats, count: int) -> float:
 
 
 @inlined
-def _write_signs(solver: Solver, report: Report) -> None:
+def write_signs(solver: Solver, report: Report) -> None:
     figures = report.figures
     sse, sst, lagged = calm_error(solver, figures.sse), response_variation(solver), figures.lagged
     if solver.has_deviance and sse > figures.objective:

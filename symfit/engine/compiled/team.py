@@ -8,8 +8,9 @@ last piece advances the solver and opens the next pass, so no thread waits for P
 from __future__ import annotations
 
 from symfit.engine.compiled.atomics import exchange, increase, read, sleep
+from symfit.engine.compiled.design import follow, lay_out, take_up
 from symfit.engine.compiled.draw import draw
-from symfit.engine.compiled.report import write_outcome
+from symfit.engine.compiled.report import copy_widely, write_outcome
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.loop import advance, begin
 from symfit.engine.core.machine import after, as_floats, as_integers, record_at
@@ -36,6 +37,7 @@ from symfit.engine.tasks import (
     DRAW,
     FINISH,
     HELPER,
+    LAY_OUT,
     MERGE,
     NEXT,
     OPEN,
@@ -43,6 +45,7 @@ from symfit.engine.tasks import (
     SOLVE,
     SOLVE_EACH,
     SUMMARISE,
+    Design,
     Task,
     Worker,
 )
@@ -53,7 +56,7 @@ _ROWS_A_STEP, _WAITS_A_BUDGET = 64, 100
 # A thread with nothing to do looks so many times, for about as long as a piece takes. Then it
 # sleeps, since the thread that it waits for may need its core.
 _LOOKS = 100_000
-_solver_at, _summary_at = record_at(Solver), record_at(Summary)
+_solver_at, _summary_at, _design_at = record_at(Solver), record_at(Summary), record_at(Design)
 
 
 @compiled
@@ -62,6 +65,9 @@ def work(task: Task, worker: Worker, who: int) -> None:
         worker.item, worker.last_item, worker.block.is_loaded = 0, 0, False
         if task.operation == SOLVE_EACH:
             worker.solver.progress.status = CONVERGED
+            if task.design_place:
+                _pose(task, worker, 0)
+                take_up(worker.solver)
     if who == CALLER:
         _open(task, worker)
     counters, budget = task.counters, task.budget
@@ -90,8 +96,8 @@ def _has_news(counters: Integers) -> bool:
 
 @inlined
 def _claim(task: Task, worker: Worker) -> bool:
-    first = read(task.counters, NEXT)
-    last = min(first + task.claim, read(task.counters, OPEN))
+    first, opened = read(task.counters, NEXT), read(task.counters, OPEN)
+    last = min(first + 1 + ((opened - first) // task.lots if task.lots else 0), opened)
     if first >= last or not exchange(task.counters, NEXT, first, last):
         return False
     worker.item, worker.last_item, worker.claimed = first, last, last - first
@@ -122,6 +128,9 @@ def _open(task: Task, worker: Worker) -> None:
         advance(solver)
     elif operation == MERGE:
         _merge(solver, _summary_at(task.input_place), _summary_at(task.output_place))
+    elif operation == LAY_OUT:
+        _pose(task, worker, 0)
+        lay_out(_design_at(task.design_place), task, worker)
     if operation == SOLVE_EACH:
         increase(task.counters, OPEN, task.items)
     elif operation == FINISH or operation == SOLVE:
@@ -147,18 +156,28 @@ def _pass_over_curve(task: Task, worker: Worker) -> int:
     if task.spans_place:
         first = as_integers(task.spans_place)[2 * item]
         rows = as_integers(task.spans_place)[2 * item + 1] - first
+    output = after(as_floats(task.output_place), item * task.width)
     if solver.progress.status != RUNNING:
+        design = _design_at(task.design_place)
+        if task.design_place and follow(design, task.table, first, rows, worker):
+            copy_widely(as_floats(worker.report.figures), output, task.width)
+            _count_curve(task, worker)
+            return rows
         _pose(task, worker, item)
         begin(solver, task.table, first, rows, worker.block, 0)
     if solver.progress.status == RUNNING:
         summarise(task.table, first, rows, worker.block, solver.request, solver.summary)
         advance(solver)
     if solver.progress.status != RUNNING:
-        output = after(as_floats(task.output_place), item * task.width)
         write_outcome(solver, worker.report, output, task.width, task.detail)
-        if _is_last_done(task, worker):
-            increase(task.counters, OVER, 1)
+        _count_curve(task, worker)
     return rows
+
+
+@inlined
+def _count_curve(task: Task, worker: Worker) -> None:
+    if _is_last_done(task, worker):
+        increase(task.counters, OVER, 1)
 
 
 @inlined

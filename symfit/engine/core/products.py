@@ -47,14 +47,14 @@ def add_products(block: Block, count: int, gram: Pairs) -> None:
 
 
 @inlined
-def _split_product(a: float, b: float, offset: float) -> tuple[float, float]:
+def split_product(a: float, b: float, offset: float) -> tuple[float, float]:
     """a*b as a multiple of the offset's last digit, and the rest."""
     high = fma(a, b, offset) - offset
     return high, fma(a, b, -high)
 
 
 @reducing
-def _exact_dot(a: Floats, b: Floats, low: int, count: int, offset: float) -> tuple[float, float]:
+def exact_dot(a: Floats, b: Floats, low: int, count: int, offset: float) -> tuple[float, float]:
     """To about 30 digits. Each line has its low half `low` places on.
 
     The offset is above any value that the sum can reach, so the high parts add without rounding,
@@ -63,7 +63,7 @@ def _exact_dot(a: Floats, b: Floats, low: int, count: int, offset: float) -> tup
     use_widest_vectors()
     highs = lows = 0.0
     for i in range(count):
-        high, rest = _split_product(a[i], b[i], offset)
+        high, rest = split_product(a[i], b[i], offset)
         highs += high
         lows += fma(a[i], b[low + i], fma(a[low + i], b[i], rest))
     return highs, lows
@@ -81,5 +81,5 @@ def add_exact_products(block: Block, count: int, gram: Pairs) -> None:
             j += 1
         k = place - j * size
         a, b = after(lines, j * BLOCK), after(lines, k * BLOCK)
-        high, low = _exact_dot(a, b, size * BLOCK, count, 4.0 * norms[j] * norms[k])
+        high, low = exact_dot(a, b, size * BLOCK, count, 4.0 * norms[j] * norms[k])
         gram[place] += pair(high, low)

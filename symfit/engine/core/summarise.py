@@ -216,7 +216,7 @@ def _extremes(values: Floats, count: int) -> tuple[int, int]:
 
 
 @reducing
-def _total_response(block: Block, count: int, level: float, survey: Survey) -> None:
+def total_response(block: Block, count: int, level: float, survey: Survey) -> None:
     use_widest_vectors()
     response, scales = block.data[block.variables], block.data[block.variables + 1]
     weights = sums = squares = 0.0
@@ -235,7 +235,7 @@ def _survey(block: Block, count: int, weighting: int, level: float, survey: Surv
     variables, length, extent = block.variables, padded(count), survey.extent
     survey.rows += count
     if not block.has_deviance:
-        _total_response(block, length, level, survey)
+        total_response(block, length, level, survey)
     is_clean = True
     for v in range(variables):
         low, high = _extremes(block.data[v], length)
