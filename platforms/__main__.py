@@ -5,7 +5,7 @@
     python -m platforms WORK arm --only ode     some of the fits
     python -m platforms WORK lowest --pytest tests/test_docs.py -x
 
-It needs Linux on x86-64, with git, micromamba and uv, and Debian's qemu-user, wine and wine64.
+It needs Linux on x86-64, with git, micromamba, uv, and Debian's binutils, qemu-user, wine, wine64.
 The folder WORK keeps each platform's Python and compiled code, so a second run is quicker. A first
 one takes a minute or two on each, and ten under qemu.
 """
@@ -29,9 +29,8 @@ from platforms.machines import ROOT, Linux, call, machines
 _TOLERANCE = 1e-6
 
 
-def build_wheel(work: Path) -> Path:
+def build_wheel(source: Path) -> Path:
     """From a copy, since setuptools would pack what an earlier build left in the checkout."""
-    source = work / "source"
     shutil.rmtree(source, ignore_errors=True)
     listing = "git ls-files -z --cached --others --exclude-standard"
     for name in subprocess.check_output(listing.split(), cwd=ROOT, text=True).split("\0"):
@@ -83,8 +82,8 @@ def agrees(machine: Linux, only: list[str], expected: dict[str, list[float]]) ->
     return all(verdicts)
 
 
-def run_tests(machine: Linux, words: list[str]) -> None:
-    for line in lines_of(machine, ROOT, "-m", "pytest", *words):
+def run_tests(machine: Linux, source: Path, words: list[str]) -> None:
+    for line in lines_of(machine, source, "-m", "pytest", *words):
         print(line, flush=True)
 
 
@@ -104,14 +103,15 @@ def main() -> int:
         parser.error(f"no platform {unknown.pop()}; there are {', '.join(known)}")
 
     has_tests = arguments.pytest is not None
-    wheel, failed = build_wheel(work), []
+    source = work / "source"
+    wheel, failed = build_wheel(source), []
     expected: dict[str, list[float]] = {}
     for name in dict.fromkeys(names if has_tests else ["native", *names]):
         print(f"\n{name}", flush=True)
         known[name].install(wheel, has_tests)
         try:
             if has_tests:
-                run_tests(known[name], arguments.pytest)
+                run_tests(known[name], source, arguments.pytest)
             elif not agrees(known[name], arguments.only, expected):
                 failed.append(name)
         except subprocess.CalledProcessError:

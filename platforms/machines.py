@@ -130,6 +130,11 @@ class Windows(Linux):
 
     def adapt(self) -> None:
         (self.prefix / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # Wine lacks what it asks for
+        # Code in Rust, such as the reader of workbooks, needs a function that came after Wine 8.
+        exports = self.home / "bcryptprimitives.def"
+        exports.write_text("EXPORTS\nProcessPrng = advapi32.SystemFunction036\n")
+        library = self.prefix / "bcryptprimitives.dll"
+        call("ld", "-m", "i386pep", "--shared", "--entry", 0, exports, "-o", library)
         if not (self.home / "wine").exists():
             call("wine", "winecfg", "-v", "win10", **self.settings)
 
