@@ -74,6 +74,13 @@ class Noise:
         return self.assumption + (" apart from outliers" if self.loss and not self.column else "")
 
     @property
+    def measure(self) -> str:
+        """What a report calls the figure that was minimised."""
+        if self.name:
+            return "Deviance"
+        return f"Summed squared {'distance' if self.distance else 'error'}"
+
+    @property
     def is_given_by_row(self) -> bool:
         """Whether a new measurement is taken to be as noisy as the rows near it."""
         if self.weighing and not self.distance:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -21,7 +20,7 @@ from symfit.api.inputs import (
 )
 from symfit.api.model import Model
 from symfit.api.pipeline import fit, fit_many
-from symfit.api.result import Path, Result
+from symfit.api.result import Result
 from symfit.data.rows.chunk import concatenate
 from symfit.data.rows.cluster import ClusterSource, is_on_cluster
 from symfit.data.rows.reading import Reading, Selection, reading_of
@@ -34,9 +33,12 @@ from symfit.formula.language.parse import normal_name, parse
 from symfit.inference.choice import ranking
 from symfit.inference.choice.nesting import Nesting, neighbours
 from symfit.report import record
-from symfit.report.words import html, text
-from symfit.report.words.numbers import aligned, general
+from symfit.report.targets import Target
+from symfit.report.words import html
+from symfit.report.words.layout import aligned, indented, wrapped
+from symfit.report.words.numbers import general
 from symfit.report.words.printable import printable
+from symfit.report.words.ranking import HOW_TO_READ, of_formulas
 
 _BY_PARAMETER = ("start", "fix", "bounds")
 _PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x", "noise", "trials")
@@ -49,7 +51,9 @@ class Comparison:
     def __init__(self, results: Sequence[Result], is_nested: Nesting | None = None) -> None:
         ranking.check_comparable(results)
         self.results = list(results)
-        self.ranked = sorted(results, key=lambda result: (result.aicc, result.bic))
+        self.standings = ranking.standings([results])
+        self._order = ranking.best_first(self.standings)
+        self.ranked = [results[k] for k in self._order]
         self.best = self.ranked[0]
         self.pairs = neighbours(results, is_nested or self._is_nested)  # behind `f_tests`
         self.f_tests = [ranking.f_test(results[s], results[f]) for s, f in self.pairs]
@@ -64,23 +68,19 @@ class Comparison:
             for r in self.results
         ]
 
-    def to_dict(self) -> dict[str, Any]:
-        least = {key: min(getattr(r, key) for r in self.results) for key in ("aic", "aicc", "bic")}
-        models = [
-            {"model": r.equation.text, "status": r.status, "parameters": r.n - r.dof, "sse": r.sse}
-            | ({"deviance": r.deviance} if r.noise.name else {})
-            | {key: getattr(r, key) for key in least}
-            | {f"delta_{key}": getattr(r, key) - value for key, value in least.items()}
-            | {"params": r.params, "stderr": r.stderr}
-            for r in self.ranked
+    def _entries(self) -> list[dict[str, Any]]:
+        return [
+            self.standings[k] | {"status": fit.status, "params": fit.params, "stderr": fit.stderr}
+            for k, fit in zip(self._order, self.ranked)
         ]
-        return record.plain(
-            {"ranking": models, "f_tests": [test._asdict() for test in self.f_tests]}
-        )
+
+    def to_dict(self) -> dict[str, Any]:
+        tests = [test._asdict() for test in self.f_tests]
+        return record.plain({"ranking": self._entries(), "f_tests": tests})
 
     def plot(
         self,
-        path: Path | None = None,
+        path: Target | None = None,
         level: float = 0.95,
         predict: Any = None,
         *,
@@ -95,19 +95,6 @@ class Comparison:
         rivals = ranked_rivals([(each, each.findings(level, predict)) for each in self.results])
         return plot_rivals(rivals, path, look_of(**look), ax)
 
-    def _table(self) -> list[list[str]]:
-        key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
-        rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Formula"]]
-        for place, entry in enumerate(self.to_dict()["ranking"], 1):
-            deltas = [entry[delta] for delta in ("delta_aicc", "delta_bic")]
-            remark = "" if entry["status"] == "converged" else f" ({entry['status']})"
-            cells = ["undefined" if delta is None else f"{delta:.2f}" for delta in deltas]
-            error = general(math.nan if entry[key] is None else entry[key])
-            rows.append(
-                [f"#{place}", str(entry["parameters"]), error, *cells, entry["model"] + remark]
-            )
-        return rows
-
     def _verdicts(self) -> list[str]:
         place = [f"#{self.ranked.index(result) + 1}" for result in self.results]
         return [
@@ -117,16 +104,15 @@ class Comparison:
         ]
 
     def __str__(self) -> str:
-        lines = aligned(self._table(), "<>>>><")
-        lines = [f"  {line}" for line in lines]
-        lines += [line for verdict in self._verdicts() for line in text.wrapped(verdict, "  ")]
-        title = "Comparison (lower is better; a difference under 2 is a tie)"
-        return printable("\n".join([title, *lines]))
+        lines = indented(aligned(of_formulas(self._entries(), self.best.noise), "<>>>><"))
+        lines += [line for verdict in self._verdicts() for line in wrapped(verdict, "  ")]
+        return printable("\n".join([f"Comparison {HOW_TO_READ}", *lines]))
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f"<div>{html.table(self._table())}{html.paragraphs(self._verdicts())}</div>"
+        table = html.table(of_formulas(self._entries(), self.best.noise))
+        return f"<div>{table}{html.paragraphs(self._verdicts())}</div>"
 
 
 def _names_in(model: str | Model) -> set[str]:

@@ -27,7 +27,7 @@ from symfit.lazy import lazy
 from symfit.report import record
 from symfit.report.findings import Findings
 from symfit.report.tables.curves import curve_columns, write_curves
-from symfit.report.words import differences, many, responses, text
+from symfit.report.words import differences, layout, many, responses, text
 from symfit.report.words.printable import printable
 
 if TYPE_CHECKING:
@@ -242,7 +242,7 @@ class Fits(FittedMany):
             self.unedited(), self[place], place, most, self._derived(derive), self.notes
         )
         tests = (differences.lines(each, most) for each in self._tests(test, level))
-        return text.joined([[table], others, *tests])
+        return layout.joined([[table], others, *tests])
 
     def _equivalents(self) -> list[str]:
         """The first curve that converged stands for all."""

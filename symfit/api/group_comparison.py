@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -10,18 +11,21 @@ import numpy as np
 
 from symfit.api.comparison import Comparison
 from symfit.api.fits import Fits
-from symfit.api.result import Path, Result
+from symfit.api.result import Result
 from symfit.data.selection.headers import shown
 from symfit.errors import SymfitError, option
 from symfit.inference.choice import ranking
 from symfit.inference.choice.nesting import as_one, is_jointly_nested
 from symfit.report import record
-from symfit.report.words import html, text
+from symfit.report.targets import Target
+from symfit.report.words import html
 from symfit.report.words.differences import label
-from symfit.report.words.numbers import aligned, general
+from symfit.report.words.layout import Rows, aligned, indented, joined, the_rest
+from symfit.report.words.numbers import general
 from symfit.report.words.printable import printable
+from symfit.report.words.ranking import behind, of_formulas
+from symfit.wording import plural
 
-_CRITERIA = ranking.Criteria._fields
 _SHOWN = 50
 
 
@@ -45,10 +49,10 @@ class GroupComparison:
         self._whole = self._as_wholes() if is_joint else None
         self.by_group = [] if is_joint else self._by_group()
         self.f_tests = self._whole.f_tests if self._whole else []
-        self._entries = self._summed()
-        self._order = sorted(
-            range(len(results)), key=lambda k: (self._entries[k]["aicc"], self._entries[k]["bic"])
-        )
+        self._counted = self._cases()
+        self._entries = self._standings()
+        self._order = ranking.best_first(self._entries)
+        self._ranking = [self._entries[k] for k in self._order]
         self.ranked = [self.results[k] for k in self._order]
         self.best = self.ranked[0]
 
@@ -90,30 +94,18 @@ class GroupComparison:
             found.append(Comparison(own, is_nested) if own else None)
         return found
 
-    def _summed(self) -> list[dict[str, Any]]:
-        """For each formula. A group with too few rows for an AICc counts for none of them."""
-        each = [self._whole] if self._whole else [c for c in self.by_group if c]
+    def _cases(self) -> list[Comparison]:
+        """A group with too few rows for one formula's AICc counts for none of them."""
+        each = [self._whole] if self._whole else [own for own in self.by_group if own]
         if not each:
             raise SymfitError("There is no group to which every formula can be fitted.")
-        scores = np.array([[ranking.criteria(fit) for fit in c.results] for c in each])
-        is_counted = np.isfinite(scores).all(axis=(1, 2))
-        is_counted |= not is_counted.any()
-        self._counted = [c for c, counts in zip(each, is_counted) if counts]
-        sums = scores[is_counted].sum(axis=0)
-        with np.errstate(invalid="ignore"):
-            deltas = sums - sums.min(axis=0)
-        entries = []
-        for k, fits in enumerate(self._fits):
-            own = [c.results[k] for c in self._counted]
-            wins = sum(c.best is fit for c, fit in zip(self._counted, own))
-            entries.append(
-                {"model": fits.equation.text, "parameters": sum(r.n - r.dof for r in own)}
-                | {"sse": sum(r.sse for r in own)}
-                | ({"deviance": sum(r.deviance for r in own)} if fits.noise.name else {})
-                | dict(zip(_CRITERIA, sums[k].tolist()))
-                | {f"delta_{key}": delta for key, delta in zip(_CRITERIA, deltas[k].tolist())}
-                | ({"shared": fits.shared} if self._whole else {"best_in": wins})
-            )
+        return [c for c in each if all(math.isfinite(s["aicc"]) for s in c.standings)] or each
+
+    def _standings(self) -> list[dict[str, Any]]:
+        entries = ranking.standings([case.results for case in self._counted])
+        for k, (entry, fits) in enumerate(zip(entries, self._fits)):
+            wins = sum(case.best is case.results[k] for case in self._counted)
+            entry |= {"shared": fits.shared} if self._whole else {"best_in": wins}
         return entries
 
     def to_dict(self) -> dict[str, Any]:
@@ -122,12 +114,12 @@ class GroupComparison:
             for group, own in zip(self.groups, self.by_group)
         ]
         tests = [test._asdict() for test in self.f_tests]
-        whole = record.plain({"ranking": [self._entries[k] for k in self._order], "f_tests": tests})
-        return dict(whole) | ({"groups": groups} if groups else {})
+        whole = record.plain({"ranking": self._ranking, "f_tests": tests})
+        return whole | ({"groups": groups} if groups else {})
 
     def write(
         self,
-        path: Path,
+        path: Target,
         derive: Sequence[str] | str = (),
         profile: bool = False,
         level: float = 0.95,
@@ -137,18 +129,16 @@ class GroupComparison:
 
         tables = {}
         for k in self._order:
-            fits, deltas = (
-                self.results[k],
-                np.full(len(self.groups), self._entries[k]["delta_aicc"]),
-            )
+            fits = self.results[k]
+            deltas = np.full(len(self.groups), self._entries[k]["delta_aicc"])
             for curve, own in zip(self._curves[:, k], self.by_group):
-                deltas[curve] = own.results[k].aicc - own.best.aicc if own else np.nan
+                deltas[curve] = own.standings[k]["delta_aicc"] if own else np.nan
             table = fits.to_arrow() if k else fits.to_arrow(derive, profile, level)
             tables[fits.equation.text] = with_figures(table, "delta_aicc", deltas)
         write_table(path, self.best.labels.paths, by_formula(tables, len(self.best.group_headers)))
 
     def plot(
-        self, path: Path | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+        self, path: Target | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
     ) -> Any:
         """Draw every formula in each group's panel. It takes the options of `Fits.plot`."""
         from symfit.report.plot import plot_many
@@ -157,16 +147,7 @@ class GroupComparison:
 
         return plot_many(batch_of(self.results, level), path, look_of(**look), ax)
 
-    def _totals(self) -> list[list[str]]:
-        key, heading = ("deviance", "Deviance") if self.best.noise.name else ("sse", "Error")
-        rows = [["", "Params", heading, "ΔAICc", "ΔBIC", "Best in", "Formula"]]
-        for place, entry in enumerate((self._entries[k] for k in self._order), 1):
-            figures = [f"{entry['parameters']:,}", general(entry[key])]
-            figures += [_delta(entry["delta_aicc"]), _delta(entry["delta_bic"])]
-            rows.append([f"#{place}", *figures, f"{entry['best_in']:,}", entry["model"]])
-        return rows
-
-    def _group_table(self, most: int | None) -> list[list[str]]:
+    def _group_table(self, most: int | None) -> Rows:
         fits, number = self._fits[0], {k: f"#{i}" for i, k in enumerate(self._order, 1)}
         listed = self.by_group[:most]
         pairs = list(dict.fromkeys(pair for own in listed if own for pair in own.pairs))
@@ -177,7 +158,7 @@ class GroupComparison:
             if own:
                 p = {pair: general(test.p, 2) for pair, test in zip(own.pairs, own.f_tests)}
                 cells = [number[own.results.index(own.best)]]
-                cells += [_delta(own.results[k].aicc - own.best.aicc) for k in number]
+                cells += [behind(own.standings[k]["delta_aicc"]) for k in number]
                 cells += [p.get(pair, "") for pair in pairs]
             rows.append([*fits.group_cells(curve), *cells])
         return rows
@@ -185,15 +166,11 @@ class GroupComparison:
     def report(self, most: int | None = _SHOWN) -> str:
         if self._whole:
             return str(self._whole)
-        count, sides = len(self._counted), "<" * (len(self._fits[0].group_headers) + 1) + ">"
-        title = f"Comparison, summed over {count:,} group{'s' * (count != 1)} (lower is better)"
-        table = aligned(self._group_table(most), sides)
-        if most and len(self.groups) > most:
-            table.append(f"… and {len(self.groups) - most:,} more.")
-        totals, table = (
-            [f"  {line}" for line in t] for t in (aligned(self._totals(), "<>>>>><"), table)
-        )
-        return text.joined([[title, *totals], table])
+        title = f"Comparison, summed over {plural(len(self._counted), 'group')} (lower is better)"
+        totals = aligned(of_formulas(self._ranking, self.best.noise), "<>>>>><")
+        sides = "<" * (len(self._fits[0].group_headers) + 1) + ">"
+        table = aligned(self._group_table(most), sides) + the_rest(len(self.groups), most)
+        return joined([[title, *indented(totals)], indented(table)])
 
     def __str__(self) -> str:
         return printable(self.report())
@@ -203,8 +180,5 @@ class GroupComparison:
     def _repr_html_(self) -> str:
         if self._whole:
             return self._whole._repr_html_()
-        return f"<div>{html.table(self._totals())}{html.table(self._group_table(_SHOWN))}</div>"
-
-
-def _delta(value: float) -> str:
-    return f"{value:.2f}" if np.isfinite(value) else "undefined"
+        totals = html.table(of_formulas(self._ranking, self.best.noise))
+        return f"<div>{totals}{html.table(self._group_table(_SHOWN))}</div>"

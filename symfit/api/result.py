@@ -28,7 +28,7 @@ from symfit.report.findings import Findings, predictions_at
 from symfit.report.formulas import statements
 from symfit.report.formulas.excel import cell_formula
 from symfit.report.targets import check_module_name, is_c, stem_of
-from symfit.report.words import text
+from symfit.report.words import layout, text
 from symfit.report.words.printable import printable
 
 if TYPE_CHECKING:
@@ -244,8 +244,8 @@ class Result(Fitted):
         write_one(self, self.to_dict(**asked), path)
 
     def __str__(self) -> str:
-        warnings = [line for each in self.warnings for line in text.wrapped(each, "Warning: ")]
-        return printable(text.joined([[self.report()], warnings]))
+        warnings = [line for each in self.warnings for line in layout.wrapped(each, "Warning: ")]
+        return printable(layout.joined([[self.report()], warnings]))
 
     def __repr__(self) -> str:
         values = ", ".join(f"{name}={value:.6g}" for name, value in self.params.items())

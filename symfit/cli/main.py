@@ -36,7 +36,7 @@ from symfit.inference.fitted import checked_level
 from symfit.noise import choose_noise
 from symfit.report import record
 from symfit.report.targets import SUFFIXES, check_module_name, is_c, suffix_of
-from symfit.report.words import text
+from symfit.report.words import layout, text
 
 _WITHOUT_DATA = ("model", "emit", "explain", "latex", "variables", "json", "method", "noise")
 _CONFLICTS = {"by": ("emit", "trace", "learning_rate"), "test": ("robust",)}
@@ -142,7 +142,7 @@ def _print(
         [titles[key], *(f"  {line}" for line in body.split("\n"))]
         for key, body in mathematics.items()
     ]
-    if whole := text.joined([*([report] for report in reports if report), *sections]):
+    if whole := layout.joined([*([report] for report in reports if report), *sections]):
         terminal.show(whole)
 
 

@@ -11,7 +11,7 @@ from symfit.cli.points import prediction_points
 from symfit.errors import SymfitError
 from symfit.report import record
 from symfit.report.findings import Findings
-from symfit.report.words import text
+from symfit.report.words import layout, text
 
 if TYPE_CHECKING:
     from symfit.api.fits import Fits
@@ -24,7 +24,7 @@ def _answers(fit: Result | Fits, asked: dict[str, Any], as_json: bool) -> Any:
         findings = fit.findings(**asked)
         if as_json:
             return {k: v for k, v in record.record(fit, findings).items() if k in _KEYS}
-        return text.joined(text.titled(text.answer_tables(fit, findings)))
+        return layout.joined(layout.titled(text.answer_tables(fit, findings)))
     from symfit.report.words import many
     from symfit.report.words.differences import label
 
@@ -76,13 +76,13 @@ def compared(arguments: Namespace, comparison: Any, level: float) -> tuple[dict[
             fields["ranking"][place] |= found
         else:
             lines = (line and f"  {line}" for line in found.split("\n"))
-            sections.append([*text.wrapped(fit.equation.text, f"From #{place + 1}  "), *lines])
+            sections.append([*layout.wrapped(fit.equation.text, f"From #{place + 1}  "), *lines])
     if (arguments.predict or arguments.invert) and sections:
-        sections[-1] += text.wrapped(text.bands_note(comparison.results[0].noise), "  ")
+        sections[-1] += layout.wrapped(text.bands_note(comparison.results[0].noise), "  ")
     held = [arguments.emit, arguments.save, *([] if arguments.by else [arguments.output])]
     if files := " and ".join(name for name in held if name and name != "-"):
         first = comparison.results[0]
         place = comparison.ranked.index(first) + 1
         sentence = f"{files}: the first formula given, #{place}, {first.equation.text}"
-        sections.append(text.wrapped(sentence, "Written  "))
-    return {"comparison": fields}, text.joined(sections)
+        sections.append(layout.wrapped(sentence, "Written  "))
+    return {"comparison": fields}, layout.joined(sections)

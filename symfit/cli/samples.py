@@ -31,7 +31,7 @@ from symfit.inference.parts import parts_of
 from symfit.inference.units import options_like, response_as_numbers
 from symfit.report.tables import export, samples
 from symfit.report.tables.curves import distinct_names
-from symfit.report.words import text
+from symfit.report.words import layout, text
 from symfit.report.words.numbers import percent
 
 _MOST_NAMED = 5
@@ -181,12 +181,12 @@ def answer(
     fields: dict[str, Any] = {"file": arguments.answers, "counts": found.counts}
     if arguments.answers:
         export.write_table(arguments.answers, fits[0].labels.paths, found.table)
-        report = text.wrapped(f"{shown(arguments.answers)}: {counts}. {meaning}", "Answers  ")
+        report = layout.wrapped(f"{shown(arguments.answers)}: {counts}. {meaning}", "Answers  ")
     elif arguments.json:
         fields["rows"], report = samples.records(found.table), []
     else:
         report = ["Inverse predictions", *(f"  {line}" for line in samples.lines(found.table))]
-        report += text.wrapped(f"{counts}. {meaning}", "  ")
+        report += layout.wrapped(f"{counts}. {meaning}", "  ")
     names = [*map(str, strays[0][:_MOST_NAMED]), *"…" * (len(strays[0]) > _MOST_NAMED)]
     warnings = [f"{arguments.samples.path} names groups that have no curve: {', '.join(names)}."]
     return {"answers": fields}, "\n".join(report), warnings if names else []

@@ -15,6 +15,7 @@ from symfit.engine.core.state import FEW_ROWS
 from symfit.inference.responses import places_by_response
 from symfit.solve.problem import Problem
 from symfit.solve.single import Solution
+from symfit.wording import plural
 
 
 class Labels(NamedTuple):
@@ -67,8 +68,8 @@ def _selection_notes(reading: Reading, left_out: int) -> tuple[str, ...]:
     if stack and stack.label_column not in (*reading.binding.by, *reading.binding.extras):
         notes.append(f"Stacked {len(stack.labels):,} columns as replicates, a row for each cell.")
     if condition:
-        rows = f"{left_out:,} row{'' if left_out == 1 else 's'}"
-        notes.append(f"Left out {rows} by the condition {' '.join(condition.text.split())}.")
+        typed = " ".join(condition.text.split())
+        notes.append(f"Left out {plural(left_out, 'row')} by the condition {typed}.")
     return tuple(notes)
 
 
@@ -91,6 +92,12 @@ class Candidate(NamedTuple):
     status: str
     is_clear: bool = True  # each of its peaks passes the threshold
     is_chosen: bool = False
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Those that were open."""
+        counts = {"peaks": self.peaks, "degree": self.degree}
+        return {name: count for name, count in counts.items() if count is not None}
 
 
 class Estimate(NamedTuple):

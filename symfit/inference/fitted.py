@@ -28,6 +28,7 @@ from symfit.solve.options import number
 from symfit.solve.passes import curve_at, point_of
 from symfit.solve.problem import Problem
 from symfit.solve.tidy import equivalents
+from symfit.wording import plural
 
 
 class Interval(NamedTuple):
@@ -60,7 +61,7 @@ def _count(figure: float) -> int:
 
 def counted(count: int, equation: Equation) -> str:
     """A row of the table may hold several observations, and it is those that count."""
-    return f"{count:,} {'observation' if equation.selector else 'row'}{'s' * (count != 1)}"
+    return plural(count, "observation" if equation.selector else "row")
 
 
 def dropped_note(count: int, problem: Problem) -> list[str]:

@@ -55,3 +55,11 @@ def by_response(problem: Problem, fit: Outcome) -> dict[str, Figures]:
         figures = figures_of(problem, fit, places)
         found[name] = figures if fit.values.ndim > 1 else Figures(*(f.item() for f in figures))
     return found
+
+
+def robust_scales(problem: Problem, fit: Outcome) -> dict[str, float]:
+    """Where the loss bends: for each response in its own units, if they have a level each."""
+    if problem.levels == 1:
+        return {problem.equation.responses[0].name: float(fit.robust_scale)}
+    scales = fit.robust_scale / fit.factors
+    return {n: float(scales[own[0]]) for n, own in places_by_response(problem.equation).items()}

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from symfit.inference.derived.peaks import peaks_of
+from symfit.inference.derived.peaks import Peak, peaks_of
+from symfit.inference.derived.values import Derived
+from symfit.inference.estimate import Candidate
 from symfit.inference.fitted import Fitted
+from symfit.inference.responses import robust_scales
 from symfit.report.findings import Findings, is_out_of_domain, place
-from symfit.report.words import derived, peaks
-from symfit.report.words.text import robust_scales
 
 FORMAT = 1
 
@@ -78,13 +79,35 @@ def _of_each_part(
 
 def _responses(fit: Fitted) -> dict[str, Any]:
     headers = fit.labels.response_headers
-    scales = robust_scales(fit) if fit.noise.loss and fit.problem.levels > 1 else {}
+    scales = robust_scales(fit.problem, fit.outcome) if fit.noise.loss else {}
     return {
         name: {"columns": headers[name]}
         | figures._asdict()
-        | ({"robust_scale": scales[name]} if scales else {})
+        | ({"robust_scale": scales[name]} if len(scales) > 1 else {})
         for name, figures in fit.responses.items()
     }
+
+
+def _derived(derived: Mapping[str, Derived]) -> dict[str, Any]:
+    return {
+        name: {"value": value, "stderr": error, "confidence": ends}
+        for name, (value, error, ends) in derived.items()
+    }
+
+
+def _peak(peak: Peak) -> dict[str, Any]:
+    figures = peak._asdict()
+    return {"shape": figures.pop("shape")} | _derived(figures)
+
+
+def _ranking(ranking: Sequence[Candidate]) -> list[dict[str, Any]]:
+    return [
+        each.counts
+        | {"parameters": each.parameters, "sse": each.sse, "bic": each.bic, "status": each.status}
+        | {"delta_bic": each.bic - ranking[0].bic, "chosen": each.is_chosen}
+        | ({} if each.peaks is None else {"above_threshold": each.is_clear})
+        for each in ranking
+    ]
 
 
 def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
@@ -127,9 +150,9 @@ def record(fit: Fitted, findings: Findings) -> dict[str, Any]:
         "learning_rate": history and history.learning_rate,
         "profile": findings.profile,
         "excel": findings.excel,
-        "derived": derived.fields(findings.derived),
-        "peaks": peaks.fields(peaks_of(fit, findings.level)),
-        "ranking": peaks.ranking_fields(fit.estimate.ranking),
+        "derived": _derived(findings.derived),
+        "peaks": list(map(_peak, peaks_of(fit, findings.level))),
+        "ranking": _ranking(fit.estimate.ranking),
         "inversions": _of_each_part(_inversions, fit, findings),
         "responses": _responses(fit) if fit.equation.selector else None,
     }

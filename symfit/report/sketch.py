@@ -24,7 +24,8 @@ from symfit.report.scenes.panels import Panel, Subject, labelled, omissions, pan
 from symfit.report.scenes.plane import in_proportion
 from symfit.report.scenes.scene import Scene, inside_and_beyond
 from symfit.report.words import text
-from symfit.report.words.numbers import width as width_of
+from symfit.report.words.layout import shortened
+from symfit.report.words.layout import width as width_of
 
 MOST_PANELS = 12
 _WIDEST, _NARROWEST, _PANEL = 120, 20, 38
@@ -83,7 +84,7 @@ class _Sketch:
         picture = self.figure.build().string(colorless=not colour).rstrip("\n").split("\n")
         self.figure.clear()
         plotext.terminal.limit(True, True)
-        return [_cut(title, self.width), *picture]
+        return [shortened(title, self.width), *picture]
 
 
 class _Pen(NamedTuple):
@@ -136,7 +137,7 @@ def _keys(scenes: Sequence[Scene], pens: dict[str, _Pen], width: int) -> list[st
         if lines[-1] and width_of(f"{lines[-1]}   {name}") > width:
             lines.append("")
         lines[-1] += "   " * bool(lines[-1]) + name
-    return [_cut(line, width) for line in lines if line]
+    return [shortened(line, width) for line in lines if line]
 
 
 def _large(panels: Sequence[Panel], colour: bool) -> tuple[list[str], int]:
@@ -159,11 +160,11 @@ def _large(panels: Sequence[Panel], colour: bool) -> tuple[list[str], int]:
     keys += ["·· extrapolation"] * any(each.curve.bands.extrapolated.any() for each in every)
     keys += ["◆ predicted"] * any(each.predicted for each in every)
     keys += ["■ inverse"] * any(each.inversions for each in every)
-    return [*lines, _cut("   ".join(keys), width), *_keys(scenes, pens, width)], margin
+    return [*lines, shortened("   ".join(keys), width), *_keys(scenes, pens, width)], margin
 
 
 def _titled(lines: list[str], look: Look) -> str:
-    title = [_cut(line, _width()) for line in look.title.split("\n")] if look.title else []
+    title = [shortened(line, _width()) for line in look.title.split("\n")] if look.title else []
     return "\n".join(line.rstrip() for line in [*title, *lines])
 
 
@@ -182,7 +183,7 @@ def sketch_rivals(rivals: Sequence[Subject], colour: bool, look: Look = USUAL) -
         descent.line(history.steps, history.losses, "orange")
         lines += ["", *descent.lines(_against(steps, losses), colour)]
     if fit.status != "converged":
-        lines.insert(0, _cut(f"Not converged: {text.status(fit)}", width))
+        lines.insert(0, shortened(f"Not converged: {text.status(fit)}", width))
     return _titled(lines, look)
 
 
@@ -197,11 +198,13 @@ def sketch_many(batch: Batch, colour: bool, look: Look = USUAL) -> str:
     each, panels = (width + 2) // across - 2, []
     for own in by_curve:
         for scene, name, label in own:
-            title = _cut(label + f", {name or scene.y.label}" * (len(own) > 1), each)
+            title = shortened(label + f", {name or scene.y.label}" * (len(own) > 1), each)
             title += " " * (each - width_of(title))
             panels.append(_panel(scene, pens, each, 11).lines(title, colour))
     views = ", ".join(dict.fromkeys(_against(p.scene.x, p.scene.y) for p in by_curve[0]))
-    lines = [_cut(";  ".join([f"{batch.counted(curves)}: {views}", *omissions(scenes)]), width)]
+    lines = [
+        shortened(";  ".join([f"{batch.counted(curves)}: {views}", *omissions(scenes)]), width)
+    ]
     for first in range(0, len(panels), across):
         lines += ["", *map("  ".join, zip(*panels[first : first + across]))]
     return _titled(lines + _keys(scenes, pens, width), look)
@@ -244,13 +247,6 @@ def _width() -> int:
 def _against(x: Axis, y: Axis) -> str:
     names = (axis.label + " (log)" * (axis.scale != "linear") for axis in (y, x))
     return " against ".join(names).replace("\n", " ")
-
-
-def _cut(line: str, most: int) -> str:
-    if width_of(line) <= most:
-        return line
-    ends = itertools.accumulate(map(width_of, line))
-    return "".join(character for character, end in zip(line, ends) if end < most) + "…"
 
 
 def _shares(axis: Axis, values: Any) -> Floats:

@@ -19,7 +19,7 @@ from symfit.report.scenes import cloud
 from symfit.report.scenes.multiples import batch_of
 from symfit.report.scenes.scene import scene_of
 from symfit.report.sketch import sketch_fit, sketch_many
-from symfit.report.words.numbers import width
+from symfit.report.words.layout import width
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning", "error::RuntimeWarning")
 

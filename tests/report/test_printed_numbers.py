@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import symfit
-from symfit.report.words.many import _with_error
-from symfit.report.words.numbers import interval, lopsided_interval, near_one, rounded
+from symfit.report.words.numbers import interval, lopsided_interval, near_one, rounded, with_error
 
 
 def pairs():
@@ -27,7 +26,7 @@ def test_a_value_keeps_two_digits_and_those_that_its_error_allows():
 
 def test_a_cell_of_a_group_table():
     for value, error in pairs()[:3000]:
-        cell = re.fullmatch(r"\(?(\S+) ± ([^)]+)(?:\)(e.*))?", _with_error(value, error))
+        cell = re.fullmatch(r"\(?(\S+) ± ([^)]+)(?:\)(e.*))?", with_error(value, error))
         unit = float(f"1{cell[3] or ''}")
         assert float(cell[1]) * unit == pytest.approx(value, rel=0.051, abs=0)
         assert float(cell[2]) * unit == pytest.approx(error, rel=0.051, abs=0)

@@ -13,7 +13,8 @@ from fit_helpers import DECAY, LINE, QUADRATIC, decay
 import symfit
 from symfit.formula.language.parse import parse
 from symfit.report.formulas.latex import of_statements
-from symfit.report.words.numbers import rounded, width
+from symfit.report.words.layout import width
+from symfit.report.words.numbers import rounded
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 CASES = {

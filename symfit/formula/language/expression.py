@@ -12,6 +12,7 @@ from symfit.errors import SymfitError
 from symfit.formula.language.functions import FUNCTIONS, SPELLINGS
 from symfit.formula.language.shapes import HIGHEST_DEGREE, MOST_PEAKS, PEAKS, SHAPES, Family
 from symfit.formula.language.tree import Node, evaluate, number_node, unparse
+from symfit.wording import plural
 
 MAX_LENGTH, MAX_NESTING, MAX_FACTORS, MAX_EXPONENT = 10_000, 30, 50, 100
 # max(a, b, c) and 0 < u < 1 make the tree taller or larger than the text shows.
@@ -229,8 +230,7 @@ class ExpressionParser:
             return self.shape_call(token, args)
         wanted = 1 if name in _ON_PARTS else len(FUNCTIONS[name].derivatives)
         if len(args) != wanted:
-            plural = "s" if wanted > 1 else ""
-            self.fail(f"{name} takes {wanted} argument{plural}, not {len(args)}.", token)
+            self.fail(f"{name} takes {plural(wanted, 'argument')}, not {len(args)}.", token)
         if name == "power":
             return self.power(args[0], args[1], token)
         if name == "angle":

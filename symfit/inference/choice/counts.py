@@ -183,7 +183,9 @@ class _Chooser:
 
     def choice(self) -> Choice:
         chosen, lowest = self.best(must_converge=True), self.best()
-        notes = ["No peak stands out from the noise."] * (self.has_peaks and not lowest.peaks)
+        notes = []
+        if self.has_peaks and not lowest.peaks:
+            notes.append("No peak stands out from the noise.")
         if lowest != chosen:
             notes.append("A count with a lower BIC was passed over, as its fit did not converge.")
         if chosen.degree == MOST.degree or chosen.peaks == MOST.peaks:
@@ -206,7 +208,7 @@ def choose_counts(rows: Rows, noise: Noise, settings: Settings, threads: Any) ->
             f"ranks by BIC, which a fit with {option('robust')} does not have",
             f"leave out {option('robust')}",
         )
-    if noise.likelihood and not noise.name:
+    if noise.is_fixed_point:
         refuse_auto("ranks by BIC, which a fit with weights of the fitted value does not have")
     check_names(rows.reading.binding.equation)
     chooser = _Chooser(rows, noise, settings, threads)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
+from symfit.distributions import f_tail
 from symfit.engine.core.state import EXACT, FEW_ROWS, SUM_SQUARED
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
@@ -75,7 +76,7 @@ class RatioTest(NamedTuple):
 
 
 def _refuse_fixed_point(fit: Fitted) -> None:
-    if fit.noise.likelihood and not fit.noise.name:
+    if fit.noise.is_fixed_point:
         raise SymfitError(
             f"With {option(str(fit.noise.column))} of the fitted value, a fit minimises no "
             f"likelihood, and so has no AIC or BIC to rank by. Use {option('noise')}, or columns."
@@ -106,6 +107,24 @@ def criteria(fit: Fitted) -> Criteria:
     aic = deviance + 2 * count
     correction = 2 * count * (count + 1) / (n - count - 1) if n > count + 1 else math.inf
     return Criteria(aic, aic + correction, deviance + count * math.log(n))
+
+
+def standings(cases: Sequence[Sequence[Fitted]]) -> list[dict[str, Any]]:
+    """Each formula's figures, summed over cases that each hold a fit of every formula."""
+    entries = []
+    for own in zip(*cases):
+        entry: dict[str, Any] = {"model": own[0].equation.text}
+        entry |= {"parameters": sum(f.n - f.dof for f in own), "sse": sum(f.sse for f in own)}
+        if own[0].noise.name:
+            entry["deviance"] = sum(fit.deviance for fit in own)
+        entries.append(entry | dict(zip(Criteria._fields, map(sum, zip(*map(criteria, own))))))
+    least = {key: min(entry[key] for entry in entries) for key in Criteria._fields}
+    return [each | {f"delta_{key}": each[key] - least[key] for key in least} for each in entries]
+
+
+def best_first(entries: Sequence[dict[str, Any]]) -> list[int]:
+    """The places of these standings, by AICc; or by BIC where there are too few rows for that."""
+    return sorted(range(len(entries)), key=lambda k: (entries[k]["aicc"], entries[k]["bic"]))
 
 
 def _scales(fit: Fitted) -> list[str]:
@@ -236,19 +255,13 @@ def is_nested(simple: Fitted, full: Fitted) -> bool:
 
 
 def f_test(simple: Fitted, full: Fitted) -> FTest | RatioTest:
-    from scipy.special import chdtrc, fdtrc
-
     extra, texts = simple.dof - full.dof, (simple.equation.text, full.equation.text)
     if full.noise.is_discrete:
         fall = max(simple.deviance - full.deviance, 0.0)
-        return RatioTest(*texts, fall, fall / extra, (extra, math.inf), float(chdtrc(extra, fall)))
+        f, df = fall / extra, (extra, math.inf)
+        return RatioTest(*texts, fall, f, df, f_tail(f, *df))
     # With several noise levels these are geometric means, so F rises with the likelihood ratio.
     before, after = float(simple.outcome.objective), float(full.outcome.sse)
     gain = max(before - float(full.outcome.objective), 0.0) / extra
     f = gain / (after / full.dof) if after > 0 else math.inf if gain else 0.0
-    return FTest(
-        *texts,
-        f,
-        (extra, full.dof),
-        float(fdtrc(extra, full.dof, f)),
-    )
+    return FTest(*texts, f, (extra, full.dof), f_tail(f, extra, full.dof))

@@ -25,8 +25,8 @@ from symfit.data.table import TIME_UNITS
 from symfit.files import output_path
 from symfit.report.drawing.settings import settings
 from symfit.report.scenes.axis import Axis
-from symfit.report.scenes.scene import shortened
 from symfit.report.targets import Target, suffix_of
+from symfit.report.words.layout import shortened
 
 INK, GREY, FAINT = "#22262b", "#6b7280", "#e9ebee"
 BLUE, ORANGE, GREEN, RED = "#1f6fb4", "#d9730d", "#12866b", "#c0262d"

@@ -20,7 +20,8 @@ from matplotlib.patches import Patch
 from symfit.report.drawing.canvas import GREY, INK, literal, plain, wrapped
 from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import MOST_NAMED
-from symfit.report.scenes.scene import Scene, abridged, shortened
+from symfit.report.scenes.scene import Scene
+from symfit.report.words.layout import abridged, shortened
 from symfit.report.words.numbers import percent
 
 Entry = tuple[str, Any]  # a label, and its mark

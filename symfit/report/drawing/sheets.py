@@ -26,7 +26,8 @@ from symfit.report.scenes.look import Look
 from symfit.report.scenes.multiples import TITLE_LETTERS
 from symfit.report.scenes.panels import Panel, omissions
 from symfit.report.scenes.plane import in_proportion
-from symfit.report.scenes.scene import Scene, abridged, shortened
+from symfit.report.scenes.scene import Scene
+from symfit.report.words.layout import abridged, shortened
 
 _MOST_ACROSS = 6  # up to so many responses of a curve stay in one line
 _PLANE_RATIO, _SMALL_PLANE_RATIO = 1.1, 1.3  # of the width to the height

@@ -21,7 +21,9 @@ from symfit.report.scenes.panels import (
     on_common_axes,
     states_of,
 )
-from symfit.report.scenes.scene import Layer, abridged
+from symfit.report.scenes.scene import Layer
+from symfit.report.words.layout import abridged
+from symfit.wording import plural
 
 MOST_OVERLAID = 384  # the wells of a large plate
 TITLE_LETTERS = 28  # that fit over a small panel
@@ -39,7 +41,7 @@ class Batch(NamedTuple):
 
     def counted(self, curves: range) -> str:
         total = len(self.fits)
-        count = f"{total:,} curve{'s' * (total != 1)}"
+        count = plural(total, "curve")
         return f"The first {len(curves)} of {count}" if len(curves) < total else count
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.data.selection.headers import shown
 from symfit.errors import SymfitError, option
-from symfit.inference.choice.ranking import criteria
+from symfit.inference.choice.ranking import best_first, standings
 from symfit.inference.fitted import Fitted, counted
 from symfit.inference.responses import places_by_response
 from symfit.report.findings import Findings
@@ -24,6 +24,7 @@ from symfit.report.scenes.plane import plane_of, upright
 from symfit.report.scenes.scene import Layer, Scene, scene_of
 from symfit.report.words import text
 from symfit.report.words.numbers import near_one
+from symfit.wording import plural
 
 
 class Subject(NamedTuple):
@@ -44,15 +45,14 @@ def ranked_rivals(rivals: Sequence[tuple[Fitted, Findings]]) -> list[Subject]:
     """From the best, each named by its rank and formula as the comparison's table has them."""
     if len(rivals) == 1:
         return [Subject(*rivals[0])]
-    scored = sorted(
-        ((criteria(fit), fit, found) for fit, found in rivals), key=lambda r: (r[0].aicc, r[0].bic)
-    )
-    subjects = []
-    for rank, (score, fit, findings) in enumerate(scored, 1):
-        behind = score.aicc - scored[0][0].aicc
-        remark = f"ΔAICc {behind:.1f}" if rank > 1 and math.isfinite(behind) else ""
-        remark = remark if fit.status == "converged" else fit.status
-        name = f"#{rank}  {fit.equation.text}" + f"  ({remark})" * bool(remark)
+    entries, subjects = standings([[fit for fit, _ in rivals]]), []
+    for rank, k in enumerate(best_first(entries), 1):
+        (fit, findings), behind = rivals[k], entries[k]["delta_aicc"]
+        name = f"#{rank}  {fit.equation.text}"
+        if fit.status != "converged":
+            name += f"  ({fit.status})"
+        elif rank > 1 and math.isfinite(behind):
+            name += f"  (ΔAICc {behind:.1f})"
         subjects.append(Subject(fit, findings, name))
     return subjects
 
@@ -209,7 +209,7 @@ def omissions(scenes: Sequence[Scene]) -> list[str]:
     notes = []
     if count := sum(map(hidden_points, scenes)):
         is_sample = any(scene.is_sample for scene in scenes)
-        what = "points" if is_sample else f"{count:,} point{'s' * (count != 1)}"
+        what = "points" if is_sample else plural(count, "point")
         notes.append(f"{what} ≤ 0 not shown on the log axis")
     if any(scene.is_sample and not scene.densities for scene in scenes):
         notes.append("a sample of the rows is shown")

@@ -296,12 +296,3 @@ def inside_and_beyond(curve: Curve) -> tuple[Floats, Floats]:
     value, is_outside = curve.bands.value, curve.bands.extrapolated
     touches = np.convolve(np.append(is_outside, False), [1, 1, 1])[1:-2] > 0
     return np.where(is_outside, np.nan, value), np.where(touches, value, np.nan)
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def abridged(text: str, most: int) -> str:
-    """Cut in the middle, since names often differ only at their ends."""
-    return text if len(text) <= most else shortened(text, most - most // 2) + text[-(most // 2) :]

@@ -28,7 +28,8 @@ from symfit.report import record
 from symfit.report.findings import FARTHEST, predictions_at
 from symfit.report.tables.curves import distinct_names
 from symfit.report.tables.export import ADDED, prefixes_of
-from symfit.report.words.numbers import aligned, general
+from symfit.report.words.layout import aligned
+from symfit.report.words.numbers import general
 
 Columns = dict[str, pa.Array]
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 from symfit.data.selection.headers import shown
 from symfit.data.selection.labels import label_parts
 from symfit.report import record
-from symfit.report.words.numbers import aligned, general, interval, percent, rounded
-from symfit.report.words.text import wrapped
+from symfit.report.words.layout import aligned, indented, the_rest, wrapped
+from symfit.report.words.numbers import estimate_cells, estimate_headings, general
+from symfit.wording import first_few
 
 if TYPE_CHECKING:
     from symfit.inference.batch.differences import GroupTest
@@ -34,22 +35,15 @@ def lines(test: GroupTest, most: int | None) -> list[str]:
             "with Welch's correction."
         )
     if test.left_out:
-        names = [
-            *map(_name, test.left_out[:_MOST_NAMED]),
-            *"…" * (len(test.left_out) > _MOST_NAMED),
-        ]
-        sentences.append(f"Left out, as they did not converge: {', '.join(names)}.")
-    rows = [["", "Difference", "Std. error", f"{percent(test.level)} confidence"]]
+        names = first_few(list(map(_name, test.left_out)), _MOST_NAMED)
+        sentences.append(f"Left out, as they did not converge: {names}.")
+    rows = [estimate_headings("", "Difference", test.level)]
     for group, value, error, ends in test.differences[:most]:
-        pair = f"{_name(group)} - {_name(test.first)}"
-        rows.append([pair, rounded(value, error), rounded(error, error), interval(*ends, error)])
-    table = aligned(rows, "<>><")
-    if hidden := len(test.differences) + 1 - len(rows):
-        table.append(f"… and {hidden:,} more.")
+        rows.append([f"{_name(group)} - {_name(test.first)}", *estimate_cells(value, error, ends)])
     return [
         f"Does {test.parameter} differ between groups?",
         *(line for sentence in sentences for line in wrapped(sentence, "  ")),
-        *(f"  {line}" for line in table),
+        *indented(aligned(rows, "<>><") + the_rest(len(test.differences), most)),
     ]
 
 

@@ -9,7 +9,7 @@ from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted, counted
 from symfit.report.findings import Findings
 from symfit.report.formulas import statements
-from symfit.report.words import derived, peaks, responses, text
+from symfit.report.words import peaks, ranking, responses, text
 
 # These classes keep MathJax from reading dollar signs in a header or a label as mathematics.
 _NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
@@ -37,9 +37,9 @@ def fit_html(fit: Fitted, findings: Findings) -> str:
         formula = "\n".join(statements.as_lines(statements.faithful(fit)))
         parts += [
             table(text.parameter_table(fit, findings)),
-            table(derived.table(findings.derived, findings.level)) if findings.derived else "",
+            table(text.derived_table(findings)),
             table(peaks.table(peaks_of(fit, findings.level))),
-            table(peaks.ranking_table(fit.estimate.ranking)),
+            *(table(each.rows) for each in ranking.of_counts(fit.estimate.ranking)),
             paragraphs(text.equivalents(fit)),
             table(responses.of_fit(fit)),
             table(text.figure_table(fit), has_heading=False),

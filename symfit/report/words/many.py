@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import partial
 
@@ -15,26 +14,21 @@ from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Fitted, counted, dropped_note
 from symfit.report.findings import Findings
 from symfit.report.words import responses, text
-from symfit.report.words.numbers import aligned, general, near_one, rounded
-
-# A value and its error are written with one power of ten, up to an error of this many times it.
-_SHARED_POWER = 1000
-
-
-def _with_error(value: float, error: float) -> str:
-    if math.isnan(error):
-        return "" if math.isnan(value) else general(value)
-    written = rounded(value, error)
-    if 0 < error < _SHARED_POWER * abs(value) and (exponent := written.partition("e")[2]):
-        unit = 10.0 ** int(exponent)
-        value, error = value / unit, error / unit
-        return f"({rounded(value, error)} ± {rounded(error, error)})e{exponent}"
-    return f"{written} ± {rounded(error, error)}"
+from symfit.report.words.layout import (
+    Rows,
+    Table,
+    aligned,
+    indented,
+    joined,
+    the_rest,
+    titled,
+    wrapped,
+)
+from symfit.report.words.numbers import general, near_one, with_error
+from symfit.wording import plural
 
 
-def group_table(
-    fits: FittedMany, most: int | None, derived: Mapping[str, Derived]
-) -> list[list[str]]:
+def group_table(fits: FittedMany, most: int | None, derived: Mapping[str, Derived]) -> Rows:
     names = {n: (fits.params[n], fits.stderr[n]) for n in fits.params if n not in fits.shared}
     names |= {name: (each.value, each.stderr) for name, each in derived.items()}
     count = "n" if fits.equation.selector else "rows"
@@ -45,16 +39,16 @@ def group_table(
         title, figures, spell = "Σ distance²", fits.sse, partial(general, digits=4)
     rows = [[*map(shown, fits.group_headers), count, *names, title]]
     for i in range(min(len(fits), most or len(fits))):
-        values = [_with_error(value[i], error[i]) for value, error in names.values()]
+        values = [with_error(value[i], error[i]) for value, error in names.values()]
         quality = spell(figures[i]) if fits.status[i] == "converged" else str(fits.status[i])
         rows.append([*fits.group_cells(i), str(fits.n[i]), *values, quality])
     return rows
 
 
-def shared_table(fits: FittedMany) -> list[list[str]]:
+def shared_table(fits: FittedMany) -> Rows:
     fitted = int((fits.status != "failed").argmax())
     return [
-        [name, _with_error(fits.params[name][fitted], fits.stderr[name][fitted])]
+        [name, with_error(fits.params[name][fitted], fits.stderr[name][fitted])]
         for name in fits.shared
     ]
 
@@ -70,35 +64,24 @@ def report(
     """`first` is one of the fits, the one at `place`, for what they all have in common."""
     names, counts = np.unique(fits.status, return_counts=True)
     notes = first.common_notes + dropped_note(fits.total_dropped, fits.problem) + doubts
-    groups = f"{len(fits):,} group{'s' * (len(fits) != 1)}"
-    size = f"{counted(int(fits.n.sum()), fits.equation)} in {groups}"
-    head = [
-        *text.wrapped(str(fits.equation), "Model   "),
-        *text.wrapped(f"{text.binding(first)} ({size})", "Data    "),
-        *text.wrapped(
-            ", ".join(f"{count:,} {name}" for name, count in zip(names, counts)), "Status  "
-        ),
-        *(line for note in notes for line in text.wrapped(shown(note), "Note    ")),
-    ]
-    shared = ["Shared by all groups", *(f"  {line}" for line in aligned(shared_table(fits), "<"))]
+    size = f"{counted(int(fits.n.sum()), fits.equation)} in {plural(len(fits), 'group')}"
+    endings = ", ".join(f"{count:,} {name}" for name, count in zip(names, counts))
+    shared = ["Shared by all groups", *indented(aligned(shared_table(fits), "<"))]
     table = aligned(group_table(fits, most, derived), "<" * len(fits.group_headers) + ">")
-    if most and len(fits) > most:
-        writer = spelled(either(python="write()", command="--output"))
-        table.append(f"… and {len(fits) - most:,} more; {writer} writes them all.")
-    measure = "distance" if fits.noise.distance else "error"
-    total = [f"Summed squared {measure}  {general(fits.total_sse, 10)}"]
-    if fits.noise.name:
-        total = [f"Deviance  {general(float(np.nansum(fits.deviance)), 10)}"]
-    assumption = text.assumption(first, fits.title(place))
-    footer = total + text.wrapped(f"Each ± is one standard error. {assumption}")
+    writer = spelled(either(python="write()", command="--output"))
+    table += the_rest(len(fits), most, f"; {writer} writes them all")
+    total = float(np.nansum(fits.deviance)) if fits.noise.name else fits.total_sse
+    footer = [f"{fits.noise.measure}  {general(total, 10)}"]
+    footer += wrapped(f"Each ± is one standard error. {text.assumption(first, fits.title(place))}")
+    head = text.heading(first, size, endings, notes)
     by_response = aligned(responses.of_groups(fits), "<<>")
-    return text.joined([head, shared if fits.shared else [], table, by_response, footer])
+    return joined([head, shared if fits.shared else [], table, by_response, footer])
 
 
-def _tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
+def _tables(fit: Fitted, findings: Findings) -> list[Table]:
     tables = text.answer_tables(fit, findings) + text.cell_tables(fit, findings)
     if findings.profile:
-        tables.insert(0, ("Profile intervals", "<", text.parameter_table(fit, findings)))
+        tables.insert(0, Table("Profile intervals", "<", text.parameter_table(fit, findings)))
     return tables
 
 
@@ -109,5 +92,8 @@ def answers(fits: FittedMany, asked: Iterable[tuple[Fitted, Findings]]) -> str:
         titles, _, tables = zip(*alike)
         rows = [[*map(shown, fits.group_headers), *tables[0][0]]]
         rows += [[*fits.group_cells(i), *row] for i, own in enumerate(tables) for row in own[1:]]
-        merged.append((titles[0], "<", rows))
-    return text.joined(text.titled(merged))
+        merged.append(Table(titles[0], "<", rows))
+    sections = titled(merged)
+    if fits.noise.has_bare_weights and any(t.title.lower().endswith("predictions") for t in merged):
+        sections[-1] += wrapped(text.bands_note(fits.noise), "  ")
+    return joined(sections)

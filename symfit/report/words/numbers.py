@@ -1,11 +1,14 @@
-"""Numbers rounded to what is known of them, and tables of such text."""
+"""Numbers rounded to what is known of them."""
 
 from __future__ import annotations
 
 import math
-import unicodedata
-from collections.abc import Sequence
 from decimal import Decimal
+
+# An error below this share of its value is rounding, and no guide to the digits worth showing.
+_ROUNDING = 1e-14
+# A value and its error are written with one power of ten, up to an error of this many times it.
+_SHARED_POWER = 1000
 
 
 def general(value: float, digits: int = 6) -> str:
@@ -18,7 +21,7 @@ def _exponent(size: float) -> int:
 
 def rounded(value: float, error: float) -> str:
     """`value` down to the second significant digit of `error`, and at least to its own."""
-    if not (math.isfinite(value) and 0 < error < math.inf) or error < 1e-14 * abs(value):
+    if not (math.isfinite(value) and 0 < error < math.inf) or error < _ROUNDING * abs(value):
         return general(value, 12 if error >= 0 else 6)
     place = _exponent(min(error, abs(value) or error)) - 1
     exact = round(Decimal(float(value) + 0.0), -place)  # a float's own rounding may overflow
@@ -26,6 +29,27 @@ def rounded(value: float, error: float) -> str:
     if -5 < lead < 7 or (lead >= 0 and place <= 0):
         return f"{exact:.{max(-place, 0)}f}"
     return f"{exact.scaleb(-lead):.{lead - place}f}e{lead:+03d}" if value else "0"
+
+
+def with_error(value: float, error: float) -> str:
+    if math.isnan(error):
+        return "" if math.isnan(value) else general(value)
+    written = rounded(value, error)
+    if 0 < error < _SHARED_POWER * abs(value) and (exponent := written.partition("e")[2]):
+        unit = 10.0 ** int(exponent)
+        value, error = value / unit, error / unit
+        return f"({rounded(value, error)} ± {rounded(error, error)})e{exponent}"
+    return f"{written} ± {rounded(error, error)}"
+
+
+def estimate_cells(value: float, error: float, ends: tuple[float, float]) -> list[str]:
+    """The value, its standard error and its interval."""
+    reach = "" if math.isnan(error) else interval(*ends, error)
+    return [rounded(value, error), rounded(error, error), reach]
+
+
+def estimate_headings(first: str, value: str, level: float) -> list[str]:
+    return [first, value, "Std. error", f"{percent(level)} confidence"]
 
 
 def interval(low: float, high: float, error: float | None = None) -> str:
@@ -52,24 +76,3 @@ def near_one(value: float) -> str:
 
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
-
-
-def width(text: str) -> int:
-    if text.isascii() or max(text) < "\u0300":  # no mark or wide letter comes before that
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
-        for c in text
-    )
-
-
-def aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    """Lines of a table. `sides` has "<" or ">" for each column; the last one goes on."""
-    widths = [max(map(width, column)) for column in zip(*rows)]
-    sides = sides.ljust(len(widths), sides[-1])
-
-    def padded(cell: str, size: int, side: str) -> str:
-        gap = " " * (size - width(cell))
-        return cell + gap if side == "<" else gap + cell
-
-    return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]

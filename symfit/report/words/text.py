@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 
-from symfit.data.selection.binding import shown
+from symfit.data.selection.headers import shown
 from symfit.errors import either, option, spelled
 from symfit.formula.language.parse import complex_columns
 from symfit.formula.language.tree import unparse
 from symfit.inference.derived.peaks import peaks_of
 from symfit.inference.fitted import Fitted, counted
-from symfit.inference.responses import places_by_response
+from symfit.inference.responses import robust_scales
 from symfit.noise import Noise
 from symfit.report.findings import Findings, is_brief, is_out_of_domain, place
 from symfit.report.formulas import excel, statements
-from symfit.report.words import derived, peaks, responses
+from symfit.report.words import peaks, ranking, responses
+from symfit.report.words.layout import Rows, Table, aligned, indented, joined, titled, wrapped
 from symfit.report.words.numbers import (
-    aligned,
+    estimate_cells,
+    estimate_headings,
     general,
     interval,
     lopsided_interval,
@@ -28,19 +29,10 @@ from symfit.report.words.numbers import (
     percent,
     rounded,
 )
+from symfit.wording import plural
 
+# Past this, the standard error of a pair is three times what either would have alone.
 _STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 3
-
-
-def wrapped(text: str, label: str = "") -> list[str]:
-    return textwrap.wrap(
-        text,
-        80,
-        initial_indent=label,
-        subsequent_indent=" " * len(label),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
 
 
 def binding(fit: Fitted) -> str:
@@ -60,53 +52,53 @@ def binding(fit: Fitted) -> str:
 
 
 def status(fit: Fitted) -> str:
-    history = fit.solution.history
-    steps = f"{fit.steps:,} step{'s' * (fit.steps != 1)}"
-    if history:
-        return f"{fit.status} after {steps} of gradient descent at rate {history.learning_rate:g}"
-    return fit.status
+    if not (history := fit.solution.history):
+        return fit.status
+    steps = plural(fit.steps, "step")
+    return f"{fit.status} after {steps} of gradient descent at rate {history.learning_rate:g}"
 
 
-def parameter_table(fit: Fitted, findings: Findings) -> list[list[str]]:
-    level = percent(findings.level)
-    rows = [["Parameter", "Value", "Std. error", f"{level} confidence"]]
-    rows[0] += [f"{level} profile"] if findings.profile else []
+def heading(fit: Fitted, size: str, ending: str, notes: Sequence[str]) -> list[str]:
+    """The first lines of the report on a fit, or on a batch that it stands for."""
+    return [
+        *wrapped(str(fit.equation), "Model   "),
+        *wrapped(f"{binding(fit)} ({size})", "Data    "),
+        *wrapped(ending, "Status  "),
+        *(line for note in notes for line in wrapped(shown(note), "Note    ")),
+    ]
+
+
+def parameter_table(fit: Fitted, findings: Findings) -> Rows:
+    rows = [estimate_headings("Parameter", "Value", findings.level)]
+    rows[0] += [f"{percent(findings.level)} profile"] if findings.profile else []
     remarks = dict.fromkeys(fit.fixed, "fixed")
     remarks |= {name: f"at {side} bound" for name, side in fit.at_bounds.items()}
     intervals = fit.confidence_intervals(findings.level)
-    for name, value in fit.params.items():
-        error = fit.stderr[name]
-        cells = [interval(*intervals[name], error)]
+    for (name, value), error in zip(fit.params.items(), fit.stderr.values()):
+        cells = estimate_cells(value, error, intervals[name])
+        if name in remarks:
+            cells[:2] = general(value, 12), remarks[name]
         if findings.profile:
-            cells.append(lopsided_interval(*findings.profile[name], value, error))
-        cells = [""] * len(cells) if math.isnan(error) else cells
-        shown_value = general(value, 12) if name in remarks else rounded(value, error)
-        rows.append([name, shown_value, remarks.get(name) or rounded(error, error), *cells])
+            ends = findings.profile[name]
+            cells.append("" if math.isnan(error) else lopsided_interval(*ends, value, error))
+        rows.append([name, *cells])
     return rows
 
 
-def robust_scales(fit: Fitted) -> dict[str, float]:
-    """Where the loss bends: for each response in its own units, if they have a level each."""
-    if fit.problem.levels == 1:
-        return {fit.equation.responses[0].name: float(fit.outcome.robust_scale)}
-    scales, places = (
-        fit.outcome.robust_scale / fit.outcome.factors,
-        places_by_response(fit.equation),
-    )
-    return {name: float(scales[own[0]]) for name, own in places.items()}
+def derived_table(findings: Findings) -> Rows:
+    rows = [estimate_headings("Derived", "Value", findings.level)] if findings.derived else []
+    for name, each in findings.derived.items():
+        cells = estimate_cells(*each) if each.stderr else [general(each.value, 12), "exact", ""]
+        rows.append([name, *cells])
+    return rows
 
 
-def figure_table(fit: Fitted) -> list[list[str]]:
+def figure_table(fit: Fitted) -> Rows:
     remark = " (weighted)" if fit.noise.column or fit.sigma_x else ""
-    rows = [
-        [
-            f"Summed squared {'distance' if fit.noise.distance else 'error'}",
-            general(fit.sse, 10) + remark,
-        ]
-    ]
-    freedom = f"({fit.dof:,} degree{'s' * (fit.dof != 1)} of freedom)"
+    rows = [[fit.noise.measure, general(fit.sse, 10) + remark]]
+    freedom = f"({plural(fit.dof, 'degree')} of freedom)"
     if fit.noise.name:
-        rows = [["Deviance", f"{general(fit.deviance, 10)} {freedom}"]]
+        rows = [[fit.noise.measure, f"{general(fit.deviance, 10)} {freedom}"]]
         if fit.noise.is_discrete:
             rows.append(["Pearson dispersion", general(fit.reduced_chi2, 4)])
         elif fit.problem.levels == 1:
@@ -121,27 +113,18 @@ def figure_table(fit: Fitted) -> list[list[str]]:
     if not fit.equation.is_implicit:
         rows.append(["R²", near_one(fit.r2)])
     if fit.noise.loss:
-        scales = ", ".join(general(scale, 4) for scale in robust_scales(fit).values())
+        scales = ", ".join(general(s, 4) for s in robust_scales(fit.problem, fit.outcome).values())
         rows.append(["Robust loss", f"{fit.noise.loss.name}, scale {scales}"])
     return rows
 
 
 def _correlations(fit: Fitted) -> list[str]:
     names, matrix = list(fit.params), np.nan_to_num(np.triu(fit.correlation, 1))
-    pairs = sorted(
-        np.argwhere(abs(matrix) > _STRONG_CORRELATION).tolist(),
-        key=lambda jk: -abs(matrix[jk[0], jk[1]]),
-    )
-    if not pairs:
-        return []
-    listed = [
-        f"{names[j]},{names[k]}\xa0{matrix[j, k]:+.3f}" for j, k in pairs[:_MOST_CORRELATIONS]
-    ]
-    more = f" and {len(pairs) - len(listed)} more" if len(pairs) > len(listed) else ""
-    return [
-        line.replace("\xa0", " ")
-        for line in wrapped("  ".join(listed) + more, "Strong correlations   ")
-    ]
+    pairs = np.argwhere(abs(matrix) > _STRONG_CORRELATION).tolist()
+    pairs.sort(key=lambda pair: -abs(matrix[tuple(pair)]))
+    listed = [f"{names[j]},{names[k]}\xa0{matrix[j, k]:+.3f}" for j, k in pairs]
+    more = f" and {len(pairs) - _MOST_CORRELATIONS} more" if pairs[_MOST_CORRELATIONS:] else ""
+    return wrapped("  ".join(listed[:_MOST_CORRELATIONS]) + more, "Strong correlations   ")
 
 
 def equivalents(fit: Fitted) -> list[str]:
@@ -160,12 +143,12 @@ def equivalents(fit: Fitted) -> list[str]:
 
 def equivalent_lines(sentences: Sequence[str]) -> list[str]:
     labels = ["Equal fit  ", *[" " * len("Equal fit  ")] * len(sentences)]
-    lines = (line for pair in zip(sentences, labels) for line in wrapped(*pair))
-    return [line.replace("\xa0", " ") for line in lines]
+    return [line for pair in zip(sentences, labels) for line in wrapped(*pair)]
 
 
 def assumption(fit: Fitted, group: str = "") -> str:
-    noise = fit.noise.described + ", with a level for each response" * (fit.problem.levels > 1)
+    levels = ", with a level for each response" if fit.problem.levels > 1 else ""
+    noise = fit.noise.described + levels
     sentence = f"The errors assume the right formula and independent noise {noise}."
     if doubt := fit.doubt:
         return f"{sentence} {spelled(doubt)}{f' (judged by {group})' if group else ''}."
@@ -197,7 +180,7 @@ def _interval_headings(findings: Findings) -> list[str]:
     return [f"{percent(findings.level)} {kind}" for kind in ("confidence", "prediction")]
 
 
-def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
+def _prediction_rows(fit: Fitted, findings: Findings) -> Rows:
     assert findings.predictions is not None
     value, confidence, prediction, extrapolated = findings.predictions
     names, weights = fit.equation.variables, findings.answers[0].weights
@@ -216,7 +199,7 @@ def prediction_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     return rows
 
 
-def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
+def _inversion_rows(fit: Fitted, findings: Findings) -> Rows:
     names = [*fit.equation.variables, unparse(fit.equation.response)]
     rows = [[names[1], names[0], *_interval_headings(findings)]]  # an implicit curve reaches a y
 
@@ -236,32 +219,25 @@ def inversion_rows(fit: Fitted, findings: Findings) -> list[list[str]]:
     return rows
 
 
-def answer_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
-    """For each part that was asked: a title, the sides on which the cells align, and the rows."""
+def answer_tables(fit: Fitted, findings: Findings) -> list[Table]:
+    """For each part that was asked."""
     parts, sides = findings.by_part(fit), ">" * (len(fit.equation.variables) + 1) + "<"
-    tables = [("Predictions", sides, prediction_rows(*p)) for p in parts if p[1].predictions]
+    tables = [Table("Predictions", sides, _prediction_rows(*p)) for p in parts if p[1].predictions]
     return tables + [
-        ("Inverse predictions", ">><", inversion_rows(*p)) for p in parts if p[1].inversions
+        Table("Inverse predictions", ">><", _inversion_rows(*p)) for p in parts if p[1].inversions
     ]
 
 
-def cell_tables(fit: Fitted, findings: Findings) -> list[tuple[str, str, list[list[str]]]]:
+def cell_tables(fit: Fitted, findings: Findings) -> list[Table]:
     if not (found := findings.excel):
         return []
     cells = ", ".join(f"{n} in {excel.address(v)}" for v, n in enumerate(fit.equation.variables))
-    rows = [[found]] if isinstance(found, str) else [list(pair) for pair in found.items()]
-    cells += "; it is 0 on the curve" * fit.equation.is_implicit
-    return [("Excel", "<", [[*[""] * (len(rows[0]) - 1), f"with {cells}" if cells else ""], *rows])]
-
-
-def titled(tables: Sequence[tuple[str, str, list[list[str]]]]) -> list[list[str]]:
-    """Tables that follow one another under the same title have it once."""
-    sections, titles = [], set[str]()
-    for title, sides, rows in tables:
-        lines = [f"  {line}" for line in aligned(rows, sides)]
-        sections.append(lines if title in titles else [title, *lines])
-        titles.add(title)
-    return sections
+    if fit.equation.is_implicit:
+        cells += "; it is 0 on the curve"
+    remark = f"with {cells}" if cells else ""
+    if isinstance(found, str):
+        return [Table("Excel", "<", [[remark], [found]])]
+    return [Table("Excel", "<", [["", remark], *map(list, found.items())])]
 
 
 def bands_note(noise: Noise) -> str:
@@ -269,46 +245,30 @@ def bands_note(noise: Noise) -> str:
     return f"Confidence is for the true curve; prediction is for {noise.new_row}{otherwise}."
 
 
-def _answers(fit: Fitted, findings: Findings) -> list[list[str]]:
-    sections = titled(answer_tables(fit, findings))
-    if sections:
-        sections[-1] += wrapped(bands_note(fit.noise), "  ")
-    return sections
-
-
-def joined(sections: Sequence[Sequence[str]]) -> str:
-    return "\n\n".join("\n".join(section) for section in sections if section)
-
-
-def _indented(sides: statements.Sides) -> list[str]:
-    return [f"  {line}" for line in statements.as_lines(sides)]
-
-
 def report(fit: Fitted, findings: Findings) -> str:
     """Without the warnings, which the command prints apart."""
-    head = [
-        *wrapped(str(fit.equation), "Model   "),
-        *wrapped(f"{binding(fit)} ({counted(fit.n, fit.equation)})", "Data    "),
-        *wrapped(status(fit), "Status  "),
-        *(line for note in fit.notes for line in wrapped(shown(note), "Note    ")),
-    ]
+    head = heading(fit, counted(fit.n, fit.equation), status(fit), fit.notes)
     if fit.status == "failed":
         return joined([head])
     figures = aligned(figure_table(fit), "<")
     if np.isfinite(fit.outcome.stderr).any():
         figures += _correlations(fit) + wrapped(assumption(fit))
-    pasteable = ["Fitted formula", *_indented(statements.expanded(fit))]
+    pasteable = ["Fitted formula", *indented(statements.as_lines(statements.expanded(fit)))]
     if centred := statements.centred(fit):
-        pasteable += [
-            "Centred form (use this one: the expanded form loses the curve to rounding)",
-            *_indented(centred),
-        ]
-    table = aligned(parameter_table(fit, findings), "<>><")
-    others = equivalent_lines(equivalents(fit))
-    worked_out = aligned(derived.table(findings.derived, findings.level), "<>><")
-    by_response = aligned(responses.of_fit(fit), "<<>")
-    of_peaks = aligned(peaks.table(peaks_of(fit, findings.level)), "<>>>>")
-    sections = [head, table, of_peaks, worked_out, others, by_response, figures, pasteable]
-    if ranked := peaks.ranking_table(fit.estimate.ranking):
-        sections += titled([(peaks.RANKING_TITLE, ">" * (len(ranked[0]) - 1) + "<", ranked)])
-    return joined([*sections, *titled(cell_tables(fit, findings)), *_answers(fit, findings)])
+        title = "Centred form (use this one: the expanded form loses the curve to rounding)"
+        pasteable += [title, *indented(statements.as_lines(centred))]
+    if answers := titled(answer_tables(fit, findings)):
+        answers[-1] += wrapped(bands_note(fit.noise), "  ")
+    sections = [
+        head,
+        aligned(parameter_table(fit, findings), "<>><"),
+        aligned(peaks.table(peaks_of(fit, findings.level)), "<>>>>"),
+        aligned(derived_table(findings), "<>><"),
+        equivalent_lines(equivalents(fit)),
+        aligned(responses.of_fit(fit), "<<>"),
+        figures,
+        pasteable,
+        *titled(ranking.of_counts(fit.estimate.ranking)),
+        *titled(cell_tables(fit, findings)),
+    ]
+    return joined(sections + answers)
