@@ -24,11 +24,9 @@ def unit_notes(labels: Labels) -> list[str]:
             notes.append(f"{name} is elapsed time in {unit}, from zero{hint}.")
         else:
             notes.append(f"{name} counts {unit} since {origin.shown(origin.spelled(0.0))}.")
-        if origin.falls_back:
-            notes.append(
-                f"{name} seems to pass midnight, and the rows after it are fitted as the earliest. "
-                "If they are the next day's, add the dates, or count on as in 24:30:00."
-            )
+        if origin.dawn:
+            dawn = origin.shown(str(np.datetime64(int(origin.dawn), "us").astype("M8[m]")))
+            notes.append(f"{name} passes midnight, so times before {dawn} are of the next day.")
     if (response := labels.columns[binding.response]).kind == "date":
         notes.append(f"The response is elapsed time in {UNIT_NAMES[response.timing.unit]}.")
     used = dict.fromkeys((*binding.variables, binding.response, binding.weights))

@@ -51,7 +51,8 @@ def _variable(labels: Labels, variable: int) -> dict[str, Any]:
     if (origin := labels.origins.get(variable)) is None:
         return {"name": name, "column": _column(labels.columns[place])}
     column = _column(labels.columns[place]._replace(timing=origin.timing))
-    return {"name": name, "column": column, "start": origin.start, "day_first": origin.day_first}
+    entry = {"name": name, "column": column, "start": origin.start, "day_first": origin.day_first}
+    return entry | ({"dawn": origin.dawn} if origin.dawn else {})
 
 
 def _part(fit: Fitted, part: int) -> dict[str, Any]:

@@ -198,18 +198,3 @@ def test_a_duration_as_the_response():
         assert fit.params == LINE and "The response is elapsed time in minutes." in fit.notes
     many = symfit.fit_many("m*x+b", x=MINUTES, y=np.array([Y, Y]).astype("m8[s]"), time_unit="s")
     assert many[1].params == LINE
-
-
-@pytest.mark.filterwarnings("ignore::symfit.FitWarning")
-@pytest.mark.parametrize(
-    ("times", "is_noted"),
-    [
-        ("23:00:00,23:30:00,00:00:00,00:30:00", True),
-        ("10:00 PM,11:30 PM,1:00 AM,2:30 AM", True),
-        ("0:00:00,23:00:00,0:00:00,23:00:00", False),  # two runs of a day each
-        ("23:00:00,12:00:00,6:00:00,0:30:00", False),
-    ],
-)
-def test_a_clock_that_passes_midnight_is_noted(times, is_noted):
-    fit = symfit.fit("a*x + b", {"x": times.split(","), "y": [1, 2, 3, 4.5]})
-    assert any("seems to pass midnight" in note for note in fit.notes) == is_noted

@@ -32,6 +32,12 @@ def test_the_plain_command():
     assert not imported_once_cached("m*x+b", HOUSES) & (HEAVY | FOR_SEARCHES_AND_BATCHES)
 
 
+def test_ten_thousand_rows(tmp_path):
+    x = np.linspace(0, 10, 10_000)
+    np.savetxt(path := tmp_path / "t.csv.gz", np.c_[x, x + np.sin(x**3)], "%.6f", ",")
+    assert not imported_once_cached("m*x+b", path) & (HEAVY | FOR_SEARCHES_AND_BATCHES)
+
+
 def test_a_plate_with_no_start(tmp_path):
     rng, time = np.random.default_rng(0), np.linspace(0, 24, 500)[:, None]
     wells = rng.normal(1 / (1 + np.exp(rng.uniform(7, 13, 96) - time)), 0.01)

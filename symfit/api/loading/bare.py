@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +49,14 @@ def _origin(record: Fields, name: str) -> Origin | None:
     start = int(moment.astype(np.int64))
     # A time of day falls on the first day of 1970, where no column of dates is likely to begin.
     is_clock = 0 < start < TIME_UNITS["d"] or (start == 0 and _has_clock_note(record, name))
-    return Origin(float(start), Timing("time of day" if is_clock else "calendar", unit=unit), None)
+    timing = Timing("time of day" if is_clock else "calendar", unit=unit)
+    return Origin(float(start), timing, None, _dawn(record, name) if is_clock else 0.0)
+
+
+def _dawn(record: Fields, name: str) -> float:
+    pattern = rf"{re.escape(name)} passes midnight, so times before (\d\d):(\d\d)"
+    found = re.search(pattern, "\n".join(record.texts("notes")))
+    return (60.0 * int(found[1]) + int(found[2])) * TIME_UNITS["min"] if found else 0.0
 
 
 def _has_clock_note(record: Fields, name: str) -> bool:

@@ -90,7 +90,8 @@ def _variables(entries: list[Fields], columns: Columns) -> tuple[tuple[int, ...]
             if not abs(start := entry.number("start")) <= _LATEST:
                 entry.refuse("start", "a moment in microseconds")
             day_first = entry.choice("day_first", (None, True, False))
-            origins[variable] = Origin(start, column.timing, day_first)
+            dawn = entry.size("dawn") if entry.has("dawn") else 0.0
+            origins[variable] = Origin(start, column.timing, day_first, dawn)
     return tuple(places), origins
 
 

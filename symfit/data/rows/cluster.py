@@ -14,9 +14,10 @@ from symfit.data.rows.groups import Groups, Part, counted_part, earliest, split_
 from symfit.data.rows.origins import Origins, counted
 from symfit.data.rows.pieces import Held, Pieces
 from symfit.data.rows.preview import Preview
-from symfit.data.rows.reading import Reading, Selection, reading_of
+from symfit.data.rows.reading import Reading, Selection, label_columns, reading_of
 from symfit.data.rows.stores import Answer, GivenRows, Rows
 from symfit.data.selection.binding import Binding
+from symfit.data.selection.filling import FilledDown
 from symfit.data.selection.wrappers import Rearranged
 from symfit.data.sources import open_table
 from symfit.data.table import Column, ReadOptions, Suits, Table
@@ -111,6 +112,8 @@ class ClusterSource:
         """For each piece, a task that gives the function's answer, and the rows left out."""
         import dask
 
+        if self.frame is not None:
+            self._refuse_labels_written_once(reading)
         # A worker sees only its piece, where no date may show whether the day comes first.
         table = reading.source
         options = self._options.with_common_order(map(table.day_first, range(len(table.columns))))
@@ -121,6 +124,23 @@ class ClusterSource:
             read = partial(_read, function, label, *how, binding)
             tasks.append(dask.delayed(read, name="symfit-read", pure=False)(piece))
         return tasks
+
+    def gather(self, reading: Reading, read: Callable[[Reading], Iterator[Any]]) -> Iterator[Any]:
+        """One piece at a time, so that the caller may stop early."""
+        for task in self.tasks(partial(_listed, read), reading):
+            yield from task.compute().value[0]
+
+    def _refuse_labels_written_once(self, reading: Reading) -> None:
+        labels = label_columns(reading.source, reading.binding, reading.selection)
+        for column in filter(FilledDown(reading.source, labels).is_filled, labels):
+            raise SymfitError(
+                f"Column {reading.source.columns[column].name!r} has each label only on the first "
+                "row of its group. In a Dask frame, fill them in first with ffill()."
+            )
+
+
+def _listed(read: Callable[[Reading], Iterator[Any]], reading: Reading) -> list[Any]:
+    return list(read(reading))
 
 
 def is_on_cluster(data: Any) -> bool:
@@ -144,6 +164,7 @@ def _read(
     table = table.choose(suits) if suits else table
     if table.columns != columns:  # files may order them differently
         table = Rearranged(table, columns)
+    table.is_in_order = bool(table.paths)
     reading = reading_of(table, binding, is_sigma, selection)
     try:
         _check_alike(reading, columns)
@@ -184,7 +205,7 @@ class ClusterRows(Rows):
     def __init__(self, source: ClusterSource, reading: Reading) -> None:
         tasks = source.tasks(_cleaned, reading)
         self.reading, self._pieces, self._count = reading, Pieces(tasks), len(tasks)
-        self._find_origins()
+        self._find_origins(partial(source.gather, reading))
 
     def map(self, function: Callable[[Chunk], Answer]) -> Iterator[Answer]:
         on_piece = partial(_on_chunks, function, self.origins)
@@ -229,7 +250,8 @@ class ClusterGroups(Groups):
         self._filled = [i for i, (curves, *_) in enumerate(counts) if curves]
         self.stray = sum(dropped for curves, _, dropped, _ in counts if not curves)
         found = self.map(partial(earliest, reading.dated)) if reading.dated else []
-        self.origins = reading.origins({v: min(each[v] for each in found) for v in reading.dated})
+        least = {v: min(each[v] for each in found) for v in reading.dated}
+        self.origins = reading.origins(least, partial(source.gather, reading))
         self._fetched: tuple[int, Part] | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,15 +11,13 @@ from symfit.data.table import SECOND, TIME_UNITS, Floats, Table, Timing
 
 UNIT_NAMES = {"s": "seconds", "min": "minutes", "h": "hours", "d": "days"}
 _NANOSECOND_YEARS = 290  # either side of 1970: what 64 bits can count
-_HOUR, _DAY = TIME_UNITS["h"], TIME_UNITS["d"]
-_MIDNIGHT_GAP = 4 * _HOUR  # rows either side of midnight are taken to lie closer than this
 
 
 class Origin(NamedTuple):
     start: float  # as `Table.numbers` gives it
     timing: Timing  # with its style settled
     day_first: bool | None
-    falls_back: bool = False  # as a clock does at midnight
+    dawn: float = 0.0  # of a clock that passes midnight: earlier times are of the next day
 
     @property
     def is_duration(self) -> bool:
@@ -32,8 +30,15 @@ class Origin(NamedTuple):
 
     def counts(self, values: Any, epoch: int | None = None) -> Floats:
         """From the numbers of the column; or from those of another, given its epoch."""
-        start = self.start if epoch is None else self.start + (self.timing.epoch - epoch)
-        return np.asarray((values - start) / self.length)
+        epoch = self.timing.epoch if epoch is None else epoch
+        if self.dawn:
+            values = values + TIME_UNITS["d"] * (values + epoch < self.dawn)
+        return np.asarray((values - (self.start + (self.timing.epoch - epoch))) / self.length)
+
+    def over_midnight(self, first: float, dawn: float) -> Origin:
+        """Both are since 0:00."""
+        timing = self.timing._replace(style="time of day")
+        return self._replace(start=first - timing.epoch, timing=timing, dawn=dawn)
 
     def times(self, counts: Any) -> Any:
         """Back again, as datetime64 or timedelta64; in nanoseconds where the column has them."""
@@ -60,22 +65,7 @@ def origin_of(table: Table, column: int, earliest: float) -> Origin:
     """A duration counts from zero, and all else from the earliest row that is fitted."""
     timing = table.columns[column].timing._replace(style=table.style(column))
     start = -timing.epoch if timing.style == "duration" else earliest
-    is_early = timing.style != "calendar" and 0 <= earliest + timing.epoch < _MIDNIGHT_GAP
-    falls_back = is_early and _passes_midnight(table, column)
-    return Origin(float(start), timing, table.day_first(column), falls_back)
-
-
-def _passes_midnight(table: Table, column: int) -> bool:
-    """Whether times that begin as a time of day drop from the end of a day to its start."""
-    last = np.empty(0)
-    for (values,) in table.numbers([column]):
-        times = np.append(last, values[~np.isnan(values)] + table.columns[column].timing.epoch)
-        if (times >= _DAY).any() or (not last.size and (times[:1] < _HOUR).any()):
-            return False
-        if (np.diff(times) < _MIDNIGHT_GAP - _DAY).any():
-            return True
-        last = times[-1:]
-    return False
+    return Origin(float(start), timing, table.day_first(column))
 
 
 def counted(chunk: Chunk, origins: Origins) -> Chunk:

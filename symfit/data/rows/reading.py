@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Melted
 from symfit.data.selection.supplied import Supplied
 from symfit.data.selection.wrappers import ROW_NUMBER, CommonRows, Elapsed, Numbered
-from symfit.data.table import COPIED_BYTES, Floats, Table
+from symfit.data.table import COPIED_BYTES, TIME_UNITS, Floats, Table
 from symfit.errors import SymfitError, option
 
 if TYPE_CHECKING:
@@ -31,13 +32,28 @@ class Selection(NamedTuple):
 
 
 EVERY_ROW = Selection()
+_NOON = TIME_UNITS["d"] // 2
+# All that a function yields for the reading of each piece of a table, in order.
+Gather = Callable[[Callable[["Reading"], Iterator[Any]]], Iterator[Any]]
+
+
+def label_columns(table: Table, binding: Binding, selection: Selection) -> list[int]:
+    """Those that name the groups; and those of a condition, if they stand where such would."""
+    texts = selection.condition.text_columns if selection.condition else ()
+    leading = [c for c in texts if all(own.kind == "text" for own in table.columns[: c + 1])]
+    return [column for column in (*binding.by, *leading) if column < len(table.columns)]
 
 
 def reading_of(
     source: Table, binding: Binding, is_sigma: bool, selection: Selection = EVERY_ROW
 ) -> Reading:
-    """Number the rows, stack them, and leave some out, in that order."""
+    """Fill in labels, number the rows, stack them, and leave some out, in that order."""
     table, stack, filtered = source, binding.stack, None
+    if (binding.by or selection.condition) and source.is_in_order:
+        if labels := label_columns(source, binding, selection):
+            from symfit.data.selection.filling import FilledDown
+
+            table = FilledDown(table, labels)
     if ROW_NUMBER in binding.variables:
         table = Numbered(table, stack.first_column if stack else binding.response)
     if stack:
@@ -107,10 +123,21 @@ class Reading(NamedTuple):
                 dated.append(variable)
         return dated
 
-    def origins(self, earliest: Mapping[int, float]) -> Origins:
-        """Given the least value of each dated variable."""
-        columns = self.binding.variables
-        return {v: origin_of(self.table, columns[v], least) for v, least in earliest.items()}
+    def origins(self, earliest: Mapping[int, float], gather: Gather | None = None) -> Origins:
+        """Given the least value of each dated variable; and `gather`, if the rows are elsewhere."""
+        origins = {}
+        for variable, least in earliest.items():
+            column = self.binding.variables[variable]
+            origin = origins[variable] = origin_of(self.table, column, least)
+            if origin.timing.style != "calendar" and least + origin.timing.epoch < _NOON:
+                from symfit.data.rows.midnight import day_of, times_of
+
+                read = partial(times_of, variable)
+                if day := day_of(
+                    self.table.columns[column], gather(read) if gather else read(self)
+                ):
+                    origins[variable] = origin.over_midnight(*day)
+        return origins
 
     def chunk_of(self, arrays: list[Floats]) -> Chunk:
         """From an array for each of `columns`."""

@@ -14,7 +14,7 @@ import numpy as np
 from symfit.data.formats.spool import Spool
 from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.origins import Origins, counted
-from symfit.data.rows.reading import Reading
+from symfit.data.rows.reading import Gather, Reading
 from symfit.errors import SymfitError
 from symfit.progress import status_line
 
@@ -105,9 +105,10 @@ class Rows(ABC):
         """Where the table has this row, for a message about one of `Chunk.columns`."""
         return self.reading.place_of(row, self.origins, column)
 
-    def _find_origins(self) -> None:
+    def _find_origins(self, gather: Gather | None = None) -> None:
         if self.reading.dated:
-            self.origins = self.reading.origins({v: self.extent[v][0] for v in self.reading.dated})
+            earliest = {v: self.extent[v][0] for v in self.reading.dated}
+            self.origins = self.reading.origins(earliest, gather)
             self._extent = None
 
 

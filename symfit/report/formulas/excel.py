@@ -149,6 +149,8 @@ def _cell(variable: int, origin: Origin | None) -> str:
     cell = address(variable)
     if origin is None:
         return cell
+    if origin.dawn:
+        cell = f"({cell}+({cell}*1440<{origin.dawn // TIME_UNITS['min']:.0f}))"
     days = (origin.start + origin.timing.epoch) / TIME_UNITS["d"]
     days += _DAY_OF_1970 if origin.timing.style == "calendar" else 0
     cell = f"({cell}-{_Printer({})(_in_two(days), _ATOM)})" if days else cell

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.notation import Notation, notation_of
@@ -22,7 +22,7 @@ from symfit.data.cells.values import (
     votes_for_marks,
 )
 from symfit.data.formats.text.content import Block
-from symfit.data.formats.text.grid import is_ragged, parse_grid
+from symfit.data.formats.text.grid import is_ragged, is_wide, parse_grid
 from symfit.data.formats.text.spellings import Cells, Spellings, find_labels
 from symfit.data.layout.dialect import PADDING
 from symfit.data.layout.heading import Layout
@@ -32,6 +32,8 @@ from symfit.errors import SymfitError, option
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Parsers = Literal["NumPy only", "NumPy first", "the quicker"]
 
 
 class Part(NamedTuple):
@@ -170,13 +172,17 @@ class ConvertedText(Table):
         order = self.day_first(column)
         return notation_of(self.columns[column], self._options, self._marks[field], order)
 
-    def _parsed(self, data: bytes, lines: int, wanted: Mapping[int, Kind]) -> dict[int, Any] | None:
+    def _parsed(
+        self, data: bytes, lines: int, wanted: Mapping[int, Kind], parsers: Parsers
+    ) -> dict[int, Any] | None:
         """The wanted fields of a block, if it is regular. Any thread may call this."""
         if is_ragged(data, self._sep, self._layout):
             return None
         notations = {f: None if wanted[f] == "text" else self._notation(f) for f in wanted}
-        if (grid := parse_grid(data, lines, self._sep, self._layout, notations)) is not None:
-            return grid
+        if parsers != "the quicker" or is_wide(data, lines, self._layout, len(wanted)):
+            grid = parse_grid(data, self._sep, self._layout, notations)
+            if grid is not None or parsers == "NumPy only":
+                return grid
         from symfit.data.formats.text.bulk import parse_block
 
         if not any(notations.values()):  # a repeated header must have a value to trip over

@@ -1,6 +1,6 @@
-"""Parse a block of a wide table of plain numbers as one array, or decline it.
+"""Parse a block of plain numbers as one array, or decline it.
 
-Arrow spends time on each column, and takes longer to import than NumPy takes to parse a plate.
+Arrow spends time on each column, and takes longer to import than NumPy takes to parse a megabyte.
 As in `bulk`, declining is always safe, so this accepts only what the rows would read alike.
 """
 
@@ -35,14 +35,19 @@ def is_ragged(data: bytes, sep: str, layout: Layout) -> bool:
     return is_countable and count_byte(data, sep.encode(), len(data)) % (width - 1) != 0
 
 
+def is_wide(data: bytes, lines: int, layout: Layout, wanted: int) -> bool:
+    """Whether NumPy is the quicker, even once Arrow is loaded."""
+    width = len(layout.kinds)
+    return wanted >= max(_WIDE, width // 2) and len(data) < _LONG_CELL * lines * width
+
+
 def parse_grid(
-    data: bytes, lines: int, sep: str, layout: Layout, wanted: Mapping[int, Notation | None]
+    data: bytes, sep: str, layout: Layout, wanted: Mapping[int, Notation | None]
 ) -> dict[int, Floats] | None:
     """The wanted fields as floats. A notation of None stands for text."""
     width = len(layout.kinds)
-    is_suited = len(wanted) >= max(_WIDE, width // 2) and 0 < len(data) < _LONG_CELL * lines * width
     notations = {field: notation for field, notation in wanted.items() if notation}
-    if not is_suited or sep not in _SEPARATORS or len(notations) < len(wanted):
+    if not (data and wanted) or sep not in _SEPARATORS or len(notations) < len(wanted):
         return None
     marks = (".",) if b"." in data else (".", None)
     if any(n.unit or n.decimal not in marks for n in notations.values() if not n.timing):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,21 +14,23 @@ from symfit.data.cells.notation import describe_column
 from symfit.data.cells.values import quote
 from symfit.data.formats.prefetch import prefetch
 from symfit.data.formats.text import content
-from symfit.data.formats.text.conversion import ConvertedText, Part
+from symfit.data.formats.text.conversion import ConvertedText, Parsers, Part
 from symfit.data.formats.text.lines import Span, Text
 from symfit.data.layout.dialect import OpenQuote, describe, split_rows
 from symfit.data.layout.heading import Layout
 from symfit.data.layout.row import ALMOST_A_NUMBER, Row, counts_rows, is_value, needed_cells
 from symfit.data.layout.row import cells_of as _cells
+from symfit.data.layout.subtotals import Subtotals
 from symfit.data.table import LARGE_BYTES, Column, Kind, ReadOptions
 from symfit.errors import SymfitError, option
 
 # A block costs time for each column, so a wide table gets larger ones; the limit bounds memory.
 _COLUMNS_A_BLOCK, _MOST_WIDENING = 800, 6
 
-# A short table goes to Arrow only if its file has room for many, and it is worth Arrow's call.
+# A short table goes to Arrow only if its file has room for many.
 _ARROW_FILE_BYTES = 1 << 20
-_ARROW_BLOCK_BYTES = 2 << 10
+_NUMPY_BYTES = 3 << 20  # NumPy parses so much in the time that Arrow takes to load
+_BULK_BYTES = 2 << 10  # fewer are as soon read row by row
 
 
 class Site(NamedTuple):
@@ -40,6 +44,10 @@ class Site(NamedTuple):
     rows: float  # an estimate
 
 
+def _without(rows: list[Row], places: Container[int]) -> list[Row]:
+    return [row for place, row in enumerate(rows) if place not in places]
+
+
 class TextTable(ConvertedText):
     def __init__(self, site: Site, options: ReadOptions) -> None:
         self._text, sep, layout, self._span, is_whole, rows = site
@@ -47,8 +55,12 @@ class TextTable(ConvertedText):
         self._encoding, self._line_word = site.text.encoding, site.text.line_word
         self.borrows_file = self._file.is_borrowed
         self._notes: dict[str, None] = {}
+        self._skipped: dict[int, tuple[Row, int]] = {}  # by block: the first subtotal, and how many
         if any("\ufffd" in name for name in layout.names):
             raise self._wrong_encoding("header")
+        self._subtotals = Subtotals(layout.body)
+        if found := self._subtotals.in_sample:
+            layout = replace(layout, body=_without(layout.body, found) or layout.body)
         self._value_count = sum(map(is_value, layout.kinds))
         super().__init__(layout, sep, is_whole, options)
         self.number_bytes = int(8 * rows * sum(column.kind != "text" for column in self.columns))
@@ -66,7 +78,14 @@ class TextTable(ConvertedText):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(self._notes)
+        if not self._skipped:
+            return tuple(self._notes)
+        first, count = (
+            self._skipped[min(self._skipped)][0],
+            sum(n for _, n in self._skipped.values()),
+        )
+        rows = describe(first, count, self._sep, self._line_word)
+        return (*self._notes, f"{self._file.name}: skipped {rows} as the subtotals of groups.")
 
     @property
     def progress(self) -> float:
@@ -104,24 +123,32 @@ class TextTable(ConvertedText):
         pieces = self._text.pieces(widening * content.BLOCK_BYTES, self._span)
         return self._parts_of(pieces, self._span.first, wanted)
 
+    def _parsers(self, first: content.Block) -> Parsers:
+        """Arrow is not imported for rows that are read before that could be done."""
+        if first.is_last and self._file.size <= _ARROW_FILE_BYTES:
+            return "NumPy only"
+        is_small = max(self._file.size, len(first.data)) <= _NUMPY_BYTES
+        return "NumPy first" if is_small and "pyarrow" not in sys.modules else "the quicker"
+
     def _parts_of(
         self, pieces: Iterable[bytes], line: int, wanted: Mapping[int, Kind] | None
     ) -> Iterator[Part]:
         blocks = content.cut_blocks(self._file.name, pieces, self._sep)
         first = next(blocks)
-        is_short = self._file.size <= _ARROW_FILE_BYTES or len(first.data) < _ARROW_BLOCK_BYTES
-        if first.is_last and is_short:  # done before Arrow could be imported
-            yield Part(first, line, content.count_lines(first.data), None)
-            return
+        parsers = self._parsers(first)
 
         def parse(block: content.Block) -> tuple[content.Block, int, dict[int, Any] | None]:
             lines = content.count_lines(block.data)
-            if wanted is None or (block.is_last and len(block.data) < _ARROW_BLOCK_BYTES):
+            is_tiny = block.is_last and len(block.data) < _BULK_BYTES
+            if wanted is None or is_tiny or self._subtotals.may_be_in(block.data):
                 return block, lines, None
-            return block, lines, self._parsed(block.data, lines, wanted)
+            return block, lines, self._parsed(block.data, lines, wanted, parsers)
 
         blocks = chain([first], blocks)
-        is_one_block = self._file.size <= content.BLOCK_BYTES and not self._file.is_gzip
+        is_small = first.is_last or len(first.data) < content.BLOCK_BYTES // 2
+        is_one_block = is_small or (
+            self._file.size <= content.BLOCK_BYTES and not self._file.is_gzip
+        )
         results = (parse(b) for b in blocks) if is_one_block else prefetch(parse, blocks)
         with closing(results):
             for block, lines, parsed in results:
@@ -139,6 +166,9 @@ class TextTable(ConvertedText):
                 f"{self._file.name} line {error.line} opens a quote that is not closed, or has a "
                 "cell of more than 131,072 characters. Close or remove the quote."
             ) from None
+        if self._subtotals.may_be_in(part.block.data) and (found := self._subtotals.among(rows)):
+            self._skipped[part.first_line] = rows[min(found)], len(found)
+            rows = _without(rows, found)
         width, needed = len(layout.kinds), needed_cells(layout.kinds)
         for row in rows:
             if len(row.cells) != width and (len(row.cells) < needed or any(row.cells[width:])):
