@@ -13,8 +13,6 @@ import numpy as np
 import plotext
 
 from symfit.data.table import TIME_UNITS, Floats
-from symfit.inference.fitted import Fitted
-from symfit.report.findings import Findings
 from symfit.report.scenes import landscape
 from symfit.report.scenes.axis import Axis
 from symfit.report.scenes.cloud import Density
@@ -22,7 +20,7 @@ from symfit.report.scenes.look import USUAL, Look
 from symfit.report.scenes.multiples import Batch, first_multiples, multiples_of, overlay_of
 from symfit.report.scenes.panels import Panel, Subject, labelled, omissions, panels_of_rivals
 from symfit.report.scenes.plane import in_proportion
-from symfit.report.scenes.scene import Scene, inside_and_beyond
+from symfit.report.scenes.scene import Scene, inside_and_beyond, with_layers
 from symfit.report.words import text
 from symfit.report.words.layout import shortened
 from symfit.report.words.layout import width as width_of
@@ -126,17 +124,18 @@ def _with_residuals(
 
 def _keys(scenes: Sequence[Scene], pens: dict[str, _Pen], width: int) -> list[str]:
     """Which symbol is which curve's, on as many lines as that takes."""
-    are_rivals = any(layer.is_rival for scene in scenes for layer in scene.layers)
+    line = "⠤" if any(scene.has_rivals for scene in scenes) else ""
     names = [
-        f"{'⠤' * (are_rivals and pen.stroke == 'braille')}{pen.symbol} {name}"
+        f"{line if pen.stroke == 'braille' else ''}{pen.symbol} {name}"
         for name, pen in list(pens.items())[: len(_SYMBOLS)]
     ]
-    names += [f"and {len(pens) - len(names)} more"] * (len(pens) > len(names))
+    if len(pens) > len(names):
+        names.append(f"and {len(pens) - len(names)} more")
     lines = [next((f"{scene.key}:" for scene in scenes if scene.key), "")]
     for name in names:
         if lines[-1] and width_of(f"{lines[-1]}   {name}") > width:
             lines.append("")
-        lines[-1] += "   " * bool(lines[-1]) + name
+        lines[-1] += f"   {name}" if lines[-1] else name
     return [shortened(line, width) for line in lines if line]
 
 
@@ -150,26 +149,27 @@ def _large(panels: Sequence[Panel], colour: bool) -> tuple[list[str], int]:
     drawn = (_with_residuals(panel, pens, width, margin, colour) for panel in panels)
     lines = [line for own in drawn for line in ["", *own]][1:]
 
+    return [*lines, shortened(_marks(scenes), width), *_keys(scenes, pens, width)], margin
+
+
+def _marks(scenes: Sequence[Scene]) -> str:
+    """What those that are drawn mean."""
     scene = next((scene for scene in reversed(scenes) if scene.has_residuals), scenes[0])
-    every = [own for s in scenes for own in (s, *(layer.scene for layer in s.layers))]
-    dot, stroke = ("⠶", "▄▄") if len(scene.points.x) > _FEW else ("•", "⠤⠤")
-    keys = [f"{dot} data"] * scene.has_own_points
-    if not any(layer.is_rival for layer in scene.layers):
-        stroke = "⠤⠤" if scene.layers else stroke
-        keys.append(f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}")
-    keys += ["·· extrapolation"] * any(each.curve.bands.extrapolated.any() for each in every)
-    keys += ["◆ predicted"] * any(each.predicted for each in every)
-    keys += ["■ inverse"] * any(each.inversions for each in every)
-    return [*lines, shortened("   ".join(keys), width), *_keys(scenes, pens, width)], margin
+    every, is_dense = with_layers(scenes), len(scene.points.x) > _FEW
+    dot, stroke = "⠶" if is_dense else "•", "▄▄" if is_dense and not scene.layers else "⠤⠤"
+    is_drawn = {
+        f"{dot} data": scene.has_own_points,
+        f"{stroke} {'observed = fitted' if scene.is_diagonal else 'fit'}": not scene.has_rivals,
+        "·· extrapolation": any(each.curve.bands.extrapolated.any() for each in every),
+        "◆ predicted": any(each.predicted for each in every),
+        "■ inverse": any(each.inversions for each in every),
+    }
+    return "   ".join(mark for mark in is_drawn if is_drawn[mark])
 
 
 def _titled(lines: list[str], look: Look) -> str:
     title = [shortened(line, _width()) for line in look.title.split("\n")] if look.title else []
     return "\n".join(line.rstrip() for line in [*title, *lines])
-
-
-def sketch_fit(fit: Fitted, findings: Findings, colour: bool, look: Look = USUAL) -> str:
-    return sketch_rivals([Subject(fit, findings)], colour, look)
 
 
 def sketch_rivals(rivals: Sequence[Subject], colour: bool, look: Look = USUAL) -> str:
@@ -198,7 +198,7 @@ def sketch_many(batch: Batch, colour: bool, look: Look = USUAL) -> str:
     each, panels = (width + 2) // across - 2, []
     for own in by_curve:
         for scene, name, label in own:
-            title = shortened(label + f", {name or scene.y.label}" * (len(own) > 1), each)
+            title = shortened(f"{label}, {name or scene.y.label}" if own[1:] else label, each)
             title += " " * (each - width_of(title))
             panels.append(_panel(scene, pens, each, 11).lines(title, colour))
     views = ", ".join(dict.fromkeys(_against(p.scene.x, p.scene.y) for p in by_curve[0]))
@@ -231,7 +231,7 @@ def _panel(
         for own, pen in curves:
             shown = own.means or own.points
             sketch.rows(shown.x, shown.y, None, pen)
-    for own in (scene, *(layer.scene for layer in scene.layers)):
+    for own in with_layers([scene]):
         if own.predicted:
             sketch.dots(own.predicted.x, own.predicted.bands.value, "◆", "orange")
         for value, root in own.inversions:
@@ -245,7 +245,7 @@ def _width() -> int:
 
 
 def _against(x: Axis, y: Axis) -> str:
-    names = (axis.label + " (log)" * (axis.scale != "linear") for axis in (y, x))
+    names = (f"{axis.label} (log)" if axis.is_log else axis.label for axis in (y, x))
     return " against ".join(names).replace("\n", " ")
 
 

@@ -17,8 +17,9 @@ from symfit.report.drawing import canvas
 from symfit.report.findings import Findings
 from symfit.report.scenes import cloud
 from symfit.report.scenes.multiples import batch_of
+from symfit.report.scenes.panels import Subject
 from symfit.report.scenes.scene import scene_of
-from symfit.report.sketch import sketch_fit, sketch_many
+from symfit.report.sketch import sketch_many, sketch_rivals
 from symfit.report.words.layout import width
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning", "error::RuntimeWarning")
@@ -165,7 +166,7 @@ def test_gradient_descent_shows_its_path(rate):
     b = history.params[np.argmin(history.losses)][1]
     np.testing.assert_allclose(errors, ((Y - slopes[:, None] * X - b) ** 2).sum(axis=1))
     assert ("diverged" in main.get_title("left")) == bool(rate)
-    assert ("diverged" in sketch_fit(fit, Findings(), colour=False)) == bool(rate)
+    assert ("diverged" in sketch_rivals([Subject(fit, Findings())], colour=False)) == bool(rate)
 
 
 def test_small_multiples_are_capped_and_show_failures(fits, monkeypatch):
@@ -211,13 +212,13 @@ def test_the_terminal_needs_no_matplotlib_and_files_no_pyplot():
 
 def test_the_terminal_plot(fit):
     findings = fit.findings(predict=[14])
-    picture = sketch_fit(fit, findings, colour=False)
+    picture = sketch_rivals([Subject(fit, findings)], colour=False)
     upper = picture.partition("residual")[0]
     assert upper.startswith("Height against Time (s)\n")
     assert (upper.count("•"), upper.count("◆")) == (19, 1)
     assert max(map(width, picture.split("\n"))) == 80
     assert "\x1b" not in picture
-    assert "\x1b[" in sketch_fit(fit, findings, colour=True)
+    assert "\x1b[" in sketch_rivals([Subject(fit, findings)], colour=True)
 
 
 @pytest.mark.parametrize("columns", [40, 100])
@@ -226,5 +227,5 @@ def test_terminal_plots_fit_the_terminal(fit, fits, monkeypatch, columns):
     monkeypatch.setitem(os.environ, "COLUMNS", str(columns))
     many = sketch_many(batch_of([fits]), colour=False)
     assert "curve 1: failed" in many
-    for picture in (many, sketch_fit(fit, Findings(), colour=False)):
+    for picture in (many, sketch_rivals([Subject(fit, Findings())], colour=False)):
         assert max(map(width, picture.split("\n"))) == columns

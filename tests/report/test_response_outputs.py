@@ -22,7 +22,7 @@ from symfit.data.selection import melting
 from symfit.data.table import ReadOptions
 from symfit.report.findings import Findings
 from symfit.report.scenes import cloud
-from symfit.report.scenes.panels import panels_of
+from symfit.report.scenes.panels import Subject, panels_of_rivals
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 
@@ -99,7 +99,7 @@ def test_each_row_is_written_once_with_every_response(source, tmp_path, where):
         assert_allclose(rows[f"{name}_residual"], table[name] - value, atol=1e-4)
         assert_allclose(rows[f"{name}_confidence_low"], near.low, rtol=1e-6, atol=1e-9)
         assert_allclose(rows[f"{name}_prediction_high"][is_seen], far.high[is_seen], rtol=1e-6)
-    scenes = [panel.scene for panel in panels_of(fit, Findings())]
+    scenes = [panel.scene for panel in panels_of_rivals([Subject(fit, Findings())])]
     assert [len(scene.points.x) for scene in scenes] == table[["A", "B"]].count().tolist()
 
 

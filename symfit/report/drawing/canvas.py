@@ -34,6 +34,7 @@ BLUE, ORANGE, GREEN, RED = "#1f6fb4", "#d9730d", "#12866b", "#c0262d"
 _DOTS_AN_INCH, _MOST_DOTS_ACROSS = 300, 2700
 _DOTS_ON_PAGES = 100  # for densities and images, which a PDF keeps in memory until its last page
 _PLAIN_DECADES = 1e-4, 1e5  # between these, ticks read 0.01 and 100
+_FIRST_DAY, _LAST_DAY = -700_000, 2_900_000  # Matplotlib knows only the years 1 to 9999
 _BREAK = -0.5  # where the axis is marked as broken, between zero at -1 and the first decade at 0
 
 
@@ -129,7 +130,7 @@ def literal(text: str) -> dict[str, Any]:
     return {"family": family, "parse_math": False, "usetex": False}
 
 
-def plain(text: str, size: float = 11, colour: str = INK) -> dict[str, Any]:
+def lettering(text: str, size: float = 11, colour: str = INK) -> dict[str, Any]:
     return literal(text) | {"size": size, "color": colour}
 
 
@@ -141,14 +142,7 @@ def placed(axis: Axis, values: Any) -> Any:
     return np.asarray(values) * (axis.origin.length / TIME_UNITS["d"]) + start
 
 
-def fitted_in(axis: Axis, most: int) -> str:
-    """Its label, in a space for so many characters a line."""
-    if not axis.is_typed:
-        return shortened(axis.label, most)
-    return wrapped(axis.label, most)
-
-
-def wrapped(text: str, most: int) -> str:
+def folded(text: str, most: int) -> str:
     return "\n".join(textwrap.fill(line, most) for line in text.split("\n"))
 
 
@@ -168,7 +162,7 @@ def _decades(ruler: Ruler, axis: Axis, is_small: bool) -> None:
     minor: Any = (
         np.outer(10.0**powers, np.arange(2, 10)).ravel() if stride == 1 and not is_small else []
     )
-    ruler.set_major_locator(ticker.FixedLocator([*[0.0] * has_zero, *major]))
+    ruler.set_major_locator(ticker.FixedLocator([0.0, *major] if has_zero else list(major)))
     ruler.set_minor_locator(ticker.FixedLocator(list(minor)))
     ruler.set_minor_formatter(ticker.NullFormatter())
     if _PLAIN_DECADES[0] * (10 if is_small else 1) <= major[0] and major[-1] < _PLAIN_DECADES[1]:
@@ -205,7 +199,7 @@ def set_scales(axes: Axes, x: Axis, y: Axis, is_small: bool = False) -> None:
         set_scale(axis.scale, **(linear_part if axis.scale == "symlog" else {}))
         limits = placed(axis, (axis.low, axis.high))
         set_limits(*limits)
-        if axis.origin is not None and -700_000 < limits[0] < limits[1] < 2_900_000:  # years 1-9999
+        if axis.origin is not None and _FIRST_DAY < limits[0] < limits[1] < _LAST_DAY:
             locator = dates.AutoDateLocator(UTC, minticks=3, maxticks=6 if is_small else 9)
             ruler.set_major_locator(locator)
             is_dated = axis.origin.timing.style == "calendar"
@@ -231,6 +225,7 @@ def frame(axes: Axes, x: Axis, y: Axis, is_small: bool = False) -> None:
     axes.set_axisbelow(True)
     set_scales(axes, x, y, is_small)
     for axis, ruler, most in ((x, axes.xaxis, 60), (y, axes.yaxis, 40)):
-        label = fitted_in(axis, 26 if is_small else most)
-        ruler.set_label_text(label, **plain(label, 9.5 if is_small else 11))
+        fit_in = folded if axis.is_typed else shortened
+        label = fit_in(axis.label, 26 if is_small else most)
+        ruler.set_label_text(label, **lettering(label, 9.5 if is_small else 11))
         ruler.get_offset_text().set(size=8.5, color=GREY)

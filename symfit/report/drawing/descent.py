@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from symfit.report.drawing.canvas import GREY, ORANGE, RED, frame, plain
+from symfit.report.drawing.canvas import GREY, ORANGE, RED, frame, lettering
 from symfit.report.drawing.marks import within
 from symfit.report.scenes import landscape
 from symfit.report.scenes.axis import Axis
@@ -25,8 +25,9 @@ def draw_losses(axes: Axes, history: History, shown: int, free: int) -> None:
     frame(axes, *landscape.step_axes(history))
     _draw_path(axes, history.steps, history)
     title = f"Gradient descent at rate {history.learning_rate:g}"
-    title += f"; below, {shown} of {free} parameters" * (shown < free)
-    axes.set_title(title, loc="left", **plain(title, 10, GREY))
+    if shown < free:
+        title += f"; below, {shown} of {free} parameters"
+    axes.set_title(title, loc="left", **lettering(title, 10, GREY))
 
 
 def draw_section(axes: Axes, section: landscape.Section, history: History, is_first: bool) -> None:

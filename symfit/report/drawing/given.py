@@ -80,9 +80,9 @@ def draw_on(given: Sequence[Axes], panels: Sequence[Panel], style: Style, look: 
         title = panel.name if look.title is None or axes is not given[0] else look.title
         if title:
             axes.set_title(title, **literal(title))
-        status = panel.scene.status
-        if notes := [status] * (status != "converged") + omissions([panel.scene]):
-            colour: dict[str, Any] = {"color": RED} if status != "converged" else {}
+        trouble = [] if panel.scene.status == "converged" else [panel.scene.status]
+        if notes := trouble + omissions([panel.scene]):
+            colour: dict[str, Any] = {"color": RED} if trouble else {}
             axes.set_title("; ".join(notes), loc="right", size="x-small", **literal("≤"), **colour)
         for text in axes.findobj(Text):
             text.set_usetex(False)

@@ -17,10 +17,10 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from symfit.report.drawing.canvas import GREY, INK, literal, plain, wrapped
+from symfit.report.drawing.canvas import GREY, INK, folded, lettering, literal
 from symfit.report.drawing.marks import Style
 from symfit.report.drawing.pens import MOST_NAMED
-from symfit.report.scenes.scene import Scene
+from symfit.report.scenes.scene import Scene, with_layers
 from symfit.report.words.layout import abridged, shortened
 from symfit.report.words.numbers import percent
 
@@ -28,7 +28,7 @@ Entry = tuple[str, Any]  # a label, and its mark
 
 _IN_A_COLUMN, _LONGEST_NAME, _LONGEST_FORMULA = 16, 32, 150
 _NAMES_ON_A_BAR = 9
-_SIZE, _INCHES_A_LETTER, _LETTERS_A_MARK = 9.5, 0.078, 7
+_SIZE, _INCHES_A_LETTER, _INCHES_A_LINE, _LETTERS_A_MARK = 9.5, 0.078, 0.21, 7
 _OWN: dict[str, Any] = {"frameon": False, "fontsize": _SIZE, "labelcolor": INK}
 
 
@@ -43,7 +43,7 @@ def _legend(owner: Figure | Axes, entries: Sequence[Entry], **options: Any) -> L
 
 
 def _are_rivals(scenes: Sequence[Scene]) -> bool:
-    return any(layer.is_rival for scene in scenes for layer in scene.layers)
+    return any(scene.has_rivals for scene in scenes)
 
 
 def _curves(scenes: Sequence[Scene], style: Style, most: int) -> list[Entry]:
@@ -54,7 +54,7 @@ def _curves(scenes: Sequence[Scene], style: Style, most: int) -> list[Entry]:
         line = Line2D([], [], color=pen.colour, linestyle=pen.dashes, linewidth=2 * pen.weight)
         if name in dotted:
             line.set(marker=pen.marker, markersize=5.5 * pen.size, markeredgewidth=0)
-        entries.append((wrapped(abridged(name, longest), most), line))
+        entries.append((folded(abridged(name, longest), most), line))
     return entries
 
 
@@ -85,9 +85,8 @@ def _common_marks(scenes: Sequence[Scene], style: Style) -> dict[str, Any]:
 
 
 def _replicates(scenes: Sequence[Scene]) -> str:
-    every = [own for scene in scenes for own in (scene, *(layer.scene for layer in scene.layers))]
-    counts = np.concatenate([scene.means.counts for scene in every if scene.means])
-    return f"n = {counts.min():,}" + f"–{counts.max():,}" * bool(np.ptp(counts))
+    counts = np.concatenate([scene.means.counts for scene in with_layers(scenes) if scene.means])
+    return f"n = {counts.min():,}–{counts.max():,}" if np.ptp(counts) else f"n = {counts.min():,}"
 
 
 def _marks(axes: Sequence[Axes], scenes: Sequence[Scene], style: Style) -> list[Entry]:
@@ -111,7 +110,7 @@ def key_width(scenes: Sequence[Scene], pens: Mapping[str, Any]) -> float:
 
 def key_height(scenes: Sequence[Scene], pens: Mapping[str, Any]) -> float:
     """And those below them, beyond the usual line."""
-    return 0.21 * (len(pens) + 1) * _are_rivals(scenes)
+    return _INCHES_A_LINE * (len(pens) + 1) if _are_rivals(scenes) else 0.0
 
 
 def _key(scenes: Sequence[Scene]) -> str:
@@ -125,8 +124,8 @@ def _add_colour_bar(axes: Sequence[Axes], key: str, style: Style) -> None:
     bar = axes[0].figure.colorbar(scale, ax=list(axes), fraction=0.04, pad=0.02, aspect=30)
     places = np.linspace(0, len(names) - 1, _NAMES_ON_A_BAR).round().astype(int)
     labels = [abridged(names[place], _LONGEST_NAME) for place in places]
-    bar.set_ticks(places.tolist(), labels=labels, **plain("".join(labels), 8.5))
-    bar.set_label(key, **plain(key, _SIZE))
+    bar.set_ticks(places.tolist(), labels=labels, **lettering("".join(labels), 8.5))
+    bar.set_label(key, **lettering(key, _SIZE))
     bar.outline.set_visible(False)
 
 
@@ -159,24 +158,16 @@ def add_legends(figure: Figure, scenes: Sequence[Scene], style: Style) -> None:
     elif len(curves) > MOST_NAMED:
         _add_colour_bar(figure.axes, _key(scenes), style)
     elif curves:
-        heading: dict[str, Any] = {"title": _key(scenes), "title_fontsize": _SIZE}
-        across = math.ceil(len(curves) / _IN_A_COLUMN)
-        _legend(
-            figure,
-            curves,
-            loc="outside right center",
-            ncols=across,
-            alignment="left",
-            **heading,
-            **_OWN,
-        )
+        beside: dict[str, Any] = {"title": _key(scenes), "title_fontsize": _SIZE}
+        beside |= {"alignment": "left", "ncols": math.ceil(len(curves) / _IN_A_COLUMN)}
+        _legend(figure, curves, loc="outside right center", **beside, **_OWN)
     if entries:
         _legend(figure, entries, loc="outside lower center", ncols=columns, **options)
 
 
 def add_legend_inside(axes: Axes, scene: Scene, style: Style) -> None:
     """On axes of the user's, which have no room outside."""
-    if len(style.pens) > MOST_NAMED and not _are_rivals([scene]):
+    if len(style.pens) > MOST_NAMED and not scene.has_rivals:
         _add_colour_bar([axes], _key([scene]), style)
     elif scene.layers:
         columns, key = math.ceil(len(style.pens) / (_IN_A_COLUMN // 2)), _key([scene])

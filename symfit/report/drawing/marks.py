@@ -25,6 +25,9 @@ from symfit.report.words.numbers import percent
 _MOST_ERROR_BARS, _MOST_VECTOR_POINTS = 2000, 5000
 _HALVINGS, _UNSEEN = 6, 5e-4  # a share of a small panel's height
 _MOST_CAPS = 60  # with more error bars than this, their caps and bold marks run together
+_MANY_VERTICES = 3000  # mean many waves, whose gaps a bold line would fill
+_FEW_POINTS = 200  # go over the curve; more would hide it
+_FEW_PREDICTIONS = 30  # have room for their intervals
 _MOST_OBLONG = 3  # an image has square cells unless it would be so many times as long as wide
 # Neighbouring peaks differ in colour. Each is outlined down to this share of its height, so that
 # the tails do not hide the baseline.
@@ -74,9 +77,8 @@ def draw_scene(axes: Axes, scene: Scene, style: Style) -> None:
         if not own.is_diagonal:
             _draw_curve(axes, own, its)
         elif not place:
-            _draw_curve(
-                axes, scene._replace(curve=diagonal(scene.x)), style._replace(pen=Pen(GREY, INK))
-            )
+            grey = style._replace(pen=Pen(GREY, INK))
+            _draw_curve(axes, scene._replace(curve=diagonal(scene.x)), grey)
         if scene.has_bands:
             _draw_band(axes, own, its, "confidence", 0.16)
         _draw_predictions(axes, own, its.pen)
@@ -114,7 +116,7 @@ def _draw_curve(axes: Axes, scene: Scene, style: Style) -> None:
     x, pen = placed(scene.x, scene.curve.x), style.pen
     inside, beyond = (placed(scene.y, within(scene.y, y)) for y in inside_and_beyond(scene.curve))
     width = (1.4 if style.is_small else 2.0) * pen.weight
-    if len(x) > 3000:  # a bold line would fill the gaps between many waves
+    if len(x) > _MANY_VERTICES:
         width = min(width, 0.8)
     line: dict[str, Any] = {"color": pen.colour, "linewidth": width, "zorder": 4}
     if np.isfinite(inside).any():
@@ -144,23 +146,16 @@ def _draw_band(axes: Axes, scene: Scene, style: Style, name: str, opacity: float
     if name == "prediction" and noise.has_bare_weights:
         name += " at weight 1"
     label, colour = style.pen.own(f"{percent(style.level)} {name}"), style.pen.colour
+    shade: dict[str, Any] = {"alpha": opacity, "zorder": 2}
     if scene.region and name == "confidence":
         across, up, values = scene.region
-        shade: dict[str, Any] = {"colors": [colour], "alpha": opacity, "zorder": 2}
-        axes.contourf(placed(scene.x, across), placed(scene.y, up), values, [-1, 1], **shade)
+        grid = placed(scene.x, across), placed(scene.y, up)
+        axes.contourf(*grid, values, [-1, 1], colors=[colour], **shade)
         axes.fill([], [], color=colour, alpha=opacity, lw=0, label=label)
     if np.isfinite(band.low).any():
-        x, edges = scene.curve.x, within(scene.y, np.array(band))
+        x, edges = placed(scene.x, scene.curve.x), within(scene.y, np.array(band))
         kept = _corners(scene, edges) if style.is_small else slice(None)
-        axes.fill_between(
-            placed(scene.x, x[kept]),
-            *edges[:, kept],
-            color=colour,
-            alpha=opacity,
-            linewidth=0,
-            zorder=2,
-            label=label,
-        )
+        axes.fill_between(x[kept], *edges[:, kept], color=colour, lw=0, label=label, **shade)
 
 
 def _dots(count: int, style: Style) -> dict[str, Any]:
@@ -171,7 +166,7 @@ def _dots(count: int, style: Style) -> dict[str, Any]:
         "markersize": size * style.pen.size,
         "markeredgewidth": 0,
         "linestyle": "none",
-        "zorder": 5 if count <= 200 else 3,  # few points go over the curve, many under it
+        "zorder": 5 if count <= _FEW_POINTS else 3,
         "rasterized": count > _MOST_VECTOR_POINTS,
     }
 
@@ -193,29 +188,18 @@ def _draw_points(
     if (sigma is None and sigma_x is None) or count > _MOST_ERROR_BARS:
         axes.plot(x, y, label=pen.own(label), alpha=opacity, **dots)
     else:
-        colour = pen.ink if pen.name else GREY
-        bars: dict[str, Any] = {
-            "elinewidth": dots["markersize"] / 5,
-            "ecolor": (colour, opacity**2),
-        }
-        axes.errorbar(x, y, sigma, sigma_x, label=pen.own(f"{label} ± σ"), **bars, **dots)
+        dots["elinewidth"] = dots["markersize"] / 5
+        dots["ecolor"] = pen.ink if pen.name else GREY, opacity**2
+        axes.errorbar(x, y, sigma, sigma_x, label=pen.own(f"{label} ± σ"), **dots)
 
 
 def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
-    dots = _dots(len(means.x), style)
-    dots["zorder"] = 5.5
-    size, label = dots["markersize"], style.pen.own("mean ± SD")
-    drawn = axes.errorbar(
-        placed(x, means.x),
-        means.y,
-        means.sd,
-        label=label,
-        elinewidth=size / 5,
-        capsize=size / 2 if len(means.x) <= _MOST_CAPS else 0,
-        **dots,
-    )
+    dots = _dots(len(means.x), style) | {"zorder": 5.5, "label": style.pen.own("mean ± SD")}
+    width = dots["markersize"] / 5
+    dots["capsize"] = dots["markersize"] / 2 if len(means.x) <= _MOST_CAPS else 0
+    drawn = axes.errorbar(placed(x, means.x), means.y, means.sd, elinewidth=width, **dots)
     for cap in drawn.lines[1]:
-        cap.set_markeredgewidth(size / 5)
+        cap.set_markeredgewidth(width)
 
 
 def _draw_density(axes: Axes, density: Density, label: str | None = None) -> None:
@@ -276,12 +260,9 @@ def draw_image(axes: Axes, scene: Scene, image: Image) -> ScalarMappable:
 def _draw_predictions(axes: Axes, scene: Scene, pen: Pen) -> None:
     if scene.predicted is None:
         return
-    colour = pen.colour
-    x, (value, _, prediction, is_outside) = (
-        placed(scene.x, scene.predicted.x),
-        scene.predicted.bands,
-    )
-    is_few = len(x) <= 30
+    value, _, prediction, is_outside = scene.predicted.bands
+    x, colour = placed(scene.x, scene.predicted.x), pen.colour
+    is_few = len(x) <= _FEW_PREDICTIONS
     if is_few:
         axes.vlines(x, *within(scene.y, np.array(prediction)), color=colour, lw=1.4, zorder=6)
     for chosen, face, label in (

@@ -13,7 +13,7 @@ from matplotlib.gridspec import SubplotSpec
 
 from symfit.inference.fitted import Fitted
 from symfit.report.drawing import descent, legends
-from symfit.report.drawing.canvas import GREY, INK, RED, frame, new_picture, plain, wrapped
+from symfit.report.drawing.canvas import GREY, INK, RED, folded, frame, lettering, new_picture
 from symfit.report.drawing.marks import (
     Style,
     draw_image,
@@ -60,7 +60,7 @@ def _add_caption(axes: Axes, panel: Panel, inches: float) -> None:
         caption = "\n".join([*name, *textwrap.wrap(remark, letters - 6)])
     has_failed = panel.caption and panel.scene.status != "converged"
     colour = RED if has_failed else INK if panel.name else GREY
-    axes.set_title(caption, loc="left", **plain(caption, 10, colour))
+    axes.set_title(caption, loc="left", **lettering(caption, 10, colour))
 
 
 def large_panels(
@@ -138,7 +138,7 @@ def fill(axes: Axes, scene: Scene, style: Style) -> None:
     bar.ax.yaxis.get_offset_text().set(size=8, color=GREY)
     if not style.is_small:
         label = shortened(image.shades.label, 36)
-        bar.set_label(label, **plain(label, 10))
+        bar.set_label(label, **lettering(label, 10))
 
 
 def small_panels(
@@ -177,7 +177,7 @@ def small_panels(
         fill(axes, scene, style)
         title = "\n".join(filter(None, [panel.caption, abridged(panel.name, TITLE_LETTERS)]))
         colour = INK if scene.status == "converged" else RED
-        axes.set_title(title, **plain(title, 9.5, colour))
+        axes.set_title(title, **lettering(title, 9.5, colour))
     _add_title(figure, look, heading, ";  ".join(filter(None, [caption, *omissions(scenes)])))
     legends.add_legends(figure, scenes, style)
     return figure
@@ -188,6 +188,6 @@ def _add_title(figure: Figure, look: Look, heading: str, caption: str = "") -> N
     if look.title is None:
         lines = textwrap.wrap(heading, letters, max_lines=2, placeholder=" …")
     else:
-        lines = [wrapped(look.title, letters)]
+        lines = [folded(look.title, letters)]
     if title := "\n".join(filter(None, [*lines, caption])):
-        figure.suptitle(title, **plain(title, 12))
+        figure.suptitle(title, **lettering(title, 12))

@@ -116,7 +116,8 @@ def _by_distance(typesetter: _Typesetter, distance: Distance) -> list[str]:
             squares.append(rf"\frac{{\left({miss}\right)^2}}{{\sigma_{{{mark}}}^2}}")
             lines.append(rf"{pull} = \frac{{{miss}}}{{\sigma_{{{mark}}}^2}}")
         for name, slope in zip(slopes, derivatives_of(curve, typesetter.parameters)):
-            slopes[name] += [rf"{pull} \left({typesetter.spelled(slope)}\right)"] * (slope != 0)
+            if slope != 0:
+                slopes[name].append(rf"{pull} \left({typesetter.spelled(slope)}\right)")
     total = typesetter.total
     over = ", ".join(typesetter.names[Symbol(name)] for name in distance.uncertain)
     lines.append(rf"{total} = \sum_i \min_{{{over}}} \left[{' + '.join(squares)}\right]")
@@ -135,10 +136,8 @@ def _by_likelihood(typesetter: _Typesetter, likelihood: Likelihood) -> list[str]
         parse(likelihood.shown or likelihood.variance).model, typesetter.symbols | own
     )
     observed, weight = Symbol(equation.response_name), "n_i" if likelihood.takes_trials else ""
-    miss, curve = (
-        rf"{typesetter.spelled(observed)} - \mu_i",
-        to_sympy(equation.model, typesetter.symbols),
-    )
+    miss = rf"{typesetter.spelled(observed)} - \mu_i"
+    curve = to_sympy(equation.model, typesetter.symbols)
     term = rf"\frac{{\left({miss}\right)^2}}{{V_i}}"
     if likelihood.deviance:
         deviance = to_sympy(parse(likelihood.deviance).model, {"y": observed, FIT: mean})

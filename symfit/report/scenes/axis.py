@@ -11,7 +11,12 @@ import numpy as np
 from symfit.data.rows.origins import Origin
 from symfit.data.table import Floats
 
-_MARGIN = 0.04
+_MARGIN = 0.04  # of the span, at each end
+# By so many of its spans an axis may grow to show a curve, error bars, and what was asked for.
+_FOR_CURVES, FOR_BARS, FOR_PREDICTIONS = 0.8, 1.0, 1.5
+# Values crowd into a corner if their median is below this share of the highest. It takes so many to
+# tell. Over more decades than the last figure, the least is a zero that was rounded.
+_CROWDED, _FEWEST_VALUES, _MOST_DECADES = 0.12, 4, 30
 
 
 class Axis(NamedTuple):
@@ -57,7 +62,7 @@ class Axis(NamedTuple):
         values = values[np.isfinite(self.position(values))]
         return self._replace(low=values.min(initial=self.low), high=values.max(initial=self.high))
 
-    def reaching(self, arrays: Iterable[Any], reach: float) -> Axis:
+    def reaching(self, arrays: Iterable[Any], reach: float = _FOR_CURVES) -> Axis:
         """Widened to each array that stays within `reach` spans of it, as a pole does not."""
         widest = (1 + reach) * np.ptp(self.ends)
         near = [a for a in arrays if np.ptp(self.holding(a).ends) <= widest]
@@ -92,11 +97,10 @@ def fitting_axis(label: str, span: Span, sample: Floats, decades: float) -> Axis
     """Logarithmic where the values span so many decades and would crowd into one corner."""
     low, high, least = span
     axis, distinct = Axis(label, low, high), np.unique(sample[np.isfinite(sample)])
-    if low < 0 or len(distinct) < 4 or not decades <= math.log10(high) - math.log10(least) < 30:
+    if low < 0 or len(distinct) < _FEWEST_VALUES or np.median(distinct) > _CROWDED * high:
         return axis
-    if np.median(distinct) > 0.12 * high:
-        return axis
-    return log_axis(label, span, shows_zero=low == 0)
+    is_wide = decades <= math.log10(high) - math.log10(least) < _MOST_DECADES
+    return log_axis(label, span, shows_zero=low == 0) if is_wide else axis
 
 
 def _decade_below(value: float) -> float:

@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.fitted import Fitted, Interval
 from symfit.inference.states import state_at
 from symfit.report.scenes.axis import Axis, log_axis, span_of
 from symfit.report.scenes.data_axes import variable_axis
 from symfit.report.scenes.look import Look
-from symfit.report.scenes.scene import NO_CURVE, NO_POINTS, Curve, Scene
+from symfit.report.scenes.scene import NO_CURVE, Curve, Scene, bare_curve
 
 _POINTS = 801
 # A state that starts from 0 would otherwise stretch a logarithmic axis with its first instants.
@@ -22,9 +22,9 @@ _DECADES = 4
 def _course(fit: Fitted, name: str, times: Floats, setting: Floats, level: float) -> Curve:
     arrays = [times, *(np.full(len(times), value) for value in setting[1:])]
     value, error = state_at(fit, name, arrays)
-    reach, nothing = fit.quantile(level) * error, np.full(len(times), np.nan)
-    band, is_beyond = Interval(value - reach, value + reach), times > fit.extent[0, 1]
-    return Curve(times, Prediction(value, band, Interval(nothing, nothing), is_beyond))
+    reach = fit.quantile(level) * error
+    bands = bare_curve(times, value, times > fit.extent[0, 1]).bands
+    return Curve(times, bands._replace(confidence=Interval(value - reach, value + reach)))
 
 
 @np.errstate(all="ignore")
@@ -46,10 +46,8 @@ def scene_of_state(fit: Fitted, name: str, beside: Scene, level: float, look: Lo
     if look.yscale == "log":
         least = max(span.least_positive, span.high * math.pow(10, -_DECADES))
         y = log_axis(y.label, span._replace(least_positive=least), shows_zero=False)
-    y = y.reaching([curve.bands.confidence for curve in curves], 0.8).padded()
-    scene = Scene(
-        time, y, beside.residual, fit.status, NO_POINTS, None, None, curves[0], False, None, []
-    )._replace(is_state=True)
+    y = y.reaching([curve.bands.confidence for curve in curves]).padded()
+    scene = Scene(time, y, beside.residual, fit.status, curve=curves[0], is_state=True)
     if not levels:
         return scene
     layers = [each._replace(scene=scene._replace(curve=c)) for each, c in zip(levels, curves)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from symfit.data.rows.origins import Origin
 from symfit.data.rows.stores import Rows
-from symfit.data.selection.binding import shown
+from symfit.data.selection.headers import shown
 from symfit.data.table import Column, Floats
 from symfit.formula.language.tree import unparse
 from symfit.inference.fitted import Fitted
@@ -66,6 +66,11 @@ def _response_axis(label: str, span: Span, points: cloud.Points, decades: float)
     return Axis(label, span.low, span.high)
 
 
+def residual_axis(fit: Fitted, span: Span) -> Axis:
+    reach = 1.1 * max(-span.low, span.high)
+    return Axis(fit.noise.residual_label, -reach, reach)
+
+
 def data_axes(
     fit: Fitted, rows: Rows, along: int | None, points: cloud.Points, look: Look
 ) -> tuple[Axis, Axis, Axis]:
@@ -83,6 +88,4 @@ def data_axes(
         decades = math.inf if scale else 2 if x.scale == "log" else 3
         y = _response_axis(response, y_span, points, decades)
 
-    reach = 1.1 * max(-residual_span.low, residual_span.high)
-    residual = Axis(fit.noise.residual_label, -reach, reach)
-    return x, y, residual
+    return x, y, residual_axis(fit, residual_span)

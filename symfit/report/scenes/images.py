@@ -16,7 +16,7 @@ from symfit.report.scenes.axis import Axis, span_of
 from symfit.report.scenes.data_axes import response_label, variable_axis
 from symfit.report.scenes.levels import MOST_LEVELS
 from symfit.report.scenes.look import Look
-from symfit.report.scenes.scene import NO_CURVE, NO_POINTS, Image, Scene
+from symfit.report.scenes.scene import Image, Scene
 
 _FEWEST_LINES = 5  # each way
 # A grid with so few lines one way is better drawn as curves, unless it is square as a camera's is.
@@ -92,10 +92,10 @@ def images_of(fit: Fitted, look: Look) -> list[Scene]:
     counts, *sums = sum(rows.map(partial(_sums, fit.without_rows(), pair, edges)), np.zeros(()))
     data, residuals, fitted = (each / counts for each in sums)
 
-    shades = Axis(response_label(fit)).holding(data).reaching([fitted], 0.8)
+    shades = Axis(response_label(fit)).holding(data).reaching([fitted])
     reach = max(Axis("", 0.0, 0.0).holding(abs(residuals)).high, np.finfo(float).tiny)
     signed = Axis(fit.noise.residual_label.replace("\n", " "), -reach, reach)
     shades = shades if shades.low < shades.high else shades.padded()
-    scene = Scene(x, y, signed, fit.status, NO_POINTS, None, None, NO_CURVE, False, None, [])
+    scene = Scene(x, y, signed, fit.status)
     shown = (data, shades, "data"), (fitted, shades, "fit"), (residuals, signed, "residual")
     return [scene._replace(image=Image(edges[0], edges[1], *each)) for each in shown]

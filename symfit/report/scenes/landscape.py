@@ -16,7 +16,12 @@ from symfit.report.scenes.cloud import observed
 from symfit.solve.single import History
 
 MOST_SECTIONS = 8
-_GRID, _SAMPLE = 201, 4096
+_GRID, _SAMPLE = 201, 4096  # the points of a section, and the rows that are enough for its shape
+# Past so many steps, or so great a fall, a linear axis would hide the first or the last of the way.
+_MANY_STEPS, _GREAT_FALL = 50, 20
+# The last steps of a diverging descent would shrink its zigzag across the valley to nothing. So the
+# path is cut where the loss is so many times the first.
+_DIVERGED = 1e3
 
 
 class Section(NamedTuple):
@@ -30,16 +35,14 @@ class Section(NamedTuple):
 
 def step_axes(history: History) -> tuple[Axis, Axis]:
     last = history.steps[-1]
-    steps = Axis("step", 0, last, "symlog" if last > 50 else "linear")
+    steps = Axis("step", 0, last, "symlog" if last > _MANY_STEPS else "linear")
     return steps.padded(), loss_axis(history.losses).padded()
 
 
 def loss_axis(losses: Sequence[float]) -> Axis:
     low, high, least = span_of(np.array(losses))
-    is_log = 20 * least < high
-    return Axis(
-        "summed squared error", least if is_log else low, high, "log" if is_log else "linear"
-    )
+    axis = Axis("summed squared error", low, high)
+    return axis._replace(low=least, scale="log") if _GREAT_FALL * least < high else axis
 
 
 @np.errstate(all="ignore")
@@ -48,14 +51,11 @@ def sections(fit: Fitted, history: History) -> list[Section]:
     if fit.noise.distance:  # which the formula's values alone do not give
         return []
     sample, lowest = fit.rows.sample(_SAMPLE), int(np.argmin(history.losses))
-    # The last steps of a diverging descent would shrink its zigzag across the valley to nothing.
-    last = np.flatnonzero(np.array(history.losses) <= 1e3 * history.losses[0])[-1]
+    last = np.flatnonzero(np.array(history.losses) <= _DIVERGED * history.losses[0])[-1]
     response, paths = observed(fit, sample), np.array(history.params[: max(last + 1, 2)]).T
     known = dict(zip(fit.params, history.params[lowest]))
     best = fit.curve(list(sample.variables or [sample.response]))[0]
-    deviations = fit.noise.plain.deviation(sample.weights, best)
-    if fit.noise.likelihood:  # held at the fit, as within a step
-        deviations = row_deviations(fit, sample, best)
+    deviations = row_deviations(fit, sample, best)  # held at the fit, as within a step
     known |= zip(fit.equation.columns, sample.variables)
 
     def loss(changes: dict[str, Floats]) -> Floats:

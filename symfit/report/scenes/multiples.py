@@ -82,7 +82,7 @@ def _by_curve(batch: Batch, curves: Sequence[int], look: Look) -> list[list[Pane
 
 
 def _status(panel: Panel) -> str:
-    return f": {panel.scene.status}" * (panel.scene.status != "converged")
+    return "" if panel.scene.status == "converged" else f": {panel.scene.status}"
 
 
 def _title(fits: FittedMany, curve: int, panel: Panel) -> str:
@@ -116,14 +116,14 @@ def overlay_of(batch: Batch, look: Look) -> list[Panel]:
     fits = batch.fits
     curves = range(min(len(fits), MOST_OVERLAID))
     names, key = [", ".join(fits.group_cells(i)) for i in curves], ", ".join(fits.group_headers)
-    panels, only = [], batch.counted(curves) * (len(curves) < len(fits))
+    panels, only = [], batch.counted(curves) if len(curves) < len(fits) else ""
     for formula, each in batch.rivals.items():
         findings = batch.findings if each is fits else batch.findings._replace(states=())
         found = _by_curve(Batch({formula: each}, findings), _places(fits, curves, each), look)
+        name = ": ".join(filter(None, [only, shown(formula) if len(batch.rivals) > 1 else ""]))
         for column in zip(*found):
             for kind in _kinds(column):
                 layers = [Layer(names[i] + _status(column[i]), column[i].scene) for i in kind]
-                name = ": ".join(filter(None, [only, shown(formula) * (len(batch.rivals) > 1)]))
                 panels.append(Panel(overlaid(layers, shown(key)), name))
     return panels
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from symfit.data.selection.binding import shown
+from symfit.data.selection.headers import shown
 from symfit.data.table import Floats
-from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.fitted import Fitted
 from symfit.report.findings import Findings
 from symfit.report.scenes import cloud
-from symfit.report.scenes.axis import Axis, log_axis, span_of
+from symfit.report.scenes.axis import FOR_BARS, Axis, log_axis, span_of
+from symfit.report.scenes.data_axes import residual_axis
 from symfit.report.scenes.look import USUAL, Look
-from symfit.report.scenes.scene import Curve, Region, Scene, error_bars
+from symfit.report.scenes.scene import Region, Scene, bare_curve, error_bars
 
 # Cells along each side of the grid on which the formula's sign is read: under two pixels each.
 _CELLS = 500
@@ -60,7 +61,7 @@ def _holding_loops(fit: Fitted, x: Axis, y: Axis) -> tuple[Axis, Axis]:
 def _axis(fit: Fitted, variable: int, values: Floats, sigma: Floats | None) -> Axis:
     axis = Axis(shown(list(fit.variables.values())[variable])).holding(values)
     axis = axis if fit.status == "failed" else axis.holding(fit.extent[variable])
-    axis = axis if sigma is None else axis.reaching([[values - sigma, values + sigma]], 1.0)
+    axis = axis if sigma is None else axis.reaching([[values - sigma, values + sigma]], FOR_BARS)
     return axis._replace(origin=fit.labels.origins.get(variable))
 
 
@@ -81,9 +82,8 @@ def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
         y = log_axis(y.label, span_of(points.y), shows_zero=False)
     x, y = x.padded(), y.padded()
     ratio = np.ptp(x.ends) / np.ptp(y.ends)
-    is_to_scale = bool(1 / _ALIKE < ratio < _ALIKE) and not any(
-        a.origin or a.is_log for a in (x, y)
-    )
+    are_lengths = not any(axis.origin or axis.is_log for axis in (x, y))
+    is_to_scale = are_lengths and bool(1 / _ALIKE < ratio < _ALIKE)
     # One scale for both widens one of the axes, and the curve goes on there.
     side = max(np.ptp(x.ends), np.ptp(y.ends))
     wide = [_widened(a, side / np.ptp(a.ends) - 0.5 if is_to_scale else 0.0) for a in (x, y)]
@@ -91,17 +91,13 @@ def outline_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     path = np.vstack(
         [np.full((3, 2), np.nan), *(np.vstack([line, [np.nan] * 2]) for line in lines)]
     )
-    nothing = Interval(*np.full((2, len(path)), np.nan))
-    curve = Curve(path[:, 0], Prediction(path[:, 1], nothing, nothing, np.zeros(len(path), bool)))
     region = None
     if is_drawn and fit.status == "converged":
         across, up, (values, errors) = _on_grid(fit, wide[0], wide[1], with_errors=True)
         region = Region(across, up, values / (fit.quantile(findings.level) * errors))
-    span = cloud.spans(fit, rows, 0)[2]
-    reach = 1.1 * max(-span.low, span.high)
-    axes = x, y, Axis(fit.noise.residual_label, -reach, reach).padded()
+    axes = x, y, residual_axis(fit, cloud.spans(fit, rows, 0)[2]).padded()
     densities = cloud.densities(fit, rows, 0, axes) if is_dense else None
-    scene = Scene(*axes, fit.status, points, bars[1], densities, curve, False, None, [])
+    scene = Scene(*axes, fit.status, points, bare_curve(*path.T), bars[1], densities)
     return scene._replace(
         sigma_x=bars[0], region=region, is_to_scale=is_to_scale, is_sample=is_dense
     )

@@ -77,12 +77,8 @@ def _tightened(y: Axis, scenes: Sequence[Scene], has_bands: bool) -> Axis:
     arrays: list[Any] = []
     for scene in scenes:
         bands, rows, sigma = scene.curve.bands, scene.points.y, scene.sigma
-        arrays += [
-            rows,
-            bands.value,
-            bands.confidence if has_bands else [],
-            scene.predicted.bands[2] if scene.predicted else [],
-        ]
+        arrays += [rows, bands.value, bands.confidence if has_bands else []]
+        arrays += [scene.predicted.bands.prediction] if scene.predicted else []
         arrays += [] if sigma is None else [rows - sigma, rows + sigma]
         arrays += [scene.means.y + sign * scene.means.sd for sign in (-1, 1) if scene.means]
     values = np.concatenate([np.ravel(array) for array in arrays])

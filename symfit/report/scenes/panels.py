@@ -60,8 +60,8 @@ def ranked_rivals(rivals: Sequence[tuple[Fitted, Findings]]) -> list[Subject]:
 def _caption(fit: Fitted, n: int, r2: float) -> str:
     if fit.status != "converged":
         return f"Not converged: {text.status(fit)}"
-    has_r2 = math.isfinite(r2) and bool(fit.equation.variables)
-    return counted(n, fit.equation) + f",  R² = {near_one(r2)}" * has_r2
+    count, has_r2 = counted(n, fit.equation), math.isfinite(r2) and fit.equation.variables
+    return f"{count},  R² = {near_one(r2)}" if has_r2 else count
 
 
 def _of_response(subject: Subject, response: int, look: Look) -> list[Panel]:
@@ -75,7 +75,7 @@ def _of_response(subject: Subject, response: int, look: Look) -> list[Panel]:
     if look.has_images and not (look.overlay or findings.points):
         if all(images := [images_of(part, look) for part, _ in parts]):
             return [
-                Panel(scene, scene.image.name, caption * (scene.image.name == "fit"))
+                Panel(scene, scene.image.name, caption if scene.image.name == "fit" else "")
                 for own, caption in zip(images, captions)
                 for scene in own
                 if scene.image
@@ -93,9 +93,11 @@ def states_of(subject: Subject, beside: Scene, look: Look) -> list[Panel]:
     fit, findings, name = subject
     if not findings.states:
         return []
-    is_typical = not beside.is_along_variable and np.ptp(fit.extent[1:], axis=1).any()
-    caption = "not observed" + "; in the middle of the inputs' ranges" * bool(is_typical)
-    caption = caption if fit.status == "converged" else _caption(fit, fit.n, fit.r2)
+    caption = "not observed"
+    if fit.status != "converged":
+        caption = _caption(fit, fit.n, fit.r2)
+    elif not beside.is_along_variable and np.ptp(fit.extent[1:], axis=1).any():
+        caption += "; in the middle of the inputs' ranges"
     scenes = (scene_of_state(fit, state, beside, findings.level, look) for state in findings.states)
     return [Panel(scene, shown(name), caption) for scene in scenes]
 
@@ -178,16 +180,10 @@ def _named_by_all(axis: Axis, others: Iterable[Axis]) -> Axis:
 def _responses_together(panels: list[Panel]) -> list[Panel]:
     """In one panel, unless they hold rival formulas or their axes mean different things."""
     scenes = [panel.scene for panel in panels]
-    has_rivals = any(layer.is_rival for scene in scenes for layer in scene.layers)
     kinds = {(scene.is_diagonal, scene.x.is_log) for scene in scenes}
     variables = {scene.x.label for scene in scenes if scene.is_along_variable}
-    if (
-        len(panels) < 2
-        or has_rivals
-        or any(p.name for p in panels)
-        or len(kinds) > 1
-        or len(variables) > 1
-    ):
+    is_named = any(panel.name or panel.scene.has_rivals for panel in panels)
+    if len(panels) < 2 or is_named or len(kinds) > 1 or len(variables) > 1:
         return panels
     names = [f"{s.x.label}, {s.y.label}" if s.is_plane else s.y.label for s in scenes]
     scene, status = overlaid(list(map(Layer, names, scenes))), scenes[0].status
@@ -237,7 +233,7 @@ def labelled(panels: Sequence[Panel], look: Look) -> list[Panel]:
         if is_chosen and look.xlabel is not None:
             scene = scene._replace(x=scene.x._replace(label=look.xlabel, is_typed=True))
         if is_chosen and look.ylabel is not None:
-            name = ", ".join(filter(None, [name, scene.y.label * are_several]))
+            name = ", ".join(filter(None, [name, scene.y.label if are_several else ""]))
             scene = scene._replace(y=scene.y._replace(label=look.ylabel, is_typed=True))
         found.append(Panel(scene, name, caption))
     return found
@@ -263,7 +259,3 @@ def panels_of_rivals(rivals: Sequence[Subject], look: Look = USUAL) -> list[Pane
         panels = _responses_together(planes) + _responses_together(others)
     check_visible(panels, look)
     return panels
-
-
-def panels_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> list[Panel]:
-    return panels_of_rivals([Subject(fit, findings)], look)

@@ -11,11 +11,11 @@ from symfit.data.rows.chunk import Chunk, concatenate
 from symfit.data.rows.unstacking import side_by_side
 from symfit.data.table import Floats
 from symfit.formula.language.responses import Response
-from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.fitted import Fitted
 from symfit.report.findings import Findings
 from symfit.report.scenes import cloud
 from symfit.report.scenes.axis import Axis
-from symfit.report.scenes.scene import NO_CURVE, Curve, Layer, Scene, abscissa
+from symfit.report.scenes.scene import NO_CURVE, Curve, Layer, Scene, abscissa, bare_curve
 
 # With this share of its points in the lower right quarter, a response is drawn as an impedance is.
 _MOSTLY = 2 / 3
@@ -33,11 +33,6 @@ def _pairs(selector: int, parts: int, first: int, share: float, chunk: Chunk) ->
     return both.spread(max(round(share * both.size), 2))
 
 
-def _without_bands(x: Floats, y: Floats, is_outside: np.ndarray) -> Curve:
-    nothing = Interval(*np.full((2, len(x)), np.nan))
-    return Curve(x, Prediction(y, nothing, nothing, is_outside))
-
-
 def _along(
     halves: Sequence[Fitted], scenes: Sequence[Scene], variable: int, setting: Sequence[float]
 ) -> Curve:
@@ -48,7 +43,7 @@ def _along(
     for curve in (scene.curve for scene in scenes):
         y[np.isin(places, curve.x[np.isnan(curve.bands.value)])] = np.nan
     low, high = extent[variable] if len(extent) else (-np.inf, np.inf)
-    return _without_bands(x, y, (places < low) | (places > high))
+    return bare_curve(x, y, (places < low) | (places > high))
 
 
 def _through_rows(halves: Sequence[Fitted], variables: Sequence[Floats], stroke: float) -> Curve:
@@ -63,7 +58,7 @@ def _through_rows(halves: Sequence[Fitted], variables: Sequence[Floats], stroke:
         return np.insert(values, ends.repeat(2), added.ravel())
 
     x, y = broken(x, stroke), broken(y, 0.0)
-    return _without_bands(x, y, np.zeros(len(x), dtype=bool))
+    return bare_curve(x, y)
 
 
 def _levels(
@@ -105,19 +100,19 @@ def plane_of(
     else:
         curve = _along(halves, scenes, variable, halves[0].extent[:, 0].tolist())
     for each in (curve, *(own for _, _, own in levels)):
-        x, y = x.reaching([each.x], 0.8), y.reaching([each.bands.value], 0.8)
+        x, y = x.reaching([each.x]), y.reaching([each.bands.value])
     predicted = None
     if scenes[0].predicted and scenes[1].predicted:
         across, up = scenes[0].predicted.bands, scenes[1].predicted.bands
-        predicted = _without_bands(across.value, up.value, up.extrapolated)
+        predicted = bare_curve(across.value, up.value, up.extrapolated)
         x, y = x.holding(across.value), y.holding(up.value)
     axes = x.padded(), y.padded(), Axis("")
-    plane = Scene(*axes, fit.status, points, None, None, curve, False, None, [], is_plane=True)
+    plane = Scene(*axes, fit.status, points, curve, is_plane=True)
     layers = [
         layer._replace(scene=plane._replace(points=own, curve=drawn))
         for layer, own, drawn in levels
     ]
-    return plane._replace(predicted=predicted, layers=layers, key=scenes[0].key * bool(layers))
+    return plane._replace(predicted=predicted, layers=layers, key=scenes[0].key if layers else "")
 
 
 def _flipped(scene: Scene) -> Scene:

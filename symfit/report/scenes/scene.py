@@ -15,13 +15,18 @@ from symfit.inference.fitted import Fitted, Interval, Prediction
 from symfit.inference.inversion.invert import Inversion
 from symfit.report.findings import Findings
 from symfit.report.scenes import cloud
-from symfit.report.scenes.axis import Axis, log_axis, span_of
+from symfit.report.scenes.axis import FOR_BARS, FOR_PREDICTIONS, Axis, log_axis, span_of
 from symfit.report.scenes.data_axes import data_axes, variable_label
 from symfit.report.scenes.levels import Levels, levels_of
 from symfit.report.scenes.look import USUAL, Look
 from symfit.report.scenes.replicates import Means, means_of
 
-_GRID, _MOST_VERTICES, _TOLERANCE = 801, 60_000, 1e-3
+# A curve begins as so many points. It is split until it is right to this share of the axis, which
+# is under a pixel, but only so often and up to so many vertices.
+_GRID, _TOLERANCE, _MOST_SPLITS, _MOST_VERTICES = 801, 1e-3, 24, 60_000
+# In heights of the axis: what lies further off the picture needs no detail, and a line that jumps
+# nearly from one of these to the other has crossed a pole.
+_FAR_BELOW, _FAR_ABOVE, _AT_POLE = -2, 3, 4
 _PROBES = np.array([[0.4142], [0.1732], [0.7854]])  # uneven, so that no period slips past them all
 MOST_BANDS = 6  # in one panel. More would hide each other
 _SAMPLE_OF_A_CONSTANT = 200_000
@@ -31,6 +36,15 @@ _DECADES_BELOW = 6  # a curve may share an axis that goes so much nearer to zero
 class Curve(NamedTuple):
     x: Floats
     bands: Prediction  # NaN at a pole, so that no line crosses it
+
+
+def bare_curve(x: Floats, y: Floats, is_outside: Any = False) -> Curve:
+    """With no bands."""
+    nothing = Interval(*np.full((2, len(x)), np.nan))
+    return Curve(x, Prediction(y, nothing, nothing, np.broadcast_to(is_outside, len(x))))
+
+
+NO_POINTS, NO_CURVE = cloud.Points(*np.empty((4, 0))), bare_curve(np.empty(0), np.empty(0))
 
 
 class Image(NamedTuple):
@@ -65,13 +79,13 @@ class Scene(NamedTuple):
     y: Axis
     residual: Axis
     status: str
-    points: cloud.Points  # a sample, where there are densities
-    sigma: Floats | None
-    densities: tuple[cloud.Density, cloud.Density] | None
-    curve: Curve  # against the fitted value, the diagonal
-    is_diagonal: bool
-    predicted: Curve | None
-    inversions: list[tuple[float, Inversion]]
+    points: cloud.Points = NO_POINTS  # a sample, where there are densities
+    curve: Curve = NO_CURVE  # against the fitted value, the diagonal
+    sigma: Floats | None = None
+    densities: tuple[cloud.Density, cloud.Density] | None = None
+    is_diagonal: bool = False
+    predicted: Curve | None = None
+    inversions: Sequence[tuple[float, Inversion]] = ()
     is_plane: bool = False  # of complex numbers, with no residuals of its own
     is_state: bool = False  # with no rows
     sigma_x: Floats | None = None
@@ -97,6 +111,10 @@ class Scene(NamedTuple):
         return all(layer.is_rival for layer in self.layers)
 
     @property
+    def has_rivals(self) -> bool:
+        return any(layer.is_rival for layer in self.layers)
+
+    @property
     def has_bands(self) -> bool:
         return len(self.layers) <= MOST_BANDS
 
@@ -105,9 +123,9 @@ class Scene(NamedTuple):
         return not (self.is_plane or self.is_state or self.image)
 
 
-NO_POINTS = cloud.Points(*np.empty((4, 0)))
-_NO_BAND = Interval(*np.empty((2, 0)))
-NO_CURVE = Curve(np.empty(0), Prediction(np.empty(0), _NO_BAND, _NO_BAND, np.empty(0, bool)))
+def with_layers(scenes: Sequence[Scene]) -> list[Scene]:
+    """Each, and those of its layers."""
+    return [own for scene in scenes for own in (scene, *(layer.scene for layer in scene.layers))]
 
 
 def error_bars(fit: Fitted, sample: Chunk, variable: int | None) -> Floats | None:
@@ -133,31 +151,17 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
     sigma = sample.weights if fit.noise.column == "sigma" and not is_dense else None
     if sigma is not None:
         sigma = np.where(sigma > 0, sigma, np.nan)  # a failed curve may have any
-        y = y.reaching([[points.y - sigma, points.y + sigma]], 1.0)
+        y = y.reaching([[points.y - sigma, points.y + sigma]], FOR_BARS)
     sigma_x = None if is_dense else error_bars(fit, sample, along)
     if sigma_x is not None:
-        x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], 0.5)
+        x = x.reaching([[points.x - sigma_x, points.x + sigma_x]], FOR_BARS / 2)
     # Rows with errors of their own are not averaged, and a mean would hide a robust fit's outliers.
-    has_errors, is_partial = (
-        sigma is not None or fit.noise.distance,
-        y.is_log and (points.y <= 0).any(),
-    )
+    has_errors = sigma is not None or fit.noise.distance
+    is_partial = y.is_log and (points.y <= 0).any()
     is_averaged = not (has_errors or fit.noise.loss or is_partial or is_dense or along is None)
 
-    predicted = None
-    if (asked := findings.predictions) is not None:
-        if not fit.equation.variables:
-            places = np.full(len(asked.value), 1.1 * fit.n)
-        else:
-            places = asked.value if along is None else findings.points[along]
-        predicted = Curve(places, asked)
-        if x.scale == "log" and x.low <= x.high and along is not None and (places == 0).any():
-            x = log_axis(x.label, span_of(np.append(places, [x.low, x.high])), shows_zero=True)
-        x = x._replace(scale="linear") if (places < 0).any() and not look.xscale else x
-        y = y._replace(scale="linear") if (asked.value <= 0).any() and not look.yscale else y
-        x, y = x.holding(places), y.holding(asked.value)
-        y = y.reaching([asked.confidence, asked.prediction], 1.5)
-
+    if predicted := _predicted(fit, findings, along):
+        x, y = _holding_predictions(x, y, predicted, along, look)
     parts: list[Floats] = []
     if along is None:
         x = y.holding(x.low, x.high)._replace(label=x.label)
@@ -168,30 +172,50 @@ def scene_of(fit: Fitted, findings: Findings, look: Look = USUAL) -> Scene:
         settings = levels.settings if levels else _extent(fit)[None, :, 0]
         curves = [_curve(fit, rows, along, s, x, y.padded(), findings.level) for s in settings]
         shown_bands = slice(2 if levels else 3)
-        y = y.reaching([band for curve in curves for band in curve.bands[shown_bands]], 0.8)
+        y = y.reaching([band for curve in curves for band in curve.bands[shown_bands]])
         if not levels and (parts := components(fit, along, curves[0].x)):
-            y = y.reaching([parts], 0.8)
+            y = y.reaching([parts])
 
     pieces = [points.take(own) for own in levels.rows] if levels else [points]
     means = [means_of(own.x, own.y) if is_averaged else None for own in pieces]
-    y = y.reaching([[each.y - each.sd, each.y + each.sd] for each in means if each], 1.0)
+    y = y.reaching([[each.y - each.sd, each.y + each.sd] for each in means if each], FOR_BARS)
     axes = x.padded(), y.padded(), residual.padded()
     scene = Scene(
         *axes,
         fit.status,
         points,
-        sigma,
-        cloud.densities(fit, rows, along, axes) if is_dense and not levels else None,
         curves[0],
-        along is None,
-        predicted,
-        [(value, root) for value, roots in findings.inversions for root in roots],
+        sigma=sigma,
+        densities=cloud.densities(fit, rows, along, axes) if is_dense and not levels else None,
+        is_diagonal=along is None,
+        predicted=predicted,
+        inversions=[(value, root) for value, roots in findings.inversions for root in roots],
         sigma_x=sigma_x,
         means=means[0],
         is_sample=is_dense,
         components=parts,
     )
     return _by_level(fit, scene, levels, curves, means) if levels else scene
+
+
+def _predicted(fit: Fitted, findings: Findings, along: int | None) -> Curve | None:
+    if (asked := findings.predictions) is None:
+        return None
+    if not fit.equation.variables:  # a little after the last row
+        return Curve(np.full(len(asked.value), 1.1 * fit.n), asked)
+    return Curve(asked.value if along is None else findings.points[along], asked)
+
+
+def _holding_predictions(
+    x: Axis, y: Axis, predicted: Curve, along: int | None, look: Look
+) -> tuple[Axis, Axis]:
+    places, asked = predicted
+    if x.scale == "log" and x.low <= x.high and along is not None and (places == 0).any():
+        x = log_axis(x.label, span_of(np.append(places, [x.low, x.high])), shows_zero=True)
+    x = x._replace(scale="linear") if (places < 0).any() and not look.xscale else x
+    y = y._replace(scale="linear") if (asked.value <= 0).any() and not look.yscale else y
+    y = y.holding(asked.value).reaching([asked.confidence, asked.prediction], FOR_PREDICTIONS)
+    return x.holding(places), y
 
 
 def _by_level(
@@ -230,8 +254,8 @@ def abscissa(fit: Fitted, findings: Findings) -> int | None:
 
 
 def diagonal(axis: Axis) -> Curve:
-    ends, nothing = np.array([axis.low, axis.high]), Interval(*np.full((2, 2), np.nan))
-    return Curve(ends, Prediction(ends, nothing, nothing, np.zeros(2, dtype=bool)))
+    ends = np.array([axis.low, axis.high])
+    return bare_curve(ends, ends)
 
 
 def _curve(
@@ -247,9 +271,9 @@ def _curve(
         return [places if v == along else values for v, values in enumerate(held)]
 
     def height(places: Floats) -> Floats:
-        """As a share of the axis. What is far off the picture needs no detail."""
+        """As a share of the axis."""
         shares = (y.position(fit.curve(variables(places))[0]) - y.ends[0]) / np.ptp(y.ends)
-        return shares.clip(-2, 3)
+        return shares.clip(_FAR_BELOW, _FAR_ABOVE)
 
     # A peak narrower than the grid is at a row that shows it, or where a parameter says.
     span = x if x.low < x.high else x.padded()
@@ -261,7 +285,7 @@ def _curve(
         np.unique(places[(places >= span.low) & (places <= span.high)]), height
     )
     value, confidence, prediction, is_outside = fit.bands(variables(places), level)
-    is_pole = np.append(abs(np.diff(heights)) > 4, False)
+    is_pole = np.append(abs(np.diff(heights)) > _AT_POLE, False)
 
     def broken(values: Floats) -> Floats:
         return np.where(is_pole | ~np.isfinite(values), np.nan, values)
@@ -274,7 +298,7 @@ def _refined(places: Floats, height: Callable[[Floats], Floats]) -> tuple[Floats
     """Split each stretch on which a straight line misses the curve."""
     heights = height(places)
     is_rough: Any = np.ones(len(places) - 1, dtype=bool)
-    for _ in range(24):
+    for _ in range(_MOST_SPLITS):
         left = np.flatnonzero(is_rough)
         if not len(left) or len(places) + len(left) > _MOST_VERTICES:
             break
