@@ -12,8 +12,6 @@ import symfit
 from benchmarks.harness import Case, Entry
 
 _ROWS, _SETS, _SET_ROWS = 100_000, 2000, 30
-# odrpack stops early by default. With these it reaches about the digits that symfit does.
-_TOLERANCES: dict[str, Any] = {"sstol": 1e-12, "partol": 1e-10, "maxit": 200}
 _START_MISS = 1.1
 
 
@@ -77,7 +75,7 @@ def _case(job: Job) -> Case:
     first = np.array([*start.values()])
     return Case(
         lambda: symfit.fit(job.formula, **data, start=start).outcome.params,
-        {"odrpack": lambda: odr_fit(job.function, *arrays, first, **how, **_TOLERANCES).beta},
+        {"odrpack": lambda: odr_fit(job.function, *arrays, first, **how).beta},
     )
 
 

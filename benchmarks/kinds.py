@@ -173,7 +173,8 @@ def _case(name: str, interface: str, rows: int) -> Case:
     peer = {kind.library: lambda: np.sort(kind.peer(table, np.array([*start.values()])))}
     if interface == "Python":
         return Case(from_python, peer)
-    fit = partial(_emitted_fit(name), table["x"], start=start, **kind.arguments(table))
+    arguments = kind.arguments(table)
+    fit = partial(_emitted_fit(name), table["x"], arguments.pop("y"), start, **arguments)
     return Case(lambda: np.sort(fit()), peer)
 
 
