@@ -22,10 +22,10 @@ from symfit.api.model import Model
 from symfit.api.pipeline import fit, fit_many
 from symfit.api.result import Result
 from symfit.data.rows.chunk import concatenate
-from symfit.data.rows.cluster import ClusterSource, is_on_cluster
+from symfit.data.rows.cluster import ClusterSource, cluster_source
 from symfit.data.rows.reading import Reading, Selection, reading_of
 from symfit.data.selection.wrappers import ROW_NUMBER
-from symfit.data.sources import open_table
+from symfit.data.sources import is_on_cluster, open_table
 from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.language.counts import MOST, own_names
@@ -164,8 +164,8 @@ def compare(models: Sequence[str | Model | Result | Fits], data: Any = None, **o
     if data is None and (shared or options.get("by") is not None):
         raise SymfitError("To compare curves that are arrays, pass the results of fit_many.")
     file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})
-    if is_on_cluster(data) and not isinstance(data, ClusterSource):
-        data = ClusterSource(data, file_options)
+    if is_on_cluster(data):
+        data = cluster_source(data, file_options)
     source = data.table if isinstance(data, ClusterSource) else data
     table = None if source is None else open_table(source, file_options)
     asked = [

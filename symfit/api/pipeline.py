@@ -18,12 +18,12 @@ from symfit.api.inputs import (
 )
 from symfit.api.model import Model
 from symfit.api.result import Result
-from symfit.data.rows.cluster import ClusterGroups, ClusterRows, ClusterSource, is_on_cluster
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows, Rows, StreamedRows
 from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import ExtendedTable
+from symfit.data.sources import is_on_cluster
 from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, either, option
@@ -45,6 +45,7 @@ from symfit.solve.single import Solution, fit_rows
 
 if TYPE_CHECKING:
     from symfit.api.fits import Fits
+    from symfit.data.rows.cluster import ClusterSource
 
 Values = Mapping[str, Any] | None
 
@@ -199,7 +200,9 @@ def _open(
     data = inputs.data
     if not is_on_cluster(data):
         return None, bound_table(model, inputs, parameters, options)
-    cluster = data if isinstance(data, ClusterSource) else ClusterSource(data, options)
+    from symfit.data.rows.cluster import cluster_source
+
+    cluster = cluster_source(data, options)
     reading = bound_table(model, inputs._replace(data=cluster.table), parameters, options)
     if isinstance(reading.source, ExtendedTable) or min(reading.columns) < 0:
         raise SymfitError("With Dask, x and the weights must be columns of the table.")
@@ -208,13 +211,13 @@ def _open(
 
 def _rows(reading: Reading, cluster: ClusterSource | None) -> Rows:
     if cluster:
-        return ClusterRows(cluster, reading)
+        return cluster.rows(reading)
     return StreamedRows(reading) if reading.table.large else MemoryRows(reading)
 
 
 def _groups(reading: Reading, cluster: ClusterSource | None) -> Groups:
     if cluster:
-        return ClusterGroups(cluster, reading)
+        return cluster.groups(reading)
     if reading.table.large:
         from symfit.data.rows.spilled import SpilledGroups
 

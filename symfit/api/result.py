@@ -17,11 +17,8 @@ from symfit.inference.derived.peaks import Peak, peaks_of
 from symfit.inference.derived.values import Derived, derive, last, of_one
 from symfit.inference.estimate import Candidate
 from symfit.inference.fitted import Fitted, Interval
-from symfit.inference.inversion import invert
-from symfit.inference.inversion.invert import place_of
 from symfit.inference.parts import parts_of
 from symfit.inference.states import hidden_states, state_at, state_names
-from symfit.inference.uncertainty import profile
 from symfit.lazy import lazy
 from symfit.report import record
 from symfit.report.findings import Findings, predictions_at
@@ -85,7 +82,9 @@ class Result(Fitted):
 
     def profile(self, level: float = 0.95) -> dict[str, Interval]:
         """Profile-likelihood intervals, which may be asymmetric or open-ended."""
-        return profile.profile(self, level)
+        from symfit.inference.uncertainty.profile import profile
+
+        return profile(self, level)
 
     def invert(self, value: Any, level: float = 0.95, response: str | None = None) -> Any:
         """A list of each x in the data's range at which the curve reaches `value`, with intervals.
@@ -93,12 +92,14 @@ class Result(Fitted):
         An array of samples gives `Unknowns`: the arrays `x`, `low`, `high` and `range`.
         `response` names one of several, or half of a complex one: "im", or "imag(Z)".
         """
+        from symfit.inference.inversion.invert import invert, place_of
+
         part = parts_of(self)[place_of(self.equation, response)]
         if isinstance(value, list | tuple) or np.ndim(value):
             from symfit.inference.inversion.unknowns import unknowns
 
             return unknowns(part, value, level)
-        return invert.invert(part, value, level)
+        return invert(part, value, level)
 
     def derive(self, formula: str, level: float = 0.95) -> Derived:
         """A formula of the parameters, with its error: "log(2)/k".
@@ -190,6 +191,8 @@ class Result(Fitted):
         answers = predictions_at(self, points, predict, level)
         for name, values in (invert if isinstance(invert, Mapping) else {None: invert}).items():
             for value in np.atleast_1d(values):
+                from symfit.inference.inversion.invert import place_of
+
                 found, own = self.invert(value, level, name), answers[place_of(self.equation, name)]
                 own.inversions.append((float(value), found))
         intervals = self.profile(level) if profile else None

@@ -24,7 +24,6 @@ from symfit.cli.arguments import (
     take_sample_file,
 )
 from symfit.cli.points import prediction_points
-from symfit.data.rows.cluster import ClusterSource, connect
 from symfit.data.sources import open_table
 from symfit.data.table import ReadOptions
 from symfit.errors import FitWarning, SymfitError, spelling_for_command
@@ -314,6 +313,8 @@ def _dispatch(arguments: Namespace) -> int:
     _check_outputs(arguments, arguments.model, [*data.paths, *model_files])
     with ExitStack() as stack:
         if arguments.scheduler:
+            from symfit.data.rows.cluster import ClusterSource, connect
+
             data = ClusterSource(data, options)
             stack.enter_context(connect(arguments.scheduler))
         return (_fit_groups if arguments.by else _fit_one)(arguments, model, data)

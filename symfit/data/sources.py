@@ -24,3 +24,8 @@ def open_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
         return open_paths(paths, options)
     options.refuse_layout("a table in memory")
     return ArrayTable(named_columns(source), options)
+
+
+def is_on_cluster(data: Any) -> bool:
+    """A Dask frame or a `ClusterSource`, told without importing either."""
+    return hasattr(type(data), "to_delayed") or hasattr(type(data), "is_on_cluster")

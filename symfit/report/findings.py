@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from symfit.data.table import SECOND, TIME_UNITS, Floats
 from symfit.inference.derived.values import Derived
 from symfit.inference.fitted import Fitted, Interval, Prediction
-from symfit.inference.inversion.invert import Inversion
 from symfit.inference.parts import parts_of
 from symfit.inference.prediction import own_weights
+
+if TYPE_CHECKING:
+    from symfit.inference.inversion.invert import Inversion
 
 FARTHEST = 1_000_000 * TIME_UNITS["d"]  # beyond it, a count says more than a date
 _SHORT_SPAN = 10 * SECOND  # of the data. In a longer one, milliseconds are fine enough

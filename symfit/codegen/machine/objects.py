@@ -11,7 +11,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from symfit.codegen.machine.native import target_machine
+from symfit.codegen.machine.native import CODE_MODEL, OPTIMISATION, processor
 from symfit.codegen.machine.shortcuts import take_shortcuts
 from symfit.engine.core.jit import link
 
@@ -22,6 +22,13 @@ _UNROLLING = "-unroll-threshold=3000", "-unroll-runtime=false", "-unroll-max-upp
 
 
 take_shortcuts()
+
+
+def _target_machine() -> Any:
+    triple, name, features, _ = processor()
+    return llvm.Target.from_triple(triple).create_target_machine(
+        cpu=name, features=features, opt=OPTIMISATION, codemodel=CODE_MODEL, jit=True
+    )
 
 
 def _is_scalar(function: Any) -> bool:
@@ -51,7 +58,7 @@ def compile_object(
         symbols[result.fndesc.mangled_name] = symbol
         (libraries if symbol in defined else left_out).append(result.library)
 
-    machine, module = target_machine(), link(libraries, llvm.create_context(), left_out)
+    machine, module = _target_machine(), link(libraries, llvm.create_context(), left_out)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for function in module.functions:
         if function.name in symbols:

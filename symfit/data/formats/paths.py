@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import os
 import re
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -116,6 +115,8 @@ def _open_file(name: str) -> File:
 
 
 def _spooled(pipe: IO[bytes]) -> Spool:
+    import shutil
+
     spool = Spool()
     shutil.copyfileobj(pipe, spool)
     return spool

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import tempfile
 import threading
 import weakref
 from typing import IO, Any
@@ -17,6 +16,8 @@ class Spool:
     """
 
     def __init__(self) -> None:
+        import tempfile
+
         # Unbuffered, or a forked process would write its copy of the buffer once more.
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         weakref.finalize(self, self._file.close)

@@ -146,7 +146,7 @@ def _find_header(
             header = row
         elif not are_units(row):
             break
-        if not (starts_here or are_units(row)):
+        if row is rows[0] or not (starts_here or are_units(row)):
             break
     if header:
         return header, top

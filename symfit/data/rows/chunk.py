@@ -51,11 +51,19 @@ class Chunk(NamedTuple):
         return self.take(self.variables[variable].argsort(kind="stable"))
 
 
+def _jitter(count: int) -> Floats:
+    """SplitMix64 (Steele, Lea and Flood, 2014), since `numpy.random` is slow to load."""
+    bits = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return (bits >> np.uint64(11)) * 2.0**-53
+
+
 @lru_cache(maxsize=8)
 def _spread(rows: int, size: int) -> Indices:
     """One row from each stretch, at an irregular place so that no period can hide or alias."""
     edges = np.arange(size + 1) * rows // size
-    picks = edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.int64)
+    picks = edges[:-1] + (_jitter(size) * np.diff(edges)).astype(np.int64)
     picks[0], picks[-1] = 0, rows - 1
     return picks
 

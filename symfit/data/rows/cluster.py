@@ -55,6 +55,8 @@ def connect(address: str) -> Any:
 class ClusterSource:
     """A Dask DataFrame, or files that the workers open for themselves."""
 
+    is_on_cluster = True
+
     def __init__(self, source: Any, options: ReadOptions) -> None:
         self.frame = source if hasattr(source, "to_delayed") else None
         self._options = options
@@ -125,6 +127,12 @@ class ClusterSource:
             tasks.append(dask.delayed(read, name="symfit-read", pure=False)(piece))
         return tasks
 
+    def rows(self, reading: Reading) -> Rows:
+        return ClusterRows(self, reading)
+
+    def groups(self, reading: Reading) -> Groups:
+        return ClusterGroups(self, reading)
+
     def gather(self, reading: Reading, read: Callable[[Reading], Iterator[Any]]) -> Iterator[Any]:
         """One piece at a time, so that the caller may stop early."""
         for task in self.tasks(partial(_listed, read), reading):
@@ -143,8 +151,8 @@ def _listed(read: Callable[[Reading], Iterator[Any]], reading: Reading) -> list[
     return list(read(reading))
 
 
-def is_on_cluster(data: Any) -> bool:
-    return isinstance(data, ClusterSource) or hasattr(type(data), "to_delayed")
+def cluster_source(data: Any, options: ReadOptions) -> ClusterSource:
+    return data if isinstance(data, ClusterSource) else ClusterSource(data, options)
 
 
 def _read(
