@@ -12,7 +12,8 @@ from symfit.api.model import Model, formula_text
 from symfit.api.variable_errors import GivenSigmas, given_sigmas
 from symfit.data.cells.values import kind_of
 from symfit.data.rows.reading import EVERY_ROW, Reading, Selection, reading_of
-from symfit.data.selection.binding import Binding, bind
+from symfit.data.selection.binder import bind
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.claims import HEADER_WORD, Claims, Selectors
 from symfit.data.selection.wrappers import ExtendedTable
 from symfit.data.sources import DEFAULT_OPTIONS, open_table

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from symfit.data.rows.origins import Origins
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import Rows
-from symfit.data.selection.binding import ROW_NUMBER, Binding
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.melting import Half, Source, column_in
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.engine.core.state import FEW_ROWS
 from symfit.inference.responses import places_by_response

@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
-from symfit.data.selection.binding import ROW_NUMBER
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column, Floats
 from symfit.engine.core import state
 from symfit.errors import SymfitError, option, spelled

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from symfit.data.selection.binding import ROW_NUMBER
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import Column
 from symfit.engine.core import state
 from symfit.files import output_path

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 
 import symfit
 from symfit import SymfitError
-from symfit.data.selection.binding import Claims, bind
+from symfit.data.selection.binder import bind
+from symfit.data.selection.claims import Claims
 from symfit.data.table import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")

@@ -5,7 +5,8 @@ from table_helpers import spellings
 
 import symfit
 from symfit import SymfitError
-from symfit.data.selection.binding import Claims, bind
+from symfit.data.selection.binder import bind
+from symfit.data.selection.claims import Claims
 from symfit.data.sources import open_table
 
 X, Y = np.array([1.0, 2.0, 3.0, 5.0]), np.array([3.0, 5.0, 7.0, 11.0])

@@ -328,7 +328,7 @@ def test_only_so_many_models_stay_loaded(monkeypatch):
     fits, loaded = [], []
     for i in range(2 * kernel.KEPT_MODELS):
         fits.append(symfit.fit(f"stand_in_{i}*x", x=[1, 2], y=[3, 6]))
-        loaded.append(weakref.ref(fits[-1].problem.engine._code))
+        loaded.append(weakref.ref(fits[-1].problem.engine._code[0]))
     gc.collect()
     assert sum(code() is not None for code in loaded) == kernel.KEPT_MODELS
     assert fits[0].predict(5) == first.predict(5) == 15

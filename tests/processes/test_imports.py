@@ -11,7 +11,7 @@ HEAVY = {
     *("numba", "sympy", "jinja2", "scipy", "pandas", "pyarrow", "matplotlib", "dask", "rich"),
     *("chardet", "python_calamine", "numpy.ma", "concurrent.futures", "logging", "html"),
     *("symfit.solve.shared", "symfit.solve.descent", "symfit.report.tables.export"),
-    *("llvmlite.binding", "symfit.inference.inversion.invert"),
+    "llvmlite.binding",
 }
 FOR_SEARCHES_AND_BATCHES = {"numpy.random", "symfit.api.fits", "symfit.solve.batch"}
 _SCRIPT = """import sys

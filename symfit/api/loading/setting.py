@@ -8,9 +8,10 @@ from typing import NamedTuple, get_args
 from symfit.api.loading.fields import Damage, Fields
 from symfit.data.cells.units import MICROSECONDS_IN
 from symfit.data.rows.origins import Origin, Origins
-from symfit.data.selection.binding import ROW_NUMBER, Binding
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.melting import Half, Source, Stack, column_in
 from symfit.data.selection.supplied import Supply
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.table import TIME_UNITS, Column, Style, Timing
 from symfit.formula.distance import MAX_JOINT_PARTS, MAX_UNCERTAIN, Distance, own_distance
 from symfit.formula.equation import Equation, make_equation

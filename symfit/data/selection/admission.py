@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.wrappers import Wrapper
 from symfit.data.table import Floats, Table
 from symfit.errors import SymfitError, option
-
-if TYPE_CHECKING:
-    from symfit.data.selection.binding import Binding
 
 Locate = Callable[[Any, int], str]  # names the first place of a mask, in a column
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, NoReturn
 
 from symfit.data.selection.headers import shown
 from symfit.errors import SymfitError, option
-from symfit.formula.language.expression import MAX_LENGTH, MAX_NESTING
+from symfit.formula.language.expression import MAX_LENGTH, MAX_NESTING, Cursor, Token
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import Node, substitute
 
@@ -39,12 +39,6 @@ class Logic(NamedTuple):
 Test = Comparison | Logic
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    start: int
-
-
 def refuse_condition(text: str, problem: str) -> NoReturn:
     quoted = shown(text if len(text) <= 60 else text[:57] + "...")
     raise SymfitError(f'Cannot use {option("where")} "{quoted}". {problem}')
@@ -61,29 +55,18 @@ def parse_condition(text: str) -> Test:
     return test
 
 
-class _Parser:
+class _Parser(Cursor):
     """Recursive descent through the logic. What lies between its signs goes to `parse`."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.position, self.depth = text, 0, 0
-        self.tokens = []
+        super().__init__(text)
         for match in _TOKEN.finditer(text):
             kind, word = str(match.lastgroup), match[0]
             word = _SYNONYMS.get(word, word.lower()) if kind == "sign" else word
-            self.tokens.append(_Token(kind, word, match.start()))
+            self.tokens.append(Token(kind, word, match.start()))
             if word in ("'", '"', "`"):
                 refuse_condition(text, f"A {word} is opened and not closed. Close it.")
-        self.tokens.append(_Token("end", "", len(text)))
-
-    @property
-    def next(self) -> _Token:
-        return self.tokens[self.position]
-
-    def take(self, *signs: str) -> str:
-        if self.next.kind != "sign" or self.next.text not in signs:
-            return ""
-        self.position += 1
-        return self.tokens[self.position - 1].text
+        self.tokens.append(Token("end", "", len(text)))
 
     def unexpected(self, wanted: str) -> NoReturn:
         found = "it ends" if self.next.kind == "end" else f"found {shown(self.next.text)}"

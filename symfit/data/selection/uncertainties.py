@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.claims import HEADER, Pool
 from symfit.data.selection.headers import shown
 from symfit.data.selection.melting import Half, Source
@@ -13,9 +13,6 @@ from symfit.errors import SymfitError, either, option
 from symfit.formula.distance import MAX_JOINT_PARTS, MAX_UNCERTAIN, Distance
 from symfit.formula.equation import Equation
 from symfit.formula.language.parse import normal_name, parse
-
-if TYPE_CHECKING:
-    from symfit.data.selection.binding import Binding
 
 _SIGMA_X = option("sigma_x")
 # By variable, or by None for the one that needs no name: a column, or the text of a formula.

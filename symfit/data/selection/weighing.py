@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from symfit.data.selection.binding import Binding
 from symfit.data.selection.claims import Pool, Selectors
 from symfit.data.selection.headers import shown
 from symfit.data.selection.responses import weights_by_part
@@ -16,9 +16,6 @@ from symfit.formula.language.parse import normal_name, parse
 from symfit.formula.language.responses import selected
 from symfit.formula.language.tree import Node, number_node, unparse
 from symfit.formula.likelihood import FIT, Weighing
-
-if TYPE_CHECKING:
-    from symfit.data.selection.binding import Binding
 
 # By response, or under None for all: the text as typed, and its formula or its column.
 Given = dict[str | None, tuple[str, Node | int]]

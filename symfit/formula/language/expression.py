@@ -72,21 +72,12 @@ def pointing_at(text: str, place: int) -> str:
     return f"\n  {before}{after}\n  {' ' * indent}^"
 
 
-class ExpressionParser:
-    """Recursive descent, with one method for each level of binding."""
+class Cursor:
+    """A place among the tokens of a text. The last of them is of the kind "end"."""
 
     def __init__(self, text: str) -> None:
         self.text, self.position, self.depth = text, 0, 0
-        self.first = 0  # the current statement's first token
-        self.families: list[Family] = []
-        self.tokens = []
-        for match in _TOKEN.finditer(text):
-            kind = str(match.lastgroup)
-            word = normal_name(match[kind]) if kind == "name" else match[kind]
-            word = _SYNONYMS.get(word, word)
-            kind = "sign" if word in ("&", "|") else kind
-            self.tokens.append(Token(kind, word, match.start(), bool(match["library"])))
-        self.tokens.append(Token("end", "", len(text)))
+        self.tokens: list[Token] = []
 
     @property
     def next(self) -> Token:
@@ -97,6 +88,22 @@ class ExpressionParser:
             return ""
         self.position += 1
         return self.tokens[self.position - 1].text
+
+
+class ExpressionParser(Cursor):
+    """Recursive descent, with one method for each level of binding."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.first = 0  # the current statement's first token
+        self.families: list[Family] = []
+        for match in _TOKEN.finditer(text):
+            kind = str(match.lastgroup)
+            word = normal_name(match[kind]) if kind == "name" else match[kind]
+            word = _SYNONYMS.get(word, word)
+            kind = "sign" if word in ("&", "|") else kind
+            self.tokens.append(Token(kind, word, match.start(), bool(match["library"])))
+        self.tokens.append(Token("end", "", len(text)))
 
     def fail(self, problem: str, at: Token | int | None = None) -> NoReturn:
         place = at if isinstance(at, int) else (at or self.next).start
