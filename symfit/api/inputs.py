@@ -67,13 +67,19 @@ def formula_of(model: str | Model) -> tuple[str, tuple[str, ...] | None]:
 
 
 def parameter_names(*options: Mapping[str, Any] | None) -> tuple[str, ...]:
-    names: list[str] = []
+    names: tuple[str, ...] = ()
     try:
         for by_name in options:
-            names += () if by_name is None else map(normal_name, by_name.keys())
+            if by_name is not None:
+                names += tuple(by_name.keys())
+        return _normal_names(names)
     except (AttributeError, TypeError):
         raise SymfitError('start, fix and bounds go by name, as in start={"a": 1}.') from None
-    return tuple(names)
+
+
+@lru_cache(maxsize=256)
+def _normal_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(normal_name, names))
 
 
 def shared_names(shared: Sequence[str] | str | None) -> list[str]:

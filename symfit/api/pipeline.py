@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from symfit.api.inputs import (
     shared_names,
 )
 from symfit.api.model import Model
+from symfit.api.plain_arrays import plain_rows
 from symfit.api.result import Result
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -28,7 +29,7 @@ from symfit.data.table import ReadOptions
 from symfit.engine.core.state import ROWS
 from symfit.errors import FitWarning, SymfitError, either, option
 from symfit.formula.language.counts import open_families, refuse_auto
-from symfit.inference.estimate import estimate_of
+from symfit.inference.estimate import Estimate, estimate_of
 from symfit.noise import Noise, choose_noise, with_distance, with_weighing
 from symfit.solve.options import (
     make_problem,
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from symfit.data.rows.cluster import ClusterSource
 
 Values = Mapping[str, Any] | None
+Answer = TypeVar("Answer", Result, "Fits")
 
 
 def fit(
@@ -96,8 +98,14 @@ def fit(
     inputs = Inputs(data, x, y, columns, sigma, weights, where, None, sigma_x, noise, trials)
     options = read_options(file_options)
     assumed = _noise(inputs, pooled, robust, robust_scale)
+    named = parameter_names(start, fix, bounds)
 
-    cluster, reading = _open(model, inputs, parameter_names(start, fix, bounds), options)
+    if method == "lm" and not file_options and (plain := plain_rows(model, inputs, named)):
+        problem = make_problem(plain.labels.binding.equation, assumed, fix, bounds, threads)
+        fitted, solution = _on_trust(problem, plain, start_values(problem, start), steps, trace)
+        return _warned(Result(Estimate(problem, solution, plain.labels, fitted.dropped), fitted))
+
+    cluster, reading = _open(model, inputs, named, options)
     assumed, rows, choice = _as_bound(assumed, reading.binding), None, None
     if reading.binding.equation.is_auto:
         from symfit.inference.choice.counts import Settings, choose_counts
@@ -121,10 +129,7 @@ def fit(
     if problem.levels > 1:
         check_enough_observations(problem, solution.outcome.parts[:, ROWS])
     estimate = estimate_of(problem, rows, solution)
-    result = Result(choice.noted_in(estimate) if choice else estimate, rows)
-    if solution.verdict.warnings:
-        _warn(result.warnings)
-    return result
+    return _warned(Result(choice.noted_in(estimate) if choice else estimate, rows))
 
 
 def fit_many(
@@ -187,11 +192,8 @@ def fit_many(
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
     starts = start_values_by_curve(problem, start, groups.arrays.shape if groups.arrays else ())
-    fits = Fits(
-        problem, groups, fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
-    )
-    _warn(fits.warnings)
-    return fits
+    fitted = fit_groups(problem, groups, starts, is_shared & ~problem.fixed, steps)
+    return _warned(Fits(problem, groups, fitted))
 
 
 def _open(
@@ -255,20 +257,25 @@ def _learning_rate(method: str, learning_rate: Any) -> float | None:
 def _solve(
     problem: Problem, reading: Reading, cluster: ClusterSource | None, *how: Any
 ) -> tuple[Rows, Solution]:
-    """Arrays are taken on trust, since checking them would cost as much as fitting them."""
     if not (cluster or reading.table.paths or reading.table.large):
-        try:
-            trusted = MemoryRows(reading, is_trusted=True)
-            return trusted, fit_rows(problem, trusted, *how)
-        except UncleanData:
-            pass
-        except SymfitError:  # a gap or a bad weight may be the real cause
-            if not MemoryRows(reading).dropped:
-                raise
+        return _on_trust(problem, MemoryRows(reading, is_trusted=True), *how)
     rows = _rows(reading, cluster)
     return rows, fit_rows(problem, rows, *how)
 
 
-def _warn(messages: Iterable[str]) -> None:
-    for message in messages:
+def _on_trust(problem: Problem, rows: MemoryRows, *how: Any) -> tuple[Rows, Solution]:
+    """Arrays are not checked unless the fit fails, since that would cost as much as the fit."""
+    try:
+        return rows, fit_rows(problem, rows, *how)
+    except UncleanData:
+        rows = MemoryRows(rows.reading)
+    except SymfitError:  # a gap or a bad weight may be the real cause
+        if not (rows := MemoryRows(rows.reading)).dropped:
+            raise
+    return rows, fit_rows(problem, rows, *how)
+
+
+def _warned(answer: Answer) -> Answer:
+    for message in answer.warnings:
         warnings.warn(message, FitWarning, stacklevel=3)
+    return answer

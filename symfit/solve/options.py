@@ -128,10 +128,12 @@ def _with_one_sign(problem: Problem, areas: tuple[int, ...]) -> Problem:
 def start_values(problem: Problem, start: Mapping[str, Any] | None) -> Floats:
     """The given and the fixed values, with NaN for the rest."""
     values = problem.start.copy()
-    for name, value in (start or {}).items():
-        j = position(problem.equation, name, "start")
-        value = number(value, f"The start of {name}")
-        if not problem.fixed[j]:
+    for name, value in start.items() if start else ():
+        if (j := problem.free_places.get(name)) is None:
+            j = position(problem.equation, name, "start")
+        if not (isinstance(value, float) and math.isfinite(value)):
+            value = number(value, f"The start of {name}")
+        if problem.equation.parameters[j] in problem.free_places:
             values[j] = value
     return values
 

@@ -22,6 +22,8 @@ from symfit.noise import Noise
 # A circuit with a negative resistance or capacitance often fits a little better than the real one.
 # So each negative size counts as this many times the error, up to so many of them.
 _HANDICAP, _MOST_HANDICAPS = 1.5, 2
+# A fit holds a few sets of parameters, and a profile each one in turn.
+_KEPT_HOLDINGS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,10 @@ class Problem:
         return int((~self.fixed).sum())
 
     @lazy
+    def free_places(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(self.equation.parameters) if not self.fixed[j]}
+
+    @lazy
     def roles(self) -> Roles:
         return roles_of(self.equation, tuple(self.plain.engine.shape.is_linear))
 
@@ -139,7 +145,17 @@ class Problem:
         return np.nan_to_num(self.start)
 
     def holding(self, held: Any) -> Problem:
-        return replace(self, fixed=self.fixed | held)
+        """Remembered, since posing a problem takes longer than a small fit."""
+        fixed, known = self.fixed | held, self._holdings
+        if (found := known.get(key := fixed.tobytes())) is None:
+            if len(known) >= _KEPT_HOLDINGS:
+                known.clear()
+            found = known[key] = replace(self, fixed=fixed)
+        return found
+
+    @lazy
+    def _holdings(self) -> dict[bytes, Problem]:
+        return {}
 
     def holding_one(self, j: int) -> Problem:
         return self.holding(np.arange(len(self.fixed)) == j)
@@ -183,7 +199,7 @@ class Problem:
         """For a robust loss, which compares between fits only so."""
         return self.at_bend(float(fit.robust_scale)).at_factors(fit.factors)
 
-    @property
+    @lazy
     def without_loss(self) -> Problem:
         return replace(self, noise=replace(self.noise, loss=None, bend=None))
 
