@@ -71,13 +71,18 @@ class PlainRows(MemoryRows):
     """Copies of the arrays, taken on trust."""
 
     def __init__(self, route: _Route, copies: list[Floats]) -> None:
-        self.labels, self._call, self._copies = route.labels, route.call, copies
-        pick = copies.__getitem__
+        self.labels, self._route = route.labels, route
+        self._take(copies)
+
+    def _take(self, copies: list[Floats]) -> None:
+        route, pick, self._copies = self._route, copies.__getitem__, copies
         self.chunk = Chunk(tuple(map(pick, route.variables)), *map(pick, route.others))
 
     @lazy
     def reading(self) -> Reading:  # type: ignore[override]
-        return self._call.reading(self._copies)
+        reading = self._route.call.reading(self._copies)
+        self._take(next(reading.table.numbers(range(len(self._copies)))))  # one copy is enough
+        return reading
 
 
 def plain_rows(model: str | Model, inputs: Inputs, parameters: tuple[str, ...]) -> PlainRows | None:

@@ -76,7 +76,7 @@ def damped_step(p, x, y, damping, weights=None):
 @summing
 def fold_rows(block, p, count):
     """Fold rows into all that a step needs: the sum of each product of two of their numbers."""
-    expect_wide_loop()
+    expect_wide_loop(1)
     x, y, scale = block.data[0], block.data[1], block.data[2]
     one_one = one_u = one_u2 = one_u3 = one_r = u_u3 = u_r = u2_u3 = u2_r = u3_u3 = u3_r = r_r = 0.0
     for i in range(count):
@@ -127,27 +127,27 @@ def weighted_row(p, x, y, scale):
 def exact_row(p, x):
     """One row's monomials and then the curve, as pairs of floats, which carry 32 digits."""
     value = pair(p[2], p[3])
-    u = (pair(x, 0.0) - p[0])*p[1]
+    u = scaled_pair(exact_difference(x, p[0]), p[1])
     u, u2, u3 = monomials(u)
-    value += pair(p[4], p[5])*u
-    value += pair(p[6], p[7])*u2
-    value += pair(p[8], p[9])*u3
+    value = add_product(value, pair(p[4], p[5]), u)
+    value = add_product(value, pair(p[6], p[7]), u2)
+    value = add_product(value, pair(p[8], p[9]), u3)
     return pair(1.0, 0.0), u, u2, u3, value
 
 
 @summing
 def fill_lines(block, p, count):
     """Write the rows out instead, in pairs: for few rows, robust losses, or more digits."""
-    expect_wide_loop()
+    expect_wide_loop(1)
     x, y, scale = block.data[0], block.data[1], block.data[2]
     lines = block.lines
     for i in range(min(count, BLOCK)):
         one, u, u2, u3, value = exact_row(p, x[i])
-        keep_pair(lines, 0*BLOCK + i, 5*BLOCK, scale[i]*one)
-        keep_pair(lines, 1*BLOCK + i, 5*BLOCK, scale[i]*u)
-        keep_pair(lines, 2*BLOCK + i, 5*BLOCK, scale[i]*u2)
-        keep_pair(lines, 3*BLOCK + i, 5*BLOCK, scale[i]*u3)
-        keep_pair(lines, 4*BLOCK + i, 5*BLOCK, scale[i]*(y[i] - value))
+        keep_pair(lines, 0*BLOCK + i, 5*BLOCK, scaled_pair(one, scale[i]))
+        keep_pair(lines, 1*BLOCK + i, 5*BLOCK, scaled_pair(u, scale[i]))
+        keep_pair(lines, 2*BLOCK + i, 5*BLOCK, scaled_pair(u2, scale[i]))
+        keep_pair(lines, 3*BLOCK + i, 5*BLOCK, scaled_pair(u3, scale[i]))
+        keep_pair(lines, 4*BLOCK + i, 5*BLOCK, scaled_pair(y[i] - value, scale[i]))
 
 
 @summing
@@ -301,7 +301,7 @@ def _draw(p, x, curve):
 def _draw_centred(p, x, curve):
     use_widest_vectors()
     for i in range(len(curve)):
-        curve[i] = exact_row(p, x[i])[-1].high
+        curve[i] = both_halves(exact_row(p, x[i])[-1])
 
 
 @pointwise

@@ -81,7 +81,7 @@ def damped_step(p, x, y, damping, weights=None):
 @summing
 def fold_rows(block, p, count):
     """Fold rows into all that a step needs: the sum of each product of two of their numbers."""
-    expect_wide_loop()
+    expect_wide_loop(4)
     x, y, scale = block.data[0], block.data[1], block.data[2]
     lines = block.lines
     a_a = a_m = a_s = a_c = a_r = m_m = m_s = m_c = m_r = s_s = s_c = s_r = c_c = c_r = r_r = 0.0
@@ -118,7 +118,7 @@ def weighted_row(p, x, y, scale):
 @summing
 def fill_lines(block, p, count):
     """Write the rows out instead, a line for each number: for robust losses, or more digits."""
-    expect_wide_loop()
+    expect_wide_loop(4)
     x, y, scale = block.data[0], block.data[1], block.data[2]
     lines = block.lines
     for i in range(min(count, BLOCK)):

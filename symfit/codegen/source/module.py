@@ -35,7 +35,7 @@ _IMPORT = re.compile(r"^(?:from (\S+) )?import (\(.*?\)|[^\n]*)\n", re.MULTILINE
 # What the generated functions use of the solver, where symfit compiles them by themselves.
 _LINKS = """
 from symfit.engine.core.machine import local_floats
-from symfit.engine.core.pairs import fma, pair
+from symfit.engine.core.pairs import add_product, exact_difference, fma, pair, scaled_pair
 from symfit.engine.core.rows import expect_wide_loop, keep_pair, keep_sums
 from symfit.engine.core.state import BLOCK, LONG_BLOCK
 from symfit.engine.core.machine import after

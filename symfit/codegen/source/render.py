@@ -54,6 +54,7 @@ _OWN_NAMES = """
     pull inside beyond spread root rate wall knee give scored trials
     past_knee insides local_floats LONG_BLOCK
     weighted_row keep_sums lines variance deviance monomials fma pair
+    add_product both_halves exact_difference scaled_pair
     exact_row keep_pair name HELD IS_WEIGHTED columns use_widest_vectors blank as_column
     exprel exprel_slope voigt_slope_u voigt_slope_g voigt_slope_l digamma gamma_slope sinc_slope
     erfcx_slope PARTS curves

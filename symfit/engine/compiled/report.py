@@ -144,8 +144,8 @@ def variance_for(solver: Solver, report: Report) -> float:
 @compiled
 def combined(solver: Solver, direction: Pairs, place: int) -> tuple[Number, float]:
     """One entry of a combination of a linear model's vectors, and the size of its parts."""
-    entry, size = pair(0.0, 0.0), 0.0
-    for j in range(solver.parameters):
+    entry, size, users = pair(0.0, 0.0), 0.0, solver.basis.users
+    for j in range(users[2 * place], users[2 * place + 1]):
         along = solver.basis.vectors[j * (solver.terms + solver.parameters) + place]
         if along.high != 0.0 and direction[j].high != 0.0:
             part = direction[j] * along

@@ -212,26 +212,49 @@ def _eliminate(solver: Solver) -> None:
 
 
 @compiled
+def _note_users(solver: Solver) -> None:
+    """Most vectors are left with one monomial and one parameter, so later loops can be short."""
+    last, vectors, users = solver.parameters, solver.basis.vectors, solver.basis.users
+    length = solver.terms + last
+    for place in range(length):
+        first, end = 0, last
+        while first < end and vectors[first * length + place].high == 0.0:
+            first += 1
+        while first < end and vectors[(end - 1) * length + place].high == 0.0:
+            end -= 1
+        users[2 * place], users[2 * place + 1] = first, end
+
+
+@compiled
 def _project(solver: Solver) -> None:
     """The Gram matrix of the vectors, and last of the residual less the offset."""
     terms, last, step, basis = solver.terms, solver.parameters, solver.step, solver.basis
     length, size, gram, products = terms + last, last + 1, solver.best.gram, basis.scratch
+    vectors, twins, users = basis.vectors, basis.twins, basis.users
     for j in range(size):
-        vector = after(basis.vectors, j * length)
+        vector, entries = after(vectors, j * length), after(step.matrix, j * size)
         for row in range(terms + 1):
-            product = pair(0.0, 0.0)
+            products[row] = 0.0
+        for term in range(terms):
+            if vector[term].high != 0.0:
+                for row in range(terms + 1):
+                    products[row] += gram[twins[row * (terms + 1) + term]] * vector[term]
+        for k in range(j + 1):
+            entries[k] = 0.0
+        if j == last:
+            for row in range(terms + 1):
+                products[row] = gram[row * (terms + 1) + terms] - products[row]
             for term in range(terms):
                 if vector[term].high != 0.0:
-                    product += gram[basis.twins[row * (terms + 1) + term]] * vector[term]
-            products[row] = product if j < last else gram[row * (terms + 1) + terms] - product
-        for k in range(j + 1):
-            product, other = pair(0.0, 0.0), after(basis.vectors, k * length)
-            for term in range(terms):
-                if other[term].high != 0.0:
-                    product += products[term] * other[term]
-            product = product if k < last else products[terms] - product
-            step.matrix[j * size + k] = step.matrix[k * size + j] = product
-        step.diagonal[j], step.pivot[j] = step.matrix[j * size + j].high, UNSEEN
+                    entries[last] += products[term] * vector[term]
+            entries[last] = products[terms] - entries[last]
+        for term in range(terms):
+            for k in range(users[2 * term], min(users[2 * term + 1], j + 1)):
+                if vectors[k * length + term].high != 0.0:
+                    entries[k] += products[term] * vectors[k * length + term]
+        for k in range(j):
+            step.matrix[k * size + j] = entries[k]
+        step.diagonal[j], step.pivot[j] = entries[j].high, UNSEEN
 
 
 @compiled
@@ -245,6 +268,7 @@ def _solve_centred(solver: Solver, damping: float) -> float:
     _list_vectors(solver, damping == 0.0)
     if damping == 0.0:
         _eliminate(solver)
+    _note_users(solver)
     _project(solver)
     for j in range(last):
         matrix[j * size + j] += damping * step.diagonal[j]

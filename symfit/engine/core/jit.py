@@ -99,5 +99,6 @@ compiled = _jit(fastmath=False, forceinline=False)
 inlined = _jit(fastmath=False, forceinline=True)
 # A loop that may add its terms in any order, and so vectorises.
 reducing = _jit(fastmath={"reassoc", "contract"}, forceinline=False)
+reducing_inlined = _jit(fastmath={"reassoc", "contract"}, forceinline=True)
 # The same for a part of a function, which may also multiply by a reciprocal.
 weighing = _jit(fastmath={"reassoc", "arcp"}, forceinline=True)

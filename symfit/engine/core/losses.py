@@ -109,7 +109,32 @@ def _robust_loss(loss: int, z: float) -> tuple[float, float, float]:
         weight = 1.0 / math.sqrt(z if z > 1.0 else 1.0)
         return z * weight * (2.0 - weight), weight, 0.0 if z > 1.0 else 1.0
     weight = 1.0 / (1.0 + z)
-    return math.log1p(z), weight, (1.0 - z) * weight * weight
+    return 0.0, weight, (1.0 - z) * weight * weight  # `_cauchy_loss` has the rest
+
+
+@inlined
+def _most_square(request: Request) -> float:
+    return _FAR_SQUARE if request.drops_far_rows else _MOST_SQUARE
+
+
+@weighing
+def _cauchy_loss(block: Block, count: int, request: Request) -> float:
+    """The sum of log(1 + z). Logarithms are slow, so rows share them: 1 + a + b + a*b for two."""
+    residuals, line = after(block.lines, block.terms * BLOCK), spare_line(block)
+    bend, most, bound = request.bend, _most_square(request), 0.0
+    for i in range(count):
+        z = (residuals[i] / bend) * (residuals[i] / bend)
+        line[i] = z = most if z > most else z
+        bound += z
+    while count > 1 and bound * bound < _MOST_SQUARE:
+        half, bound = count // 2, bound * (2.0 + bound)
+        count -= half
+        for i in range(half):
+            line[i] += line[count + i] + line[i] * line[count + i]
+    loss = 0.0
+    for i in range(count):
+        loss += math.log1p(line[i])
+    return loss * bend * bend
 
 
 @weighing
@@ -125,7 +150,7 @@ def _tally_losses(loss: int, block: Block, count: int, request: Request, tallies
     """Leave the root of each row's weight in the block's spare line."""
     residuals, roots = after(block.lines, block.terms * BLOCK), spare_line(block)
     bend, noise = request.bend, request.noise
-    most, beyond = (_FAR_SQUARE, 0.0) if request.drops_far_rows else (_MOST_SQUARE, 1.0)
+    most, beyond = _most_square(request), 0.0 if request.drops_far_rows else 1.0
     losses = weights = influences = slopes = slope_squares = saturations = saturation_slopes = 0.0
     for i in range(count):
         residual = residuals[i]
@@ -170,6 +195,7 @@ def weigh_robustly(block: Block, count: int, request: Request, tallies: Tallies)
     elif request.loss == HUBER:
         _tally_losses(HUBER, block, count, request, tallies)
     else:
+        tallies.robust_loss += _cauchy_loss(block, count, request)
         _tally_losses(CAUCHY, block, count, request, tallies)
     size, is_centred, is_weighed = block.terms + 1, block.is_centred, request.stretch != 0.0
     for term in range(0 if is_weighed else size - 1, size):

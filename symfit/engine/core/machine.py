@@ -115,6 +115,19 @@ def after(_: Any, pointer: Any, count: Any) -> Any:
     )
 
 
+@intrinsic
+def prefetch(_: Any, place: Any) -> Any:
+    """Have a cache line brought near, without waiting for it. Any address is harmless."""
+
+    def emit(builder: Any, place: Any) -> None:
+        options = [ir.IntType(32)(value) for value in (0, 2, 1)]  # to read, level two, data
+        args = [builder.bitcast(place, cgutils.voidptr_t), *options]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in args])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), args)
+
+    return primitive(types.void(place), emit)
+
+
 def widen(builder: Any) -> None:
     builder.function.attributes.add("noinline")
     # With a frame pointer, vectors that spill from the registers are aligned.

@@ -1,7 +1,8 @@
 """Numbers with 32 digits, held as the unevaluated sum of two doubles.
 
 They take the ordinary operators, and a double converts to one, so the linear algebra is written
-once for both precisions. The sums and products are those of Dekker (1971).
+once for both precisions. The sums and products are those of Dekker (1971). The high half of a sum
+is the nearest double; that of a product may be a last digit off.
 """
 
 from __future__ import annotations
@@ -86,10 +87,39 @@ def _exact_sum(a: float, b: float) -> tuple[float, float]:
     return high, (a - (high - b_kept)) + (b - b_kept)
 
 
+@inlined
+def exact_difference(a: float, b: float) -> Number:
+    high, low = _exact_sum(a, -b)
+    return pair(high, low)
+
+
+@inlined
+def scaled_pair(a: Number, factor: float) -> Number:
+    """As `a * factor`, without the work on a low half of zero."""
+    high = a.high * factor
+    return pair(high, fma(a.low, factor, fma(a.high, factor, -high)))
+
+
+@inlined
+def add_product(total: Number, a: Number, b: Number) -> Number:
+    """total + a*b, for a long sum (Ogita, Rump and Oishi, 2005).
+
+    The low half only gathers what was lost, so the nearest double takes `both_halves`.
+    """
+    product = a * b
+    high, lost = _exact_sum(total.high, product.high)
+    return pair(high, total.low + (lost + product.low))
+
+
+@inlined
+def both_halves(a: Number) -> float:
+    return a.high + a.low
+
+
 def _add(a: Number, b: Number) -> Number:
     high, low = _exact_sum(a.high, b.high)
-    high, low = _exact_sum(high, low + (a.low + b.low))
-    return pair(high, low)
+    low += a.low + b.low
+    return pair(high + low, low - ((high + low) - high))
 
 
 def _subtract(a: Number, b: Number) -> Number:
@@ -98,8 +128,7 @@ def _subtract(a: Number, b: Number) -> Number:
 
 def _multiply(a: Number, b: Number) -> Number:
     high = a.high * b.high
-    low = fma(a.high, b.low, fma(a.low, b.high, fma(a.high, b.high, -high)))
-    return pair(high + low, low - ((high + low) - high))
+    return pair(high, fma(a.high, b.low, fma(a.low, b.high, fma(a.high, b.high, -high))))
 
 
 def _divide(a: Number, b: Number) -> Number:

@@ -18,6 +18,8 @@ from symfit.engine.core.state import (
 )
 from symfit.engine.core.sweep import copy, make_bounded, note_inflation, sweep
 
+_SMALL_MATRIX = 36  # entries, for five parameters and the residual
+
 
 @inlined
 def _solve_in(
@@ -63,7 +65,7 @@ def _solve_in(
 
 @inlined
 def _solve_small(solver: Solver, count: int, damping: float) -> float:
-    matrix = local_floats(36)
+    matrix = local_floats(_SMALL_MATRIX)
     gain = _solve_in(solver, matrix, count, damping, DEPENDENCE)
     copy(matrix, as_floats(solver.step.matrix), (count + 1) * (count + 1))
     return gain

@@ -75,6 +75,7 @@ class Block(Record):
     give: float
     can_fold: bool  # few enough sums for `fold_rows`
     is_loaded: bool  # it holds a whole curve, which the next pass need not load again
+    unfetched: int  # pieces of the next rows that have not been asked for
     care: int  # of the pass, which an integrator takes too
     work: float  # as in the `Tallies`, for these rows
     code: int  # where symfit's runtime keeps the generated functions
@@ -237,6 +238,8 @@ class Basis(Record):
     factors: Pairs = room("pair", "entries")
     expansion: Pairs = room("pair", "size", "monomials")
     vectors: Pairs = room("pair", "size", "vector")
+    # For each place in the vectors, the span of the parameters that have an entry there.
+    users: Integers = room("int", "vector", "ends")
     scratch: Pairs = room("pair", "gram")
     scales: Floats = room("float", "monomials")
 

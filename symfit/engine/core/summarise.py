@@ -9,7 +9,7 @@ from symfit.engine.core.jit import compiled, inlined, reducing
 from symfit.engine.core.losses import fence_in, scaled_difference, weigh_robustly
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
 from symfit.engine.core.parts import apply_factors, tally_parts
-from symfit.engine.core.products import add_exact_products, add_products, dot
+from symfit.engine.core.products import FETCHES, add_exact_products, add_products, dot, fetch_ahead
 from symfit.engine.core.record import Floats
 from symfit.engine.core.scoring import scored_scales, tally_scored
 from symfit.engine.core.state import (
@@ -58,6 +58,8 @@ def summarise(
         if not (block.is_loaded and count == rows):
             load_block(table, first, done, count, 1, block)
             block.is_loaded = count == rows
+        has_next = rows - done > BLOCK
+        block.unfetched = FETCHES * (block.variables + 1) if has_next and not is_folded else 0
         if block.parts:
             apply_factors(block, padded(count), request)
         if is_folded:
@@ -238,6 +240,7 @@ def _survey(block: Block, count: int, weighting: int, level: float, survey: Surv
         total_response(block, length, level, survey)
     is_clean = True
     for v in range(variables):
+        fetch_ahead(block)
         low, high = _extremes(block.data[v], length)
         extent[2 * v], extent[2 * v + 1] = min(extent[2 * v], low), max(extent[2 * v + 1], high)
         is_clean &= low >= -_INFINITY_BITS and high < _INFINITY_BITS
