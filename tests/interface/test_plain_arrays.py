@@ -1,0 +1,47 @@
+"""Small float arrays skip the table. They must give all that a table of the same numbers does."""
+
+import pickle
+
+import numpy as np
+import pytest
+from fit_helpers import LINE
+from numpy.testing import assert_allclose, assert_array_equal
+
+import symfit
+from symfit.api.plain_arrays import PlainRows
+
+X = np.linspace(1, 9, 25)
+Y, SIZES = 2 * X + 1 + np.sin(7 * X), 1 + X / 10
+CALLS = {
+    "arrays": {"x": X, "y": Y},
+    "sigma": {"x": X, "y": Y, "sigma": SIZES},
+    "weights": {"x": X, "y": Y, "weights": SIZES},
+    "mapping": {"data": {"y": Y, "other": SIZES, "x": X}},
+    "headers": {"data": {"time": X, "height": Y}, "sigma": SIZES},
+}
+
+
+def converted(given, change):
+    if isinstance(given, dict):
+        return {name: converted(each, change) for name, each in given.items()}
+    return change(given)
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_arrays_give_what_lists_do_whatever_becomes_of_them(call):
+    own = converted(call, np.copy)
+    quick, usual = symfit.fit(LINE, **own), symfit.fit(LINE, **converted(call, list))
+    converted(own, lambda values: values.fill(0))
+    assert isinstance(quick.rows, PlainRows) and not isinstance(usual.rows, PlainRows)
+    scales = 1 / SIZES if "sigma" in call else SIZES**0.5 if "weights" in call else None
+    assert_allclose(list(quick.params.values()), np.polyfit(X, Y, 1, w=scales), rtol=1e-12)
+    assert pickle.loads(pickle.dumps(quick)).to_dict() == quick.to_dict() == usual.to_dict()
+    assert_array_equal(quick.residuals, usual.residuals)
+
+
+def test_a_gap_is_dropped_and_an_infinity_is_found():
+    gap = symfit.fit(LINE, x=X, y=np.where(X == 1, np.nan, Y))
+    assert (gap.n, gap.dropped) == (24, 1)
+    assert_allclose(list(gap.params.values()), np.polyfit(X[1:], Y[1:], 1), rtol=1e-12)
+    with pytest.raises(symfit.SymfitError, match="row 25, column 'y'.* is infinite"):
+        symfit.fit(LINE, x=X, y=np.where(X == 9, np.inf, Y))
