@@ -14,6 +14,7 @@ from symfit.engine.core.record import Floats, Integers, allocate, floats_in
 from symfit.engine.core.shape import LEAD_IN_RATIO, Shape, sizes_of
 from symfit.engine.core.state import LONG_BLOCK, Goal, Request, Summary
 from symfit.engine.outcome import Columns, Outcome
+from symfit.engine.racing import STANDINGS, Race
 from symfit.engine.workspace import SIGNATURE, Data, Workspace, Workspaces, address
 
 # Waking a helper takes about as long as so many rows times entries of the Gram matrix.
@@ -176,6 +177,24 @@ class Engine:
         if not design.rows:
             space.task.design_place = 0
         return design
+
+    def race(
+        self, posed: Posed, data: Data, spans: Integers, starts: Floats, effort: Effort, rules: Race
+    ) -> tuple[Outcome, Floats]:
+        """Each curve's winner and standings. It overwrites `starts`, which has a table for each."""
+        count, width = len(spans), self.columns.widths[tasks.BRIEF]
+        output, spans = np.empty((count, width + STANDINGS)), np.ascontiguousarray(spans)
+        load = 0 if count == 1 else count * rules.starts * self._step_rows
+        space, helpers = self._prepare(tasks.RACE, min(posed.threads, count), load)
+        task = space.task
+        space.point_at(data, posed.weighting)
+        space.pose(posed.goal, starts, effort)
+        space.aim(output, tasks.BRIEF)
+        task.items, task.start_stride = count, starts.size // count
+        task.spans_place, task.input_place = address(spans), ctypes.addressof(rules)
+        space.arrays = posed, data, starts, output, spans, rules
+        self._idle.run(self, space, helpers)
+        return Outcome(output[:, :width], self.columns), output[:, width:]
 
     def solve_from(
         self,

@@ -13,11 +13,12 @@ OF_STATES = ("initial_values", "rates", "responses", "switches")
 INTEGRATOR = "follow_rows"
 LINKED = (*GENERATED, *OF_STATES, INTEGRATOR)
 
-# What threads share out: pieces of the rows of one solve, whole solves, or pieces of one pass.
-SOLVE, SOLVE_EACH, SUMMARISE, DRAW = range(4)
+# What threads share out: pieces of the rows of one solve, whole solves, pieces of one pass, or
+# curves on each of which start values race.
+SOLVE, SOLVE_EACH, SUMMARISE, DRAW, RACE = range(5)
 # What one thread does: the stages of a solve whose summaries come from Python, adding two, and
 # working out a `Design`.
-BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(4, 9)
+BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(5, 10)
 # How much of a `Report` an outcome holds.
 BRIEF, ESTIMATE, PART = range(3)
 # What DRAW writes. A move is the curve's change along one row of the covariance's root.

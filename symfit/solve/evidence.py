@@ -23,6 +23,7 @@ from symfit.solve.tidy.order import signed_mask
 _DOMINANT = 2.0
 # From this inflation on, the valley is so flat that starts end far apart in it.
 _FLAT_VALLEY = 1e8
+_ENDS = np.array([[0], [1]])
 # With fewer rows than this times the square of its terms, a polynomial can follow an outlier at its
 # end and leave no pattern.
 _ROWS_A_SQUARE = 2
@@ -39,8 +40,7 @@ def needs_no_search(problem: Problem, fits: Outcome) -> Any:
 
 def is_clear(problem: Problem, fits: Outcome) -> Any:
     """A minimum that the data fix well, and whose peaks and waves stand out of the noise."""
-    is_sized = signed_mask(problem.plain)
-    is_vague = (fits.stderr[:, is_sized] > abs(fits.params[:, is_sized])).any(axis=1)
+    is_vague = (fits.stderr > abs(fits.params)).dot(signed_mask(problem.plain))
     is_firm = fits.has_signs(tasks.SOUND, lacking=tasks.WEAK) & (fits.dof > 0)
     if problem.noise.loss:
         is_firm &= needs_no_search(problem, fits)
@@ -53,6 +53,8 @@ def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     # With the shapes held, an amplitude's error shows its term's size. That only makes it smaller.
     left = np.maximum(fits.rows, fits.sse / fits.variance)
     found = fits.is_sound & _has_large_terms(problem, fits, left) & (not problem.noise.distance)
+    if np.count_nonzero(found) == len(found):
+        return found
     params, spans = fits.params[~found], curves.spans[~found]
     held = solve_each(problem.only_linear, curves.chunk, params, ONE_STEP, spans=spans)
     found[~found] = _has_large_terms(problem, held, held.dof)
@@ -61,22 +63,22 @@ def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
 
 def _has_large_terms(problem: Problem, fits: Outcome, left: Any) -> Any:
     """`left` is the error, in units of the noise's variance."""
-    roles = problem.roles
-    explained = np.nan_to_num((fits.params / fits.stderr) ** 2) / left[:, None]
-    found = np.ones(len(fits), dtype=bool)
+    roles, found = problem.roles, True
+    sizes = np.fmax(np.square(fits.params / fits.stderr), 0.0)  # and 0 for NaN
     for members in roles.components:
         if amplitudes := [j for j in members if j in roles.amplitudes and not problem.fixed[j]]:
-            found &= explained[:, amplitudes].sum(axis=1) > _DOMINANT
+            is_large = sum(sizes[:, j] for j in amplitudes) > _DOMINANT * left
         else:  # its size is known only if it is the whole curve
-            found &= (fits.sst > (1 + _DOMINANT) * fits.sse) & (len(roles.components) == 1)
-    return found
+            is_large = (fits.sst > (1 + _DOMINANT) * fits.sse) & (len(roles.components) == 1)
+        found = is_large if found is True else found & is_large
+    return np.ones(len(fits), dtype=bool) if found is True else found
 
 
 def _may_be_alias(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     """A wave that is too fast for the rows' spacing may fit just as a slower one does."""
     if not problem.roles.waves:
         return np.False_
-    equation, rows = problem.equation, np.outer([0, 1], curves.sizes - 1)
+    equation, rows = problem.equation, _ENDS * (curves.sizes - 1)
     values = dict(zip(equation.parameters, fits.params.T))
     for name, (first, last) in zip(equation.variables, curves.variables_at(rows)):
         values[name] = np.array([first, first + (last - first) / (rows[1] // len(equation.parts))])

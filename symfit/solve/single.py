@@ -29,7 +29,7 @@ from symfit.solve.start.checks.outliers import most_resistant, without_outliers
 from symfit.solve.start.search import Found
 from symfit.solve.start.sources.robust import find_start
 from symfit.solve.states import check_rows
-from symfit.solve.tidy import are_untidy, may_need_tidying, tidy
+from symfit.solve.tidy import is_usual, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves
 from symfit.solve.verdict import Verdict, verdict_on
 
@@ -184,6 +184,8 @@ class _Fitter:
         return False
 
     def tidied(self, params: Floats, sample: Chunk) -> Floats:
+        if is_usual(self.problem.plain, params, self.start):
+            return params
         sample = without_outliers(self.problem, params, sample)
         curves = Curves(sample, np.array([[0, sample.size]]))
         curves = on_own_curves(self.problem, params[None], curves)
@@ -219,7 +221,7 @@ class _Fitter:
 
     def tidied_in_place(self, fit: Outcome, sample: Chunk) -> Outcome:
         """On timestamps the least step turns a phase round many times, so no step may follow."""
-        if not (fit.is_sound and are_untidy(self.problem.plain, fit.params[None], self.start)[0]):
+        if not fit.is_sound:
             return fit
         if np.array_equal(params := self.tidied(fit.params, sample), fit.params):
             return fit

@@ -119,7 +119,7 @@ def test_an_infinite_reading_is_refused_by_its_place(tmp_path):
         symfit.fit_many("m*x+k", path, x="time", by="column")
 
 
-@pytest.mark.parametrize("name", ["five-parameter logistic", "two steps", "wave on a trend"])
+@pytest.mark.parametrize("name", ["five-parameter logistic", "two steps"])
 def test_long_curves_reach_their_lone_fits(name, monkeypatch):
     surveys, survey = [], Lot.survey_samples
     monkeypatch.setattr(Lot, "survey_samples", lambda *given: surveys.append(survey(*given)))

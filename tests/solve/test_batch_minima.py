@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import symfit
 from benchmarks import batches
 from symfit.solve import batch
+from symfit.solve.start import many
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 X = np.linspace(0, 10, 60)
@@ -48,7 +49,8 @@ def test_constant_curves_are_fitted_once_and_judged_as_alone(monkeypatch):
 
 
 def test_the_order_of_the_curves_and_the_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(batch, "_LARGEST_LOT", 20)
+    monkeypatch.setattr(many, "_LARGEST_LOT", 20)
+    monkeypatch.setattr(many, "_GLANCED_ROWS", 0)
     _, formula, x, curves = BATCHES["narrow peak on a slope"]
     one, three = (symfit.fit_many(formula, x=x, y=curves, threads=count) for count in (1, 3))
     backwards = symfit.fit_many(formula, x=x, y=curves[::-1])

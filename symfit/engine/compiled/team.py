@@ -10,6 +10,7 @@ from __future__ import annotations
 from symfit.engine.compiled.atomics import exchange, increase, read, sleep
 from symfit.engine.compiled.design import follow, lay_out, take_up
 from symfit.engine.compiled.draw import draw
+from symfit.engine.compiled.race import race
 from symfit.engine.compiled.report import copy_widely, write_outcome
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.loop import advance, begin
@@ -42,6 +43,7 @@ from symfit.engine.tasks import (
     NEXT,
     OPEN,
     OVER,
+    RACE,
     SOLVE,
     SOLVE_EACH,
     SUMMARISE,
@@ -80,6 +82,8 @@ def work(task: Task, worker: Worker, who: int) -> None:
                 budget -= task.budget // _WAITS_A_BUDGET
         elif task.operation == SOLVE_EACH:
             budget -= _pass_over_curve(task, worker) + _ROWS_A_STEP
+        elif task.operation == RACE:
+            budget -= _race_on_curve(task, worker)
         else:
             budget -= _pass_over_piece(task, worker) + _ROWS_A_STEP
         if budget < 0 and who != HELPER:
@@ -131,7 +135,7 @@ def _open(task: Task, worker: Worker) -> None:
     elif operation == LAY_OUT:
         _pose(task, worker, 0)
         lay_out(_design_at(task.design_place), task, worker)
-    if operation == SOLVE_EACH:
+    if operation == SOLVE_EACH or operation == RACE:
         increase(task.counters, OPEN, task.items)
     elif operation == FINISH or operation == SOLVE:
         _go_on(task, worker, solver)
@@ -178,6 +182,16 @@ def _pass_over_curve(task: Task, worker: Worker) -> int:
 def _count_curve(task: Task, worker: Worker) -> None:
     if _is_last_done(task, worker):
         increase(task.counters, OVER, 1)
+
+
+@inlined
+def _race_on_curve(task: Task, worker: Worker) -> int:
+    """Return what it has cost, in rows."""
+    span = after(as_integers(task.spans_place), 2 * worker.item)
+    _pose(task, worker, worker.item)
+    passes = race(task, worker, span[0], span[1] - span[0])
+    _count_curve(task, worker)
+    return passes * (span[1] - span[0] + _ROWS_A_STEP)
 
 
 @inlined

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
@@ -23,8 +23,11 @@ from symfit.formula.structure.shaped import shaped
 from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.checks.digits import is_flattered, real_error
+from symfit.solve.start.draws.limits import within_bounds
 from symfit.solve.start.draws.responses import Drawers, signal_of
 from symfit.solve.start.draws.scales import grid_spacing, strong_frequencies, turns_too_fast
+from symfit.solve.start.draws.sites import emphasis_on
+from symfit.solve.start.glance import can_glance, glance
 from symfit.solve.start.sources.greedy import one_at_a_time
 from symfit.solve.start.sources.peaks import best_of_peaks, peak_starts
 from symfit.solve.start.sources.ratios import cross_multiplied
@@ -49,9 +52,6 @@ _BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
 _SCOUT, PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
 _LEADERS, _LEADER_ONE_IN = 3, 8
 
-# Features are drawn where the signal, summed over three rows, is strong. Every row gets this share
-# of the mean power besides, so that none is ruled out.
-_SMOOTHING, _EVEN_EMPHASIS = np.ones(3), 0.4
 # Peaks taken from a periodogram. A repair takes them from the residuals this often, else the data.
 _PEAKS, _FROM_RESIDUALS = 6, 0.75
 # A fit of more components than the first figure has only the second, its weakest, repaired.
@@ -83,17 +83,6 @@ _AGREED, _AGREED_ON_SHAPES, _AGREED_ON_PATTERN, _FEW_SHAPES = 3, 5, 6, 2
 class Found(NamedTuple):
     fit: Outcome
     notes: tuple[str, ...] = ()
-
-
-def within_bounds(problem: Problem, starts: Floats, rng: Any) -> Floats:
-    """What falls outside is put anywhere between two bounds, or mirrored in a single one."""
-    lower, upper = problem.lower, problem.upper
-    if not (np.isfinite(lower).any() or np.isfinite(upper).any()):
-        return starts
-    inside = starts.clip(lower, upper)
-    anywhere = lower + (upper - lower) * rng.random(starts.shape)
-    is_lost = (inside != starts) & np.isfinite(anywhere)
-    return np.where(is_lost, anywhere, 2 * inside - starts)
 
 
 class _Search:
@@ -131,10 +120,8 @@ class _Search:
 
     def draw(self, count: int, kept: Floats, signal: Floats, spectrum: dict[str, Floats]) -> Floats:
         """Starts that keep the values of `kept` that are not NaN, and aim to explain `signal`."""
-        power = np.convolve(signal / max(abs(signal).max(), _TINY), _SMOOTHING)[1:-1] ** 2
         known = {name: value for name, value in zip(self.names, kept) if value == value}
-        emphasis = power + _EVEN_EMPHASIS * power.mean() + _TINY
-        starts = self.drawer.draw(count, known, emphasis, spectrum)
+        starts = self.drawer.draw(count, known, emphasis_on(signal), spectrum)
         starts = within_bounds(self.problem, starts, self.rng)
         starts[:, self.problem.is_linear & ~self.problem.fixed] = 0.0
         return starts[np.isfinite(starts).all(axis=1)]
@@ -360,6 +347,10 @@ def search(
     `given` holds the start values that the user gave, and `hints` any frequencies to try.
     """
     with np.errstate(all="ignore"):
+        if hints is None and can_glance(problem):
+            seen, is_sure = glance(problem, Curves(chunk, np.array([[0, chunk.size]])))
+            if is_sure[0]:
+                return Found(seen[0])
         if problem.is_shape.any() and problem.equation.system:
             from symfit.solve.start.sources.states.search import search_states
 

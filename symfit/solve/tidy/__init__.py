@@ -30,13 +30,14 @@ from symfit.solve.tidy.branches import (
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.order import movable_likes, signed_mask
 from symfit.solve.tidy.shapes import numbered_peaks
-from symfit.solve.tidy.spelling import are_misspelled, respelled
+from symfit.solve.tidy.spelling import are_misspelled, respelled, usual_ranges
 from symfit.solve.tidy.tracing import EXACTLY
 
 __all__ = [
     "are_untidy",
     "equivalents",
     "equivalents_of_each",
+    "is_usual",
     "may_need_tidying",
     "on_other_branches",
     "tidy",
@@ -108,6 +109,21 @@ def _watched(problem: Problem) -> tuple[list[list[int]], list[tuple[int, int]], 
             orders += [[j, int(move.sources[j])] for j in np.flatnonzero(move.is_traded).tolist()]
             is_hidden |= not move.is_traded.any()
     return orders, rising, is_hidden
+
+
+@lru_cache(maxsize=256)
+def _has_branches(problem: Problem) -> bool:
+    """Whether there is more to choose than signs and turns."""
+    has_order = bool(problem.roles.likes) or len(numbered_peaks(problem)) > 1
+    return has_order or bool(shaped(problem.equation).hills or symmetries_of(problem).moves)
+
+
+def is_usual(problem: Problem, params: Floats, given: Floats) -> bool:
+    """A quick look at one fit with no start values: whether `tidy` would surely leave it alone."""
+    for value, start, low, high in zip(params.tolist(), given.tolist(), *usual_ranges(problem)):
+        if not low < value < high or (start == start and start != value):
+            return False
+    return not _has_branches(problem)
 
 
 def may_need_tidying(problem: Problem, params: Floats, given: Floats) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ from symfit.solve.tidy.shapes import numbered_peaks
 _OTHER_SIGN = 1e4
 
 
+@lru_cache(maxsize=256)
 def signed_mask(problem: Problem) -> Any:
     """Rates, widths and frequencies: what is written positive, and compared by ratio."""
     is_signed = problem.is_shape.copy()
     is_signed[[*problem.roles.angles, *problem.roles.locations]] = False
+    is_signed.flags.writeable = False
     return is_signed
 
 

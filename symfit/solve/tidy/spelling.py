@@ -8,6 +8,7 @@ kept if, with the linear parameters solved again, the curve is unchanged.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,8 +53,25 @@ def period(problem: Problem, params: Floats, j: int) -> Floats:
     return 2 * np.pi / abs(at_one - at_zero) + np.zeros(len(params))
 
 
+@lru_cache(maxsize=256)
+@np.errstate(all="ignore")
+def usual_ranges(problem: Problem) -> tuple[list[float], list[float]]:
+    """Where no start is given, values between these need no other sign and no turn."""
+    roles, count = problem.roles, len(problem.fixed)
+    lowest, highest = np.where(signed_mask(problem), 0.0, -np.inf), np.full(count, np.inf)
+    for j in roles.angles:
+        first, second = period(problem, np.random.default_rng(0).uniform(1, 2, (2, count)), j)
+        half = first / 2 if are_close(first, second) else 0.0  # else it depends on the others
+        lowest[j], highest[j] = -half, half
+        lowest[_amplitudes(problem, j)] = 0.0
+    return lowest.tolist(), highest.tolist()
+
+
 def _turns(problem: Problem, params: Floats, given: Floats, j: int) -> Floats:
-    return np.round((params[:, j] - np.nan_to_num(given[..., j])) / period(problem, params, j))
+    return np.round(
+        (params[:, j] - np.where(np.isnan(given[..., j]), 0.0, given[..., j]))
+        / period(problem, params, j)
+    )
 
 
 def _amplitudes(problem: Problem, angle: int) -> list[int]:

@@ -11,6 +11,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.formula.language.tree import Node, number_node
+from symfit.solve.start.draws.sites import about_median
 from symfit.solve.start.draws.tree import Drawer
 
 # A phase's slope is taken over these shares of the rows.
@@ -26,20 +27,14 @@ def rows_by_part(equation: Equation, chunk: Chunk) -> list[Any]:
     return [np.flatnonzero(parts == part) for part in range(len(equation.parts))]
 
 
-def _median(values: Floats) -> float:
-    """`np.median` imports `numpy.ma`, which takes longer than a search."""
-    middle = np.sort(values)[(len(values) - 1) // 2 : len(values) // 2 + 1]
-    return np.nan if np.isnan(values).any() else float(middle.mean())
-
-
 def signal_of(equation: Equation, chunk: Chunk, response: Floats) -> Floats:
     """The response about its median; of several, each in units of its own spread."""
     if equation.selector is None:
-        return response - _median(response)
+        return about_median(response)
     signal = np.zeros(chunk.size)
     for rows in rows_by_part(equation, chunk):
         if len(rows):
-            deviations = response[rows] - np.median(response[rows])
+            deviations = about_median(response[rows])
             signal[rows] = deviations / (abs(deviations).max() or 1.0)
     return signal
 
@@ -110,13 +105,12 @@ class Drawers:
         The first response to need a parameter gives it its value, so each in turn goes first.
         """
         drawers, drawn = self._drawers, np.empty((count, len(self.names)))
-        turns = min(len(drawers), count)
+        turns, likely = min(len(drawers), count), self._turning | dict(frequencies)
+        likely = {name: own for name, own in likely.items() if len(own)}
         for turn in range(turns):
             values, some = dict(known), drawn[turn::turns]
             for drawer, rows in drawers[turn:] + drawers[:turn]:
-                values = drawer.draw(
-                    len(some), values, emphasis[rows], self._turning | dict(frequencies)
-                )
+                values = drawer.draw(len(some), values, emphasis[rows], likely)
             for j, name in enumerate(self.names):
                 some[:, j] = values.get(name, 1.0)  # its response may have no rows
         return drawn

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -72,47 +73,66 @@ def typical_sizes(model: Node, data: dict[str, Floats], response: Floats) -> dic
     return dict(zip(parameters, np.exp(logarithms)))
 
 
-def grid_spacing(x: Floats) -> float | None:
-    """The step of the even grid on which the values lie, some of its points perhaps missing."""
-    gaps = np.diff(np.unique(x))
+def _gaps(x: Floats) -> Floats:
+    """Between the distinct values."""
+    rising = x.copy()
+    rising.sort()
+    gaps = rising[1:] - rising[:-1]
+    return gaps[gaps > 0]
+
+
+def _step_of(gaps: Floats) -> float | None:
     if len(gaps) < 2:
         return None
-    steps = np.rint(gaps / gaps.min())
-    spacing = gaps.sum() / steps.sum()
-    return float(spacing) if abs(gaps / spacing - steps).max() < _OFF_GRID else None
+    steps = np.rint(gaps / gaps[gaps.argmin()])
+    spacing = np.add.reduce(gaps) / np.add.reduce(steps)
+    return None if np.count_nonzero(abs(gaps / spacing - steps) >= _OFF_GRID) else float(spacing)
+
+
+def grid_spacing(x: Floats) -> float | None:
+    """The step of the even grid on which the values lie, some of its points perhaps missing."""
+    return _step_of(_gaps(x))
 
 
 def strong_frequencies(x: Floats, signal: Floats, count: int) -> Floats:
     """The angular frequencies of a periodogram's highest peaks, up to what the spacing resolves."""
-    levels = np.unique(x)
-    if len(levels) < _FEWEST_LEVELS or not np.isfinite(signal).all():
+    gaps, low, mean = _gaps(x), x[x.argmin()], np.add.reduce(signal) / len(x)
+    levels, span = len(gaps) + 1, float(x[x.argmax()] - low)
+    if levels < _FEWEST_LEVELS or not math.isfinite(mean + span):
         return np.empty(0)
-    span, spacing = levels[-1] - levels[0], grid_spacing(levels)
+    spacing = _step_of(gaps)
     # Uneven rows can tell apart frequencies that even ones alias, as far as their gaps differ.
-    is_even = spacing is not None and span < _SPARSEST * len(levels) * spacing
-    finest = (
-        spacing if spacing and is_even else np.quantile(np.diff(levels), _SMALL_GAP) / _BINS_A_GAP
-    )
-    bins = round(min(span / finest, max(_BINS_A_LEVEL * len(levels), _CHEAP_BINS), _MOST_BINS))
-    place = (x - levels[0]) / span
-    signal = signal - signal.mean()
-    trend = place - place.mean()
-    signal = signal - trend * (trend @ signal) / (trend @ trend)
-    gridded: Any = np.bincount(np.rint(place * bins).astype(int), signal)
+    is_even = spacing is not None and span < _SPARSEST * levels * spacing
+    finest = spacing if spacing and is_even else _small_gap(gaps) / _BINS_A_GAP
+    bins = round(min(span / finest, max(_BINS_A_LEVEL * levels, _CHEAP_BINS), _MOST_BINS))
+    place = (x - low) * (bins / span)
+    signal, trend = signal - mean, place - np.add.reduce(place) / len(x)
+    signal -= trend * (trend.dot(signal) / trend.dot(trend))
+    gridded: Any = np.bincount(np.rint(place).astype(int), signal)
     return spectrum_peaks(gridded, span, count, 1.0 if is_even else 1 / _BINS_A_GAP)
+
+
+def _small_gap(gaps: Floats) -> float:
+    return float(np.interp(_SMALL_GAP * (len(gaps) - 1), np.arange(len(gaps)), np.sort(gaps)))
 
 
 def spectrum_peaks(gridded: Floats, span: float, count: int, share: float) -> Floats:
     """Of a signal on an even grid, within the lowest `share` of the frequencies that it holds."""
     length = 1 << min((_OVERSAMPLING * len(gridded)).bit_length(), _MOST_BITS)
-    power = np.abs(np.fft.rfft(gridded, length))
-    power = np.append(power[: int(share * len(power))], 0.0)
-    peaks = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
-    highest = peaks[np.argsort(-power[peaks])[:count]]
-    return 2 * np.pi * highest * (len(gridded) - 1) / (length * span)
+    spectrum = np.fft.rfft(gridded, length)
+    power = np.zeros(int(share * len(spectrum)) + 1)
+    np.abs(spectrum[: len(power) - 1], out=power[:-1])
+    inner = power[1:-1]
+    peaks = ((inner > power[:-2]) & (inner >= power[2:])).nonzero()[0]
+    highest: Any = 1 + peaks[(-inner[peaks]).argsort()[:count]]
+    return highest * (2 * np.pi * (len(gridded) - 1) / (length * span))
 
 
 def turns_too_fast(waves: Sequence[Node], values: Mapping[str, Floats]) -> Any:
     """Whether an angle moves over half a turn between two rows, which are the leading axis."""
-    angles = [evaluate(wave, values) + np.zeros((2, 1)) for wave in waves]
-    return np.logical_or.reduce([abs(after - before) > _NYQUIST for before, after in angles])
+    is_fast: Any = False
+    for wave in waves:
+        angles = evaluate(wave, values)
+        if np.ndim(angles) == 2:  # otherwise it is the same at both
+            is_fast = is_fast | (abs(angles[1] - angles[0]) > _NYQUIST)
+    return is_fast

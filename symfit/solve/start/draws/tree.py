@@ -4,12 +4,15 @@ The tree is walked from the top with a goal: the size that a node should have. A
 be near 1 somewhere in the data, the terms of a sum should be comparable, and x - c should vanish
 at some row. A parameter, once reached, takes the value that meets its goal. The rows are random,
 so a few hundred draws cover the positions, widths and rates that the data could show.
+
+No branch depends on the data, so that a draw can be recorded (`tape.py`).
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from functools import cached_property
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,10 +20,19 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.formula.language.functions import FUNCTIONS
 from symfit.formula.language.tree import Node, evaluate
+from symfit.lazy import lazy
 from symfit.solve.start.draws.scales import typical_sizes
-
-# Each draw looks at four rows: where a feature sits, where its width is measured, and the ends.
-ANCHOR, PROBE, FIRST, LAST = range(4)
+from symfit.solve.start.draws.sites import (
+    ANCHOR,
+    FIRST,
+    LAST,
+    PROBE,
+    cumulative,
+    first_rows,
+    probing_far_end,
+    rows_at,
+)
+from symfit.solve.start.draws.tape import step
 
 
 class Spread(NamedTuple):
@@ -74,18 +86,55 @@ class Goal(NamedTuple):
     any_sign: bool = True
 
 
+def _evaluate(node: Node, names: Sequence[str], *values: Any) -> Any:
+    return evaluate(node, dict(zip(names, values)))
+
+
+def _is_elementary(node: Node) -> bool:
+    """Whether NumPy has its functions, so that a recording can follow them one by one."""
+    calls = (each.text for each in node.walk() if each.kind == "call")
+    return all(isinstance(FUNCTIONS[name].evaluate, np.ufunc) for name in calls)
+
+
+def _at_each(value: Any, rows: Any) -> Floats:
+    return value + np.zeros(rows.shape)
+
+
+def _blended(total: Floats, anchor: Floats, probe: Floats, low: Floats, high: Floats) -> Floats:
+    """A sum's values at those two rows, and its extremes, by these weights."""
+    ends = np.where(np.isfinite(total), total, total[PROBE])
+    blend = anchor * ends[ANCHOR] + probe * ends[PROBE]
+    return blend + low * np.minimum.reduce(ends) + high * np.maximum.reduce(ends)
+
+
+def _cycles(x: Floats, shares: Floats) -> Floats:
+    most = max(x.shape[-1] / _ROWS_A_CYCLE, _FEW_CYCLES)
+    return 10.0 ** (_SLOWEST + (math.log10(most) - _SLOWEST) * shares)
+
+
+def _among(choices: Floats, shares: Floats) -> Floats:
+    return choices.take((choices.shape[-1] * shares).astype(np.intp), -1)
+
+
+_take = np.ndarray.take
+
+
 class Drawer:
+    """The data are one curve's, or have a leading axis of curves; and then so have the draws."""
+
     def __init__(
         self, model: Node, data: dict[str, Floats], response: Floats, linear: set[str], rng: Any
     ) -> None:
         self.model, self.data, self.response = model, data, response
-        self.orders = {name: values.argsort(kind="stable") for name, values in self.data.items()}
-        self.ranks = {name: order.argsort() for name, order in self.orders.items()}
         self.rng, self.linear = rng, linear
 
-    @cached_property
+    @lazy
     def typical(self) -> dict[str, float]:
-        return typical_sizes(self.model, self.data, self.response)
+        def sizes(response: Floats, *columns: Floats) -> dict[str, float]:
+            return typical_sizes(model, dict(zip(names, columns)), response)
+
+        model, names = self.model, list(self.data)
+        return step(sizes, self.response, *self.data.values())
 
     def draw(
         self,
@@ -95,20 +144,24 @@ class Drawer:
         frequencies: Mapping[str, Floats],
     ) -> dict[str, Any]:
         """The known values, and `count` values for each of the model's other parameters."""
-        self.frequencies = frequencies  # by variable, the likeliest first
-        self.count, self.values, self.cumulative = count, dict(known), np.cumsum(emphasis)
+        self.frequencies = frequencies  # by variable, the likeliest first; none is empty
+        self.count, self.values, self.shares = count, dict(known), step(cumulative, emphasis)
         rows = self.pick_rows(self.model)
         self.shape(self.model, rows, self.goal_at(rows))
         return self.values
 
     def goal_at(self, rows: Any) -> Goal | None:
-        return Goal(self.response[rows[PROBE]], level=self.response[rows[ANCHOR]], any_sign=False)
+        response = step(_take, self.response, rows)
+        return Goal(response[PROBE], level=response[ANCHOR], any_sign=False)
+
+    def uniform(self, low: float = 0.0, high: float = 1.0) -> Floats:
+        return self.rng.uniform(low, high, self.count)
 
     def chance(self, share: float = 0.5) -> Any:
-        return self.rng.random(self.count) < share
+        return self.uniform() < share
 
     def factors(self, spread: Spread) -> Floats:
-        sizes = 10.0 ** self.rng.uniform(spread.low, spread.high, self.count)
+        sizes = 10.0 ** self.uniform(spread.low, spread.high)
         return sizes if spread.positive is None else sizes * self.signs(spread.positive)
 
     def signs(self, positive: float = 0.5) -> Floats:
@@ -121,26 +174,21 @@ class Drawer:
         return next((name for name in node.names if name in self.data), None)
 
     def pick_rows(self, node: Node) -> Any:
-        size, name = len(self.response), self.variable_of(node)
-        if name is None:
-            return np.zeros((4, self.count), dtype=int)
-        order = self.orders[name]
-        anchors = np.searchsorted(
-            self.cumulative, self.rng.random(self.count) * self.cumulative[-1]
-        )
-        rank = self.ranks[name][anchors]
-        reach = (self.signs() * size ** self.rng.random(self.count) ** _REACH).astype(int)
-        probe = np.where((rank + reach < 0) | (rank + reach >= size), rank - reach, rank + reach)
-        rows = np.empty((4, self.count), dtype=int)
-        rows[ANCHOR], rows[PROBE] = anchors, order[probe.clip(0, size - 1)]
-        rows[FIRST], rows[LAST] = order[0], order[-1]
-        return rows
+        if (name := self.variable_of(node)) is None:
+            return step(first_rows, self.response, self.count)
+        places, ways, reaches = self.uniform(), self.signs(), self.uniform() ** _REACH
+        return step(rows_at, self.data[name], self.shares, places, ways, reaches)
 
     def value(self, node: Node, rows: Any) -> Floats:
-        known = self.values | {
-            name: self.data[name][rows] for name in node.names if name in self.data
-        }
-        return evaluate(node, known) + np.zeros(rows.shape)
+        values = [
+            step(_take, self.data[name], rows) if name in self.data else self.values[name]
+            for name in node.names
+        ]
+        if _is_elementary(node):
+            found = _evaluate(node, node.names, *values)
+        else:
+            found = step(partial(_evaluate, node, node.names), *values)
+        return found if self.variable_of(node) else step(_at_each, found, rows)
 
     def shape(self, node: Node, rows: Any, goal: Goal | None) -> None:
         """Give values to the parameters in `node` that have none yet."""
@@ -178,11 +226,13 @@ class Drawer:
             self.shape(carrier, rows, None)
             return
         rest = self.value(Node("mul", tuple(others)), rows)
-        change = rest[PROBE] - rest[ANCHOR]
-        is_change = goal.is_change & (change != 0) & (self.variable_of(carrier) is None)
-        size = goal.size / np.where(is_change, change, rest[PROBE])
+        divisor, is_change = rest[PROBE], goal.is_change
+        if is_change is not False and self.variable_of(carrier) is None:
+            change = divisor - rest[ANCHOR]
+            is_carried = is_change & (change != 0)
+            divisor, is_change = np.where(is_carried, change, divisor), is_change & ~is_carried
         level = None if goal.level is None else goal.level / rest[ANCHOR]
-        self.shape(carrier, rows, Goal(size, goal.is_change & ~is_change, level, goal.any_sign))
+        self.shape(carrier, rows, Goal(goal.size / divisor, is_change, level, goal.any_sign))
 
     def carrying_rank(self, factor: Node) -> tuple[bool, bool, bool]:
         is_plain = self.variable_of(factor) is None
@@ -209,12 +259,12 @@ class Drawer:
                 size = total[PROBE] * self.factors(_TERM)
                 self.shape(term, self.pick_rows(term) if varies else rows, Goal(size))
             elif varies:
-                level = goal.level if goal and is_argument else 0.0
-                size = level + self.offset(total, placement)
+                size = self.offset(total, placement)
+                size = goal.level + size if goal and is_argument else size
                 self.shape(term, rows, Goal(size, any_sign=False))
             else:
                 self.shape(term, rows, None)
-            total = self.value(term, rows) + (0.0 if total is None else total)
+            total = self.value(term, rows) if total is None else total + self.value(term, rows)
             varies = varies or self.variable_of(term) is not None
         drawn = [name for name in node.names if name in self.values.keys() - known]
         if drawn and is_difference and self.is_detuning(node):
@@ -243,15 +293,14 @@ class Drawer:
 
     def offset(self, total: Floats, placement: Placement) -> Floats:
         """A constant that puts a sum's zero at a row, or beyond an end, or that rivals the sum."""
-        ends = np.where(np.isfinite(total), total, total[PROBE])
-        low, high = ends.min(axis=0), ends.max(axis=0)
-        margin = (high - low) * self.factors(_MARGIN)
-        beyond = np.where(self.chance(_STAYS_POSITIVE), margin - low, -high - margin)
-        rival = total[PROBE] * self.factors(_CONSTANT)
-        jitter = self.rng.normal(0, _JITTER, self.count)
-        at_row = -total[ANCHOR] + (total[PROBE] - total[ANCHOR]) * jitter
-        elsewhere = np.where(self.chance(placement.beyond), beyond, rival)
-        return np.where(self.chance(placement.at_row), at_row, elsewhere)
+        margin, stays_positive = self.factors(_MARGIN), self.chance(_STAYS_POSITIVE)
+        rival, jitter = self.factors(_CONSTANT), self.rng.normal(0, _JITTER, self.count)
+        is_beyond, is_at_row = self.chance(placement.beyond), self.chance(placement.at_row)
+        none = np.zeros(self.count)
+        at_row, rivalling = (-1 - jitter, jitter, none, none), (none, rival, none, none)
+        above, below = (none, none, -1 - margin, margin), (none, none, margin, -1 - margin)
+        elsewhere = np.where(is_beyond, np.where(stays_positive, above, below), rivalling)
+        return step(_blended, total, *np.where(is_at_row, at_row, elsewhere))
 
     def bend(self, level: Any = 0.0) -> Goal:
         """The goal for the argument of a function such as exp."""
@@ -310,18 +359,18 @@ class Drawer:
 
     def shape_wave(self, angle: Node) -> None:
         rows, name = self.pick_rows(angle), self.variable_of(angle)
-        phase = self.rng.uniform(-np.pi, np.pi, self.count)
+        phase = self.uniform(-np.pi, np.pi)
         if name is None:
             self.shape(angle, rows, Goal(phase, any_sign=False))
             return
-        x = self.data[name][rows]
-        rows[PROBE] = np.where(x[LAST] - x[ANCHOR] > x[ANCHOR] - x[FIRST], rows[LAST], rows[FIRST])
-        most = max(len(self.response) / _ROWS_A_CYCLE, _FEW_CYCLES)
-        cycles = self.factors(Spread(_SLOWEST, np.log10(most)))
+        rows = step(probing_far_end, self.data[name], rows)
+        x, cycles = (
+            step(_take, self.data[name], rows),
+            step(_cycles, self.data[name], self.uniform()),
+        )
         frequency = 2 * np.pi * cycles / (x[LAST] - x[FIRST])
-        if len(strong := self.frequencies.get(name, ())):
-            places = len(strong) * self.rng.random(self.count) ** _FAVOUR
-            likely = np.take(strong, places.astype(int))
+        if name in self.frequencies:
+            likely = step(_among, self.frequencies[name], self.uniform() ** _FAVOUR)
             frequency = np.where(self.chance(_FROM_SPECTRUM), likely, frequency)
-        turn = frequency * (self.data[name][rows[PROBE]] - x[ANCHOR])
+        turn = frequency * (x[PROBE] - x[ANCHOR])
         self.shape(angle, rows, Goal(turn, True, phase, any_sign=False))

@@ -14,9 +14,10 @@ from symfit.engine.calls import Effort
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome
 from symfit.solve.evidence import is_beyond_doubt, is_clear
-from symfit.solve.passes import ONE_STEP, solve_each
+from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.many.donors import Donors
+from symfit.solve.start.runs import leaders, rival_limit, run_each
 
 # A start that is any good arrives within these steps, and need come only near enough to be
 # compared.
@@ -30,16 +31,9 @@ _OPINIONS = 2, 5
 _RUNS, _SURVEY_RUNS = 6, 24
 # Scores are worked out for so many numbers' worth of outcomes at a time: 8 MB.
 _SCORED_FLOATS = 2**20
-# Another minimum may be the lowest for another curve if it misses this curve's by less than this
-# share of the response's variation, or by less than this factor.
-_RIVAL, _NEAR_RIVAL = 0.003, 1.5
 # A survey of curves with so many rows begins on a sample of so few. At most so many of the minima
 # there go on to all rows: those that would be rivals, were the limits so many times as wide.
 _LONG, _SAMPLED_ROWS, _SAMPLED_MINIMA, _SAMPLED_SLACK = 400, 128, 4, 2
-
-
-def _rival_limit(least: Floats, variation: Floats) -> Floats:
-    return np.maximum(least + _RIVAL * variation, _NEAR_RIVAL * least)
 
 
 class Lot:
@@ -61,17 +55,8 @@ class Lot:
         """Of the response. Outliers would fill that of a robust fit, so it counts as none."""
         return np.zeros(len(fits)) if self.problem.noise.loss else np.nan_to_num(fits.sst)
 
-    def solve(
-        self,
-        problem: Problem,
-        which: Indices,
-        starts: Floats,
-        effort: Effort,
-        detail: int = tasks.BRIEF,
-    ) -> Outcome:
-        return solve_each(
-            problem, self.curves.chunk, starts, effort, detail, self.curves.spans[which]
-        )
+    def some(self, which: Indices) -> Curves:
+        return self.curves._replace(spans=self.curves.spans[which])
 
     def settle(self, donors: Donors, is_survey: bool) -> Indices:
         """Return the curves that are still in doubt."""
@@ -110,7 +95,7 @@ class Lot:
         starts = lot.leaders(each, np.broadcast_to(bank, (count, *bank.shape)), _SURVEY_RUNS)
         fits = lot.vote(starts)
         merits, least = self.merit(fits).reshape(count, -1), lot.merits[:, None]
-        gap = _rival_limit(least, self.variation(fits).reshape(count, -1)) - least
+        gap = rival_limit(least, self.variation(fits).reshape(count, -1)) - least
         merits[~(merits <= least + _SAMPLED_SLACK * gap)] = np.inf
         minima = np.full((count, _SAMPLED_MINIMA, bank.shape[1]), np.nan)
         for place in range(_SAMPLED_MINIMA):
@@ -135,18 +120,12 @@ class Lot:
 
     def leaders(self, which: Indices, starts: Floats, runs: int) -> Floats:
         """Each curve's starts that score best, with their linear parameters solved."""
-        curves, count, size = starts.shape
-        flat = starts.reshape(-1, size)
-        scored = self.solve(self.problem.only_linear, which.repeat(count), flat, ONE_STEP)
-        places = scored.sse.reshape(curves, count).argsort(axis=1)[:, :runs]
-        return scored.params[places + count * np.arange(curves)[:, None]]
+        return leaders(self.problem, self.some(which), starts, slice(runs))
 
     def vote(self, starts: Floats, some: slice = slice(None)) -> Outcome:
         """Iterate from several starts for each curve."""
-        curves, count, size = starts.shape
-        fits = self.solve(
-            self.problem, self.which[some].repeat(count), starts.reshape(-1, size), _ROUGH
-        )
+        curves, count, _ = starts.shape
+        fits = run_each(self.problem, self.some(self.which[some]), starts, _ROUGH)
         merits = self.merit(fits).reshape(curves, count)
         least, old = merits.min(axis=1), self.merits[some]
         limit = np.minimum(least, old) * self.margin + EXACT * self.variation(fits[::count])
@@ -164,7 +143,7 @@ class Lot:
             self.merit(fits).reshape(len(which), -1),
             self.variation(fits).reshape(len(which), -1),
         )
-        is_rival = (merits > least * self.margin) & (merits < _rival_limit(least, variation))
+        is_rival = (merits > least * self.margin) & (merits < rival_limit(least, variation))
         merits[~(is_rival & is_clear(self.problem, fits).reshape(merits.shape))] = np.inf
         has_rival, second = np.isfinite(merits).any(axis=1), merits.argmin(axis=1)
         params = fits.params[second + merits.shape[1] * np.arange(len(which))]
@@ -177,8 +156,8 @@ class Lot:
         """
         problem, agreed = self.problem, np.flatnonzero(self.votes > 1)
         which = self.which[agreed]
-        fits = self.solve(problem, which, self.params[agreed], self.effort, tasks.ESTIMATE)
-        curves = self.curves._replace(spans=self.curves.spans[which])
+        curves, starts = self.some(which), self.params[agreed]
+        fits = solve_each(problem, curves.chunk, starts, self.effort, tasks.ESTIMATE, curves.spans)
         is_sure = is_clear(problem, fits) & is_beyond_doubt(problem, curves, fits, was_searched)
         self.best[which[is_sure]] = fits[is_sure]
         is_left = np.ones(len(self.which), dtype=bool)

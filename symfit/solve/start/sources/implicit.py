@@ -16,8 +16,9 @@ from symfit.data.table import Floats
 from symfit.solve.distances import sigmas_of, with_gradient
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.draws.limits import within_bounds
 from symfit.solve.start.draws.tree import Drawer, Goal
-from symfit.solve.start.search import PURSUE, within_bounds
+from symfit.solve.start.search import PURSUE
 
 _DRAWS = 256
 # So many of the best draws are handed on, and so many others of the better half.
