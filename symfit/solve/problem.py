@@ -165,6 +165,12 @@ class Problem:
         """The lowest values that the bounds and the fixed values allow, and then the highest."""
         return np.where(self.fixed, self.start, [self.lower, self.upper])
 
+    @lazy
+    def unbounded(self) -> Problem:
+        widest = np.full(len(self.fixed), np.inf)
+        lower, upper = np.where(self.fixed, self.start, [-widest, widest])
+        return replace(self, lower=lower, upper=upper)
+
     def signs_left(self, areas: Sequence[int]) -> list[float]:
         """Those that the fixed values and the bounds allow all of these parameters to have."""
         lowest, highest = self.ranges[:, list(areas)]

@@ -23,6 +23,7 @@ from symfit.solve.evidence import needs_no_search
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
+from symfit.solve.start.checks.bounds import is_bent_by_bound
 from symfit.solve.start.checks.digits import wins_on_rounding
 from symfit.solve.start.checks.hotspots import look_at_all_rows
 from symfit.solve.start.checks.outliers import most_resistant, without_outliers
@@ -248,7 +249,9 @@ class _Fitter:
         elif self.problem.noise.distance and self.problem.noise.is_known:
             # Distances from a wrong curve change their sign with its side, and show little pattern.
             is_good &= fit.sse < fit.dof + _FAR_CHI_SQUARE * math.sqrt(2 * max(fit.dof, 1))
-        return fit, bool(is_good) and not self.has_structure(fit)
+        if is_good and self.has_structure(fit):
+            is_good = is_bent_by_bound(self.problem, fit, self.sample)
+        return fit, bool(is_good)
 
     def past_bursts(self, fit: Outcome, effort: Effort) -> Outcome:
         """A robust linear fit starts from least squares, which a burst can have led astray."""
