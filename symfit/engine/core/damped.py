@@ -114,9 +114,14 @@ def next_damped(solver: Solver) -> int:
 def _plan_step(solver: Solver) -> int:
     """Stop within the tolerance of a minimum, or ask for a trial."""
     progress, step, last_gain = solver.progress, solver.step, solver.progress.gain
-    gain, tolerance = propose(solver, solver.current, 0.0, False), progress.tolerance
     dof = max(solver.survey.rows - solver.parameters, 1.0)
     variance = calm_error(solver, progress.objective) / dof
+    floor = _rounding_floor(solver)
+    # An integration's error is smooth in the parameters, so it blurs only what is smaller still.
+    jitter = math.sqrt(progress.objective * floor) * (EPSILON / (EPSILON + roughness(solver)))
+    rounding = jitter + floor + 4 * EPSILON * progress.objective
+    # All that comes first, so that the processor does it while the solve waits for its pivots.
+    gain, tolerance = propose(solver, solver.current, 0.0, False), progress.tolerance
     allowed = min(tolerance / EPSILON, _MOST_INFLATION) if gain < variance else _MOST_INFLATION
     needs_digits = step.inflation > allowed and tolerance < 1.0
     if solver.roughness and tolerance < _SAFE_TOLERANCE:
@@ -126,10 +131,6 @@ def _plan_step(solver: Solver) -> int:
         copy(solver.current, step.trial, solver.parameters)
         return _ask(solver, _MEASURE)
 
-    floor = _rounding_floor(solver)
-    # An integration's error is smooth in the parameters, so it blurs only what is smaller still.
-    jitter = math.sqrt(progress.objective * floor) * (EPSILON / (EPSILON + roughness(solver)))
-    rounding = jitter + floor + 4 * EPSILON * progress.objective
     progress.blur = progress.roughness * rounding
     # Near the minimum each step shrinks the gain by a steady ratio: see what will remain.
     remaining = gain

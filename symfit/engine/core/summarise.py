@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from symfit.engine.compiled.linked import fill_lines, fold_rows, transform_rows
+from symfit.engine.core.few_products import FEW_LINES, add_few_products
 from symfit.engine.core.jit import compiled, inlined, reducing
 from symfit.engine.core.losses import fence_in, scaled_difference, weigh_robustly
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
@@ -50,7 +51,9 @@ def summarise(
             max(request.give, FIRM),
             request.give if request.give > SOFT else 0.0,
         )
-    is_folded = block.can_fold and _is_plain(request)
+    # Sums in the formula's own loop repay their setting up only over many rows.
+    is_short = rows <= BLOCK and block.terms < FEW_LINES and not block.is_centred
+    is_folded = block.can_fold and _is_plain(request) and not is_short
     # A linear model waits only for memory, which stops streaming during a long block's survey.
     length, done = LONG_BLOCK if is_folded and not block.is_centred else BLOCK, 0
     while done < rows:
@@ -130,10 +133,10 @@ def _add_folded(block: Block, count: int, request: Request, summary: Summary) ->
 
 @compiled
 def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> None:
-    """The slower way, for many parameters, robust losses, other units or more digits."""
+    """For few rows, many parameters, robust losses, other units or more digits."""
     use_widest_vectors()
     length, terms, tallies = padded(count), block.terms, summary.tallies
-    if _is_plain(request):
+    if _is_plain(request) and block.is_centred:
         fold_rows(block, request.point, length)
     else:
         response = block.data[block.variables]
@@ -142,7 +145,7 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
         fill_lines(block, request.point, length)
         block.data[block.variables] = response
     tallies.work += block.work
-    if not block.is_centred:
+    if request.care != FOLDED and not block.is_centred:
         for term in range(terms):
             line, unit = after(block.lines, term * BLOCK), request.units[term]
             if unit != 1.0:
@@ -151,12 +154,17 @@ def _add_lines(block: Block, count: int, request: Request, summary: Summary) -> 
     _tally_rows(block, after(block.lines, terms * BLOCK), length, request, summary)
     if request.loss != SQUARES:
         weigh_robustly(block, count, request, tallies)
-    elif request.wants_lagged:
-        tallies.lagged += _lagged(after(block.lines, terms * BLOCK), count, block.parts)
+    lagged = math.nan
     if request.care == IN_PAIRS:
         add_exact_products(block, length, summary.gram)
+    elif terms < FEW_LINES:
+        lagged = add_few_products(block, length, summary.gram)
     else:
         add_products(block, length, summary.gram)
+    if request.wants_lagged and request.loss == SQUARES:
+        if block.parts or lagged != lagged:
+            lagged = _lagged(after(block.lines, terms * BLOCK), count, block.parts)
+        tallies.lagged += lagged
 
 
 @compiled
