@@ -236,4 +236,6 @@ def spell(value: object) -> str:
         clock = (dt.datetime.min + dt.timedelta(seconds=value.seconds)).time()
         nanoseconds = 1000 * value.microseconds + getattr(value, "nanoseconds", 0)
         return f"{value.days} days {clock}" + f".{nanoseconds:09}".rstrip("0").rstrip(".")
+    if isinstance(value, str):  # first, since `np.ma` is slow to load
+        return value.strip()
     return "" if value is None or value is np.ma.masked else str(value).strip()

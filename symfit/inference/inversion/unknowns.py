@@ -233,10 +233,10 @@ def _read_all(
     fit: Fitted, values: Floats, level: float, bands: Sequence[int]
 ) -> tuple[Floats, Any]:
     level, count = checked_level(level), len(values)
-    figures = np.full((5, count), np.nan)
     codes = np.where(np.isnan(values), MISSING, NO_CURVE).astype(np.int8)
     if fit.status == "failed" or not count or not np.ptp(fit.extent[0]) > 0:
-        return figures, codes
+        return np.full((5, count), np.nan), codes
+    figures = np.empty((5, count))
     reader = _Reader(fit, level, min(max(count // 8, _FEWEST_CELLS), _MOST_CELLS), bands)
 
     @np.errstate(all="ignore")

@@ -88,7 +88,7 @@ def write_rows(fit: Fitted, path: Target, level: float = 0.95, is_named: bool = 
 
     # A column of text may hold whole numbers at first and fractions later on.
     may_widen = table.slow_to_read and not is_held
-    _write(path, table.paths, batches(), schemas if may_widen else tuple)
+    _write(path, table.paths, batches(), fit.n, schemas if may_widen else tuple)
 
 
 def _added_names(fit: Fitted) -> list[str]:
@@ -154,7 +154,10 @@ def _figures(values: Any) -> pa.Array:
 
 def _labels(labels: Sequence[Any]) -> pa.Array:
     """`pyarrow.array` would import pandas, which takes longer than fitting a plate."""
-    return from_strings(labels) if set(map(type, labels)) == {str} else pa.array(labels)
+    kinds = set(map(type, labels))
+    if kinds and kinds <= {int, float} and max(map(abs, labels)) < 2**53:  # as a double holds
+        return from_floats(np.array(labels, np.float64), as_integers=kinds == {int})
+    return from_strings(labels) if kinds == {str} else pa.array(labels)
 
 
 def repeated(text: str, count: int) -> pa.Array:
@@ -176,10 +179,7 @@ def by_formula(tables: Mapping[str, pa.Table], labels: int) -> pa.Table:
 
 def write_table(path: Target, inputs: Iterable[Path], table: pa.Table) -> None:
     _check_room(path, table.num_rows)
-    apply = (
-        prefetch if table.num_rows > _BATCH_ROWS else map
-    )  # spelling numbers is most of the work
-    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)), apply=apply)
+    _write(path, inputs, iter(table.to_batches(_BATCH_ROWS)), table.num_rows)
 
 
 def _check_room(path: Target, rows: int) -> None:
@@ -284,12 +284,14 @@ def _write(
     path: Target,
     inputs: Iterable[Path],
     batches: Iterator[pa.RecordBatch],
+    rows: int,
     later_schemas: Callable[[], Iterable[pa.Schema]] = tuple,
-    apply: Callable[..., Iterable[Any]] = map,
 ) -> None:
     suffix = suffix_of(path, "output")
     with output_path(path, inputs) as draft, draft.open("wb") as file:
         if suffix == ".csv":
+            # Spelling numbers is most of the work.
+            apply: Any = prefetch if rows > _BATCH_ROWS else map
             file.writelines(apply(_as_csv, enumerate(batches)))
             return
         if suffix == ".xlsx":
@@ -353,5 +355,7 @@ def _clock_text(durations: pa.Array) -> pa.Array:
 
 def _as_text(cells: pa.Array) -> pa.Array:
     """With an apostrophe before each cell that a spreadsheet would run as a formula."""
+    if not pc.match_substring_regex(cells.unique(), FORMULA).true_count:  # labels repeat
+        return cells
     guarded = pc.replace_substring_regex(cells, FORMULA, r"'\1", max_replacements=1)
     return pc.if_else(pc.match_substring_regex(cells, SIGNED_NUMBER), cells, guarded)

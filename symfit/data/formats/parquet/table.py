@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import repeat
@@ -9,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
+
+# `pyarrow.parquet` wraps this, and takes as long again to load the file systems of three clouds.
+from pyarrow._parquet import ParquetReader
 
 from symfit.data.cells.dates import find_day_first, needs_order
 from symfit.data.cells.notation import notation_of
@@ -37,6 +40,9 @@ from symfit.errors import SymfitError
 
 CHUNK_ROWS = 1 << 19
 _AHEAD_BYTES = 32 << 20  # of row groups being read at once
+_READING: dict[str, Any] = {"pre_buffer": False, "buffer_size": 1 << 20}
+if int(pa.__version__.partition(".")[0]) > 20:  # from then on, a UUID is read as one
+    _READING["arrow_extensions_enabled"] = True
 
 
 class ParquetTable(Table):
@@ -53,9 +59,7 @@ class ParquetTable(Table):
             if len({field.name for field in fields}) < len(fields):
                 raise SymfitError(f"{file.name} has two columns of the same name. Rename one.")
             telling = [field.name for field in fields if _needs_sample(field)]
-            head = (
-                next(reader.iter_batches(SAMPLE_CELLS, columns=telling), None) if telling else None
-            )
+            head = next(_batches(reader, SAMPLE_CELLS, telling), None) if telling else None
         self._fields = {field.name: field for field in fields}
         samples = {field.name: pa.nulls(0, field.type) for field in fields}
         samples |= dict(zip(head.schema.names, head.columns)) if head else {}
@@ -143,7 +147,7 @@ class ParquetTable(Table):
         threads = _AHEAD_BYTES // (8 * max(longest * len(names), 1))
         if threads < 2:  # row groups too large to hold whole: decode pages as they come
             with self._open() as reader:
-                batches = reader.iter_batches(CHUNK_ROWS, columns=names)
+                batches = _batches(reader, CHUNK_ROWS, names)
                 with closing(prefetch(lambda _: next(batches, None), repeat(None), 1)) as ahead:
                     while (batch := next(ahead)) is not None:
                         yield batch
@@ -151,9 +155,12 @@ class ParquetTable(Table):
 
         def read_span(groups: list[int]) -> pa.Table:
             with self._open() as reader:
-                return reader.read_row_groups(groups, names, use_threads=False).combine_chunks()
+                leaves = _leaves(reader, names)
+                return reader.read_row_groups(groups, leaves, use_threads=False).combine_chunks()
 
-        with closing(prefetch(read_span, (groups for groups, _ in spans), threads)) as tables:
+        each = (groups for groups, _ in spans)
+        tables = prefetch(read_span, each, threads) if spans[1:] else (read_span(g) for g in each)
+        with closing(tables):
             for table in tables:
                 yield from table.to_batches(2 * CHUNK_ROWS)
 
@@ -174,14 +181,11 @@ class ParquetTable(Table):
         return pa.BufferReader(content) if isinstance(content, bytes) else content.open()
 
     @contextmanager
-    def _open(self) -> Iterator[pq.ParquetFile]:
+    def _open(self) -> Iterator[ParquetReader]:
         try:
-            with (
-                self._source() as source,
-                pq.ParquetFile(
-                    source, metadata=self._metadata, pre_buffer=False, buffer_size=1 << 20
-                ) as reader,
-            ):
+            with self._source() as source:
+                reader = ParquetReader()
+                reader.open(source, metadata=self._metadata, **_READING)
                 yield reader
         except (pa.ArrowException, OSError) as error:
             cause = str(error).partition("\n")[0].partition(". ")[0]
@@ -189,6 +193,18 @@ class ParquetTable(Table):
                 f"{self._file.name} is not a readable Parquet file ({cause}). "
                 "Copy or write it again."
             ) from None
+
+
+def _leaves(reader: ParquetReader, names: Sequence[str]) -> list[int]:
+    """The stored columns that make up these; a nested one has several."""
+    by_name = defaultdict(list)
+    for leaf, path in enumerate(reader.column_paths):
+        by_name[path[0]].append(leaf)
+    return [leaf for name in names for leaf in by_name[name]]
+
+
+def _batches(reader: ParquetReader, rows: int, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    return reader.iter_batches(rows, range(reader.num_row_groups), _leaves(reader, names))
 
 
 def _needs_sample(field: pa.Field) -> bool:
