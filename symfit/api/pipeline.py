@@ -101,7 +101,8 @@ def fit(
     named = parameter_names(start, fix, bounds)
 
     if method == "lm" and not file_options and (plain := plain_rows(model, inputs, named)):
-        problem = make_problem(plain.labels.binding.equation, assumed, fix, bounds, threads)
+        assumed = _as_bound(assumed, binding := plain.labels.binding)
+        problem = make_problem(binding.equation, assumed, fix, bounds, threads)
         fitted, solution = _on_trust(problem, plain, start_values(problem, start), steps, trace)
         return _warned(Result(Estimate(problem, solution, plain.labels, fitted.dropped), fitted))
 

@@ -1,12 +1,12 @@
 """Small float64 arrays, which take less time to fit than to open as a table.
 
 How arrays are bound depends only on their names. So that is worked out once, in the usual way, on
-a table of one row. The real table is opened only for an answer that needs it.
+a table of one row. The real table is opened only for an answer that needs it, or if the engine
+meets a gap or a bad weight.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -17,30 +17,31 @@ from symfit.api.model import Model
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows
+from symfit.data.selection.wrappers import ROW_NUMBER
 from symfit.data.sources import DEFAULT_OPTIONS
 from symfit.data.table import COPIED_BYTES, Floats
 from symfit.errors import SymfitError
 from symfit.inference.estimate import Labels, labels_of
-from symfit.lazy import lazy
 
 _FLOAT64 = np.dtype(np.float64)
 
 
 class _Call(NamedTuple):
-    """A call of `fit`, apart from its numbers."""
+    """A call of `fit`, apart from its arrays."""
 
     formula: str
     variables: tuple[str, ...] | None
     parameters: tuple[str, ...]
     headers: tuple[str, ...] | None  # of a mapping; None for x= and y=
-    keyword: str | None  # of one more array: sigma or weights
+    options: tuple[tuple[str, str | float | None], ...]  # None stands for the next array
 
-    def reading(self, arrays: Sequence[Floats]) -> Reading:
-        given: dict[str, Any] = {"x": arrays[0], "y": arrays[1]} if self.headers is None else {}
-        given |= {self.keyword: arrays[-1]} if self.keyword else {}
-        data = None if self.headers is None else dict(zip(self.headers, arrays))
+    def reading(self, arrays: list[Floats]) -> Reading:
+        rest = iter(arrays)
+        given: dict[str, Any] = dict(zip(self.headers or "xy", rest))
+        given = {"data": given} if self.headers else given
+        given |= {name: next(rest) if each is None else each for name, each in self.options}
         model = Model(self.formula, self.variables) if self.variables else self.formula
-        return bound_table(model, Inputs(data, **given), self.parameters, DEFAULT_OPTIONS)
+        return bound_table(model, Inputs(**given), self.parameters, DEFAULT_OPTIONS)
 
 
 class _Route(NamedTuple):
@@ -48,64 +49,72 @@ class _Route(NamedTuple):
 
     call: _Call
     labels: Labels
-    variables: list[int]
-    others: list[int]  # the response, and any weights
+    variables: list[int]  # places among the arrays, which the binding's supplies follow
+    others: list[int]  # those of the response, and of any weights
 
 
 @lru_cache(maxsize=256)
 def _route(count: int, *fields: Any) -> _Route | None:
-    """None unless the arrays are fitted as they are. Each one's row holds its place, from 1."""
-    call = _Call(*fields)
+    """None unless the arrays become the table's columns, in order, and each row is fitted once."""
+    call, marks = _Call(*fields), np.arange(1.0, count + 1)[:, None]
     try:
-        reading = call.reading(list(np.arange(1.0, count + 1)[:, None]))
+        reading = call.reading(list(marks))
+        ((_, chunk),) = reading.raw()
     except SymfitError:
         return None
-    if reading.table is not reading.source or reading.binding.equation.is_auto:
+    binding, table = reading.binding, reading.source
+    if binding.stack or ROW_NUMBER in binding.variables or binding.equation.is_auto:
         return None
-    ((_, chunk),) = reading.raw()
-    places, variables = [int(column[0]) - 1 for column in chunk.columns], len(chunk.variables)
+    if not np.array_equal(next(table.numbers(range(len(table.columns)))), marks):
+        return None
+    places, variables = reading.columns, len(chunk.variables)
     return _Route(call, labels_of(reading, {}, 0), places[:variables], places[variables:])
 
 
 class PlainRows(MemoryRows):
     """Copies of the arrays, taken on trust."""
 
-    def __init__(self, route: _Route, copies: list[Floats]) -> None:
-        self.labels, self._route = route.labels, route
-        self._take(copies)
-
-    def _take(self, copies: list[Floats]) -> None:
-        route, pick, self._copies = self._route, copies.__getitem__, copies
+    def __init__(self, route: _Route, copies: list[Floats], columns: list[Floats]) -> None:
+        self.labels, self._call, pick = route.labels, route.call, columns.__getitem__
         self.chunk = Chunk(tuple(map(pick, route.variables)), *map(pick, route.others))
+        self._source: list[Floats] | Reading = copies
 
-    @lazy
+    @property
     def reading(self) -> Reading:  # type: ignore[override]
-        reading = self._route.call.reading(self._copies)
-        self._take(next(reading.table.numbers(range(len(self._copies)))))  # one copy is enough
-        return reading
+        if isinstance(source := self._source, list):
+            self._source = source = self._call.reading(source)
+            ((_, self.chunk),) = source.raw()  # one copy is enough
+        return source
 
 
 def plain_rows(model: str | Model, inputs: Inputs, parameters: tuple[str, ...]) -> PlainRows | None:
     """None if the inputs are anything else."""
     data, x, y, columns, sigma, weights, where, by, sigma_x, noise, trials = inputs
-    if not (columns is where is by is sigma_x is noise is trials is None):
+    if not (columns is where is by is noise is trials is None):
         return None
-    if data is None:
+    if data is None and type(y) is np.ndarray:
         arrays, headers = [x, y], None
     elif type(data) is dict and data and x is y is None:
         arrays, headers = list(data.values()), tuple(data)
     else:
         return None
-    keyword = "sigma" if sigma is not None else None if weights is None else "weights"
-    if keyword:
-        arrays.append(weights if sigma is None else sigma)
-    first = arrays[0]
-    for array in arrays:
-        if type(array) is not np.ndarray or array.dtype is not _FLOAT64:
-            return None
-        if array.ndim != 1 or len(array) != len(first):
-            return None
-    if not 0 < first.nbytes * len(arrays) <= COPIED_BYTES:
+    shape, options = getattr(arrays[-1], "shape", ()), []
+    if len(shape) != 1 or not 0 < 8 * shape[0] * len(arrays) <= COPIED_BYTES:
         return None
-    route = _route(len(arrays), *formula_of(model), parameters, headers, keyword)
-    return route and PlainRows(route, list(map(np.ndarray.copy, arrays)))
+    for name, given in (("sigma", sigma), ("weights", weights), ("sigma_x", sigma_x)):
+        if type(given) is str or (type(given) is float and name == "sigma_x"):
+            options.append((name, given))
+        elif given is not None:
+            options.append((name, None))
+            arrays.append(np.full(shape, given) if type(given) is float else given)
+    for array in arrays:
+        if type(array) is not np.ndarray or array.dtype is not _FLOAT64 or array.shape != shape:
+            return None
+    if not (route := _route(len(arrays), *formula_of(model), parameters, headers, tuple(options))):
+        return None
+    copies = with_supplies = list(map(np.ndarray.copy, arrays))
+    for supply in route.labels.binding.supplies:
+        with_supplies = [*with_supplies, supply.values(copies, shape[0])]
+        if supply.is_sigma and supply.columns and not with_supplies[-1].min() > 0:
+            return None  # the engine checks only the weights
+    return PlainRows(route, copies, with_supplies)

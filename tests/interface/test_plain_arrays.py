@@ -18,13 +18,18 @@ CALLS = {
     "weights": {"x": X, "y": Y, "weights": SIZES},
     "mapping": {"data": {"y": Y, "other": SIZES, "x": X}},
     "headers": {"data": {"time": X, "height": Y}, "sigma": SIZES},
+    "constant": {"x": X, "y": Y, "sigma": 0.5},
+    "header": {"data": {"x": X, "error": SIZES, "y": Y}, "sigma": "error"},
+    "formula": {"x": X, "y": Y, "weights": "1/y^2"},
+    "errors in x": {"x": X, "y": Y, "sigma": 0.5, "sigma_x": SIZES},
+    "one error in x": {"x": X, "y": Y, "sigma": SIZES, "sigma_x": 0.25},
 }
 
 
 def converted(given, change):
     if isinstance(given, dict):
         return {name: converted(each, change) for name, each in given.items()}
-    return change(given)
+    return change(given) if isinstance(given, np.ndarray) else given
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
@@ -33,8 +38,6 @@ def test_arrays_give_what_lists_do_whatever_becomes_of_them(call):
     quick, usual = symfit.fit(LINE, **own), symfit.fit(LINE, **converted(call, list))
     converted(own, lambda values: values.fill(0))
     assert isinstance(quick.rows, PlainRows) and not isinstance(usual.rows, PlainRows)
-    scales = 1 / SIZES if "sigma" in call else SIZES**0.5 if "weights" in call else None
-    assert_allclose(list(quick.params.values()), np.polyfit(X, Y, 1, w=scales), rtol=1e-12)
     assert pickle.loads(pickle.dumps(quick)).to_dict() == quick.to_dict() == usual.to_dict()
     assert_array_equal(quick.residuals, usual.residuals)
 
@@ -45,3 +48,17 @@ def test_a_gap_is_dropped_and_an_infinity_is_found():
     assert_allclose(list(gap.params.values()), np.polyfit(X[1:], Y[1:], 1), rtol=1e-12)
     with pytest.raises(symfit.SymfitError, match="row 25, column 'y'.* is infinite"):
         symfit.fit(LINE, x=X, y=np.where(X == 9, np.inf, Y))
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"weights": "1/(x - 1)"}, "row 1.* not a positive number"),
+        ({"sigma": "x - 2"}, "row 1.* not a positive number"),
+        ({"sigma": -1.0}, "must be positive"),
+        ({"sigma": 1.0, "sigma_x": 8 - X}, "row 23.* cannot be the error of a variable"),
+    ],
+)
+def test_a_bad_weight_is_found(options, complaint):
+    with pytest.raises(symfit.SymfitError, match=complaint):
+        symfit.fit(LINE, x=X, y=Y, **options)
