@@ -30,8 +30,7 @@ from symfit.data.table import Column, ReadOptions, Table
 from symfit.errors import SymfitError
 from symfit.formula.language.counts import MOST, own_names
 from symfit.formula.language.parse import normal_name, parse
-from symfit.inference.choice import ranking
-from symfit.inference.choice.nesting import Nesting, neighbours
+from symfit.inference.choice import nesting, ranking
 from symfit.report import record
 from symfit.report.targets import Target
 from symfit.report.words import html
@@ -41,25 +40,24 @@ from symfit.report.words.printable import printable
 from symfit.report.words.ranking import HOW_TO_READ, of_formulas
 
 _BY_PARAMETER = ("start", "fix", "bounds")
-_PLACES = ("x", "y", "columns", "sigma", "weights", "where", "by", "sigma_x", "noise", "trials")
 _FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
 
 
 class Comparison:
     """`results` are in the order given, and `ranked` from the lowest AICc."""
 
-    def __init__(self, results: Sequence[Result], is_nested: Nesting | None = None) -> None:
+    def __init__(self, results: Sequence[Result], is_nested: nesting.Nesting | None = None) -> None:
         ranking.check_comparable(results)
         self.results = list(results)
         self.standings = ranking.standings([results])
         self._order = ranking.best_first(self.standings)
         self.ranked = [results[k] for k in self._order]
         self.best = self.ranked[0]
-        self.pairs = neighbours(results, is_nested or self._is_nested)  # behind `f_tests`
+        self.pairs = nesting.neighbours(results, is_nested or self._is_nested)
         self.f_tests = [ranking.f_test(results[s], results[f]) for s, f in self.pairs]
 
     def _is_nested(self, simple: int, full: int) -> bool:
-        return ranking.is_nested(self.results[simple], self.results[full])
+        return nesting.is_nested(self.results[simple], self.results[full])
 
     def predict(self, /, *values: Any, **named: Any) -> list[Any]:
         """Each formula's `predict`, in the order of `results`. Each takes the names that it has."""
@@ -169,7 +167,7 @@ def compare(models: Sequence[str | Model | Result | Fits], data: Any = None, **o
     source = data.table if isinstance(data, ClusterSource) else data
     table = None if source is None else open_table(source, file_options)
     asked = [
-        request_of(model, Inputs(table, *map(own.get, _PLACES)), named)
+        request_of(model, Inputs(table, *map(own.get, Inputs._fields[1:])), named)
         for model, own in zip(formulas, each)
     ]
     requests = [request for _, request in asked]

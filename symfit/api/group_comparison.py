@@ -14,8 +14,7 @@ from symfit.api.fits import Fits
 from symfit.api.result import Result
 from symfit.data.selection.headers import shown
 from symfit.errors import SymfitError, option
-from symfit.inference.choice import ranking
-from symfit.inference.choice.nesting import as_one, is_jointly_nested
+from symfit.inference.choice import nesting, ranking
 from symfit.report import record
 from symfit.report.targets import Target
 from symfit.report.words import html
@@ -72,9 +71,9 @@ class GroupComparison:
 
         def is_nested(simple: int, full: int) -> bool:
             pairs = self._curves[:, [simple, full]].tolist()
-            return is_jointly_nested(self._fits[simple], self._fits[full], pairs)
+            return nesting.is_jointly_nested(self._fits[simple], self._fits[full], pairs)
 
-        wholes = [Result(as_one(fits)) for fits in self._fits]
+        wholes = [Result(nesting.as_one(fits)) for fits in self._fits]
         if wholes[0].noise.name:
             saturated = sum(fit.saturated for fit in self._fits[0] if fit.status != "failed")
             for whole in wholes:
@@ -86,7 +85,7 @@ class GroupComparison:
 
         @cache  # the first group in which both converge decides for all
         def is_nested(simple: int, full: int) -> bool:
-            return ranking.is_nested(own[simple], own[full])
+            return nesting.is_nested(own[simple], own[full])
 
         found: list[Comparison | None] = []
         for curves, has_failed in zip(self._curves.tolist(), self._has_failed.any(axis=0)):

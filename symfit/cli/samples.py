@@ -25,8 +25,7 @@ from symfit.errors import SymfitError
 from symfit.formula.language.tree import unparse
 from symfit.inference.batch.samples import Share, curves_of, read_shares, shares_of
 from symfit.inference.fitted import Fitted
-from symfit.inference.inversion.invert import check_invertible, place_of
-from symfit.inference.inversion.unknowns import PREDICTION
+from symfit.inference.inversion.invert import PREDICTION, check_invertible, place_of
 from symfit.inference.parts import parts_of
 from symfit.inference.units import options_like, response_as_numbers
 from symfit.report.tables import export, samples

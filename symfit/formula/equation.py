@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from symfit.errors import SymfitError, either, option
@@ -19,7 +19,7 @@ from symfit.formula.language.responses import (
     selected,
 )
 from symfit.formula.language.system import MAX_SENSITIVITIES, State, System
-from symfit.formula.language.tree import Node, evaluate, substitute, unparse
+from symfit.formula.language.tree import Node, evaluate, rewritten, substitute, unparse
 from symfit.lazy import lazy
 
 MAX_PARAMETERS, MAX_VARIABLES = 200, 200
@@ -27,6 +27,7 @@ MAX_PARAMETERS, MAX_VARIABLES = 200, 200
 MAX_RESPONSES = 64
 # Each parameter's derivative is about as large as the terms that hold it. This bounds their sum.
 _MAX_DERIVATIVE_NODES = 60_000
+_E = Node("name", text="e")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +86,17 @@ class Equation:
         return tuple(response.curve for response in self.responses)
 
     @lazy
+    def places(self) -> tuple[int, ...]:
+        """Of the responses, among the statements."""
+        return tuple(response.place for response in self.responses)
+
+    @lazy
     def derived(self) -> dict[str, Node]:
         """The definitions that hold no variable, written out."""
-        places = {response.place for response in self.responses}
         return {
             str(statement.name): statement.value
             for place, statement in enumerate(self.statements)
-            if place not in places and not set(statement.value.names) & set(self.variables)
+            if place not in self.places and set(self.variables).isdisjoint(statement.value.names)
         }
 
     def observed(self, columns: Sequence[Any], response: Any) -> Any:
@@ -105,9 +110,12 @@ class Equation:
         alone = replace(self, parts=(part,), selector=None)
         return replace(alone, response_name=name, response=left, model=curve)
 
+    def with_text(self, text: str) -> Equation:
+        """Another model, in which the same statements are responses."""
+        return make_equation(text, self.variables, "e" in self.parameters, self.places)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        places = tuple(response.place for response in self.responses)
-        return make_equation, (self.text, self.variables, "e" in self.parameters, places)
+        return make_equation, (self.text, self.variables, "e" in self.parameters, self.places)
 
     def __str__(self) -> str:
         if (formula := parse(self.text)).families:  # which are long when written out
@@ -163,21 +171,19 @@ def exponents_of_e(formula: Formula) -> list[Node]:
     if "e" not in formula.names:
         return []
     values = [statement.value for statement in formula.statements]
-    values += (
-        [part for state in formula.system.states for part in state[1:]] if formula.system else []
-    )
+    if formula.system:
+        values += [part for state in formula.system.states for part in state[1:]]
     nodes = [node for value in values for node in value.walk_formula()]
-    powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == Node("name", text="e")]
-    return powers if len(powers) == nodes.count(Node("name", text="e")) else []
+    powers = [n.args[1] for n in nodes if n.kind == "pow" and n.args[0] == _E]
+    return powers if len(powers) == nodes.count(_E) else []
 
 
-def _with_exp(node: Node) -> Node:
-    args = tuple(_with_exp(child) for child in node.args)
+def _as_exp(node: Node) -> Node:
     if node.kind == "state":
-        args = tuple(cause for cause in args if cause.text != "e")
-    if node.kind == "pow" and args[0] == Node("name", text="e"):
-        return Node("call", args[1:], "exp", node.label)
-    return Node(node.kind, args, node.text, node.label)
+        return replace(node, args=tuple(cause for cause in node.args if cause != _E))
+    if node.kind == "pow" and node.args[0] == _E:
+        return Node("call", node.args[1:], "exp", node.label)
+    return node
 
 
 def _check_names(variables: tuple[str, ...], parameters: tuple[str, ...]) -> None:
@@ -266,7 +272,7 @@ def _equation(
 
     taken = {*formula.names, *(n for s in formula.statements if s.left for n in s.left.names)}
     unnamed = Node("name", text=unused_name(("y", "z", "response"), taken))
-    written = _with_exp if uses_euler else lambda node: node
+    written = partial(rewritten, rule=_as_exp) if uses_euler else lambda node: node
     statements = tuple(
         Statement(left or unnamed, written(right), written(value), start)
         for left, right, value, start in formula.statements

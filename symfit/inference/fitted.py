@@ -20,8 +20,7 @@ from symfit.inference.estimate import Estimate
 from symfit.inference.fingerprint import check_unchanged
 from symfit.inference.responses import Figures, by_response
 from symfit.inference.uncertainty import likelihood
-from symfit.inference.uncertainty.distance import carried_over, sigmas_near
-from symfit.inference.uncertainty.scatter import new_deviations, prediction_ends
+from symfit.inference.uncertainty.scatter import prediction_ends
 from symfit.inference.units import as_numbers, unit_notes
 from symfit.lazy import lazy
 from symfit.solve.options import number
@@ -177,13 +176,9 @@ class Fitted:
     @property
     def r2(self) -> float:
         """The share of the response's variation about its mean that the fit explains."""
-        if self.equation.is_implicit:
+        if self.equation.is_implicit or not self.outcome.sst > 0:
             return math.nan
-        return (
-            1 - float(self.outcome.sse) / float(self.outcome.sst)
-            if self.outcome.sst > 0
-            else math.nan
-        )
+        return 1 - float(self.outcome.sse) / float(self.outcome.sst)
 
     @property
     def residual_sd(self) -> float:
@@ -239,8 +234,8 @@ class Fitted:
     @property
     def variables(self) -> dict[str, str]:
         """The header of each variable's column."""
-        facts = self.labels
-        return dict(zip(self.equation.variables, map(facts.header, facts.binding.variables)))
+        headers = map(self.labels.header, self.labels.binding.variables)
+        return dict(zip(self.equation.variables, headers))
 
     @property
     def sigma_x(self) -> dict[str, str]:
@@ -353,36 +348,16 @@ class Fitted:
         """A new measurement is as noisy as those near it."""
         return (self.kept_rows(state.FEW_ROWS) or self.rows.sample(state.FEW_ROWS)).in_order()
 
-    def scatter(
-        self, arrays: list[Floats], value: Floats, given: Any = None, sought: str = ""
-    ) -> Any:
-        """The standard deviation of one new measurement, of the given sigma or weight.
-
-        The errors of its variables count too, apart from that of one which is `sought`.
-        """
-        equation = self.equation
-        own = np.sqrt(self.dispersion) * new_deviations(self, arrays, value, given)
-        if not (distance := self.noise.distance):
-            return own
-        is_given = bool(arrays[len(equation.columns) :]) or not distance.has_sigmas
-        sigmas = sigmas_near(
-            equation, distance, arrays, None if is_given else self.rows_for_noise()
-        )
-        sigmas.pop(sought, None)
-        carried = carried_over(equation, self.outcome.params, arrays, sigmas)
-        return own * carried if equation.is_implicit else np.hypot(own, carried)
-
     @np.errstate(invalid="ignore")  # far out, a curve and its error may both be infinite
     def bands(
         self, arrays: list[Floats], level: float = 0.95, weights: Any = None, sought: str = ""
     ) -> Prediction:
-        value, error = self.curve(arrays, with_errors=True)
-        quantile = self.quantile(level)
-        near: Any = value - quantile * error, value + quantile * error
+        drawn, quantile = self.curve(arrays, with_errors=True), self.quantile(level)
+        near: Any = drawn[0] - quantile * drawn[1], drawn[0] + quantile * drawn[1]
         if self.noise.name:  # beyond the data a formula may leave the range that a mean can have
-            value, near = np.clip(value, *self.noise.domain), np.clip(near, *self.noise.domain)
-        far = prediction_ends(self, arrays, value, error, quantile, weights, sought)
-        is_outside = np.zeros(value.shape, dtype=bool)
+            drawn[0], near = drawn[0].clip(*self.noise.domain), np.clip(near, *self.noise.domain)
+        far = prediction_ends(self, arrays, drawn, quantile, weights, sought)
+        is_outside = np.zeros(drawn.shape[1:], dtype=bool)
         for values, (low, high) in zip(arrays, self.extent):
             is_outside |= (values < low) | (values > high)
-        return Prediction(value, Interval(*near), Interval(*far), is_outside[()])
+        return Prediction(drawn[0], Interval(*near), Interval(*far), is_outside[()])

@@ -1,8 +1,8 @@
-"""The states of a fitted system, observed or not; and its curves, for finding roots in."""
+"""The states of a fitted system, observed or not."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,8 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.formula.equation import Equation
 from symfit.inference.fitted import Fitted
-from symfit.inference.inversion.enclosure import Bounds, Enclosure
 from symfit.solve.passes import curve_at
 from symfit.solve.states import with_flow
-
-# A cell is judged from so many points. An integrated curve is exact to this share of its size.
-_CELL_POINTS, _EXACTNESS = 5, 1e-8
 
 
 def state_names(equation: Equation) -> tuple[str, ...]:
@@ -42,23 +38,3 @@ def state_at(fit: Fitted, name: str, arrays: Sequence[Any]) -> Floats:
     if fit.status != "converged":
         drawn[1] = np.nan
     return drawn.reshape(2, *shape)
-
-
-class SampledCurve:
-    """As `enclosure.Curve`. Its bounds are generous estimates, since there is no formula."""
-
-    def __init__(self, draw: Callable[[Floats], Floats]) -> None:
-        self.draw = draw
-
-    def over(self, low: Floats, high: Floats) -> Enclosure:
-        values = self.draw(np.linspace(low, high, _CELL_POINTS, axis=-1))
-        gap = (high - low) / (_CELL_POINTS - 1)
-        slopes = np.diff(values) / gap[:, None]
-        bend = np.ptp(slopes, axis=1)
-        return Enclosure(
-            Bounds(values.min(axis=1) - bend * gap, values.max(axis=1) + bend * gap),
-            Bounds(slopes.min(axis=1) - bend, slopes.max(axis=1) + bend),
-        )
-
-    def rounding(self, x: Floats) -> Floats:
-        return _EXACTNESS * abs(self.draw(x))

@@ -32,10 +32,7 @@ def unit_notes(labels: Labels) -> list[str]:
     used = dict.fromkeys((*binding.variables, binding.response, binding.weights))
     for column in (labels.columns[c] for c in used if c is not None and c >= 0):
         if column.unit:
-            is_changed = MICROSECONDS_IN.get(column.converted_to) not in (
-                None,
-                MICROSECONDS_IN.get(column.unit),
-            )
+            is_changed = column.converted_to and _ratio(column.unit, column.converted_to) != 1
             fitted = f", and are fitted in {UNIT_NAMES[column.converted_to]}" if is_changed else ""
             notes.append(f"The cells of {column.name!r} are in {column.unit}{fitted}.")
     return notes
@@ -58,11 +55,9 @@ def _ratio(unit: str, wanted: str) -> float | None:
 
 def as_numbers(labels: Labels, variable: int, values: Any) -> Floats:
     """Numbers, or whatever else the variable's column held, as the formula sees them."""
-    array = (
-        np.ma.filled(values.astype(float), np.nan)
-        if np.ma.is_masked(values)
-        else np.asarray(values)
-    )
+    if np.ma.is_masked(values):
+        values = np.ma.filled(values.astype(float), np.nan)
+    array = np.asarray(values)
     try:
         if array.dtype.kind not in "Mmc":
             return array.astype(np.float64, copy=False)

@@ -91,7 +91,7 @@ def _setting(fit: Fitted) -> dict[str, Any]:
     return {
         "version": VERSION,
         "parameters": equation.parameters,
-        "responses": [response.place for response in equation.responses],
+        "responses": equation.places,
         "variables": [_variable(fit.labels, v) for v in range(len(equation.variables))],
         "parts": [_part(fit, part) for part in range(len(equation.parts))],
         "noise": _noise(fit),
@@ -114,14 +114,14 @@ def _centred(fit: Fitted) -> dict[str, Any]:
 
 def _noise_rows(fit: Fitted) -> dict[str, Any]:
     """All that a new measurement's noise is read from, which is never a response."""
-    equation, weighing = fit.equation, fit.noise.weighing
+    equation = fit.equation
     size = state.FEW_ROWS * len(equation.parts)
     rows = fit.kept_rows(size) or fit.rows.sample(size)
     count, beside = len(equation.variables), rows.variables[len(equation.columns) :]
     return {
         "variables": rows.variables[:count],
         "part": rows.variables[count] if equation.selector else None,
-        "columns": beside[: len(weighing.others)] if weighing and weighing.has_fit else [],
+        "columns": beside[: len(fit.noise.extra_columns)],
         "sigma_x": beside[: len(fit.sigma_x)],
         "given": rows.weights,
     }

@@ -11,13 +11,15 @@ import symfit
 from symfit.formula.language.functions import FUNCTIONS
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
-from symfit.inference.inversion.enclosure import Curve
+from symfit.inference.inversion.enclosure import FormulaCurve
 from symfit.inference.inversion.roots import find_roots
 
 
 def roots(formula, value, low, high):
     model = parse(formula).model
-    return find_roots(Curve(model, "x", {}), lambda x: evaluate(model, {"x": x}), value, low, high)
+    return find_roots(
+        FormulaCurve(model, "x", {}), lambda x: evaluate(model, {"x": x}), value, low, high
+    )
 
 
 def call(name):
@@ -49,7 +51,7 @@ def test_bounds_hold_the_curve_and_its_slopes(formula):
     model, rng = parse(formula).model, np.random.default_rng(0)
     low = rng.uniform(-8, 8, 2000)
     x = np.linspace(low, low + 10 ** rng.uniform(-3, 1, 2000), 20)
-    value, slope = Curve(model, "x", {}).over(x[0], x[-1])
+    value, slope = FormulaCurve(model, "x", {}).over(x[0], x[-1])
     y = evaluate(model, {"x": x})
     assert (value.holds(y) | np.isnan(y)).all()
     chords = np.diff(y, axis=0) / np.diff(x, axis=0)

@@ -26,7 +26,7 @@ from symfit.data.table import COPIED_BYTES
 from symfit.formula.derivatives.halves import HALVES
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
-from symfit.inference.inversion.enclosure import Curve
+from symfit.inference.inversion.enclosure import FormulaCurve
 
 FRAME, CELL, AT = reaction_table(), arc_table(), np.array([0.5, 4.0, 12.0])
 TWO_RATES = "B = top*(1 - exp(-k2*t)); A = A0*exp(-k*t)"
@@ -216,7 +216,7 @@ CALLS = [f"{name}({U})" for name in HALVES.keys() - {"neg", "add", "mul", "inv",
 )
 def test_bounds_hold_a_complex_curve_and_its_slope(half, text):
     model, x = parse(f"{half}({text})").model, np.linspace(0.05, 2, 60)
-    value, slope = Curve(model, "x", {}).over(x - 1e-5, x + 1e-5)
+    value, slope = FormulaCurve(model, "x", {}).over(x - 1e-5, x + 1e-5)
     low, middle, high = (evaluate(model, {"x": x + step}) for step in (-1e-6, 0, 1e-6))
     assert (value.holds(middle) & slope.holds((high - low) / 2e-6)).all()
     assert np.max(value.high - value.low) < 1e-2 * np.max(abs(middle))

@@ -8,6 +8,7 @@ import os
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +60,7 @@ def load(path: str | os.PathLike[str]) -> Result | Fits:
 def _record_in(path: str | os.PathLike[str]) -> Fields:
     foreign = SymfitError(f"{path} is not a saved fit. Give a file that {_SAVE} wrote.")
     try:
-        is_piped = path == "-"
-        with (
-            nullcontext(sys.stdin.buffer)
-            if is_piped
-            else open(Path(path).expanduser(), "rb") as file
-        ):
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(expanduser(path), "rb") as file:
             if b"{" not in (opening := file.read(_OPENING)):
                 raise foreign
             content = opening + file.read()
@@ -94,9 +90,7 @@ class _Reader:
     def __init__(self, head: Fields, records: list[Fields], paths: tuple[Path, ...]) -> None:
         self.is_bare = not (head.has("saved") or records[0].has("estimate"))
         self.records = records
-        first = next(
-            (each for each in records if each.values.get("status") != "failed"), records[0]
-        )
+        first = min(records, key=lambda each: each.values.get("status") == "failed")
         try:
             read = bare.bare_setting if self.is_bare else saved_setting
             self.setting: Setting = read(head, first, paths)
@@ -109,9 +103,8 @@ class _Reader:
         if problem.is_centred and not self.basis:
             self.setting = self.setting._replace(problem=replace(problem, may_centre=False))
         # Without the centred form that it was fitted in, a curve may be lost to rounding.
-        self.kind = (
-            BareResult if self.is_bare or (saved.has("basis") and not self.basis) else LoadedResult
-        )
+        is_whole = not self.is_bare and (self.basis or not saved.has("basis"))
+        self.kind = LoadedResult if is_whole else BareResult
         self.text, columns = first.text("model"), self.setting.problem.engine.columns
         self.outcome = Outcome.failed((len(records),), columns, tasks.ESTIMATE)
 
@@ -129,9 +122,8 @@ class _Reader:
 
     def _solution(self, record: Fields, outcome: Outcome) -> Solution:
         problem, sample = self.setting.problem, None
-        verdict = Verdict(
-            record.choice("status", dict.fromkeys(_STATUSES)), record.texts("warnings")
-        )
+        status = record.choice("status", dict.fromkeys(_STATUSES))
+        verdict = Verdict(status, record.texts("warnings"))
         if record.text("model") != self.text:
             record.refuse("model", "the same for all groups")
         if verdict.status == "failed":
@@ -165,7 +157,7 @@ def _one(head: Fields, paths: tuple[Path, ...]) -> Result:
     if not head.values.keys() & {"status", "params", "saved"}:
         raise SymfitError(f"This record holds a formula but no fit. Fit it to data, with {_SAVE}.")
     reader, saved = _Reader(head, [head], paths), head.optional("saved")
-    shared = saved.texts("shared") if saved.has("shared") else ()
+    shared = saved.optional_texts("shared")
     (curve,) = reader.curves(shared, saved.size("joint_sse") if shared else None)
     return reader.kind(*curve)
 
@@ -213,5 +205,5 @@ def _batch(head: Fields, paths: tuple[Path, ...]) -> Fits:
     )
     shape = _shape(head.optional("saved"), count)
     kind = BareFits if reader.kind is BareResult else LoadedFits
-    notes = head.texts("notes") if head.has("notes") else ()
+    notes = head.optional_texts("notes")
     return kind(reader.kind, curves, solutions, shape, head.texts("warnings"), notes)

@@ -88,7 +88,7 @@ def bare_setting(head: Fields, first: Fields, paths: tuple[Path, ...]) -> Settin
             origins[variable], column = origin, Column(column.name, "date", timing=origin.timing)
         places.append(columns.place(column))
     binding = Binding(equation, tuple(places), columns.named(first.text("response")), None, ())
-    values, fixed = first.child("params"), first.texts("fixed") if first.has("fixed") else ()
+    values, fixed = first.child("params"), first.optional_texts("fixed")
     held = {name: values.number(name) if values.has(name) else 0.0 for name in fixed}
     problem = replace(make_problem(equation, _noise(first), held), may_centre=False)
     order = list(map(parameters.index, equation.parameters))

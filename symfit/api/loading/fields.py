@@ -74,6 +74,9 @@ class Fields:
             self.refuse(key, "a list of texts")
         return tuple(found)
 
+    def optional_texts(self, key: str) -> tuple[str, ...]:
+        return self.texts(key) if self.has(key) else ()
+
     def choice(self, key: str, choices: Collection[Any]) -> Any:
         found = self.values.get(key)
         if not any(type(found) is type(choice) and found == choice for choice in choices):

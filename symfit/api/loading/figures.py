@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,17 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
+from symfit.formula.derivatives.rounding import rounding_bound
 from symfit.formula.equation import Equation
 from symfit.formula.language.tree import evaluate
 from symfit.inference.estimate import Candidate
-from symfit.inference.inversion.enclosure import rounding_of
 from symfit.report.saved import FIGURES, PART_SUMS
 from symfit.solve.passes import curve_at
 from symfit.solve.problem import Problem
 
 _SIDES = {"lower": state.AT_LOWER, "upper": state.AT_UPPER}
 # Fields that say the same thing agree to this share, and to so many times a formula's rounding.
-_AGREEMENT, _ROUNDINGS = 1e-6, 1e3
+_AGREEMENT, _ROUNDINGS = 1e-6, 1e4
 
 
 class Basis(NamedTuple):
@@ -57,10 +57,7 @@ def fill_from_record(outcome: Outcome, record: Fields, equation: Equation) -> No
     outcome.stderr[:] = record.child("stderr").by_name(names)
     if record.values["status"] == "converged" and not np.isfinite(outcome.params).all():
         record.refuse("params", "finite")
-    fixed, pressed = (
-        record.texts("fixed") if record.has("fixed") else (),
-        record.optional("at_bounds"),
-    )
+    fixed, pressed = record.optional_texts("fixed"), record.optional("at_bounds")
     for j, name in enumerate(names):
         side = _SIDES[pressed.choice(name, _SIDES)] if pressed.has(name) else state.FREE
         outcome.states[j] = state.FIXED if name in fixed else side
@@ -91,11 +88,10 @@ def _check_agreement(outcome: Outcome, record: Fields, setting: Setting) -> None
     if not problem.is_centred or record.has("learning_rate"):
         return
     equation, places = problem.equation, [np.linspace(low, high, 3) for low, high in outcome.extent]
-    data = dict(zip(equation.columns, places))
-    params = dict(zip(equation.parameters, outcome.params))
+    values = dict(zip((*equation.parameters, *equation.columns), (*outcome.params, *places)))
     curve = curve_at(problem, outcome, places, 3, False)[0]
-    allowed = _AGREEMENT * abs(curve).max() + _ROUNDINGS * rounding_of(equation.model, data, params)
-    is_apart = abs(evaluate(equation.model, data | params) - curve) > allowed
+    allowed = _AGREEMENT * abs(curve).max() + _ROUNDINGS * rounding_bound(equation.model, values)
+    is_apart = abs(evaluate(equation.model, values) - curve) > allowed
     if is_apart.any() or not np.isfinite([*outcome.centred, *outcome.centred_root.flat]).all():
         raise Damage("its params and its centred form do not draw the same curve")
 
@@ -115,10 +111,8 @@ def fill_from_estimate(
         parts, height = estimate.child("parts"), len(equation.parts)
         for key, place in PART_SUMS.items():
             outcome.parts[:, place] = (parts.counts if key == "n" else parts.array)(key, height)
-        outcome.factors[:], outcome.extent[variables, 1] = (
-            parts.finite("factor", height),
-            height - 1,
-        )
+        outcome.factors[:] = parts.finite("factor", height)
+        outcome.extent[variables, 1] = height - 1
         if (outcome.factors <= 0).any():
             parts.refuse("factor", "positive")
     if basis:
@@ -127,12 +121,15 @@ def fill_from_estimate(
         _check_agreement(outcome, record, setting)
 
 
+def _as_rows(problem: Problem, size: int, columns: list[Floats], given: Floats | None) -> Chunk:
+    """With all the columns that the pass reads. Those that the file leaves out are NaN."""
+    blank, missing = np.full(size, np.nan), problem.engine.shape.variables - len(columns)
+    return Chunk((*columns, *[blank] * missing), blank, given)
+
+
 def no_rows(problem: Problem) -> Chunk:
     """In place of `noise_rows`, for a curve that failed."""
-    none = np.empty(0)
-    return Chunk(
-        (none,) * problem.engine.shape.variables, none, none if problem.noise.weighting else None
-    )
+    return _as_rows(problem, 0, [], np.empty(0) if problem.noise.weighting else None)
 
 
 def ranking_in(record: Fields) -> tuple[Candidate, ...]:
@@ -152,26 +149,17 @@ def ranking_in(record: Fields) -> tuple[Candidate, ...]:
 
 
 def noise_rows(estimate: Fields, problem: Problem) -> Chunk:
-    """With all the columns that the pass reads. Those that the file leaves out are NaN."""
     equation, noise, rows = problem.equation, problem.noise, estimate.child("noise_rows")
-    others = noise.weighing.others if noise.weighing and noise.weighing.has_fit else ()
     uncertain = noise.distance.uncertain if noise.distance and noise.distance.has_sigmas else ()
-    lists: list[Any] = [
-        rows.values.get("given"),
-        *rows.entries("variables"),
-        *rows.entries("columns"),
-    ]
+    lists = [rows.values.get("given"), *rows.entries("variables"), *rows.entries("columns")]
     size = next((len(each) for each in lists if isinstance(each, list) and each), 1)
     columns: list[Floats] = [
         *rows.finite("variables", len(equation.variables), size),
         *([rows.finite("part", size)] if equation.selector else []),
-        *rows.finite("columns", len(others), size),
+        *rows.finite("columns", len(noise.extra_columns), size),
         *rows.finite("sigma_x", len(uncertain), size),
     ]
     given = rows.finite("given", size) if noise.weighting else None
     if given is not None and (given <= 0).any():
         rows.refuse("given", "positive")
-    blank = np.full(size, np.nan)
-    return Chunk(
-        (*columns, *[blank] * (problem.engine.shape.variables - len(columns))), blank, given
-    )
+    return _as_rows(problem, size, columns, given)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -56,11 +57,16 @@ def needs_rows(what: str) -> SymfitError:
     )
 
 
-def _refused(what: str) -> Any:
+def _refusing(error: Callable[..., SymfitError], *words: str) -> Any:
+    """A method that only raises."""
+
     def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise needs_rows(what)
+        raise error(*words)
 
     return refuse
+
+
+_refused = partial(_refusing, needs_rows)
 
 
 class LoadedResult(Result):
@@ -86,15 +92,8 @@ class LoadedResult(Result):
         return self.recalled.doubt
 
 
-def _unsupported(what: str, lacking: str) -> Any:
-    def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise unsupported(what, lacking)
-
-    return refuse
-
-
-_NO_INVERSION = _unsupported("an inversion", "range of the data to look in")
-_NO_SAVING = _unsupported("a saved fit", "range of the data")
+_NO_INVERSION = _refusing(unsupported, "an inversion", "range of the data to look in")
+_NO_SAVING = _refusing(unsupported, "a saved fit", "range of the data")
 
 
 def _along_each(outcome: Outcome, lengths: Floats) -> Outcome:
@@ -129,8 +128,9 @@ class BareResult(LoadedResult):
     def _caveats(self) -> list[str]:
         if self._has_range:
             return []
-        lost = " Its coefficients cancel, so that the formula loses the curve." * self._cancels
-        caveat = f"This record holds no range, so nothing is marked as extrapolated.{lost}"
+        caveat = "This record holds no range, so nothing is marked as extrapolated."
+        if self._cancels:
+            caveat += " Its coefficients cancel, so that the formula loses the curve."
         return [spelled(f"{caveat} {ADVICE}")]
 
     @property
@@ -143,7 +143,7 @@ class BareResult(LoadedResult):
 
     @property
     def common_notes(self) -> list[str]:
-        return [*self.recalled.common_notes, *self._caveats()[: self.status != "failed"]]
+        return [*self.recalled.common_notes, *([] if self.status == "failed" else self._caveats())]
 
     def _spread(self, columns: list[Floats], lengths: Floats) -> Floats:
         apart, size = _along_each(self.outcome, lengths), len(columns[0]) if columns else 1

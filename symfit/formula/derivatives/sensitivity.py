@@ -11,8 +11,7 @@ from sympy import Add, Expr, Symbol
 from symfit.formula.derivatives.calculus import derivatives_of, guarded, symbols_of
 from symfit.formula.derivatives.symbolic import CALLS, Call, StateSymbol, to_sympy
 from symfit.formula.equation import Equation
-from symfit.formula.language.system import as_states
-from symfit.formula.language.tree import Node
+from symfit.formula.language.tree import Node, replaced
 from symfit.formula.structure.switches import find_switches
 
 
@@ -74,7 +73,7 @@ def sensitivity_equations(equation: Equation) -> Iterator[tuple[str, Symbol, Exp
     nodes = {name: system.node(name) for name in system.names}
     for state in system.states:
         used = tuple(names[name] for name in equation.parameters if name in nodes[state.name].names)
-        formulas = (as_states(state.rate, nodes), state.initial)
+        formulas = (replaced(state.rate, nodes), state.initial)
         slopes = (
             derivatives_of(to_sympy(each, names, keeps_labels=True), used) for each in formulas
         )

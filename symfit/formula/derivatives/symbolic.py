@@ -22,6 +22,9 @@ from symfit.formula.language.functions import ARGUMENTS, CONDITIONS, FUNCTIONS, 
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import Node, evaluate
 
+_EXACT = 1e15  # a double holds every quarter below this, so such a number may be a fraction
+_MOST_BITS = 1000  # of a whole number that a double can still take
+
 
 class Literal(sympy.Symbol):
     """A number as it was typed."""
@@ -137,7 +140,7 @@ def _number(text: str) -> Expr:
     if text.endswith("j"):
         return _number(text[:-1]) * IMAGINARY
     value = Fraction(text)
-    is_simple = value.denominator in (1, 2, 4) and abs(value) < 1e15 and "e" not in text.lower()
+    is_simple = value.denominator in (1, 2, 4) and abs(value) < _EXACT and "e" not in text.lower()
     return sympy.Rational(value.numerator, value.denominator) if is_simple else Literal(text)
 
 
@@ -146,7 +149,7 @@ def _power(base: Expr, exponent: Expr) -> Expr:
         return CALLS["power"](base, exponent)
     result = (base if exponent.q == 1 else CALLS["sqrt"](base)) ** exponent.p
     for factor in sympy.Mul.make_args(result):
-        is_huge = factor.is_Rational and max(abs(factor.p), factor.q).bit_length() > 1000
+        is_huge = factor.is_Rational and max(abs(factor.p), factor.q).bit_length() > _MOST_BITS
         if is_huge or (factor.is_Pow and abs(factor.exp) > 10 * MAX_EXPONENT):
             raise SymfitError("The formula's nested powers are too large. Use smaller exponents.")
     return result
@@ -169,7 +172,7 @@ def _unlabelled(node: Node, names: Mapping[str, Expr], keeps_labels: bool) -> Ex
     if node.kind == "pi":
         return sympy.pi
     is_real_number = not (node.names or node.is_complex)
-    if node.kind == "pow" and is_real_number and not 1e-15 < abs(evaluate(node, {})) < 1e15:
+    if node.kind == "pow" and is_real_number and not 1 / _EXACT < abs(evaluate(node, {})) < _EXACT:
         return Literal(repr(float(evaluate(node, {}))))
     args = [to_sympy(child, names, keeps_labels) for child in node.args]
     if node.text == "tanh" and node.is_complex:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple, NoReturn
 
 from symfit.errors import SymfitError
-from symfit.formula.equation import Equation, make_equation, unused_name
+from symfit.formula.equation import Equation, unused_name
 from symfit.formula.language.parse import parse
 from symfit.formula.language.shapes import HIGHEST_DEGREE, MOST_PEAKS, Family
 
@@ -51,5 +51,4 @@ def with_counts(equation: Equation, counts: Counts) -> tuple[Equation, dict[str,
     if set(parse(text).names) <= set(equation.variables):  # a model needs a parameter
         fixed[name := unused_name(["baseline"], equation.names)] = 0.0
         text += f" + {name}"
-    places = tuple(response.place for response in equation.responses)
-    return make_equation(text, equation.variables, "e" in equation.parameters, places), fixed
+    return equation.with_text(text), fixed

@@ -18,6 +18,9 @@ MAX_LENGTH, MAX_NESTING, MAX_FACTORS, MAX_EXPONENT = 10_000, 30, 50, 100
 # max(a, b, c) and 0 < u < 1 make the tree taller or larger than the text shows.
 _MAX_HEIGHT, _MAX_NODES = 3 * MAX_NESTING + 10, 2 * MAX_LENGTH
 
+# So many arguments of max, or conditions in a row, each make the tree one taller.
+_MOST_CHAINED = 10
+_LONGEST_NUMBER = 60  # characters. A double holds 17 digits, and SymPy would keep them all
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
     r"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:[jJ](?!\w))?)"
@@ -30,21 +33,8 @@ _SYNONYMS = {"^": "**", "and": "&", "or": "|", "π": "pi"}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 LEFT_SIDE = "The left side must name one column, as in y = … or log(y) = …."
 _EULER = Node("call", (Node("number", text="1"),), "exp")
-# The functions that take complex numbers.
-_OF_COMPLEX: tuple[str, ...] = (
-    "exp",
-    "log",
-    "log10",
-    "sqrt",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "where",
-)
-_OF_COMPLEX += ("abs", "real", "imag", "angle", "conj")
+_ELEMENTARY = ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "where")
+_TAKE_COMPLEX = (*_ELEMENTARY, "abs", "real", "imag", "angle", "conj")
 _ON_PARTS = ("angle", "conj")  # which are written with `real` and `imag`
 
 
@@ -145,8 +135,8 @@ class ExpressionParser(Cursor):
             return self.power(node.args[0], node.args[1], start)
         if node.kind not in ("call", "test") or not any(arg.is_complex for arg in node.args):
             return self.checked(node, start)
-        if node.text not in _OF_COMPLEX:
-            able = " ".join(_OF_COMPLEX)
+        if node.text not in _TAKE_COMPLEX:
+            able = " ".join(_TAKE_COMPLEX)
             self.fail(f"{node.text} cannot take a complex number. These can: {able}.", start)
         if node.text == "abs":
             squares = (Node("pow", (part, number_node("2"))) for part in _parts(node.args[0]))
@@ -205,7 +195,8 @@ class ExpressionParser(Cursor):
         if token.kind == "number":
             digits = token.text.rstrip("jJ")
             value = float(digits)
-            if len(token.text) > 60 or (value == 0 and re.match(r"[0.]*[1-9]", token.text)):
+            underflows = value == 0 and re.match(r"[0.]*[1-9]", token.text)
+            if len(token.text) > _LONGEST_NUMBER or underflows:
                 self.fail("This number is too long or too small for float64. Rescale it.", token)
             text = (digits.lstrip("0") if digits.isdigit() else digits) if value else "0"
             text += "j" if digits != token.text else ""
@@ -231,7 +222,7 @@ class ExpressionParser(Cursor):
             args.append(self.sum())
         if not self.take(")"):
             self.unexpected("a closing parenthesis")
-        while name in ("min", "max") and 2 < len(args) <= 10:
+        while name in ("min", "max") and 2 < len(args) <= _MOST_CHAINED:
             args[:2] = [Node("call", tuple(args[:2]), name)]
         if name in SHAPES:
             return self.shape_call(token, args)
@@ -298,7 +289,7 @@ class ExpressionParser(Cursor):
 
     def condition(self, joint: str = "|") -> Node:
         node = self.comparison() if joint == "&" else self.condition("&")
-        for _ in range(10):
+        for _ in range(_MOST_CHAINED):
             if not self.take(joint):
                 break
             other = self.comparison() if joint == "&" else self.condition("&")

@@ -17,8 +17,8 @@ from symfit.formula.language.expression import (
     normal_name,
 )
 from symfit.formula.language.shapes import SHAPES, Family
-from symfit.formula.language.system import System, SystemReader, as_states
-from symfit.formula.language.tree import Node
+from symfit.formula.language.system import System, SystemReader
+from symfit.formula.language.tree import Node, replaced
 
 __all__ = ["Formula", "Statement", "StatementParser", "complex_columns", "normal_name", "parse"]
 # Comments may make a model this many times longer than its formulas.
@@ -134,7 +134,7 @@ class StatementParser(ExpressionParser):
                 problem = "An implicit curve cannot have states. Write a response as name = …."
                 self.fail(problem, statements[-1].start)
             states = {name: system.node(name) for name in system.names}
-            statements = [s._replace(value=as_states(s.value, states)) for s in statements]
+            statements = [s._replace(value=replaced(s.value, states)) for s in statements]
         names = tuple(self.free)
         return Formula(
             self.text, tuple(statements), names, families, peaks, self.is_implicit, system

@@ -30,9 +30,7 @@ class System(NamedTuple):
     time: str
     origin: Node  # the time of the initial values
     states: tuple[State, ...]
-    typed: tuple[
-        tuple[int, Node, Node], ...
-    ]  # each rate and initial value: its place and its sides
+    typed: tuple[tuple[int, Node, Node], ...]  # of each rate and initial value: place and sides
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -67,14 +65,6 @@ class System(NamedTuple):
 
     def node(self, name: str) -> Node:
         return Node("state", tuple(Node("name", text=each) for each in self.reaching(name)), name)
-
-
-def as_states(node: Node, states: dict[str, Node]) -> Node:
-    if node.kind == "name" and node.text in states:
-        return states[node.text]
-    if not states.keys() & node.names:
-        return node
-    return Node(node.kind, tuple(as_states(n, states) for n in node.args), node.text, node.label)
 
 
 class _Given(NamedTuple):
@@ -195,7 +185,6 @@ class SystemReader:
             states.append(State(name, rate.value, initial.value))
             state, time = Node("name", text=name), Node("name", text=self.time)
             typed.append((rate.start.start, Node("rate", (state, time)), rate.typed))
-            typed.append(
-                (initial.start.start, Node("initial", (state, self.origin)), initial.typed)
-            )
+            at_origin = Node("initial", (state, self.origin))
+            typed.append((initial.start.start, at_origin, initial.typed))
         return System(self.time, self.origin, tuple(states), tuple(typed)) if self.origin else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,7 +66,7 @@ class Node:
 
 
 def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
-    """Interpret the tree. Fits never do; this is for drawing start values and for messages."""
+    """Interpret the tree, where compiling it would take longer."""
     kind = node.kind
     if kind == "name" or kind == "state":
         return values[node.text]
@@ -89,6 +89,18 @@ def evaluate(node: Node, values: Mapping[str, Any]) -> Any:
     return function(first, *others)
 
 
+def rewritten(node: Node, rule: Callable[[Node], Node]) -> Node:
+    """With the rule applied to every node, children before their parent. Labels are kept."""
+    args = tuple(rewritten(child, rule) for child in node.args)
+    is_same = all(new is old for new, old in zip(args, node.args))
+    return rule(node if is_same else Node(node.kind, args, node.text, node.label))
+
+
+def replaced(node: Node, values: Mapping[str, Node]) -> Node:
+    """With these trees for some names, and nothing else changed."""
+    return rewritten(node, lambda n: values.get(n.text, n) if n.kind == "name" else n)
+
+
 def number_node(text: str) -> Node:
     """A number as Python prints it, which may have a sign."""
     node = Node("number", text=text.removeprefix("-"))
@@ -96,7 +108,7 @@ def number_node(text: str) -> Node:
 
 
 def substitute(node: Node, values: Mapping[str, Node]) -> Node:
-    """The tree with some names replaced. A product's leading sign moves in front of it."""
+    """As `replaced`, to be read: without labels, and with a product's sign in front of it."""
     if node.kind == "name":
         return values.get(node.text, node)
     args = tuple(substitute(child, values) for child in node.args)

@@ -22,6 +22,10 @@ from symfit.formula.derivatives.calculus import Calculus
 from symfit.formula.derivatives.symbolic import Condition, Literal, to_standard
 
 MAX_MONOMIALS = 400
+_HUGE = 1e300  # a factor beyond it, or its inverse, has no room left in a double
+# Centring brings in the lower monomials. Past so many for each parameter, and so many more, the
+# pass would be several times slower, and the model is left as it is.
+_LOWER_EACH, _LOWER_SPARE = 3, 24
 NEVER, IF_FAR, ALWAYS = range(3)
 
 Powers = tuple[int, ...]
@@ -64,7 +68,7 @@ def find_basis(calculus: Calculus) -> Basis | None:
         return None
 
     used = {powers for polynomial in polynomials for powers in polynomial}
-    lowered = _with_lower(used, limit=3 * len(parts) + 24)
+    lowered = _with_lower(used, limit=_LOWER_EACH * len(parts) + _LOWER_SPARE)
     centring = [
         NEVER if lowered is None else ALWAYS if any(p[f] and sum(p) > 1 for p in used) else IF_FAR
         for f in range(len(features))
@@ -80,7 +84,7 @@ def find_basis(calculus: Calculus) -> Basis | None:
                 factor = Fraction(int(coefficient.numerator), int(coefficient.denominator))
                 factor *= math.prod(map(math.comb, powers, lower))
                 entries.append((j, index[lower], index[shift], factor))
-    if any(abs(entry[3]) > 1e300 for entry in entries):
+    if any(abs(entry[3]) > _HUGE for entry in entries):
         return None
     return Basis(features, origins, centring, list(index), recipes, entries)
 
@@ -108,7 +112,7 @@ def _constant(part: Expr) -> Any:
         value = part if part.is_Rational else to_standard(part, 40).evalf(40)
     except (ArithmeticError, TypeError, ValueError):
         raise _TooLarge from None
-    if not (value.is_Rational or (value.is_Float and 1e-300 < abs(value) < 1e300)):
+    if not (value.is_Rational or (value.is_Float and 1 / _HUGE < abs(value) < _HUGE)):
         raise _TooLarge
     return sympy.Rational(value)
 

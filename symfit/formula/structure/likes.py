@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterable
 
 from symfit.formula.language.tree import Node, unparse
 
@@ -14,19 +14,23 @@ def name_counts(node: Node) -> Counter[str]:
     return Counter(part.text for part in node.walk() if part.kind == "name")
 
 
-def _alike(parts: Sequence[Node], own: set[str], shapes: set[str]) -> list[Likes]:
-    """Parts that share one of their own parameters count as one term."""
+def joined_terms(parts: Iterable[Node], names: set[str]) -> list[list[Node]]:
+    """The parts that hold any of these names. Those that share one count as one term."""
     merged: list[list[Node]] = []
     for part in parts:
-        if names := own.intersection(part.names):
-            joined = [terms for terms in merged if any(names & set(t.names) for t in terms)]
+        if own := names.intersection(part.names):
+            joined = [terms for terms in merged if any(own & set(t.names) for t in terms)]
             merged = [terms for terms in merged if terms not in joined] + [sum(joined, []) + [part]]
+    return merged
+
+
+def alike(terms: Iterable[Node], own: Container[str], shapes: set[str]) -> list[Likes]:
+    """The sets of terms with a shape that differ only in their `own` names."""
     by_text = defaultdict(list)
-    for terms in merged:
-        whole = Node("add", tuple(term.unsigned for term in terms))
-        members = tuple(name for name in whole.names if name in own)
+    for term in terms:
+        members = tuple(name for name in term.names if name in own)
         if shapes.intersection(members):
-            text = unparse(whole, {name: f"#{i}" for i, name in enumerate(members)})
+            text = unparse(term, {name: f"#{i}" for i, name in enumerate(members)})
             by_text[text].append(members)
     return [tuple(group) for group in by_text.values() if len(group) > 1]
 
@@ -41,7 +45,9 @@ def like_terms(model: Node, parameters: set[str], shapes: set[str]) -> list[Like
         inside = {name for name in parameters if here[name] == everywhere[name]}
         reach = Counter(name for part in parts for name in part.names if name in inside)
         for most in sorted(set(reach.values()), reverse=True):
-            if groups := _alike(parts, {name for name in reach if reach[name] <= most}, shapes):
+            own = {name for name in reach if reach[name] <= most}
+            sums = (Node("add", tuple(t.unsigned for t in ts)) for ts in joined_terms(parts, own))
+            if groups := alike(sums, own, shapes):
                 found += groups
                 break
     return found

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from symfit.formula.equation import Equation
 from symfit.formula.language.functions import FUNCTIONS
-from symfit.formula.language.tree import Node, unparse
-from symfit.formula.structure.likes import like_terms
+from symfit.formula.language.tree import Node, number_node
+from symfit.formula.structure.likes import Likes, alike, joined_terms, like_terms, name_counts
 
 
 class Roles(NamedTuple):
@@ -58,26 +57,18 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
     variables, model = set(equation.variables), Node("curves", equation.curves)
     place = {name: j for j, name in enumerate(equation.parameters)}
     shapes = {name for name, j in place.items() if not is_linear[j]}
-    nodes = list(model.walk())
+    nodes, uses = list(model.walk()), name_counts(model)
 
     def positions(names: set[str]) -> frozenset[int]:
         return frozenset(place[name] for name in names if name in place)
 
+    def placed(groups: list[Likes]) -> tuple[tuple[tuple[int, ...], ...], ...]:
+        return tuple(tuple(tuple(map(place.__getitem__, own)) for own in group) for group in groups)
+
     # Terms that share a shape parameter, as a*cos(w*x) and b*sin(w*x) do, are one component.
-    merged: list[list[Node]] = []
-    for term in (term for curve in equation.curves for term in _summands(curve, variables)):
-        if own := set(term.names) & shapes:
-            joined = [terms for terms in merged if any(own & set(t.names) for t in terms)]
-            merged = [terms for terms in merged if terms not in joined] + [sum(joined, []) + [term]]
-    components, sums, alike = [], [], defaultdict(list)
-    for terms in merged:
-        whole = Node("add", (Node("number", text="0"), *terms))
-        names = [name for name in whole.names if name in place]
-        sums.append(whole)
-        components.append(tuple(place[name] for name in names))
-        alike[unparse(whole, {name: f"#{i}" for i, name in enumerate(names)})].append(
-            components[-1]
-        )
+    terms = (term for curve in equation.curves for term in _summands(curve, variables))
+    sums = [Node("add", (number_node("0"), *own)) for own in joined_terms(terms, shapes)]
+    components = [tuple(place[name] for name in whole.names if name in place) for whole in sums]
 
     locations = {
         name
@@ -94,31 +85,28 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         place[name]: wave
         for wave in waves
         for name in set(wave.names) & locations
-        if _count(wave, name) == 1 and _count(model, name) == nodes.count(wave)
+        if name_counts(wave)[name] == 1 and uses[name] == nodes.count(wave)
     }
     angles = {
         place[wave.names[0]]: wave
         for wave in waves
         if len(wave.names) == 1
-        and _count(model, wave.names[0]) == sum(a.names == wave.names for a in arguments)
+        and uses[wave.names[0]] == sum(a.names == wave.names for a in arguments)
     }
     angles |= phases
     evened = [node.args[0] for node in nodes if _drops_sign(node)]
     for j, wave in angles.items():  # a squared wave repeats twice a turn
         holding = [c for c in calls if c.args[0] == wave and FUNCTIONS[c.text].shape == "wave"]
         if all(holding.count(call) == evened.count(call) for call in holding):
-            angles[j] = Node("mul", (Node("number", text="2"), wave))
-    twins = tuple(tuple(group) for group in alike.values() if len(group) > 1)
+            angles[j] = Node("mul", (number_node("2"), wave))
+    twins = placed(alike(sums, place, shapes))
     # Twins also reach through a common factor, so they may hold more terms than one sum does.
     private = {
         members
         for members, term in zip(components, sums)
-        if all(_count(term, n) == _count(model, n) for n in term.names if n in place)
+        if all(count == uses[name] for name, count in name_counts(term).items() if name in place)
     }
-    likes = [
-        tuple(tuple(place[name] for name in members) for members in group)
-        for group in like_terms(model, set(place), shapes)
-    ] + [group for group in twins if private.issuperset(group)]
+    likes = [*placed(like_terms(model, set(place), shapes)), *filter(private.issuperset, twins)]
     kinks = [call for call in calls if call.text in ("abs", "sign", "min", "max")]
     corners = {n for node in nodes if node.kind == "test" or node in kinks for n in node.names}
     corners |= equation.system.switched if equation.system else set()
@@ -140,7 +128,3 @@ def _drops_sign(node: Node) -> bool:
     if node.kind == "pow" and node.args[1].kind == "number" and not node.is_complex:
         return float(node.args[1].text) % 2 == 0
     return node.kind == "call" and node.text == "abs"
-
-
-def _count(node: Node, name: str) -> int:
-    return sum(part.kind == "name" and part.text == name for part in node.walk())

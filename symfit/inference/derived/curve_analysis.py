@@ -13,6 +13,7 @@ from functools import cache
 import numpy as np
 
 from symfit.data.table import Floats
+from symfit.engine.core.state import EPSILON
 from symfit.formula.derivatives.gradient import Varied
 
 # At some points: a row of values, and then a row for each direction in which the fit may move.
@@ -28,8 +29,6 @@ _OFFSETS = np.array([-1.0, 0.0, 1.0, 2.0])
 # An extrapolation is believed only if its neighbours agree with it to this share of itself. A step
 # that is too long can agree to more decimals, by straddling all that the curve does.
 _BELIEVED = 1e-5
-_EPSILON = 2.0**-52
-
 # A panel is halved until that changes its integral by less than this share of the whole.
 _AREA_TOLERANCE, _MOST_HALVINGS, _MOST_PANELS = 1e-12, 200, 20_000
 _NODES_A_PANEL = 10
@@ -44,7 +43,7 @@ def _gauss_rule() -> tuple[Floats, Floats]:
     return np.polynomial.legendre.leggauss(_NODES_A_PANEL)
 
 
-class Curve:
+class DrawnCurve:
     def __init__(self, draw: Draw, low: float, high: float, rows: int) -> None:
         self.draw, self.low, self.high = draw, low, high
         self.span = high - low or abs(high) or 1.0
@@ -65,7 +64,7 @@ class Curve:
                 used = np.flatnonzero(weights)
                 scale = (way * steps) ** -order
                 table = drawn[..., used] @ np.take(weights, used) * scale
-                rounding = _EPSILON * abs(drawn[0][:, used]).sum(axis=1) * abs(scale)
+                rounding = EPSILON * abs(drawn[0][:, used]).sum(axis=1) * abs(scale)
                 found.append(_extrapolated(table, rounding, power))
                 if power == 2 and np.isfinite(found[-1][1]).all():
                     return found[-1][1]

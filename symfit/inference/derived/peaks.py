@@ -13,7 +13,7 @@ from symfit.formula.derivatives.gradient import Varied, varied
 from symfit.formula.equation import Equation
 from symfit.formula.language.parse import parse
 from symfit.formula.language.shapes import SHAPES
-from symfit.formula.language.tree import Node, evaluate
+from symfit.formula.language.tree import Node, evaluate, number_node, replaced, rewritten
 from symfit.inference.derived.values import Derived, of_one, parameters_of, with_errors
 from symfit.inference.fitted import Fitted, checked_level
 
@@ -83,13 +83,7 @@ def peaks_of(fit: Fitted, level: float = 0.95) -> list[Peak]:
 
 def _written_out(peak: Node) -> Node:
     shape = SHAPES[peak.text]
-    given = dict(zip(("x", *shape.parameters), peak.args))
-
-    def filled(node: Node) -> Node:
-        args = tuple(map(filled, node.args))
-        return given[node.text] if node.kind == "name" else Node(node.kind, args, node.text)
-
-    return filled(parse(shape.formula).model)
+    return replaced(parse(shape.formula).model, dict(zip(("x", *shape.parameters), peak.args)))
 
 
 @np.errstate(all="ignore")
@@ -103,14 +97,12 @@ def components(fit: Fitted, along: int, places: Floats) -> list[Floats]:
         return []
     values = {"e": math.e} | fit.params | dict(zip(equation.variables, fit.extent[:, 0]))
     values[equation.variables[along]] = places
-    written = [_written_out(peak) for peak in peaks]
-
-    def drawn(node: Node, shown: Node | None) -> Node:
-        if node in written and node != shown:
-            return Node("number", text="0")
-        return Node(node.kind, tuple(drawn(arg, shown) for arg in node.args), node.text)
-
     nodes = list(equation.model.walk())
-    present = [peak for peak in written if peak in nodes]
-    curves = [evaluate(drawn(equation.model, peak), values) for peak in (None, *present)]
-    return [curve + np.zeros(len(places)) for curve in curves] if present else []
+    present = [peak for peak in map(_written_out, peaks) if peak in nodes]
+
+    def with_only(shown: Node | None) -> Floats:
+        hidden = {peak: number_node("0") for peak in present if peak != shown}
+        model = rewritten(equation.model, lambda node: hidden.get(node, node))
+        return evaluate(model, values) + np.zeros(len(places))
+
+    return list(map(with_only, (None, *present))) if present else []

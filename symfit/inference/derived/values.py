@@ -17,7 +17,7 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.formula.derivatives.gradient import Varied, varied
 from symfit.formula.language.derivation import INFINITY, Derivation, Query
-from symfit.inference.derived.curve_analysis import Curve
+from symfit.inference.derived.curve_analysis import DrawnCurve
 from symfit.inference.fitted import Interval, checked_level
 from symfit.solve.passes import moves_at
 from symfit.solve.problem import Problem
@@ -42,11 +42,11 @@ def _answer(problem: Problem, fit: Outcome, query: Query, args: Sequence[Varied]
         columns += [np.full(len(points), number) for number in part]
         return moves_at(problem, fit, columns, len(points))
 
-    def curve(along: int = 0) -> Curve:
+    def curve(along: int = 0) -> DrawnCurve:
         low, high = fit.extent[along]
         if math.isnan(low):  # a loaded record may have no range, and a slope needs only a scale
             low = high = float(args[along].value)
-        return Curve(lambda points: draw(points, along), low, high, int(fit.rows))
+        return DrawnCurve(lambda points: draw(points, along), low, high, int(fit.rows))
 
     if query.kind in ("peak", "peak_x"):
         return curve().peak()[query.kind == "peak"]

@@ -38,7 +38,7 @@ def chosen(condition: Any, a: Bounds, b: Bounds) -> Bounds:
     return Bounds(np.where(condition, a.low, b.low), np.where(condition, a.high, b.high))
 
 
-def either(is_a: Any, is_b: Any, a: Bounds, b: Bounds) -> Bounds:
+def one_or_both(is_a: Any, is_b: Any, a: Bounds, b: Bounds) -> Bounds:
     both = Bounds(np.fmin(a.low, b.low), np.fmax(a.high, b.high))
     return chosen(is_a, a, chosen(is_b, b, both))
 

@@ -6,7 +6,7 @@ defined. The slope has no bounds where the curve may jump, run off or end.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -22,13 +22,17 @@ from symfit.inference.inversion.bounds import (
     ZERO,
     Bounds,
     chosen,
-    either,
     negative,
+    one_or_both,
     power,
     product,
     total,
 )
 from symfit.inference.inversion.function_bounds import SLOPE_BOUNDS, call_bounds
+
+# Without a formula, a cell is judged from so many points. An integrated curve is exact to this
+# share of its size.
+_CELL_POINTS, _EXACTNESS = 5, 1e-8
 
 
 class Enclosure(NamedTuple):
@@ -57,12 +61,12 @@ def _choice(name: str, args: Sequence[Enclosure]) -> Enclosure:
         (test, _), a, b = args
         is_a, is_b = np.logical_not(test.holds(0)), test.magnitude == 0
         slope = chosen(is_a, a.slope, chosen(is_b, b.slope, ANY))
-        return Enclosure(either(is_a, is_b, a.value, b.value), slope)
+        return Enclosure(one_or_both(is_a, is_b, a.value, b.value), slope)
     a, b = args
     is_below, is_above = a.value.high < b.value.low, a.value.low > b.value.high
     is_a, is_b = (is_below, is_above) if name == "min" else (is_above, is_below)
     value = Bounds(*map(FUNCTIONS[name].evaluate, a.value, b.value))
-    return Enclosure(value, either(is_a, is_b, a.slope, b.slope))
+    return Enclosure(value, one_or_both(is_a, is_b, a.slope, b.slope))
 
 
 def _chained(name: str, args: Sequence[Enclosure], with_slope: bool) -> Enclosure:
@@ -149,15 +153,7 @@ def _enclose(
     return _chained("power" if kind == "pow" else node.text, args, with_slope)
 
 
-@np.errstate(all="ignore")
-def rounding_of(model: Node, rows: Mapping[str, Any], constants: Mapping[str, float]) -> Any:
-    """How far rounding can move the model's value at each row."""
-    points = {name: _constant(values) for name, values in rows.items()}
-    value, _ = _enclose(model, points, constants, with_slope=False)
-    return value.high - value.low
-
-
-class Curve(NamedTuple):
+class FormulaCurve(NamedTuple):
     """A formula of one variable, with values for its other names."""
 
     model: Node
@@ -174,3 +170,26 @@ class Curve(NamedTuple):
         """How far rounding, that of x included, can move the value at these points."""
         value, slope = self.over(x, x)
         return value.high - value.low + slope.magnitude * np.spacing(abs(x))
+
+
+class SampledCurve:
+    """A curve with no formula. Its bounds are generous estimates."""
+
+    def __init__(self, draw: Callable[[Any], Any]) -> None:
+        self.draw = draw
+
+    def over(self, low: Any, high: Any) -> Enclosure:
+        values = self.draw(np.linspace(low, high, _CELL_POINTS, axis=-1))
+        gap = (high - low) / (_CELL_POINTS - 1)
+        slopes = np.diff(values) / gap[:, None]
+        bend = np.ptp(slopes, axis=1)
+        return Enclosure(
+            Bounds(values.min(axis=1) - bend * gap, values.max(axis=1) + bend * gap),
+            Bounds(slopes.min(axis=1) - bend, slopes.max(axis=1) + bend),
+        )
+
+    def rounding(self, x: Any) -> Any:
+        return _EXACTNESS * abs(self.draw(x))
+
+
+Curve = FormulaCurve | SampledCurve

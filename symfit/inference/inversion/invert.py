@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,9 @@ from symfit.errors import SymfitError, either
 from symfit.formula.equation import Equation
 from symfit.formula.language.parse import normal_name
 from symfit.inference.centred import centred_tree, is_centred
-from symfit.inference.fitted import Fitted, Interval
-from symfit.inference.inversion.enclosure import Curve
+from symfit.inference.fitted import Fitted, Interval, Prediction
+from symfit.inference.inversion.enclosure import Curve, FormulaCurve, SampledCurve
 from symfit.inference.inversion.roots import bracket, find_roots
-from symfit.inference.states import SampledCurve
 from symfit.solve.options import number
 
 # A band is followed from a root between these multiples of the data's range, in steps of 2.5%.
@@ -25,6 +25,7 @@ _PATH = np.append(0.0, np.geomspace(_NEAREST, FURTHEST, _PATH_POINTS))
 # The widest place of a closed curve lies beyond its rows, by up to this share of their range.
 _OUTLINE_MARGIN = 0.1
 _ROOTS_AT_ONCE = 128  # so that their paths take a few megabytes
+CONFIDENCE, PREDICTION = BOTH = 1, 2  # the bands, by their places in a `Prediction`
 _INVERT = either(python="invert", command="--invert")
 
 
@@ -34,6 +35,36 @@ class Inversion(NamedTuple):
     x: float
     confidence: Interval  # if the value is known exactly
     prediction: Interval  # if the value is one new measurement
+
+
+class Section(NamedTuple):
+    """A fit along its first variable."""
+
+    fit: Fitted
+    held: Sequence[float]  # the other variables
+    level: float
+
+    def draw(self, x: Floats) -> Floats:
+        return self.fit.curve([x, *self.held])[0]
+
+    def bands(self, x: Floats) -> Prediction:
+        arrays = list(np.broadcast_arrays(x, *self.held))
+        return self.fit.bands(arrays, self.level, sought=self.fit.equation.variables[0])
+
+    def edges(self, band: int, x: Floats) -> Any:
+        return self.bands(x)[band]
+
+    def holds(self, band: int, value: Any, x: Floats) -> Any:
+        low, high = self.edges(band, x)
+        return (low <= value) & (value <= high)
+
+    def enclosed(self) -> Curve:
+        """With bounds over any stretch."""
+        fit, (sought, *others) = self.fit, self.fit.equation.variables
+        if fit.equation.system:
+            return SampledCurve(self.draw)
+        model = centred_tree(fit) if is_centred(fit) else fit.equation.model
+        return FormulaCurve(model, sought, fit.params | dict(zip(others, self.held)))
 
 
 def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Floats:
@@ -47,31 +78,16 @@ def _ends(is_inside: Callable[[Floats], Any], roots: Floats, span: float) -> Flo
     return ends
 
 
+def _intervals(section: Section, band: int, value: float, roots: Floats) -> list[Interval]:
+    span, is_inside = float(np.ptp(section.fit.extent[0])), partial(section.holds, band, value)
+    ends = np.array([_ends(is_inside, roots, side) for side in (-span, span)])
+    ends[:, np.isnan(section.edges(band, roots).low)] = np.nan
+    return list(map(Interval, *ends.tolist()))
+
+
 def constant_inputs(fit: Fitted) -> list[float]:
     """A system's further variables may have one value each, as a subject's dose has."""
     return [low for low, high in fit.extent[1:] if not low < high] if fit.equation.system else []
-
-
-def _sides(fit: Fitted, value: float) -> tuple[list[float], float]:
-    """The other variables, and what the model comes to. An implicit curve reaches a y at 0."""
-    return ([value], 0.0) if fit.equation.is_implicit else (constant_inputs(fit), value)
-
-
-def _intervals(fit: Fitted, value: float, level: float, roots: Floats, band: str) -> list[Interval]:
-    held, value = _sides(fit, value)
-
-    def edges(x: Floats) -> Any:
-        arrays = np.broadcast_arrays(x, *held)
-        return getattr(fit.bands(list(arrays), level, None, fit.equation.variables[0]), band)
-
-    def is_inside(x: Floats) -> Any:
-        low, high = edges(x)
-        return (low <= value) & (value <= high)
-
-    span = float(np.ptp(fit.extent[0]))
-    ends = np.array([_ends(is_inside, roots, side) for side in (-span, span)])
-    ends[:, np.isnan(edges(roots).low)] = np.nan
-    return list(map(Interval, *ends.tolist()))
 
 
 def place_of(equation: Equation, response: str | None) -> int:
@@ -94,39 +110,28 @@ def check_invertible(fit: Fitted) -> None:
     if fit.equation.is_implicit:
         raise SymfitError(f"For an implicit curve, {_INVERT} takes values one by one, not samples.")
     if len(fit.equation.variables) != 1 + len(constant_inputs(fit)):
-        wanted = (
-            "inputs that have one value each"
-            if fit.equation.system
-            else "a formula with exactly one variable"
-        )
-        raise SymfitError(f"{_INVERT} needs {wanted}.")
-
-
-def enclosed_curve(fit: Fitted, held: Sequence[float]) -> Any:
-    """The curve along its first variable, with bounds over any stretch."""
-    if fit.equation.system:
-        return SampledCurve(lambda x: fit.curve([x, *held])[0])
-    model = centred_tree(fit) if is_centred(fit) else fit.equation.model
-    sought, *others = fit.equation.variables
-    return Curve(model, sought, fit.params | dict(zip(others, held)))
+        if fit.equation.system:
+            raise SymfitError(f"{_INVERT} needs inputs that have one value each.")
+        raise SymfitError(f"{_INVERT} needs a formula with exactly one variable.")
 
 
 def invert(fit: Fitted, value: float, level: float) -> list[Inversion]:
     """For a fit of one real response, or one part of a fit."""
     value = number(value, "The value to invert")
-    (held, goal), variables = _sides(fit, value), fit.equation.variables
+    section, margin = Section(fit, constant_inputs(fit), level), 0.0
     if not fit.equation.is_implicit:
         check_invertible(fit)
-    elif len(variables) != 2:
+    elif len(fit.equation.variables) != 2:
         raise SymfitError(f"{_INVERT} needs an implicit curve of two variables.")
+    else:  # it reaches a y where its formula is 0
+        section, value, margin = Section(fit, [value], level), 0.0, _OUTLINE_MARGIN
     if fit.status == "failed":
         return []
-    margin = _OUTLINE_MARGIN * np.ptp(fit.extent[0]) * fit.equation.is_implicit
-    ends = fit.extent[0] + [-margin, margin]
-    roots = find_roots(enclosed_curve(fit, held), lambda x: fit.curve([x, *held])[0], goal, *ends)
+    ends = fit.extent[0] + np.ptp(fit.extent[0]) * np.array([-margin, margin])
+    roots = find_roots(section.enclosed(), section.draw, value, *ends)
     inversions: list[Inversion] = []
     for first in range(0, len(roots), _ROOTS_AT_ONCE):
         some = roots[first : first + _ROOTS_AT_ONCE]
-        bands = (_intervals(fit, value, level, some, band) for band in ("confidence", "prediction"))
+        bands = (_intervals(section, band, value, some) for band in BOTH)
         inversions += map(Inversion, some.tolist(), *bands)
     return inversions

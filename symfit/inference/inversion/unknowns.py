@@ -6,7 +6,7 @@ curve itself finish its x and the ends of its intervals. Those are what `invert`
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,10 +16,11 @@ from symfit.data.table import Floats
 from symfit.errors import SymfitError
 from symfit.inference.fitted import Fitted, Interval, checked_level
 from symfit.inference.inversion.invert import (
+    BOTH,
     FURTHEST,
+    Section,
     check_invertible,
     constant_inputs,
-    enclosed_curve,
 )
 from symfit.inference.inversion.monotone import (
     Course,
@@ -41,7 +42,6 @@ _BLOCK = 16_384  # values at a time, which then stay in the processor's cache
 # A value that the curve never reaches lies below or above the range if the curve comes nearest to
 # it within this share of that end, as where a parabola levels off just short of the last standard.
 _NEAR_END = 0.25
-CONFIDENCE, PREDICTION = BOTH = 1, 2  # the bands, by their places in a `Prediction`
 _ROUNDING = 1e-14  # by which a standard's own fitted value may miss the table
 
 
@@ -110,10 +110,8 @@ class _Lookup:
 class _Band:
     """Its two edges on a table that reaches far beyond the data."""
 
-    def __init__(
-        self, edges: Callable[[Floats], Interval], x: Floats, table: Interval, is_stepped: bool
-    ) -> None:
-        self.edges, self.x, self.table, self.is_stepped = edges, x, table, is_stepped
+    def __init__(self, section: Section, band: int, x: Floats, table: Interval) -> None:
+        self.section, self.band, self.x, self.table = section, band, x, table
         self._records: dict[tuple[int, int, int], tuple[Floats, Floats]] = {}
 
     def _highest_so_far(self, first: int, last: int, sign: int) -> tuple[Floats, Floats]:
@@ -143,49 +141,32 @@ class _Band:
             ends[which] = self.x[outside - way]  # the last point at which the curve is defined
             is_defined = ~np.isnan(edge[outside])
             which, outside = which[is_defined], outside[is_defined]
-            if self.is_stepped:
-                holds = partial(self._holds, values[which])
+            if self.section.fit.noise.is_discrete:
+                holds = partial(self.section.holds, self.band, values[which])
                 ends[which] = last_inside(holds, ends[which], self.x[outside])
             else:
                 draw, cells = partial(self._edge, side), outside - (way > 0)
                 ends[which] = crossings(draw, values[which], self.x, edge, cells)
         return ends
 
-    def _holds(self, values: Floats, x: Floats) -> Any:
-        low, high = self.edges(x)
-        return (low <= values) & (values <= high)
-
     def _edge(self, side: bool, x: Floats) -> Any:
-        return self.edges(x)[side]
+        return self.section.edges(self.band, x)[side]
 
 
 class _Reader:
     def __init__(self, fit: Fitted, level: float, cells: int, bands: Sequence[int]) -> None:
-        self.fit, self.level, self.held = fit, level, constant_inputs(fit)
+        section = Section(fit, constant_inputs(fit), level)
         (low, high), span = fit.extent[0], np.ptp(fit.extent[0])
-        self.course = course_of(enclosed_curve(fit, self.held), self.draw, low, high, cells)
+        self.draw = section.draw
+        self.course = course_of(section.enclosed(), self.draw, low, high, cells)
         self.lookup, self.gaps = _Lookup(self.course), np.flatnonzero(self.course.is_gap)
         beyond = np.concatenate([low - span * _BEYOND, high + span * _BEYOND])
         beyond = np.append(beyond, round_zero(low - span, high + span))
         beyond = with_edges(self.draw, np.union1d(beyond, [low, high]))
         x = np.concatenate([beyond[beyond < low], self.course.x, beyond[beyond > high]])
-        self.offset, table = int((beyond < low).sum()), self._bands(x)
+        self.offset, table = int((beyond < low).sum()), section.bands(x)
         has_errors = np.isfinite(table.confidence.low).any()
-        self.bands = {
-            k: _Band(partial(self._edges, k), x, table[k], fit.noise.is_discrete)
-            for k in bands
-            if has_errors
-        }
-
-    def draw(self, x: Floats) -> Floats:
-        return self.fit.curve([x, *self.held])[0]
-
-    def _edges(self, band: int, x: Floats) -> Any:
-        return self._bands(x)[band]
-
-    def _bands(self, x: Floats) -> Any:
-        arrays = list(np.broadcast_arrays(x, *self.held))
-        return self.fit.bands(arrays, self.level, None, self.fit.equation.variables[0])
+        self.bands = {k: _Band(section, k, x, table[k]) for k in bands if has_errors}
 
     def read(self, values: Floats) -> tuple[Floats, Any]:
         (codes, cells), figures = self.lookup.of(values), np.full((5, len(values)), np.nan)
@@ -193,11 +174,8 @@ class _Reader:
         stretches = self.gaps.searchsorted(cells[found])  # in which the curve is unbroken
         bounds = np.concatenate([[-1], self.gaps, [len(x) - 1]])
         for stretch in np.flatnonzero(np.bincount(stretches)).tolist():
-            which, first, last = (
-                found[stretches == stretch],
-                bounds[stretch] + 1,
-                bounds[stretch + 1],
-            )
+            which = found[stretches == stretch]
+            first, last = bounds[stretch] + 1, bounds[stretch + 1]
             own, sign = values[which], 1 if y[last] > y[first] else -1
             figures[0, which] = crossings(self.draw, own, x, y, cells[which])
             first, last = first + self.offset, last + self.offset

@@ -19,6 +19,7 @@ from symfit.errors import either, option
 from symfit.formula.language.parse import parse
 from symfit.inference.parts import parts_of
 from symfit.inference.uncertainty.scatter import row_deviations
+from symfit.wording import p_value
 
 if TYPE_CHECKING:
     from symfit.inference.fitted import Fitted
@@ -39,6 +40,10 @@ _FEWEST_TRIALS = 4
 _FEW_IN_ALL = 250
 # An expected count below this is on the edge of the domain.
 _ON_EDGE = 1e-6
+# Degrees of freedom come from sums of leverages. Below this they are rounding, and round to none.
+_NO_FREEDOM = 0.5
+# From this leverage on the curve goes through a row, whose residual then says nothing.
+_PINNED = 0.99
 _PROFILE = either(python="profile()", command="--profile")
 
 # A curve that bends within the rows' errors lies nearer to them, down to about this chi-square.
@@ -71,17 +76,13 @@ def _residuals(fit: Fitted) -> _Residuals | None:
     return _Residuals(rows, fitted, deviations, values, (error / deviations) ** 2 / fit.dispersion)
 
 
-def _p(p: float) -> str:
-    return f"p = {p:.2g}" if p > 1e-300 else "p < 1e-300"
-
-
 def _size(ratio: float, dof: float) -> tuple[str, str] | None:
     """Whether a chi-square is too large or too small, and its p-value."""
     if not (ratio >= _LEAST_RATIO or ratio <= 1 / _LEAST_RATIO) or not dof > 0:
         return None
     below, above = chi_square_tails(ratio, float(dof))
     size, p = ("large", above) if ratio > 1 else ("small", below)
-    return (size, _p(p)) if p < _ALARM else None
+    return (size, p_value(p)) if p < _ALARM else None
 
 
 def _chi_square(fit: Fitted) -> Iterator[Doubt]:
@@ -133,7 +134,7 @@ def _dispersion(fit: Fitted, found: _Residuals, of: str) -> Iterator[Doubt]:
     first, second = _moments(mean, trials)
     spare = 1 - np.nan_to_num(found.leverages[is_kept]).clip(0, 1)
     expected, variance = first @ spare, second @ spare
-    if not expected > 0.5:
+    if not expected > _NO_FREEDOM:
         return
     ratio = float(_deviances(counts, mean, trials).clip(0).sum() / expected)
     if not (size := _size(ratio, min(2 * expected**2 / variance, expected))):
@@ -166,7 +167,7 @@ def _ranks(values: Floats) -> Floats:
 
 def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[Doubt]:
     """Spearman's correlation of the residuals' sizes with the fitted values."""
-    is_free = found.leverages < 0.99  # the curve goes through any other row
+    is_free = found.leverages < _PINNED
     spare = is_free.sum() - found.leverages[is_free].sum()
     if not spare >= _FEWEST_SPARE:
         return
@@ -190,7 +191,7 @@ def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[D
         finding = f"spread of the residuals{of} grows less with the fitted value than was assumed"
     else:
         return
-    yield Doubt(f"The {finding} ({_p(p)}). Try {remedy}.", f"the {finding}. Try {remedy}.")
+    yield Doubt(f"The {finding} ({p_value(p)}). Try {remedy}.", f"the {finding}. Try {remedy}.")
 
 
 def _lack_of_fit(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[Doubt]:
@@ -207,14 +208,14 @@ def _lack_of_fit(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Itera
     top, bottom = count - found.leverages.sum(), len(values) - count
     pure = np.sum((values - between) ** 2)
     # Rows that are copies of each other are no replicates.
-    if top > 0.5 and bottom > 1 and pure > _ROUNDING * (between @ between):
+    if top > _NO_FREEDOM and bottom > 1 and pure > _ROUNDING * (between @ between):
         ratio = (between @ between) / top / (pure / bottom)
         if ratio > _LEAST_RATIO and (p := f_tail(float(ratio), float(top), bottom)) < alarm:
             finding = "misses the means of replicates by more than their scatter explains"
             remedy = f"Try another formula, with {either(python='compare()', command='--vs')}."
             yield Doubt(
                 f"Lack of fit{of}: the curve {finding} "
-                f"(F({top:.0f}, {bottom}) = {ratio:.3g}, {_p(p)}). {remedy}",
+                f"(F({top:.0f}, {bottom}) = {ratio:.3g}, {p_value(p)}). {remedy}",
                 f"the curve{of} {finding}. {remedy}",
             )
 

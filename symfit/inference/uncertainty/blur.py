@@ -9,14 +9,14 @@ import numpy as np
 
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
+from symfit.formula.derivatives.rounding import rounding_bound
 from symfit.inference.fitted import Fitted
-from symfit.inference.inversion.enclosure import rounding_of
 from symfit.solve.problem import Problem
 
 _ROWS = 64  # enough for the mean size of rounding and of residuals
 # The error is not trusted once the bound on rounding is this share of the residuals, and has grown
 # by this factor since the best fit.
-_BLURRED, _GROWN = 1e-3, 100
+_BLURRED, _GROWN = 1e-4, 100
 # The inner fence is at this share of the outer, which is where the blur begins.
 _INNER = 0.1
 _NO_BLUR = 1e-200  # which still divides
@@ -38,7 +38,7 @@ class Blur:
         if self._equation.system:  # whose states have no terms that could cancel
             return _NO_BLUR
         values = dict(zip(self._equation.parameters, params))
-        return np.mean(self._factors * rounding_of(self._equation.model, self._data, values))
+        return np.mean(self._factors * rounding_bound(self._equation.model, self._data | values))
 
     def spoils(self, params: Floats) -> bool:
         return bool(self._at(params) > self._allowed)

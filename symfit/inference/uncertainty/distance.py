@@ -11,27 +11,9 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.outcome import Outcome
-from symfit.formula.distance import Distance
 from symfit.formula.equation import Equation
 from symfit.solve.distances import sigmas_of, with_gradient
 from symfit.solve.problem import Problem
-
-
-def sigmas_near(
-    equation: Equation, distance: Distance, arrays: Sequence[Floats], sample: Chunk | None
-) -> dict[str, Any]:
-    """For new rows: their own, if `arrays` holds them, or else like those of the sample's rows."""
-    first = len(equation.columns)
-    if not distance.has_sigmas:
-        return dict.fromkeys(distance.uncertain, 1.0)
-    if arrays[first:]:
-        return dict(zip(distance.uncertain, arrays[first:]))
-    if sample is None or not sample.size:
-        return dict.fromkeys(distance.uncertain, np.nan)
-    own = dict(zip(distance.uncertain, sample.variables[first:]))
-    if len(equation.variables) > 1:
-        return {name: np.sqrt(np.mean(sigma**2)) for name, sigma in own.items()}
-    return {name: np.interp(arrays[0], sample.variables[0], sigma) for name, sigma in own.items()}
 
 
 def carried_over(

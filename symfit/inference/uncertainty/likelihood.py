@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from symfit.inference.fitted import Fitted
 
 
+# From this shape on, Stirling's series keeps what a difference of logarithms would lose.
+_STIRLING = 1e4
+
+
 def _saturated(name: str, chunk: Chunk) -> float:
     """The log-likelihood of a curve through every row; under relative noise, its part in y."""
     from scipy.special import gammaln, xlogy
@@ -51,8 +55,7 @@ def misfit(fit: Fitted) -> float:
         return total + float(fit.outcome.objective)
     for rows, deviance in _by_level(fit):
         shape = rows / max(deviance, np.finfo(float).eps ** 2)
-        # For a large shape, Stirling's series keeps what the difference would lose.
         own = math.lgamma(shape) + shape - shape * math.log(shape)
-        own = own if shape < 1e4 else math.log(2 * math.pi / shape) / 2 + 1 / (12 * shape)
+        own = own if shape < _STIRLING else math.log(2 * math.pi / shape) / 2 + 1 / (12 * shape)
         total += rows * (1 + 2 * own)
     return total

@@ -12,6 +12,7 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
+from symfit.inference.uncertainty.distance import carried_over
 
 if TYPE_CHECKING:
     from symfit.inference.fitted import Fitted
@@ -24,9 +25,8 @@ _LEAST_SHARE = 1e-7
 
 def _columns(fit: Fitted, arrays: Sequence[Any], observed: Any) -> dict[str, Any]:
     """By their names in the noise's formulas."""
-    equation, weighing = fit.problem.equation, fit.noise.weighing
-    others = weighing.others if weighing and weighing.has_fit else ()
-    found = dict(zip((*fit.equation.variables, *others), arrays))
+    equation = fit.problem.equation
+    found = dict(zip((*fit.equation.variables, *fit.noise.extra_columns), arrays))
     found[equation.response_name] = observed
     return found | {equation.selector: fit.place} if equation.selector else found
 
@@ -57,16 +57,36 @@ def _given_at(fit: Fitted, arrays: Sequence[Floats], value: Floats) -> Any:
     return _nearby(fit, arrays)[-1] if noise.is_given_by_row and noise.weighting else None
 
 
-@np.errstate(all="ignore")
-def new_deviations(fit: Fitted, arrays: Sequence[Floats], value: Floats, given: Any) -> Any:
+def _new_deviations(fit: Fitted, arrays: Sequence[Floats], value: Floats, given: Any) -> Any:
     """At a dispersion of 1. A formula takes the fitted value for the observation."""
     noise, weighing, count = fit.noise, fit.noise.weighing, len(fit.equation.variables)
     if weighing and weighing.has_fit and given is not None:
         return np.asarray(given, dtype=np.float64) ** (1.0 if weighing.is_sigma else -0.5)
-    if weighing and weighing.has_fit and len(arrays) < count + len(weighing.others):
+    if noise.is_fixed_point and len(arrays) < count + len(noise.extra_columns):
         arrays = [*arrays[:count], *_nearby(fit, arrays)[:-1]]
     given = _given_at(fit, arrays, value) if given is None else given
     return noise.deviation(given, value, _columns(fit, arrays, value))
+
+
+@np.errstate(all="ignore")
+def scatter(
+    fit: Fitted, arrays: Sequence[Floats], value: Floats, given: Any = None, sought: str = ""
+) -> Any:
+    """The standard deviation of one new measurement, of the given sigma or weight.
+
+    The errors of its variables count too, apart from that of one which is `sought`. They are its
+    own if `arrays` holds them, or else like those of the rows near it.
+    """
+    own = np.sqrt(fit.dispersion) * _new_deviations(fit, arrays, value, given)
+    if not (distance := fit.noise.distance):
+        return own
+    sigmas: dict[str, Any] = dict.fromkeys(distance.uncertain, 1.0)
+    if distance.has_sigmas:
+        beside = arrays[len(fit.equation.variables) :] or _nearby(fit, arrays)
+        sigmas |= zip(distance.uncertain, beside)
+    sigmas.pop(sought, None)
+    carried = carried_over(fit.equation, fit.outcome.params, arrays, sigmas)
+    return own * carried if fit.equation.is_implicit else np.hypot(own, carried)
 
 
 def _of_counts(mean: Floats, error: Floats, quantile: float) -> Floats:
@@ -105,18 +125,12 @@ def _of_sizes(mean: Floats, spread: Floats, quantile: float) -> Floats:
 
 @np.errstate(all="ignore")
 def prediction_ends(
-    fit: Fitted,
-    arrays: list[Floats],
-    value: Floats,
-    error: Floats,
-    quantile: float,
-    given: Any,
-    sought: str,
+    fit: Fitted, arrays: list[Floats], drawn: Floats, quantile: float, given: Any, sought: str
 ) -> Any:
-    """Where one new measurement falls. Counts, and the successes behind shares, are whole."""
-    noise, shape = fit.noise, np.shape(value)
+    """Where one new measurement falls, from the curve and its error there. Counts are whole."""
+    noise, (value, error), shape = fit.noise, drawn, drawn.shape[1:]
     if not noise.name:
-        reach = quantile * np.hypot(error, fit.scatter(arrays, value, given, sought))
+        reach = quantile * np.hypot(error, scatter(fit, arrays, value, given, sought))
         return value - reach, value + reach
     mean, errors = np.ravel(value), np.ravel(error)
     if noise.name == "poisson":
@@ -125,5 +139,7 @@ def prediction_ends(
         trials = _given_at(fit, arrays, value) if given is None else given
         ends = _of_shares(mean, errors, np.broadcast_to(trials, shape).ravel(), quantile)
     else:
-        ends = _of_sizes(mean, np.hypot(error, fit.scatter(arrays, value, given)).ravel(), quantile)
+        ends = _of_sizes(
+            mean, np.hypot(error, scatter(fit, arrays, value, given)).ravel(), quantile
+        )
     return ends.reshape(2, *shape)

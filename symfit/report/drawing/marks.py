@@ -194,7 +194,8 @@ def _draw_points(
 
 
 def _draw_means(axes: Axes, x: Axis, means: Means, style: Style) -> None:
-    dots = _dots(len(means.x), style) | {"zorder": 5.5, "label": style.pen.own("mean ± SD")}
+    dots = _dots(len(means.x), style)
+    dots |= {"zorder": 5.5, "label": style.pen.own("mean ± SD")}
     width = dots["markersize"] / 5
     dots["capsize"] = dots["markersize"] / 2 if len(means.x) <= _MOST_CAPS else 0
     drawn = axes.errorbar(placed(x, means.x), means.y, means.sd, elinewidth=width, **dots)

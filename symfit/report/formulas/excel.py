@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from string import ascii_uppercase
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from symfit.data.rows.origins import Origin
 from symfit.data.table import TIME_UNITS
 from symfit.errors import SymfitError, either
-from symfit.formula.language.tree import Node, evaluate, number_node, substitute
+from symfit.formula.language.tree import Node, evaluate, number_node, rewritten, substitute
 from symfit.inference.centred import centred_tree, is_centred
 from symfit.inference.fitted import Fitted
 from symfit.inference.parts import parts_of
@@ -107,10 +108,8 @@ def _in_two(value: float) -> Node:
     return Node("add", (number_node(high), _in_one(low))) if low else number_node(high)
 
 
-def _respelled(node: Node, spell: Callable[[float], Node]) -> Node:
-    if node.kind == "number":
-        return spell(float(node.text))
-    return Node(node.kind, tuple(_respelled(child, spell) for child in node.args), node.text)
+def _respelled(tree: Node, spell: Callable[[float], Node]) -> Node:
+    return rewritten(tree, lambda node: spell(float(node.text)) if node.kind == "number" else node)
 
 
 def _candidates(fit: Fitted, curve: Node) -> Iterator[Node]:
@@ -121,11 +120,11 @@ def _candidates(fit: Fitted, curve: Node) -> Iterator[Node]:
     yield _respelled(trees[-1], _in_two)
 
 
-def _without_overflow(node: Node, ranges: Mapping[str, np.ndarray]) -> Node:
-    args = tuple(_without_overflow(child, ranges) for child in node.args)
-    if node.text == "exp" and args and (evaluate(args[0], ranges) > _LARGEST_EXPONENT).any():
-        args = (Node("call", (args[0], _in_one(_LARGEST_EXPONENT)), "min"),)
-    return Node(node.kind, args, node.text)
+def _without_overflow(ranges: Mapping[str, np.ndarray], node: Node) -> Node:
+    is_exp = node.kind == "call" and node.text == "exp"
+    if is_exp and (evaluate(node.args[0], ranges) > _LARGEST_EXPONENT).any():
+        return Node("call", (Node("call", (*node.args, _in_one(_LARGEST_EXPONENT)), "min"),), "exp")
+    return node
 
 
 def _with_limit_at_zero(fit: Fitted, tree: Node) -> Node:
@@ -167,7 +166,7 @@ def _of_part(fit: Fitted, curve: Node) -> str:
         if not np.nanmax(abs(evaluate(tree, dict(zip(names, places))) - wanted)) > allowed:
             break
     beyond = {n: np.linspace(2 * a - b, 2 * b - a, 64) for n, (a, b) in zip(names, fit.extent)}
-    tree = _with_limit_at_zero(fit, _without_overflow(tree, beyond))
+    tree = _with_limit_at_zero(fit, rewritten(tree, partial(_without_overflow, beyond)))
     cells = {name: _cell(v, fit.labels.origins.get(v)) for v, name in enumerate(names)}
     formula = f"={_Printer(cells)(tree)}"
     if len(formula) > _LONGEST:

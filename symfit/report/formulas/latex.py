@@ -14,6 +14,7 @@ _OPERATORS = ("exp", "sin", "cos", "tan", "sinh", "cosh", "tanh", "min", "max")
 _NAMES = {"log": r"\ln", "log10": r"\log_{10}", "log2": r"\log_2", "asin": r"\arcsin"}
 _NAMES |= {"acos": r"\arccos", "atan": r"\arctan"} | {name: f"\\{name}" for name in _OPERATORS}
 _NAMES |= {"real": r"\operatorname{Re}", "imag": r"\operatorname{Im}"}
+_FORMS = {"sqrt": r"\sqrt{%s}", "cbrt": r"\sqrt[3]{%s}", "abs": r"\left|%s\right|"}
 _TESTS = {"<=": r"\le", ">=": r"\ge", "==": "=", "!=": r"\ne", "&": r"\land", "|": r"\lor"}
 
 
@@ -70,16 +71,11 @@ def typeset(node: Node) -> str:
         return f"{parts[0]}({parts[1]})"
     if kind == "test":
         return f" {_TESTS.get(node.text, node.text)} ".join(parts)
-    forms = {
-        "sqrt": r"\sqrt{%s}",
-        "cbrt": r"\sqrt[3]{%s}",
-        "abs": r"\left|%s\right|",
-    }
     if node.text == "where":
         cases = rf"{parts[1]} & {parts[0]} \\ {parts[2]} & \text{{otherwise}}"
         return rf"\begin{{cases}} {cases} \end{{cases}}"
     name = _NAMES.get(node.text, r"\operatorname{" + node.text.replace("_", r"\_") + "}")
-    return forms.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
+    return _FORMS.get(node.text, name + r"\left(%s\right)") % ", ".join(parts)
 
 
 def _aligned(lines: Sequence[tuple[str, str]]) -> str:

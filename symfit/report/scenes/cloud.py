@@ -13,7 +13,7 @@ from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted
 from symfit.inference.uncertainty.distance import nearest_points
-from symfit.inference.uncertainty.scatter import row_deviations
+from symfit.inference.uncertainty.scatter import row_deviations, scatter
 from symfit.report.scenes.axis import Axis, Span, span_of
 
 MOST_POINTS = 20_000
@@ -74,7 +74,7 @@ def distances(fit: Fitted, chunk: Chunk) -> Floats:
         return nearest_points(fit.problem, fit.outcome, chunk)[0]
     arrays = list(chunk.variables)
     fitted = fit.curve(arrays)[0]
-    return (observed(fit, chunk) - fitted) / fit.scatter(arrays, fitted, chunk.weights)
+    return (observed(fit, chunk) - fitted) / scatter(fit, arrays, fitted, chunk.weights)
 
 
 def _spans(fit: Fitted, along: int | None, chunk: Chunk) -> list[list[Span]]:

@@ -9,7 +9,7 @@ from symfit.data.selection.labels import label_parts
 from symfit.report import record
 from symfit.report.words.layout import aligned, indented, the_rest, wrapped
 from symfit.report.words.numbers import estimate_cells, estimate_headings, general
-from symfit.wording import first_few
+from symfit.wording import first_few, p_value
 
 if TYPE_CHECKING:
     from symfit.inference.batch.differences import GroupTest
@@ -27,8 +27,8 @@ def lines(test: GroupTest, most: int | None) -> list[str]:
         statistic = f"F({extra:,}, {round(spare, 1):,.10g}) = {general(test.f, 4)}"
     else:
         statistic = f"χ²({extra:,}) = {general(test.chi2, 4)}"
-    p = f"= {general(test.p, 2)}" if test.p else "< 1e-300"
-    sentences = [f"{statistic}, p {p}, against one value for all ({general(test.shared, 4)})."]
+    shared = general(test.shared, 4)
+    sentences = [f"{statistic}, {p_value(test.p)}, against one value for all ({shared})."]
     if test.is_weighted:
         sentences.append(
             "The groups' noise levels clearly differ, so each group is weighted by its own, "

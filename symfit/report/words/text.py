@@ -36,14 +36,14 @@ _STRONG_CORRELATION, _MOST_CORRELATIONS = 0.95, 3
 
 
 def binding(fit: Fitted) -> str:
-    facts, pairs = fit.labels, [*fit.variables.items()]
-    for response, headers in zip(fit.equation.responses, facts.response_headers.values()):
+    labels, pairs = fit.labels, [*fit.variables.items()]
+    for response, headers in zip(fit.equation.responses, labels.response_headers.values()):
         if not fit.equation.is_implicit:
             pairs += zip(complex_columns(response.left) or response.left.names, headers)
-    if fit.noise.column and (facts.binding.weights is not None or fit.noise.weighing):
+    if fit.noise.column and (labels.binding.weights is not None or fit.noise.weighing):
         parts, keyword = enumerate(fit.equation.parts), fit.noise.column
         weights = {
-            f"{keyword} of {p.name}": facts.part_header(i, of_weights=True) for i, p in parts
+            f"{keyword} of {p.name}": labels.part_header(i, of_weights=True) for i, p in parts
         }
         common = set(weights.values())
         pairs += [(keyword, common.pop())] if len(common) == 1 else weights.items()
