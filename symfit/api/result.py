@@ -236,7 +236,7 @@ class Result(Fitted):
 
     def write(self, path: Path, level: float = 0.95) -> None:
         """Write the rows with fitted value, residual and intervals, as CSV, Parquet or .xlsx."""
-        from symfit.report.tables.export import write_rows
+        from symfit.report.tables.rows import write_rows
 
         write_rows(self, path, level)
 

@@ -217,7 +217,7 @@ def _answer_one(arguments: Namespace, result: symfit.Result, comparison: Any = N
         others = rivals.to_draw(arguments, comparison, findings.level) if comparison else []
         sketch = pictures.draw_fits(arguments, [(result, findings), *others])
     if arguments.output:
-        from symfit.report.tables.export import write_rows
+        from symfit.report.tables.rows import write_rows
 
         write_rows(result, arguments.output, findings.level, is_named=bool(comparison))
     if arguments.save:

@@ -13,6 +13,7 @@ from symfit.errors import SymfitError
 from symfit.solve.passes import point_of, summarise
 from symfit.solve.problem import Problem
 
+CHANGED = "The data have changed since the fit, and were too large to keep a copy of. Fit again."
 # Sums over the response and the weights come out alike to this share, in any order.
 _SAME_SUM = 1e-12
 # The last step's error is predicted, not measured, and is right to this share of itself; apart
@@ -40,9 +41,7 @@ def check_unchanged(problem: Problem, fit: Outcome, rows: Rows) -> None:
                 problem, fit, summary
             ):
                 return
-    raise SymfitError(
-        "The data have changed since the fit, and were too large to keep a copy of. Fit again."
-    )
+    raise SymfitError(CHANGED)
 
 
 def _has_same_survey(fit: Outcome, summary: Summary, level: float) -> bool:

@@ -23,9 +23,10 @@ class ByRow(NamedTuple):
     residuals: Any
 
 
-def _has_gap(chunk: Chunk, count: int) -> Any:
-    """In any of the first variables. where() and max() would make a number of it."""
-    return reduce(operator.or_, map(np.isnan, chunk.variables[:count]), np.False_)
+def has_gap(equation: Equation, chunk: Chunk) -> Any:
+    """In any variable. where() and max() would make a number of it."""
+    variables = chunk.variables[: len(equation.variables)]
+    return reduce(operator.or_, map(np.isnan, variables), np.False_)
 
 
 def _shaped(equation: Equation, grid: Floats) -> Any:
@@ -39,8 +40,8 @@ def _shaped(equation: Equation, grid: Floats) -> Any:
 def from_curve(equation: Equation, given: Given, drawn: Floats) -> ByRow:
     """From the curve at each cell that counts."""
     chunk = given.chunk
-    has_gap = _has_gap(chunk, len(equation.variables))
-    fitted = np.where(has_gap, np.nan, drawn) if np.any(has_gap) else drawn
+    is_missing = has_gap(equation, chunk)
+    fitted = np.where(is_missing, np.nan, drawn) if np.any(is_missing) else drawn
     residuals = equation.observed(chunk.variables, chunk.response) - fitted
     return ByRow(*(_shaped(equation, given.laid_out(values)) for values in (fitted, residuals)))
 

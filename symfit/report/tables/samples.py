@@ -27,7 +27,7 @@ from symfit.inference.prediction import weight_headers
 from symfit.report import record
 from symfit.report.findings import FARTHEST, predictions_at
 from symfit.report.tables.curves import distinct_names
-from symfit.report.tables.export import ADDED, prefixes_of
+from symfit.report.tables.rows import BANDS, prefixes_of
 from symfit.report.words.layout import aligned
 from symfit.report.words.numbers import general
 
@@ -73,7 +73,7 @@ def predicted(
     With several variables, the range is that of the first one which is outside its own.
     """
     equation, count = labels.binding.equation, len(arrays[0])
-    names = [p + name for p in prefixes_of(equation) for name in ADDED if name != "residual"]
+    names = [p + name for p in prefixes_of(equation) for name in ("fitted", *BANDS)]
     figures, codes = np.full((len(names), count), np.nan), np.full(count, NO_CURVE, np.int8)
     first_weight = max(len(equation.variables), 1)  # a constant is given a column to count rows by
     variables, weights = arrays[:first_weight], arrays[first_weight:]
