@@ -27,8 +27,8 @@ from symfit.solve.start.checks.bounds import is_bent_by_bound
 from symfit.solve.start.checks.digits import wins_on_rounding
 from symfit.solve.start.checks.hotspots import look_at_all_rows
 from symfit.solve.start.checks.outliers import most_resistant, without_outliers
+from symfit.solve.start.find import find_start
 from symfit.solve.start.search import Found
-from symfit.solve.start.sources.robust import find_start
 from symfit.solve.states import check_rows
 from symfit.solve.tidy import is_usual, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves

@@ -6,8 +6,8 @@ from scipy.optimize import least_squares
 
 import symfit
 from benchmarks.families import FAMILIES, as_function
-from symfit.solve.start import search
 from symfit.solve.start.draws.tape import Tape, Unknown, step
+from symfit.solve.start.sources import squares
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 PEAK = "a*exp(-(x-m)**2/(2*s**2))+c", {"a": (1, 5), "m": (1, 9), "s": (0.4, 2), "c": (0, 2)}
@@ -28,14 +28,14 @@ def curves_of(family, count, noise, seed=5):
 @pytest.fixture
 def verdicts(monkeypatch):
     """Whether each lone curve's glance was enough."""
-    found, glance = [], search.glance
+    found, glance = [], squares.glance
 
     def watched(*given):
         best, is_sure = glance(*given)
         found.extend(is_sure)
         return best, is_sure
 
-    monkeypatch.setattr(search, "glance", watched)
+    monkeypatch.setattr(squares, "glance", watched)
     return found
 
 
@@ -57,7 +57,7 @@ def test_noise_and_a_missing_term_get_the_whole_search(verdicts):
 def test_a_mirror_image_that_fits_better_is_not_missed(name, monkeypatch):
     formula, (curves, _) = FAMILIES[name][0], curves_of(FAMILIES[name], 30, 0.1)
     glanced = np.array([symfit.fit(formula, x=X, y=y).sse for y in curves])
-    monkeypatch.setattr(search, "can_glance", lambda _: False)
+    monkeypatch.setattr(squares, "can_glance", lambda _: False)
     searched = np.array([symfit.fit(formula, x=X, y=y).sse for y in curves])
     assert (glanced <= searched * (1 + 1e-6)).all()
 

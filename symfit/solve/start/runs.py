@@ -1,4 +1,4 @@
-"""Score many starts for each of some curves, and run the promising ones."""
+"""Score many starts, run the promising ones, and sort where they end."""
 
 from __future__ import annotations
 
@@ -16,6 +16,17 @@ from symfit.solve.problem import Problem
 # Another minimum may be the lowest for a like curve if it misses this curve's by less than this
 # share of the response's variation, or by less than this factor.
 _RIVAL, _NEAR_RIVAL = 0.003, 1.5
+
+
+def by_error(errors: Floats) -> Any:
+    """The places of the finite ones, the least first."""
+    return errors.argsort(kind="stable")[: np.count_nonzero(np.isfinite(errors))]
+
+
+def distinct(errors: Floats, share: float) -> Any:
+    """As `by_error`, with only one of those that differ by less than this share."""
+    order = by_error(errors)
+    return order[np.diff(errors[order], prepend=-np.inf) > share * errors[order]]
 
 
 def rival_limit(least: Floats, variation: Floats) -> Floats:

@@ -1,83 +1,33 @@
-"""Find the best minimum with no start values, on rows that fit in the processor's cache.
+"""The one search for the best minimum, on rows that fit in the processor's cache.
 
-Each round draws a few hundred starts, solves their linear parameters exactly, and iterates the
-most promising. Later rounds also keep one of the best fits so far and draw one of its components
-again, where the residuals are largest: that is how a sum of peaks is found one peak at a time.
+A source proposes starts, a round at a time. The search takes them to their minima, keeps the lowest
+few that differ, and counts the rounds that bring nothing better. A kind of model or of noise adds
+only a `Source`, whose later proposals may build on the minima so far.
 """
 
 from __future__ import annotations
 
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.core import state
 from symfit.engine.core.state import EXACT
 from symfit.engine.outcome import Outcome, stacked
-from symfit.errors import option
-from symfit.formula.structure.shaped import shaped
-from symfit.solve.passes import ONE_STEP, residuals, solve, solve_each
+from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.checks.digits import is_flattered, real_error
-from symfit.solve.start.draws.limits import within_bounds
-from symfit.solve.start.draws.responses import Drawers, signal_of
-from symfit.solve.start.draws.scales import grid_spacing, strong_frequencies, turns_too_fast
-from symfit.solve.start.draws.sites import emphasis_on
-from symfit.solve.start.glance import can_glance, glance
-from symfit.solve.start.sources.greedy import one_at_a_time
-from symfit.solve.start.sources.peaks import best_of_peaks, peak_starts
-from symfit.solve.start.sources.ratios import cross_multiplied
 
-# The counts and shares here are tuned choices: more of each misses fewer minima, and takes longer.
-
-# Rounds end after so many, or once they have cost this many rows times Gram entries, which takes
-# about a second.
-_MOST_ROUNDS, _BUDGET = 40, 4e9
-# A pass costs as if each parameter added so many rows, and the Gram matrix had so many more lines.
-_ROWS_A_PARAMETER, _EXTRA_LINES = 8, 4
-# What a step of an iteration and a start built term by term are charged, in passes.
-_STEP_COST, _BUILD_COST = 1.5, 100
-# A set of runs is as many as make one pass each for this cost, within these limits.
-_RUNS_COST, _FEWEST_RUNS, _MOST_RUNS = 6e5, 10, 48
-# Draws for each run, and draws besides: in the first round, in later ones, and in a repair.
-_FIRST_DRAWS, _LATER_DRAWS, _REPAIR_DRAWS = (8, 64), (16, 64), (6, 32)
-# One run in so many goes to the best draws, and up to one in so many to those of like signs. The
-# rest are picked at random from the better half.
-_BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
-# Every run gets a few rough steps. So many leaders, and one more in so many runs, go to the end.
-_SCOUT, PURSUE = Effort(1e-2, 25, 0.05), Effort(1e-4, 300)
-_LEADERS, _LEADER_ONE_IN = 3, 8
-
-# Peaks taken from a periodogram. A repair takes them from the residuals this often, else the data.
-_PEAKS, _FROM_RESIDUALS = 6, 0.75
-# A fit of more components than the first figure has only the second, its weakest, repaired.
-_MANY_COMPONENTS, _WEAKEST = 4, 3
-# A round has several repairs, so that so many of them share one set of runs.
-_REPAIRS_A_SET = 2
-# So many like terms are also built up one at a time. Builds take these signs in turn, against the
-# way that the data lean.
-_MANY_TWINS, _BUILD_SIGNS = 3, (1, -1, 1)
-
-# So many minima are kept for repair. Two differ if their errors do by this share; errors that
-# agree to so many decimals of their logarithm are a tie.
-_KEPT, _DISTINCT, _TIE_DECIMALS = 12, 1e-4, 6
+# Near enough to a minimum to tell it from others.
+PURSUE = Effort(1e-4, 300)
 # From this inflation on, terms may be merging rather than resting at a minimum.
 _FIRM_INFLATION = 1e10
-# A firm fit is preferred, at up to this many times the error, to one with two amplitudes this many
-# times its own.
-_FIRM_ALLOWANCE, _HUGE = 2, 30
-_TINY = 1e-300  # keeps a ratio or a total off zero
-
-# Idle rounds that end the search: with no finite fit yet, as a rule, and for each component besides
-# if the fit is doubtful.
-_EMPTY_PATIENCE, _PATIENCE, _PATIENCE_A_PART = 5, 3, 2
-# Runs that must agree to settle a fit of one component: any such fit, one with more than a few
-# shape parameters, and one whose residuals have a pattern.
-_AGREED, _AGREED_ON_SHAPES, _AGREED_ON_PATTERN, _FEW_SHAPES = 3, 5, 6, 2
+_TINY = 1e-300  # keeps a ratio off zero
 
 
 class Found(NamedTuple):
@@ -85,278 +35,98 @@ class Found(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class _Search:
-    def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
-        equation = problem.equation
-        self.problem, self.chunk, self.roles = problem, chunk, problem.roles
-        self.names, self.given, self.hints = equation.parameters, given, hints
-        self.response = equation.observed(chunk.variables, chunk.response)
-        self.drawer = Drawers(equation, chunk, self.response, set(problem.names(problem.is_linear)))
-        self.rng, self.data = self.drawer.rng, dict(zip(equation.columns, chunk.variables))
-        self.minima: Outcome | None = None  # the lowest few that differ, in order
-        self.is_rounded = False  # whether rounding has been seen to matter to a leader's error
-        self.agreeing, self.builds, self.spent = 0, 0, 0.0
-        size = len(self.names)
-        self.cost = (chunk.size + _ROWS_A_PARAMETER * size) * (size + _EXTRA_LINES) ** 2
-        self.runs = int(np.clip(_RUNS_COST / self.cost, _FEWEST_RUNS, _MOST_RUNS))
-        self.signal = signal_of(equation, chunk, self.response)
-        self.waving = [v for v in self.data if any(v in wave.names for wave in self.roles.waves)]
-        self.spacings = {v: step for v in self.waving if (step := grid_spacing(self.data[v]))}
-        self.spectrum = self.frequencies(self.signal)
+class Minima:
+    """The lowest that differ, in order, and how the search has gone."""
 
-    def frequencies(self, signal: Floats) -> dict[str, Floats]:
-        likely = {}
-        for variable in self.waving:
-            found = strong_frequencies(self.data[variable], signal, _PEAKS)
-            # Multiplied or modulated waves show sums and differences; a squared one, its double.
-            a, b, c = (*found, 0.0, 0.0, 0.0)[:3]
-            mixed = [f for f in ((a + b) / 2, abs(a - b) / 2, a / 2, abs(a - b), abs(a - c)) if f]
-            hints = () if self.hints is None else self.hints
-            likely[variable] = np.array([*hints, *found[:3], *mixed, *found[3:]])
-        return likely
+    def __init__(self, fits: Outcome) -> None:
+        self.fits, self.least = fits, math.inf
+        self.rounds = self.idle = 0  # in all, and since the last that found a clearly better one
+        self.agreeing_runs = self.agreeing_rounds = 0  # that have reached the lowest
 
-    def draw_count(self, a_run: int, besides: int) -> int:
-        return a_run * self.runs + besides
+    def __bool__(self) -> bool:
+        return len(self.fits) > 0
 
-    def draw(self, count: int, kept: Floats, signal: Floats, spectrum: dict[str, Floats]) -> Floats:
-        """Starts that keep the values of `kept` that are not NaN, and aim to explain `signal`."""
-        known = {name: value for name, value in zip(self.names, kept) if value == value}
-        starts = self.drawer.draw(count, known, emphasis_on(signal), spectrum)
-        starts = within_bounds(self.problem, starts, self.rng)
-        starts[:, self.problem.is_linear & ~self.problem.fixed] = 0.0
-        return starts[np.isfinite(starts).all(axis=1)]
+    @property
+    def best(self) -> Outcome:
+        return self.fits[0]
 
-    def scout(self, starts: Floats, runs: int) -> Floats:
-        """The starts worth iterating: the best by their error, and others for variety."""
-        scored = solve_each(self.problem.only_linear, self.chunk, starts, ONE_STEP)
-        self.spent += self.cost * len(starts)
-        order = scored.sse.argsort()[: np.isfinite(scored.sse).sum()]
-        better_half = order[: max(len(order) // 2, runs)]
-        chosen = [order[: runs // _BEST_ONE_IN], self.rng.permutation(better_half)]
-        if len(self.roles.amplitudes) > 1:  # terms that cancel score well, but seldom lead anywhere
-            signs = np.sign(scored.params[order][:, list(self.roles.amplitudes)])
-            like_signs = order[(signs == signs[:, :1]).all(axis=1)]
-            chosen.insert(1, like_signs[: runs // _LIKE_SIGNS_ONE_IN])
-        return scored.params[list(dict.fromkeys(np.concatenate(chosen).tolist()))[:runs]]
 
-    def descend(self, starts: Floats, effort: Effort) -> Outcome:
-        """Once rounding matters, each error is the most that it could be without."""
-        fits = solve_each(self.problem, self.chunk, starts, effort)
-        self.spent += _STEP_COST * self.cost * np.nansum(fits.steps)
-        if self.is_rounded and len(fits):
-            real = real_error(self.problem, self.chunk, fits)
-            fits.mark(tasks.IS_EXACT, fits.is_exact & (real <= EXACT * fits.sst))
-            fits.sse = np.where(is_flattered(fits, real), real, fits.sse)
-        fits.sse = fits.sse * self.problem.handicap(fits)
-        return fits
+class Source(ABC):
+    """It must propose. The rest it changes only where its minima compare in another way."""
+
+    # So many minima are kept. Two differ if their errors do by this share; within the last share
+    # they are a tie, which a sound one wins.
+    kept, distinct, tie = 12, 1e-4, 1e-6
+
+    def __init__(self, problem: Problem, chunk: Chunk) -> None:
+        self.problem, self.chunk = problem, chunk
+
+    @abstractmethod
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        """Each round's starts. The search keeps `minima` up to date between them."""
+
+    def patience(self, minima: Minima) -> float:
+        """How many idle rounds end the search, if the proposals last that long."""
+        return math.inf
 
     def ends_of(self, starts: Floats) -> Outcome:
-        """Where the starts lead, of those that stay finite."""
-        found = self.descend(starts, _SCOUT)
-        leaders = found.sse.argsort()[: _LEADERS + len(starts) // _LEADER_ONE_IN]
-        found[leaders] = self.descend(found.params[leaders], PURSUE)
-        found = found[np.isfinite(found.sse)]
-        if self.is_rounded or not len(found):
-            return found
-        best = found[np.lexsort((found.sse, self.is_alias(found)))[:1]]
-        if self.minima is None or best.sse[0] < self.minima.sse[0]:
-            self.is_rounded = is_flattered(best, real_error(self.problem, self.chunk, best))[0]
-        return self.ends_of(starts) if self.is_rounded else found
+        return solve_each(self.problem, self.chunk, starts, PURSUE, tasks.ESTIMATE)
 
-    def iterate(self, starts: Floats) -> bool:
-        """Run each start to its minimum; say whether one is clearly better than the best so far."""
-        found, old = self.ends_of(starts), self.minima
-        if not len(found.sse):
-            return False
-        if old is not None:
-            found = stacked([old, found])
-        is_alias = self.is_alias(found)
-        is_void = (found.sse > found.sst) & self.is_rounded  # its rounding exceeds the data
-        if not (is_alias | is_void).all():
-            found = found[~is_alias]
-        least, noise = found.sse.min(), EXACT * found.sst[0]
-        # Of fits with one error keep the first that is sound.
-        ratios = (found.sse + noise + _TINY) / (least + noise + _TINY)
-        levels = np.round(np.log(ratios), _TIE_DECIMALS)
-        order = np.lexsort((~found.is_sound, levels))
-        order = order[np.diff(levels[order], prepend=-1.0) > _DISTINCT * (levels[order] > 0)]
-        is_firm = self.is_firm(found[order])
-        self.minima = found[order[(np.arange(len(order)) < _KEPT) | (is_firm.cumsum() == is_firm)]]
-        is_better = old is None or bool(least < old.sse[0] * (1 - _DISTINCT) - noise)
-        agreeing = int((levels < _DISTINCT).sum())
-        self.agreeing = agreeing if is_better else self.agreeing + agreeing - 1
-        return is_better
+    def admitted(self, fits: Outcome) -> Outcome:
+        """Those of the old and the new minima that may compete. One at least."""
+        return fits
 
-    def is_firm(self, fits: Outcome) -> Any:
-        return fits.is_sound & (fits.inflation < _FIRM_INFLATION)
+    def errors(self, fits: Outcome) -> Floats:
+        return fits.sse
 
-    def is_alias(self, fits: Outcome) -> Any:
-        """Whether a wave turns over half way between even rows, so that a slower one would do."""
-        found = np.zeros(len(fits.sse), dtype=bool)
-        for name, spacing in self.spacings.items():
-            values = dict(zip(self.names, fits.params.T)) | {v: x[0] for v, x in self.data.items()}
-            values[name] = self.data[name].min() + np.array([[0.0], [spacing]])
-            found |= turns_too_fast(self.roles.waves, values)
-        return found
+    def blur(self, fit: Outcome) -> float:
+        """An error this small is as good as none."""
+        return float(EXACT * fit.sst)
 
-    def repairs(self, fit: Outcome) -> list[Floats]:
-        """Starts from a fit with one component drawn again, for each; and with random gaps."""
-        shapes = np.flatnonzero(self.problem.is_shape)
-        components = [list(component) for component in self.roles.components]
-        gaps = components[:] if len(components) > 1 else []
-        if len(components) > _MANY_COMPONENTS:  # only those that the fit would miss least
-            firmness = np.nan_to_num(abs(fit.params) / fit.stderr) * self.problem.is_linear
-            gaps = sorted(gaps, key=lambda members: firmness[members].max())[:_WEAKEST]
-        if len(components) > 2:
-            first, second = self.rng.choice(len(components), 2, replace=False)
-            gaps.append(components[first] + components[second])
-        if len(shapes) > 2:
-            gaps.append(list(self.rng.choice(shapes, self.rng.integers(1, len(shapes)), False)))
-        signal = np.nan_to_num(residuals(self.problem, fit, self.chunk))
-        spectrum = self.spectrum
-        if gaps and self.rng.random() < _FROM_RESIDUALS:
-            spectrum = self.frequencies(signal)
-        starts = []
-        for gap in gaps:
-            kept = fit.params.copy()
-            kept[gap] = self.problem.start[gap]
-            drawn = self.draw(self.draw_count(*_REPAIR_DRAWS), kept, signal, spectrum)
-            if self.spent < _BUDGET:
-                starts.append(self.scout(drawn, self.runs // _REPAIRS_A_SET))
-        return starts
+    def objections(self, fits: Outcome) -> Any:
+        """What settles a tie between sound fits: the less, the better."""
+        return np.zeros(len(fits))
 
-    def afresh(self, count: int, kept: Floats) -> Floats:
-        return self.scout(self.draw(count, kept, self.signal, self.spectrum), self.runs)
-
-    def built_up(self) -> list[Floats]:
-        """For many like terms; as peaks or as dips, whichever the data lean to first."""
-        if (
-            max(map(len, self.roles.twins), default=0) < _MANY_TWINS
-            or self.problem.equation.selector
-        ):
-            return []
-        turn = _BUILD_SIGNS[self.builds % len(_BUILD_SIGNS)]
-        self.builds += 1
-        self.spent += _BUILD_COST * self.cost
-        sign = np.copysign(1.0, (self.signal**3).sum()) * turn
-
-        def draw(count: int, kept: Floats, signal: Floats) -> Floats:
-            return self.draw(count, kept, signal, self.frequencies(signal))
-
-        return one_at_a_time(self.problem, self.chunk, draw, sign)
-
-    def patience(self) -> int:
-        """How many rounds without progress end the search. A doubtful fit earns more."""
-        if self.minima is None:
-            return _EMPTY_PATIENCE
-        best, parts = self.minima[0], len(self.roles.components)
-        if best.is_sound and best.is_exact:
-            return 0
-        shapes = self.problem.is_shape.sum()
-        if not best.is_sound or best.is_flat:
-            return _PATIENCE + _PATIENCE_A_PART * parts
-        if best.has_structure and (parts > 1 or self.agreeing < _AGREED_ON_PATTERN or self.waving):
-            return _PATIENCE + _PATIENCE_A_PART * parts
-        if parts > 1 or self.agreeing < _AGREED:
-            return _PATIENCE
-        return int(
-            shapes > _FEW_SHAPES and (self.agreeing < _AGREED_ON_SHAPES or best.has_structure)
-        )
-
-    def run(self, known: Floats) -> Found | None:
-        problem, idle = self.problem, 0
-        starts = [known, self.afresh(self.draw_count(*_FIRST_DRAWS), self.given)]
-        if not np.isnan(self.given[problem.is_shape]).all():
-            starts.append(self.afresh(self.draw_count(*_FIRST_DRAWS), problem.start))
-        starts += cross_multiplied(problem, self.data, self.response)
-        self.iterate(np.vstack(starts + self.built_up()))
-        for _ in range(_MOST_ROUNDS):
-            if idle >= self.patience() or self.spent > _BUDGET:
-                break
-            starts = [self.afresh(self.draw_count(*_LATER_DRAWS), problem.start), *self.built_up()]
-            if self.minima is not None:
-                count = len(self.minima.sse)
-                other = int(self.rng.integers(count))
-                starts += self.repairs(self.minima[other if idle % 2 else 0])
-            idle = 0 if self.iterate(np.vstack(starts)) else idle + 1
-        if self.minima is None:
-            return None
-        found = self.choose(self.minima)
-        return found._replace(notes=found.notes + self.name_lower(found.fit, self.minima))
-
-    def name_lower(self, chosen: Outcome, minima: Outcome) -> tuple[str, ...]:
-        """A minimum that lost only by its signs."""
-        problem = self.problem
-        is_lower = minima.objective < chosen.objective * (1 - _DISTINCT)
-        lower = minima[
-            is_lower & minima.is_sound & (problem.handicap(minima) > problem.handicap(chosen))
-        ]
-        if not len(lower):
-            return ()
-        other = lower[lower.objective.argmin()]
-        values = ", ".join(f"{name}={value:.4g}" for name, value in zip(self.names, other.params))
-        return (
-            f"The error is {1 - other.objective / chosen.objective:.1%} lower at {values}. The fit "
-            f"with positive values was preferred; to get the other, give it as {option('start')}.",
-        )
-
-    def choose(self, minima: Outcome) -> Found:
-        """The lowest, unless that is two like terms merging, which no one means."""
-        best, firm = minima[0], minima[self.is_firm(minima)]
-        if self.is_firm(best) or not len(firm.sse) or firm.sse[0] > _FIRM_ALLOWANCE * best.sse:
-            return Found(best)
-        for twins in self.roles.twins:
-            for members in zip(*twins):
-                modest = abs(firm.params[0, list(members)]).max()
-                is_cancelling = (abs(best.params[list(members)]) > _HUGE * modest).sum() > 1
-                if members[0] in self.roles.amplitudes and is_cancelling:
-                    note = (
-                        f"The error falls to {best.sse:.4g} only as two terms merge with huge "
-                        "opposite amplitudes, which is no minimum. The formula may lack a term."
-                    )
-                    return Found(firm[0], (note,))
-        return Found(best)
+    def choose(self, minima: Minima) -> Found:
+        return Found(minima.best)
 
 
-def _search_shapes(
-    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None
-) -> Found | None:
-    """`peaks(…)` has a search of its own, which only gives starts to peaks that are written out."""
-
-    def backdrop(held: Problem) -> Floats | None:
-        values = np.where(held.fixed, held.start, given)
-        found = _Search(held, chunk, values, hints).run(np.empty((0, len(given))))
-        return None if found is None else found.fit.params
-
-    starts = peak_starts(problem, chunk, given, backdrop)
-    if not (shaped(problem.equation).numbered and (best := best_of_peaks(problem, chunk, starts))):
-        return _Search(problem, chunk, given, hints).run(starts)
-    fit, lowest = best
-    note = (
-        f"The error falls to {lowest.sse:.4g} only as a peak runs away or shrinks to one row, "
-        "which is no minimum. The baseline may lack a term, or there may be fewer peaks."
-    )
-    return Found(fit, (note,) if lowest.objective < fit.objective * (1 - _DISTINCT) else ())
+def is_firm(fits: Outcome) -> Any:
+    return fits.is_sound & (fits.inflation < _FIRM_INFLATION)
 
 
-def search(
-    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
-) -> Found | None:
-    """The least squares of rows in order of their first variable, or None if no start is finite.
+def _take_in(source: Source, minima: Minima, found: Outcome) -> None:
+    fits = source.admitted(stacked([minima.fits, found]) if minima else found)
+    errors, blur = source.errors(fits), source.blur(fits[0]) + _TINY
+    least = errors.min()
+    levels = np.fmax(np.log((errors + blur) / (least + blur)), 0.0)  # and 0 for NaN
+    levels = np.round(levels / source.tie) * source.tie
+    order = np.lexsort((source.objections(fits), ~fits.is_sound, levels))
+    order = order[np.diff(levels[order], prepend=-np.inf) > source.distinct]
+    # The best firm one stays however poor it is, since all the others may be running away.
+    are_firm = is_firm(fits[order])
+    order = order[(np.arange(len(order)) < source.kept) | (are_firm & (are_firm.cumsum() == 1))]
+    agreeing = int(np.count_nonzero(levels <= source.distinct))
+    if least < minima.least * (1 - source.distinct) - blur or not minima:
+        minima.idle, minima.agreeing_runs, minima.agreeing_rounds = 0, agreeing, 1
+    else:  # the old best is one of them
+        minima.agreeing_runs += agreeing - 1
+        minima.agreeing_rounds += agreeing > 1
+    minima.fits, minima.least = fits[order], errors[order[0]]
 
-    `given` holds the start values that the user gave, and `hints` any frequencies to try.
-    """
-    with np.errstate(all="ignore"):
-        if hints is None and can_glance(problem):
-            seen, is_sure = glance(problem, Curves(chunk, np.array([[0, chunk.size]])))
-            if is_sure[0]:
-                return Found(seen[0])
-        if problem.is_shape.any() and problem.equation.system:
-            from symfit.solve.start.sources.states.search import search_states
 
-            best = search_states(problem, chunk, given)
-            return None if best is None else Found(best)
-        if problem.is_shape.any():
-            return _search_shapes(problem, chunk, given, hints)
-        fit = solve(problem, chunk, problem.zero_start, PURSUE)
-        return None if fit.status == state.NOT_FINITE else Found(fit)
+def minima_of(source: Source) -> Minima:
+    minima = Minima(Outcome.failed((0,), source.problem.engine.columns, tasks.BRIEF))
+    for starts in source.proposals(minima):
+        minima.rounds, minima.idle = minima.rounds + 1, minima.idle + 1
+        found = source.ends_of(starts)
+        if len(found := found[np.isfinite(source.errors(found))]):
+            _take_in(source, minima, found)
+        if minima.idle >= source.patience(minima):
+            break
+    return minima
+
+
+def search(source: Source) -> Found | None:
+    """None if no start is finite."""
+    return source.choose(minima) if (minima := minima_of(source)) else None

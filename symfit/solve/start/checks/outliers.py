@@ -64,6 +64,8 @@ def _misfits(problem: Problem, points: list[Floats], reaches: Floats, chunk: Chu
 @np.errstate(all="ignore")
 def most_resistant(problem: Problem, fits: Sequence[Outcome], sample: Chunk, rows: Rows) -> int:
     """Which fit is nearest to most rows. Of equals, the first that is sound."""
+    if len(fits) == 1:
+        return 0
     points = [point_of(problem, fit) for fit in fits]
     each = [_reaches(problem, _residuals(problem, point, sample), sample) for point in points]
     misfits = sum(

@@ -1,4 +1,4 @@
-"""Find the start of a fit by orthogonal distance.
+"""Starts for a fit by orthogonal distance.
 
 Least squares flattens a curve whose x has errors, and from there a steep one may be out of reach:
 the way to a line of the other sign leads through the vertical. Curves through a few rows each are
@@ -7,6 +7,7 @@ not flattened, so they compete with it.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,13 +17,15 @@ from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.outcome import Outcome, is_same, stacked
+from symfit.engine.outcome import Outcome
 from symfit.formula.language.tree import evaluate
 from symfit.solve.distances import sigmas_of
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.search import PURSUE, Found, search
+from symfit.solve.start.runs import by_error, distinct
+from symfit.solve.start.search import Found, Minima, Source
 from symfit.solve.start.sources.implicit import implicit_starts
+from symfit.solve.start.sources.squares import least_squares
 
 # Far from the data a row's nearest point is dear, so starts compete on few rows, and roughly.
 _FEW_ROWS, _ROWS_A_PARAMETER = 64, 8
@@ -46,27 +49,14 @@ def _few_rows(problem: Problem, chunk: Chunk) -> Chunk:
     return chunk.spread(max(_FEW_ROWS, _ROWS_A_PARAMETER * problem.free_count))
 
 
-def _distinct(runs: Outcome) -> Floats:
-    """Where they ended, the best first."""
-    runs = runs[runs.sse.argsort()[: np.isfinite(runs.sse).sum()]]
-    return runs.params[np.diff(runs.sse, prepend=-np.inf) > _ROUGHLY_SAME * runs.sse]
+def _leaders(runs: Outcome) -> Floats:
+    return runs.params[distinct(runs.sse, _ROUGHLY_SAME)[:_LEADERS]]
 
 
-def _ends_of(problem: Problem, chunk: Chunk, starts: Floats, sure: int = 0) -> Outcome:
-    """The minima that the best starts lead to. The first `sure` of them need not compete."""
-    few = _few_rows(problem, chunk)
-    errors = solve_each(problem, few, starts[sure:], _MEASURE).sse
-    chosen = errors.argsort()[: min(np.isfinite(errors).sum(), _RUNS)]
-    runs = solve_each(problem, few, starts[sure:][chosen], _ROUGH)
-    leaders = np.vstack([starts[:sure], _distinct(runs)[:_LEADERS]])
-    ends = solve_each(problem, chunk, leaders, PURSUE)
-    return ends[np.isfinite(ends.sse)]
-
-
-def _best(fits: Outcome) -> Outcome:
-    """Of equals, the first that is sound."""
-    equals = fits[is_same(fits.sse, fits.sse.min(), fits.sst)]
-    return equals[int(equals.is_sound.argmax())]
+def _raced(problem: Problem, few: Chunk, starts: Floats) -> Floats:
+    """Where the best of the starts lead, roughly."""
+    chosen = by_error(solve_each(problem, few, starts, _MEASURE).sse)[:_RUNS]
+    return _leaders(solve_each(problem, few, starts[chosen], _ROUGH))
 
 
 def through_few_rows(problem: Problem, chunk: Chunk, start: Floats, rng: Any) -> Floats:
@@ -88,60 +78,62 @@ def _least_squares(
     values = dict.fromkeys(equation.parameters, _ANY_VALUE)
     curve = evaluate(equation.model, values | dict(zip(equation.columns, chunk.variables)))
     inside = chunk.take(np.isfinite(curve + chunk.response))
-    found = search(problem.plain, chunk, given, hints)
+    found = least_squares(problem.plain, chunk, given, hints)
     if found is None and problem.free_count <= inside.size < chunk.size:
-        return search(problem.plain, inside, given, hints)
+        return least_squares(problem.plain, inside, given, hints)
     return found
 
 
-def _explicit(problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> Found | None:
-    if (found := _least_squares(problem, chunk, given, hints)) is None:
-        return None
-    starts = found.fit.params[None]
-    # A wave that is fast enough comes near every row, so its frequency is left to least squares.
-    if not problem.roles.waves:
-        rivals = through_few_rows(problem, chunk, starts[0], np.random.default_rng(1))
-        starts = np.vstack([starts, rivals])
-    ends = _ends_of(problem, chunk, starts, sure=1)
-    if not len(ends):
-        return None
-    # So does a curve that folds into vertical lines, which is no minimum, and which no one means.
-    return found._replace(fit=_best(ends[ends.is_sound] if ends.is_sound.any() else ends))
+class FromFewRows(Source):
+    """For an explicit model: its least squares, and the curves that compete with that."""
+
+    def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
+        super().__init__(problem, chunk)
+        self.squares = _least_squares(problem, chunk, given, hints)
+
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        if self.squares is None:
+            return
+        problem, start = self.problem, self.squares.fit.params
+        # A fast enough wave comes near every row, so its frequency is left to least squares.
+        if problem.roles.waves:
+            yield start[None]
+            return
+        rivals = through_few_rows(problem, self.chunk, start, np.random.default_rng(1))
+        yield np.vstack([start, _raced(problem, _few_rows(problem, self.chunk), rivals)])
+
+    def admitted(self, fits: Outcome) -> Outcome:
+        """A curve that folds into vertical lines comes near every row too, and no one means it."""
+        return fits[fits.is_sound] if fits.is_sound.any() else fits
+
+    def choose(self, minima: Minima) -> Found:
+        return Found(minima.best, self.squares.notes if self.squares else ())
 
 
-def _implicit(problem: Problem, chunk: Chunk, given: Floats) -> Found | None:
-    """Far from the rows the curve may not even exist, so the runs begin on a rough distance."""
-    assert problem.noise.distance is not None
-    distance = problem.noise.distance._replace(is_rough=True)
-    rough = replace(problem, noise=replace(problem.noise, distance=distance))
-    rng, few = np.random.default_rng(1), _few_rows(problem, chunk)
-    best, agreeing = None, 0
-    for _ in range(_MOST_ROUNDS):
-        starts = implicit_starts(problem, few, given, rng)
-        if len(starts):
-            starts = np.vstack([starts, through_few_rows(problem, few, starts[0], rng)])
-        runs = solve_each(rough, few, starts, _LONG_ROUGH)
-        if not len(ends := _ends_of(problem, chunk, _distinct(runs)[:_LEADERS])):
-            continue
-        found = _best(ends)
-        if best is not None and is_same(found.sse, best.sse, best.sst):
-            agreeing += 1
-        elif best is None or found.sse < best.sse:
-            agreeing = 1
-        best = found if best is None else _best(stacked([best[None], found[None]]))
-        if agreeing >= (_AGREED if problem.plain.is_shape.any() else 1) and best.is_sound:
-            break
-    return None if best is None else Found(best)
+class FromRoughDistance(Source):
+    """Far from the rows an implicit curve may not even exist, so runs begin on a rough distance."""
 
+    distinct, tie = 1e-7, 1e-7
 
-@np.errstate(all="ignore")
-def search_by_distance(
-    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
-) -> Found | None:
-    """As `search`."""
-    if problem.equation.is_implicit:
-        return _implicit(problem, chunk, given)
-    return _explicit(problem, chunk, given, hints)
+    def __init__(self, problem: Problem, chunk: Chunk, given: Floats) -> None:
+        super().__init__(problem, chunk)
+        self.given = given
+
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        problem = self.problem
+        assert problem.noise.distance is not None
+        distance = problem.noise.distance._replace(is_rough=True)
+        rough = replace(problem, noise=replace(problem.noise, distance=distance))
+        rng, few = np.random.default_rng(1), _few_rows(problem, self.chunk)
+        for _ in range(_MOST_ROUNDS):
+            starts = implicit_starts(problem, few, self.given, rng)
+            if len(starts):
+                starts = np.vstack([starts, through_few_rows(problem, few, starts[0], rng)])
+            yield _raced(problem, few, _leaders(solve_each(rough, few, starts, _LONG_ROUGH)))
+
+    def patience(self, minima: Minima) -> float:
+        is_agreed = minima.agreeing_rounds >= (_AGREED if self.problem.plain.is_shape.any() else 1)
+        return 0 if is_agreed and minima.best.is_sound else _MOST_ROUNDS
 
 
 def _sums(curves: Curves, values: Floats) -> Floats:

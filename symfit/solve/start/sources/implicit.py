@@ -18,6 +18,7 @@ from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws.limits import within_bounds
 from symfit.solve.start.draws.tree import Drawer, Goal
+from symfit.solve.start.runs import by_error
 from symfit.solve.start.search import PURSUE
 
 _DRAWS = 256
@@ -85,7 +86,7 @@ def _by_rough_distance(problem: Problem, chunk: Chunk, starts: Floats) -> Floats
     value, slopes = with_gradient(problem.equation, starts, chunk.variables, sigmas)
     # By the mean size, since a row at a centre has no gradient, and would decide the squares.
     misses = np.mean(abs(value) / np.sqrt((slopes**2).sum(axis=0)), axis=-1)
-    return starts[misses.argsort()[: np.isfinite(misses).sum()]]
+    return starts[by_error(misses)]
 
 
 def implicit_starts(problem: Problem, chunk: Chunk, given: Floats, rng: Any) -> Floats:

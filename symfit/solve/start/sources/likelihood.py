@@ -1,4 +1,4 @@
-"""Find the start of a fit whose noise depends on the fitted value.
+"""Starts for a fit whose noise depends on the fitted value.
 
 The search is by least squares, which can solve amplitudes exactly but needs its weights beforehand.
 Equal weights overlook what only small values show. Weights from the data themselves see that, but
@@ -8,17 +8,19 @@ best fit so far; the deviance chooses.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.engine.outcome import Outcome, is_same
+from symfit.engine.outcome import Outcome
 from symfit.noise import POOLED_WEIGHTS
-from symfit.solve.passes import curve_at, solve
+from symfit.solve.passes import curve_at
 from symfit.solve.problem import Problem
-from symfit.solve.start.search import PURSUE, Found, search
+from symfit.solve.start.search import Minima, Source
+from symfit.solve.start.sources.squares import least_squares
 
 # No row counts for more than this many times the median one, as one of zero would.
 _HEAVIEST = 1e4
@@ -44,48 +46,41 @@ def _weights_at(problem: Problem, chunk: Chunk, values: Floats) -> Floats:
     return np.where(is_usable, np.minimum(weights, most), typical)
 
 
-def _is_better(fit: Outcome, best: Outcome) -> bool:
-    if is_same(fit.objective, best.objective, 0.0):
-        return bool(fit.is_sound and not best.is_sound)
-    return bool(fit.objective < best.objective)
+class FromWeights(Source):
+    distinct, tie = 1e-6, 1e-7
 
+    def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
+        super().__init__(problem, chunk)
+        self.given, self.hints = given, hints
+        self.squares = replace(problem.plain, noise=POOLED_WEIGHTS)
 
-def search_by_deviance(
-    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
-) -> Found | None:
-    squares = replace(problem.plain, noise=POOLED_WEIGHTS)
-    best: Found | None = None
+    def under(self, weights: Floats, minima: Minima) -> Iterator[Floats]:
+        chunk = self.chunk._replace(weights=weights)
+        if found := least_squares(self.squares, chunk, self.given, self.hints):
+            params = found.fit.params
+            yield params[None]
+            is_widened = np.diag(self.squares.is_shape)[self.squares.is_shape]
+            if not minima:
+                yield np.vstack([np.where(is_widened, by * params, params) for by in _WIDENINGS])
 
-    def try_start(start: Floats) -> bool:
-        """Say whether it ends at the best minimum so far."""
-        nonlocal best
-        fit = solve(problem, chunk, start, PURSUE)
-        if fit.has_failed:
-            return False
-        agrees = best is not None and bool(is_same(fit.objective, best.fit.objective, 0.0))
-        if best is None or _is_better(fit, best.fit):
-            best = Found(fit)
-        return agrees
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        problem, chunk = self.problem, self.chunk
+        observed = problem.equation.observed(chunk.variables, chunk.response)
+        yield from self.under(_weights_at(problem, chunk, observed), minima)
+        if minima and minima.best.is_sound and not self.squares.is_shape.any():
+            return
+        yield from self.under(
+            np.ones(chunk.size) if chunk.weights is None else chunk.weights, minima
+        )
+        if not minima:  # least squares may leave a row where its variance is undefined
+            yield np.where(np.isnan(self.given), 1.0, self.given)[None]
+        elif minima.agreeing_rounds == 1 or len(problem.roles.components) != 1:
+            columns = chunk.variables[: len(problem.equation.columns)]
+            fitted = curve_at(problem, minima.best, columns, chunk.size, False)[0]
+            yield from self.under(_weights_at(problem, chunk, fitted), minima)
 
-    def try_weights(weights: Floats) -> bool:
-        found = search(squares, chunk._replace(weights=weights), given, hints)
-        if found is None:
-            return False
-        agrees = try_start(params := found.fit.params)
-        for j in np.flatnonzero(squares.is_shape) if best is None else ():
-            for factor in _WIDENINGS:
-                try_start(np.where(np.arange(len(params)) == j, factor * params, params))
-        return agrees
+    def errors(self, fits: Outcome) -> Floats:
+        return fits.objective
 
-    observed = problem.equation.observed(chunk.variables, chunk.response)
-    try_weights(_weights_at(problem, chunk, observed))
-    if best is not None and best.fit.is_sound and not squares.is_shape.any():
-        return best
-    agrees = try_weights(np.ones(chunk.size) if chunk.weights is None else chunk.weights)
-    if best is not None and not (agrees and len(problem.roles.components) == 1):
-        columns = chunk.variables[: len(problem.equation.columns)]
-        fitted = curve_at(problem, best.fit, columns, chunk.size, False)[0]
-        try_weights(_weights_at(problem, chunk, fitted))
-    if best is None:  # least squares may leave a row where its variance is undefined
-        try_start(np.where(np.isnan(given), 1.0, given))
-    return best
+    def blur(self, fit: Outcome) -> float:
+        return 0.0  # a row at the edge of the domain fills the response's weighted variation

@@ -1,13 +1,12 @@
-"""Find the start of a robust fit, which outliers must not choose.
+"""Starts for a robust fit, which outliers must not choose.
 
-A loss without bound can be lowest with a peak on the outliers. So candidates are ranked by one that
-has a bound, at a scale that ignores up to half of the rows, and the fit goes on from the winner.
-That is an MM-estimate (Yohai, 1987).
+Each is the best fit of the rows that are left once some suspects are taken out. The one that is
+nearest to most rows wins, and the fit goes on from it. That is an MM-estimate (Yohai, 1987).
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -19,11 +18,10 @@ from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
 from symfit.noise import LOSSES
 from symfit.solve.evidence import needs_no_search
-from symfit.solve.passes import solve
 from symfit.solve.problem import Problem
 from symfit.solve.start.checks.outliers import most_resistant
 from symfit.solve.start.draws.responses import rows_by_part
-from symfit.solve.start.search import PURSUE, Found, search
+from symfit.solve.start.search import Found, Minima, Source
 
 # A spike is so many typical steps from the median of a window, and an overload so many typical
 # distances from that of all rows. Typical is this quantile, which outliers hardly move.
@@ -99,37 +97,38 @@ def _suspects_of_parts(problem: Problem, chunk: Chunk) -> Iterator[list[Any]]:
         yield list(masks)
 
 
-@np.errstate(all="ignore")
-def find_start(
-    problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None = None
-) -> Found | None:
-    """As `search`, under any noise."""
-    squares, look = problem.plain, search
-    if problem.noise.distance:
-        from symfit.solve.start.sources.distance import search_by_distance
+class FromTrimmedRows(Source):
+    # Robust scales tell minima apart, but do not rank them. So all are kept for `choose`.
+    kept, distinct, tie = 64, 0.0, 1e-9
 
-        squares, look = problem.without_loss, search_by_distance
-    if problem.noise.likelihood:
-        from symfit.solve.start.sources.likelihood import search_by_deviance
+    def __init__(
+        self, problem: Problem, chunk: Chunk, look: Callable[[Chunk], Found | None]
+    ) -> None:
+        """`look` finds the best fit of some rows, with no regard to outliers."""
+        # Of the losses, Cauchy's is the one that a far row cannot drag away from a good candidate.
+        noise = replace(problem.noise, loss=LOSSES["cauchy"], bend=None)
+        super().__init__(replace(problem, noise=noise), chunk)
+        self.look = look
 
-        squares, look = problem, search_by_deviance
-    if not problem.noise.loss:
-        return look(squares, chunk, given, hints)
-    # Of the losses, Cauchy's is the one that a far row cannot drag away from a good candidate.
-    refining = replace(problem, noise=replace(problem.noise, loss=LOSSES["cauchy"], bend=None))
-    fits: list[Outcome] = []
-    best, seen = None, set()
-    for masks in _suspects_of_parts(problem, chunk):
-        for is_suspect in masks:  # least squares would chase any outlier among its rows
-            is_enough = chunk.size - is_suspect.sum() > problem.free_count or not is_suspect.any()
-            if not is_enough or is_suspect.tobytes() in seen:
-                continue
-            seen.add(is_suspect.tobytes())
-            if found := look(squares, chunk.take(~is_suspect), given, hints):
-                fit = solve(refining, chunk, found.fit.params, PURSUE)
-                fits += [] if fit.has_failed else [fit]
-        if fits:
-            best = fits[most_resistant(problem, fits, chunk, GivenRows(chunk))]
-            if needs_no_search(problem, best):
-                break
-    return None if best is None else Found(best)
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        problem, chunk, seen = self.problem, self.chunk, set()
+        for masks in _suspects_of_parts(problem, chunk):
+            for is_suspect in masks:  # least squares would chase any outlier among its rows
+                left = chunk.size - is_suspect.sum()
+                is_enough = left > problem.free_count or left == chunk.size
+                if is_enough and is_suspect.tobytes() not in seen:
+                    seen.add(is_suspect.tobytes())
+                    if found := self.look(chunk.take(~is_suspect)):
+                        yield found.fit.params[None]
+            if minima and needs_no_search(problem, self.choose(minima).fit):
+                return
+
+    def errors(self, fits: Outcome) -> Floats:
+        return fits.robust_scale
+
+    def blur(self, fit: Outcome) -> float:
+        return 0.0
+
+    def choose(self, minima: Minima) -> Found:
+        fits = [minima.fits[i] for i in range(len(minima.fits))]
+        return Found(fits[most_resistant(self.problem, fits, self.chunk, GivenRows(self.chunk))])

@@ -6,19 +6,18 @@ until the end, when they are numbered and get the limits that go with their numb
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
-from symfit.engine.calls import Effort
 from symfit.engine.outcome import Outcome
 from symfit.engine.tasks import VAGUE
 from symfit.formula.language.tree import evaluate
-from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.search import Found, Minima, Source
 from symfit.solve.start.sources.peaks.build import built_up, lean, without_peaks
 from symfit.solve.start.sources.peaks.bumps import Boxes
 from symfit.solve.start.sources.peaks.repair import repaired
@@ -36,7 +35,7 @@ from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 Backdrop = Callable[[Problem], Floats | None]
 
 # So many minima of each sign go to the end, with no fences.
-_FINISHED, _FINISH = 4, Effort(1e-4, 300)
+_FINISHED = 4
 # The other sign is not tried if a fit leaves no pattern, and a variation so many times smaller. It
 # is given up at the second figure times the first sign's error.
 _DOMINANT, _HOPELESS = 3.0, 3.0
@@ -97,16 +96,35 @@ def peak_starts(problem: Problem, chunk: Chunk, given: Floats, backdrop: Backdro
     return with_fixed(problem, starts)
 
 
-def best_of_peaks(problem: Problem, chunk: Chunk, starts: Floats) -> tuple[Outcome, Outcome] | None:
-    """For `peaks(…)`: the fit to take, and the lowest, which may have a peak that runs away."""
-    fits, peaks = solve_each(problem, chunk, starts, _FINISH), numbered_peaks(problem)
-    if not len(fits := fits[np.isfinite(fits.objective)]):
-        return None
-    # A limit on one peak is meant for the one in that place, unless centres have limits too.
-    ranges, areas = problem.ranges[:, peaks], peaks[:, 0]
-    if (ranges != ranges[:, :1]).any() and (ranges == ranges[:, :1])[..., 1].all():
-        is_rising = ~are_misnumbered(problem, fits.params)
-        fits = fits[is_rising] if is_rising.any() else fits
-    is_vague = (fits.stderr[:, areas] > VAGUE * abs(fits.params[:, areas])).any(axis=1)
-    handicap = np.where(fits.is_sound & ~is_vague, 1.0, WILD_HANDICAP)
-    return fits[int((fits.objective * handicap).argmin())], fits[int(fits.objective.argmin())]
+class FromPeaks(Source):
+    """For `peaks(…)`: the starts that were found, now with no fences."""
+
+    def __init__(self, problem: Problem, chunk: Chunk, starts: Floats) -> None:
+        super().__init__(problem, chunk)
+        self.starts, self.peaks = starts, numbered_peaks(problem)
+
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        yield self.starts
+
+    def admitted(self, fits: Outcome) -> Outcome:
+        """A peak's limit is meant for the one in that place, unless centres have limits too."""
+        ranges = self.problem.ranges[:, self.peaks]
+        if (ranges != ranges[:, :1]).any() and (ranges == ranges[:, :1])[..., 1].all():
+            is_rising = ~are_misnumbered(self.problem, fits.params)
+            return fits[is_rising] if is_rising.any() else fits
+        return fits
+
+    def errors(self, fits: Outcome) -> Floats:
+        areas = self.peaks[:, 0]
+        is_vague = (fits.stderr[:, areas] > VAGUE * abs(fits.params[:, areas])).any(axis=1)
+        return fits.objective * np.where(fits.is_sound & ~is_vague, 1.0, WILD_HANDICAP)
+
+    def choose(self, minima: Minima) -> Found:
+        lowest = minima.fits[int(minima.fits.objective.argmin())]
+        if not lowest.objective < minima.best.objective * (1 - self.distinct):
+            return Found(minima.best)
+        note = (
+            f"The error falls to {lowest.sse:.4g} only as a peak runs away or shrinks to one row, "
+            "which is no minimum. The baseline may lack a term, or there may be fewer peaks."
+        )
+        return Found(minima.best, (note,))

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import EXACT
-from symfit.engine.outcome import Outcome, stacked
+from symfit.engine.outcome import Outcome
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.search import Minima, Source, minima_of
 from symfit.solve.start.sources.peaks.slots import SPLITS, hand_over
 from symfit.solve.start.sources.peaks.spectrum import (
     MOST_TRIES,
@@ -32,8 +33,6 @@ _DOUBT_PATIENCE, _PATTERN_PATIENCE = 1, 2
 _LEFTOVER = 25.0
 # So many of a round's repairs go on to their minimum.
 _LEADERS, _PURSUE = 2, Effort(1e-3, 80)
-# So many minima are kept for repair. Two differ if their errors do by this share.
-_KEPT, _DISTINCT = 6, 1e-5
 # From so many peaks on, a repair is first tried within so many widths of the peaks that it moves.
 _MANY_PEAKS, _NEAR = 10, 2.5
 # The chance of taking the likeliest peak or place that is left: as a rule, and after an idle round.
@@ -43,9 +42,19 @@ _FAVOUR, _JITTER = (0.6, 0.3), 0.25
 _REPAIRS_A_BUMP = 3
 
 
-class _Repairer:
-    def __init__(self, spectrum: Spectrum, problem: Problem) -> None:
-        self.spectrum, self.problem, self.slots = spectrum, problem, spectrum.slots
+class _FromRepairs(Source):
+    kept, distinct = 6, 1e-5
+
+    def __init__(
+        self, spectrum: Spectrum, problem: Problem, starts: Floats, hopeless: float
+    ) -> None:
+        super().__init__(problem, spectrum.chunk)
+        self.spectrum, self.slots, self.starts, self.hopeless = (
+            spectrum,
+            spectrum.slots,
+            starts,
+            hopeless,
+        )
         self.rng, self.is_many = np.random.default_rng(1), len(self.slots) >= _MANY_PEAKS
 
     def repairs(self, fit: Outcome, count: int, is_bold: bool) -> Floats:
@@ -97,11 +106,6 @@ class _Repairer:
         starts = self.repairs(base, self.spectrum.tries, idle > 0)
         return self.spectrum.descend(self.problem, starts, SCOUT).params[:_LEADERS]
 
-    def kept(self, fits: Outcome) -> Outcome:
-        fits = fits[self.spectrum.merit(fits).argsort(kind="stable")]
-        levels = np.log(fits.objective + EXACT * fits.sst + np.finfo(float).tiny)
-        return fits[abs(np.diff(levels, prepend=np.inf)) > _DISTINCT][:_KEPT]
-
     def has_leftovers(self, fit: Outcome) -> bool:
         """A pattern under one peak, or one bump, is lost among all the rows of a long spectrum."""
         spectrum, left = self.spectrum, self.spectrum.left(fit)
@@ -109,30 +113,33 @@ class _Repairer:
         largest = max(bump.gain, *spectrum.unease(self.slots, fit, left))
         return bool(largest > _LEFTOVER * (left @ left) / len(left))
 
-    def patience(self, best: Outcome) -> int:
-        if best.is_exact:
+    def patience(self, minima: Minima) -> int:
+        if not minima:
+            return 0
+        best, idle = minima.best, minima.idle
+        is_spent = self.spectrum.spent > _BUDGET * len(self.slots) * (1 if idle else _OVERTIME)
+        is_spent |= idle > 0 and best.objective > self.hopeless
+        if best.is_exact or (is_spent and minima.rounds > _FEWEST_ROUNDS):
             return 0
         if is_clean(best) and not best.is_weak and not self.has_leftovers(best):
             return 1
         return 1 + len(self.slots) * (_PATTERN_PATIENCE if best.has_structure else _DOUBT_PATIENCE)
 
-    def run(self, starts: Floats, hopeless: float) -> Outcome:
-        spectrum, idle = self.spectrum, 0
-        minima, spectrum.spent = self.kept(spectrum.descend(self.problem, starts, _PURSUE)), 0.0
-        for done in range(_MOST_ROUNDS if len(minima) else 0):
-            is_spent = spectrum.spent > _BUDGET * len(self.slots) * (1 if idle else _OVERTIME)
-            is_spent |= idle > 0 and minima.objective[0] > hopeless
-            if (is_spent and done >= _FEWEST_ROUNDS) or idle >= self.patience(minima[0]):
-                break
-            to_beat = spectrum.merit(minima)[0] * (1 - _DISTINCT)
-            found = spectrum.descend(self.problem, self.leaders(minima, idle), _PURSUE)
-            minima = self.kept(stacked([minima, found]))
-            idle = 0 if spectrum.merit(minima)[0] < to_beat else idle + 1
-        return minima
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        yield self.starts
+        self.spectrum.spent = 0.0
+        for _ in range(_MOST_ROUNDS):
+            yield self.leaders(minima.fits, minima.idle)
+
+    def ends_of(self, starts: Floats) -> Outcome:
+        return self.spectrum.descend(self.problem, starts, _PURSUE)
+
+    def errors(self, fits: Outcome) -> Floats:
+        return self.spectrum.merit(fits)
 
 
 def repaired(
     spectrum: Spectrum, problem: Problem, starts: Floats, hopeless: float = np.inf
 ) -> Outcome:
     """The lowest minima, in order. Above the error `hopeless`, an idle round ends the search."""
-    return _Repairer(spectrum, problem).run(starts, hopeless)
+    return minima_of(_FromRepairs(spectrum, problem, starts, hopeless)).fits

@@ -14,6 +14,7 @@ from symfit.engine.core.state import AT_LOWER, AT_UPPER
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import residuals, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.runs import by_error
 from symfit.solve.start.sources.peaks.bumps import Boxes, Bump
 from symfit.solve.start.sources.peaks.slots import Slot, levelled
 
@@ -69,7 +70,7 @@ class Spectrum:
         care = np.where(fits.inflation > _PRECISE_INFLATION, _PRECISE_COST, 1.0)
         sweeps = _SWEEPS_A_BOUND * np.isin(fits.states, (AT_LOWER, AT_UPPER)).sum(axis=1)
         self.spent += np.nansum(care * (fits.steps + 1) * (self.cost + sweeps * self._sweep_cost))
-        return fits[self.merit(fits).argsort(kind="stable")[: np.isfinite(fits.objective).sum()]]
+        return fits[by_error(self.merit(fits))]
 
     def merit(self, fits: Outcome) -> Any:
         is_tame = np.ones(len(fits), dtype=bool)

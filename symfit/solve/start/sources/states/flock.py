@@ -18,6 +18,7 @@ from symfit.engine.core.state import Tallies
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.runs import by_error
 
 # The damping is a share of the error: at first, and its factors after a good and a failed step.
 _FIRST_DAMPING, _EASING, _STIFFENING = 0.03, 0.15, 8.0
@@ -41,9 +42,7 @@ class Flock(NamedTuple):
         return Flock(*(each[runs] for each in self))
 
     def best(self, count: int) -> Flock:
-        return self.take(
-            self.errors.argsort(kind="stable")[: min(count, np.isfinite(self.errors).sum())]
-        )
+        return self.take(by_error(self.errors)[:count])
 
 
 class Budget:

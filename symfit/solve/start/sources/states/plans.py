@@ -1,4 +1,4 @@
-"""Find the best minimum of a system of differential equations, with no start values.
+"""Starts for a system of differential equations.
 
 A wave that is slightly too fast fits no better than a flat line, and a curve that explodes says
 nothing. So most rounds first keep each curve near the data: every row pulls the state that it shows
@@ -13,7 +13,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,13 +21,16 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.outcome import Outcome, stacked
+from symfit.engine.outcome import Outcome
 from symfit.engine.states.path import LANES, STEP_OVERHEAD
 from symfit.noise import choose_noise
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.start.draws.limits import within_bounds
 from symfit.solve.start.draws.responses import rows_by_part
 from symfit.solve.start.draws.states import StateDrawer
+from symfit.solve.start.runs import distinct
+from symfit.solve.start.search import Minima, Source
 from symfit.solve.start.sources.states.flock import Budget, Course, Flock
 from symfit.solve.states import flow_of, with_flow
 
@@ -50,8 +53,8 @@ _FIRM_KNEE, _LOOSE_KNEE, _OPEN_KNEE, _NEGATIVE = 1e-7, 1e-2, 1.0, 0.3
 # Data that fall below zero by this share of their largest are signed; and a weight that goes by a
 # row's own size has this share of the largest added.
 _SIGNED, _SIZE_FLOOR = 0.25, 0.05
-# Two minima differ if their errors do by this share. So many are kept.
-_DISTINCT, _KEPT = 1e-4, 8
+# Rough runs have met if their errors agree to this share.
+_MET = 1e-3
 # Rounds with no progress that end the search: where so many rounds have found the same clean fit,
 # where they agree on a doubtful one, and otherwise.
 _AGREED, _PATIENCE_IF_AGREED, _AGREED_IN_DOUBT, _PATIENCE = 3, 10, 6, 40
@@ -65,7 +68,6 @@ _MUCH_LEFT = 0.1  # of the variation: with a pattern besides, no agreement count
 _BUDGET, _DEAR, _FAILED_SHARE, _ROUND_COST = 1.1e8, 0.25, 0.3, 600
 # A switch in time has a minimum between each two rows, so those this many errors away are tried.
 _HOPS = np.array([-3.0, -1.5, -0.7, 0.7, 1.5, 3.0])
-_TINY = 1e-300  # keeps a ratio off zero
 
 
 class _Plan(NamedTuple):
@@ -102,10 +104,12 @@ def _thinned(problem: Problem, chunk: Chunk) -> Chunk:
     return chunk.take(rows[np.isin(moment.ravel()[rows], kept)])
 
 
-class _Search:
+class FromRates(Source):
+    kept, tie = 8, 1e-5  # an integral has fewer digits
+
     def __init__(self, problem: Problem, chunk: Chunk, given: Floats) -> None:
-        equation, flow = problem.equation, flow_of(problem)
-        self.problem, self.chunk, self.given = problem, chunk, given
+        super().__init__(problem, chunk)
+        equation, flow, self.given = problem.equation, flow_of(problem), given
         self.sample = sample = _thinned(problem, chunk)
         self.observed = equation.observed(sample.variables, sample.response)
         self.drawer = StateDrawer(equation, sample, self.observed)
@@ -127,8 +131,6 @@ class _Search:
         self.budget = Budget(failure=_FAILED_SHARE * step * flow_of(self.rough).most_steps)
         affordable = _BUDGET / (_ROUND_COST * step * (moments + _ROUGH_STEPS / 10))
         self.runs = int(np.clip(affordable, _RUNS, _RUNS + _RUNS_A_PARAMETER * problem.free_count))
-        self.minima: Outcome | None = None
-        self.agreeing = 0  # rounds that have reached the lowest
 
     def weights(self, is_relative: bool) -> Floats:
         """Each response counts alike, whatever its units."""
@@ -166,20 +168,14 @@ class _Search:
         )
         is_negated = (upper <= 0) | (is_open & (self.rng.random(params.shape) < _NEGATIVE))
         params = np.where(is_negated & is_drawn & (lower < 0), -params, params)
-        # What falls outside is put anywhere between two bounds, or mirrored in a single one.
-        inside, anywhere = (
-            params.clip(lower, upper),
-            lower + (upper - lower) * self.rng.random(params.shape),
-        )
-        params = np.where((inside != params) & np.isfinite(anywhere), anywhere, 2 * inside - params)
+        params = within_bounds(problem, params, self.rng)
         is_finite = np.isfinite(params).all(axis=1) & np.isfinite(knees).all(axis=1)
         return Flock(params, knees, np.zeros(count)).take(is_finite)
 
-    def repaired(self, drawn: Flock) -> Flock:
+    def repaired(self, minima: Outcome, drawn: Flock) -> Flock:
         """Good fits with a few parameters from these draws, above all their vague ones."""
-        assert self.minima is not None
         count = len(drawn.params)
-        fits = self.minima[(len(self.minima) * self.rng.random(count) ** 3).astype(int)]
+        fits = minima[(len(minima) * self.rng.random(count) ** 3).astype(int)]
         is_vague = ~(fits.stderr < abs(fits.params))
         share = self.rng.uniform(*_REDRAWN, (count, 1)) + _REDRAWN[1] * is_vague
         is_new = self.rng.random(drawn.params.shape) < share
@@ -192,15 +188,15 @@ class _Search:
             params[runs, first], params[runs, second] = params[runs, second], params[runs, first]
         return drawn._replace(params=params.clip(self.problem.lower, self.problem.upper))
 
-    def round(self, plan: _Plan, known: Floats) -> Floats:
+    def round(self, plan: _Plan, known: Floats, minima: Minima) -> Floats:
         """The ends of the best runs."""
         weights = self.weights(plan.is_relative)
         courses = [self.course(weights, pull=pull) for pull in plan.pulls if any(self.can_pull)]
         courses += [self.course(weights, stretch=stretch) for stretch in plan.stretches]
         last = self.course(weights)
         flock = self.draw(_DRAWS_A_RUN * self.runs, known, plan.is_open)
-        if plan.is_repair and self.minima is not None:
-            flock = self.repaired(flock)
+        if plan.is_repair and minima:
+            flock = self.repaired(minima.fits, flock)
         courses = courses or [last, last]
         scored = flock._replace(errors=courses[0].measure(flock.params)[0]).best(len(flock.errors))
         half, count = self.runs // 2, len(scored.errors)
@@ -210,75 +206,55 @@ class _Search:
             flock = course.descend(flock, _STAGE_STEPS)
             flock = flock.best(max(int(_KEPT_SHARE * len(flock.errors)), 2 * _LEADERS))
         flock = last.descend(flock, _LAST_STEPS).best(_LEADERS)
-        flock = flock.take(np.diff(np.log(flock.errors), prepend=-np.inf) > 10 * _DISTINCT)
+        flock = flock.take(distinct(flock.errors, _MET))
         return last.descend(flock, _LEADER_STEPS).params
 
     def blur(self, fit: Outcome) -> float:
         """The error that integration alone could leave."""
         size = fit.sst if fit.sst > 0 else fit.weight * fit.mean**2
-        return float((10 * _FAIR) ** 2 * size + _TINY)
+        return float((10 * _FAIR) ** 2 * size)
 
-    def pursue(self, starts: Floats) -> bool:
-        """Run to the true minima; say whether one is clearly better than the best so far."""
-        found, old = solve_each(self.fair, self.chunk, starts, _PURSUE, tasks.PART), self.minima
+    def ends_of(self, starts: Floats) -> Outcome:
+        found = solve_each(self.fair, self.chunk, starts, _PURSUE, tasks.PART)
         self.budget.charge(found)
-        if not len(found := found[np.isfinite(found.sse)]):
-            return False
-        noise = self.blur(found[0])
-        least, before = found.sse.min(), np.inf if old is None else old.sse[0]
-        is_better = bool(least < before * (1 - _DISTINCT) - noise)
-        is_same = least <= before * (1 + _DISTINCT) + noise
-        self.agreeing = 1 if is_better else self.agreeing + int(is_same)
-        found = found if old is None else stacked([old, found])
-        # Of fits with one error, a sound one goes first, and then one with fewer negative values.
-        levels = np.log((found.sse + noise) / (found.sse.min() + noise)) // (_DISTINCT / 10)
-        order = np.lexsort(((found.params < 0).sum(axis=1), ~found.is_sound, levels))
-        self.minima = found[order[np.diff(levels[order], prepend=-np.inf) > 0][:_KEPT]]
-        return is_better
+        return found
 
-    def is_done(self, idle: int) -> bool:
-        if self.minima is None:
-            return idle >= _PATIENCE_IF_AGREED
-        best = self.minima[0]
+    def objections(self, fits: Outcome) -> Any:
+        return (fits.params < 0).sum(axis=1)
+
+    def is_done(self, minima: Minima) -> bool:
+        if self.budget.spent > _BUDGET:
+            return True
+        if not minima:
+            return minima.idle >= _PATIENCE_IF_AGREED
+        best, agreeing = minima.best, minima.agreeing_rounds
         if best.sse <= self.blur(best):
             return True
         is_clean = not (best.has_structure or best.is_flat)
         is_dear = self.budget.spent > _DEAR * _BUDGET
-        is_apart = self.minima.sse > best.sse * (1 + _DISTINCT)
-        has_rival = (is_apart & (self.minima.sse < _RIVAL * best.sse)).any()
-        if is_clean and best.is_sound and (is_dear or (self.agreeing >= _AGREED and not has_rival)):
+        has_rival = (minima.fits.sse[1:] < _RIVAL * best.sse).any()
+        if is_clean and best.is_sound and (is_dear or (agreeing >= _AGREED and not has_rival)):
             return True
-        if is_clean and is_dear and self.agreeing >= _AGREED:
+        if is_clean and is_dear and agreeing >= _AGREED:
             return True
-        is_agreed = self.agreeing >= (_AGREED if is_clean else _AGREED_IN_DOUBT)
+        is_agreed = agreeing >= (_AGREED if is_clean else _AGREED_IN_DOUBT)
         is_agreed &= is_clean or bool(best.sse < _MUCH_LEFT * best.sst)
-        return idle >= (_PATIENCE_IF_AGREED if is_agreed else _PATIENCE)
-
-    def rounds(self) -> Iterator[Floats]:
-        if not np.isnan(self.given[~self.problem.fixed]).all():
-            yield self.round(_PLANS[0], self.given)
-        for plan in itertools.cycle(_PLANS):
-            yield self.round(plan, self.problem.start)
+        return minima.idle >= (_PATIENCE_IF_AGREED if is_agreed else _PATIENCE)
 
     def hops(self, fit: Outcome, j: int) -> Floats:
         starts = np.tile(fit.params, (len(_HOPS), 1))
         starts[:, j] += _HOPS * np.nan_to_num(fit.stderr[j])
         return starts
 
-    def run(self) -> Outcome | None:
-        idle = 0
-        for starts in self.rounds():
-            idle = 0 if self.pursue(starts) else idle + 1
-            if self.is_done(idle) or self.budget.spent > _BUDGET:
-                break
-        if self.minima is None:
-            return None
-        for j in sorted(self.problem.roles.corners):
-            while not self.problem.fixed[j] and self.pursue(self.hops(self.minima[0], j)):
-                pass
-        return self.minima[0]
-
-
-def search_states(problem: Problem, chunk: Chunk, given: Floats) -> Outcome | None:
-    """As `start.search.search`."""
-    return _Search(problem, chunk, given).run()
+    def proposals(self, minima: Minima) -> Iterator[Floats]:
+        """It ends the rounds itself, since hops follow them."""
+        problem, plans = self.problem, itertools.cycle(_PLANS)
+        if not np.isnan(self.given[~problem.fixed]).all():
+            yield self.round(_PLANS[0], self.given, minima)
+        while not self.is_done(minima):
+            yield self.round(next(plans), problem.start, minima)
+        for j in sorted(problem.roles.corners):
+            while minima and not problem.fixed[j]:
+                yield self.hops(minima.best, j)
+                if minima.idle:
+                    break
