@@ -19,6 +19,9 @@ _VERSION_FILES = {"numba": "_version.py", "sympy": "release.py"}
 
 # Room for a few thousand formulas. Pruning goes down to a share of it, so that it is seldom due.
 MAX_BYTES, _PRUNED_SHARE = 100 << 20, 0.8
+# Listing a full cache takes a tenth of a new formula's run. So it is done by lot, this many times
+# for each MAX_BYTES that are written.
+_LOOKS_A_FILLING = 50
 # A file's time is that of its last use, to within this; so most runs write nothing.
 _USE_SECONDS = 60
 # No process takes this long to build or write a file, so an older lock or draft is left over.
@@ -89,7 +92,8 @@ def write(name: str, content: bytes) -> None:
         directory().mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_path(directory() / name) as path:
             path.write_bytes(_seal(content))
-        _prune()
+        if int.from_bytes(os.urandom(8)) % MAX_BYTES < _LOOKS_A_FILLING * len(content):
+            _prune()
 
 
 def _prune() -> None:
