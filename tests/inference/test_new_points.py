@@ -72,3 +72,10 @@ def test_a_mean_stays_in_its_domain(command, tmp_path, noise, place, limit):
     assert far["value"] == limit and far["out_of_domain"]
     assert near["extrapolated"] and "out_of_domain" not in near
     assert command(*words).out.count("formula out of range") == 1
+
+
+def test_groups_say_for_which_weight_they_predict(command, weighted, tmp_path):
+    rows, words = weighted
+    rows.assign(g=["a", "b"] * 15).to_csv(words[1], index=False)
+    report = command(*words, "--by", "g", "--predict", tmp_path / "points.csv").out
+    assert report.count("weight 400") == 2 and "of weight 1" in " ".join(report.split())
