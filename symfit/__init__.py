@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from symfit.errors import FitWarning, SymfitError
 
 if TYPE_CHECKING:
-    from symfit.api.comparison import Comparison, compare
+    from symfit.api.compare import compare
+    from symfit.api.comparison import Comparison
     from symfit.api.fits import Fits
     from symfit.api.loading import load
     from symfit.api.model import Model
@@ -26,7 +27,7 @@ __all__ = [
     "fit_many",
     "load",
 ]
-_HOMES = {"Comparison": "comparison", "compare": "comparison", "Fits": "fits", "Model": "model"}
+_HOMES = {"Comparison": "comparison", "compare": "compare", "Fits": "fits", "Model": "model"}
 _HOMES |= {"fit": "pipeline", "fit_many": "pipeline", "Result": "result", "load": "loading"}
 
 

@@ -1,46 +1,30 @@
-"""Which of several formulas do the data prefer?"""
+"""What `compare` returns: the ranking of fits, or of batches by group and together."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any, cast
+from functools import cache
+from typing import Any
 
 import numpy as np
 
 from symfit.api.fits import Fits
-from symfit.api.inputs import (
-    Inputs,
-    Request,
-    formula_of,
-    parameter_names,
-    read_options,
-    request_of,
-    selection_of,
-    shared_names,
-)
-from symfit.api.model import Model
-from symfit.api.pipeline import fit, fit_many
 from symfit.api.result import Result
-from symfit.data.rows.chunk import concatenate
-from symfit.data.rows.cluster import ClusterSource, cluster_source
-from symfit.data.rows.reading import Reading, Selection, reading_of
-from symfit.data.selection.wrappers import ROW_NUMBER
-from symfit.data.sources import is_on_cluster, open_table
-from symfit.data.table import Column, ReadOptions, Table
-from symfit.errors import SymfitError
-from symfit.formula.language.counts import MOST, own_names
-from symfit.formula.language.parse import normal_name, parse
+from symfit.data.selection.headers import shown
+from symfit.errors import SymfitError, option
 from symfit.inference.choice import nesting, ranking
 from symfit.report import record
 from symfit.report.targets import Target
 from symfit.report.words import html
-from symfit.report.words.layout import aligned, indented, wrapped
-from symfit.report.words.numbers import general
+from symfit.report.words.differences import label
+from symfit.report.words.layout import Rows, aligned, indented, joined, the_rest, wrapped
+from symfit.report.words.numbers import general, statistic
 from symfit.report.words.printable import printable
-from symfit.report.words.ranking import HOW_TO_READ, of_formulas
+from symfit.report.words.ranking import HOW_TO_READ, behind, of_formulas
+from symfit.wording import plural
 
-_BY_PARAMETER = ("start", "fix", "bounds")
-_FILE_OPTIONS = ReadOptions.__dataclass_fields__.keys()
+_SHOWN = 50
 
 
 class Comparison:
@@ -73,7 +57,7 @@ class Comparison:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        tests = [test._asdict() for test in self.f_tests]
+        tests = [test.fields for test in self.f_tests]
         return record.plain({"ranking": self._entries(), "f_tests": tests})
 
     def plot(
@@ -97,7 +81,7 @@ class Comparison:
         place = [f"#{self.ranked.index(result) + 1}" for result in self.results]
         return [
             f"{place[simple]} is nested in {place[full]}: "
-            f"{test.named} = {general(test.statistic, 4)}, p = {general(test.p, 2)}."
+            f"{statistic(test.f, test.df)}, p = {general(test.p, 2)}."
             for (simple, full), test in zip(self.pairs, self.f_tests)
         ]
 
@@ -113,105 +97,156 @@ class Comparison:
         return f"<div>{table}{html.paragraphs(self._verdicts())}</div>"
 
 
-def _names_in(model: str | Model) -> set[str]:
-    """With all that `auto` may add."""
-    formula = formula_of(model)[0]
-    return {*parse(formula).names, *own_names(formula, MOST)}
+class GroupComparison:
+    """`results` holds each formula's `Fits` in the order given, and `ranked` from the lowest AICc.
 
-
-def _options_for(model: str | Model, options: dict[str, Any]) -> dict[str, Any]:
-    """Each formula takes the starts, bounds and columns that name something in it."""
-    formula = parse(formula_of(model)[0])
-    lefts = (statement.left for statement in formula.statements if statement.left)
-    names = {*_names_in(model), *(name for left in lefts for name in left.names), "y"}
-    if options.get("shared"):
-        options = options | {"shared": [n for n in options["shared"] if normal_name(n) in names]}
-    return options | {
-        key: {name: value for name, value in options[key].items() if normal_name(name) in names}
-        for key in (*_BY_PARAMETER, "columns")
-        if options.get(key)
-    }
-
-
-def _of_groups(results: Sequence[Fits]) -> Any:
-    from symfit.api.group_comparison import GroupComparison
-
-    return GroupComparison(results)
-
-
-def compare(models: Sequence[str | Model | Result | Fits], data: Any = None, **options: Any) -> Any:
-    """Rank formulas on the rows that all of them can use, or rank results of the same rows.
-
-    The data and the options are those of `fit`, which gives a `Comparison`; or with `by`, those of
-    `fit_many`, which gives a `GroupComparison`. Each formula shares what it has of `shared`.
+    Separate fits have a `Comparison` for each group in `by_group`, or None where a formula failed,
+    and are ranked by the sum over groups. Shared fits are ranked and tested as wholes.
     """
-    if isinstance(models, str | Model) or len(models) < 2:
-        raise SymfitError("Give a list of two or more formulas to compare.")
-    formulas = [model for model in models if not isinstance(model, Result | Fits)]
-    for kind, ranked in ((Result, Comparison), (Fits, _of_groups)):
-        if all(isinstance(model, kind) for model in models):
-            return ranked(cast(Any, models))
-    if len(formulas) < len(models):
-        raise SymfitError("Compare formulas or results, not a mixture.")
-    if shared := shared_names(options.pop("shared", ())):
-        options["shared"] = shared
-    named = parameter_names(*(options.get(key) for key in _BY_PARAMETER), dict.fromkeys(shared))
-    for name in set(named).difference(*map(_names_in, formulas)):
-        raise SymfitError(f"None of the formulas has the parameter {name!r}.")
-    each = [_options_for(model, options) for model in formulas]
-    if data is None and (shared or options.get("by") is not None):
-        raise SymfitError("To compare curves that are arrays, pass the results of fit_many.")
-    file_options = read_options({k: options[k] for k in options.keys() & _FILE_OPTIONS})
-    if is_on_cluster(data):
-        data = cluster_source(data, file_options)
-    source = data.table if isinstance(data, ClusterSource) else data
-    table = None if source is None else open_table(source, file_options)
-    asked = [
-        request_of(model, Inputs(table, *map(own.get, Inputs._fields[1:])), named)
-        for model, own in zip(formulas, each)
-    ]
-    requests = [request for _, request in asked]
-    if table is None:
-        readings = [
-            reading_of(*request.bind(open_table(arrays, file_options)), request.is_sigma)
-            for arrays, request in asked
+
+    def __init__(self, results: Sequence[Fits]) -> None:
+        self.results, self._fits = list(results), [fits.unedited() for fits in results]
+        self.groups = self._fits[0].groups
+        places = [{group: i for i, group in enumerate(fits.groups)} for fits in self._fits]
+        if any(own.keys() != places[0].keys() for own in places):
+            raise SymfitError("These fits are not of the same groups. Pass formulas and data.")
+        self._curves = np.array([[own[group] for own in places] for group in self.groups])
+        statuses = [fits.status[curves] for fits, curves in zip(self._fits, self._curves.T)]
+        self._has_failed = np.array(statuses) == "failed"
+        is_joint = any(fits.shared for fits in results)
+        self._whole = self._as_wholes() if is_joint else None
+        self.by_group = [] if is_joint else self._by_group()
+        self.f_tests = self._whole.f_tests if self._whole else []
+        self._counted = self._cases()
+        self._entries = self._standings()
+        self._order = ranking.best_first(self._entries)
+        self._ranking = [self._entries[k] for k in self._order]
+        self.ranked = [self.results[k] for k in self._order]
+        self.best = self.ranked[0]
+
+    def _as_wholes(self) -> Comparison:
+        for fits, has_failed in zip(self._fits, self._has_failed):
+            if (has_failed < self._has_failed.any(axis=0)).any() or has_failed.all():
+                curve = self._fits[0].title(int(self._has_failed.any(axis=0).argmax()))
+                raise SymfitError(
+                    f"Not every formula can be fitted to {curve}, so their errors are of "
+                    f"different rows. Leave that group out with {option('where')}."
+                )
+            if fits.problem.levels > 1 and not fits.shared:
+                raise SymfitError(
+                    f"{fits.equation.text} shares nothing, so its noise levels are not those of "
+                    f"the others. Name one of its parameters in {option('shared')}."
+                )
+
+        def is_nested(simple: int, full: int) -> bool:
+            pairs = self._curves[:, [simple, full]].tolist()
+            return nesting.is_jointly_nested(self._fits[simple], self._fits[full], pairs)
+
+        wholes = [Result(nesting.as_one(fits)) for fits in self._fits]
+        if wholes[0].noise.name:
+            saturated = sum(fit.saturated for fit in self._fits[0] if fit.status != "failed")
+            for whole in wholes:
+                whole.saturated = saturated
+        return Comparison(wholes, is_nested)
+
+    def _by_group(self) -> list[Comparison | None]:
+        own: list[Result] = []
+
+        @cache  # the first group in which both converge decides for all
+        def is_nested(simple: int, full: int) -> bool:
+            return nesting.is_nested(own[simple], own[full])
+
+        found: list[Comparison | None] = []
+        for curves, has_failed in zip(self._curves.tolist(), self._has_failed.any(axis=0)):
+            own[:] = [] if has_failed else map(Fits.__getitem__, self._fits, curves)
+            found.append(Comparison(own, is_nested) if own else None)
+        return found
+
+    def _cases(self) -> list[Comparison]:
+        """A group with too few rows for one formula's AICc counts for none of them."""
+        each = [self._whole] if self._whole else [own for own in self.by_group if own]
+        if not each:
+            raise SymfitError("There is no group to which every formula can be fitted.")
+        return [c for c in each if all(math.isfinite(s["aicc"]) for s in c.standings)] or each
+
+    def _standings(self) -> list[dict[str, Any]]:
+        entries = ranking.standings([case.results for case in self._counted])
+        for k, (entry, fits) in enumerate(zip(entries, self._fits)):
+            wins = sum(case.best is case.results[k] for case in self._counted)
+            entry |= {"shared": fits.shared} if self._whole else {"best_in": wins}
+        return entries
+
+    def to_dict(self) -> dict[str, Any]:
+        groups = [
+            {"group": label(group)} | (own.to_dict() if own else {"ranking": [], "f_tests": []})
+            for group, own in zip(self.groups, self.by_group)
         ]
-        common: dict[str, Any] = {"y": _response_on_common_rows(readings, options["y"])}
-    else:
-        table = table.choose(lambda columns: _all_suit(requests, columns))
-        data = data if isinstance(data, ClusterSource) else table
-        common = {"where": _common_rows(requests, table)}
-    if shared or options.get("by") is not None:
-        return _of_groups([fit_many(m, data, **own | common) for m, own in zip(formulas, each)])
-    return Comparison([fit(model, data, **own | common) for model, own in zip(formulas, each)])
+        tests = [test.fields for test in self.f_tests]
+        whole = record.plain({"ranking": self._ranking, "f_tests": tests})
+        return whole | ({"groups": groups} if groups else {})
 
+    def write(
+        self,
+        path: Target,
+        derive: Sequence[str] | str = (),
+        profile: bool = False,
+        level: float = 0.95,
+    ) -> None:
+        """As `Fits.write`, for each formula from the best. `derive` and `profile` ask the first."""
+        from symfit.report.tables.export import by_formula, with_figures, write_table
 
-def _all_suit(requests: Sequence[Request], columns: tuple[Column, ...]) -> bool:
-    """The condition may use the names of any one formula."""
-    is_bound = all(request._replace(condition=None).suits(columns) for request in requests)
-    return is_bound and any(request.suits(columns) for request in requests)
+        tables = {}
+        for k in self._order:
+            fits = self.results[k]
+            deltas = np.full(len(self.groups), self._entries[k]["delta_aicc"])
+            for curve, own in zip(self._curves[:, k], self.by_group):
+                deltas[curve] = own.standings[k]["delta_aicc"] if own else np.nan
+            table = fits.to_arrow() if k else fits.to_arrow(derive, profile, level)
+            tables[fits.equation.text] = with_figures(table, "delta_aicc", deltas)
+        write_table(path, self.best.labels.paths, by_formula(tables, len(self.best.group_headers)))
 
+    def plot(
+        self, path: Target | None = None, level: float = 0.95, *, ax: Any = None, **look: Any
+    ) -> Any:
+        """Draw every formula in each group's panel. It takes the options of `Fits.plot`."""
+        from symfit.report.plot import plot_many
+        from symfit.report.scenes.look import look_of
+        from symfit.report.scenes.multiples import batch_of
 
-def _common_rows(requests: Sequence[Request], table: Table) -> Selection:
-    """Those that meet the condition, and have no gap in any formula's variable."""
-    extended, bindings = zip(*(request.bind(table) for request in requests))
-    used = {column for binding in bindings for column in binding.variables} - {ROW_NUMBER}
-    selection = selection_of(requests[0].condition, list(bindings), table, extended[0])
-    return selection._replace(required=tuple(sorted(used)))
+        return plot_many(batch_of(self.results, level), path, look_of(**look), ax)
 
+    def _group_table(self, most: int | None) -> Rows:
+        fits, number = self._fits[0], {k: f"#{i}" for i, k in enumerate(self._order, 1)}
+        listed = self.by_group[:most]
+        pairs = list(dict.fromkeys(pair for own in listed if own for pair in own.pairs))
+        rows = [[*map(shown, fits.group_headers), "Best", *(f"ΔAICc {n}" for n in number.values())]]
+        rows[0] += [f"p {number[simple]} in {number[full]}" for simple, full in pairs]
+        for curve, own in enumerate(listed):
+            cells = ["failed", *[""] * (len(number) + len(pairs))]
+            if own:
+                p = {pair: general(test.p, 2) for pair, test in zip(own.pairs, own.f_tests)}
+                cells = [number[own.results.index(own.best)]]
+                cells += [behind(own.standings[k]["delta_aicc"]) for k in number]
+                cells += [p.get(pair, "") for pair in pairs]
+            rows.append([*fits.group_cells(curve), *cells])
+        return rows
 
-def _response_on_common_rows(readings: Sequence[Reading], given: Any) -> Any:
-    """For plain arrays: the response, with a gap wherever any formula's variable has one."""
-    chunks = [concatenate([chunk for _, chunk in reading.raw()]) for reading in readings]
-    has_gap: Any = False
-    for reading, chunk in zip(readings, chunks):
-        for values in chunk.variables:
-            has_gap = has_gap | np.isnan(values[:: len(reading.binding.equation.parts)])
+    def report(self, most: int | None = _SHOWN) -> str:
+        if self._whole:
+            return str(self._whole)
+        title = f"Comparison, summed over {plural(len(self._counted), 'group')} (lower is better)"
+        totals = aligned(of_formulas(self._ranking, self.best.noise), "<>>>>><")
+        sides = "<" * (len(self._fits[0].group_headers) + 1) + ">"
+        table = aligned(self._group_table(most), sides) + the_rest(len(self.groups), most)
+        return joined([[title, *indented(totals)], indented(table)])
 
-    def blanked(values: Any) -> Any:
-        return np.ma.where(has_gap, np.nan, values) if np.any(has_gap) else values
+    def __str__(self) -> str:
+        return printable(self.report())
 
-    if hasattr(given, "items") and np.ndim(given) != 1:
-        return {name: blanked(values) for name, values in given.items()}
-    is_as_read = not (readings[0].binding.equation.selector or readings[0].binding.noise)
-    return blanked(chunks[0].response if is_as_read else given)
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        if self._whole:
+            return self._whole._repr_html_()
+        totals = html.table(of_formulas(self._ranking, self.best.noise))
+        return f"<div>{totals}{html.table(self._group_table(_SHOWN))}</div>"

@@ -27,38 +27,22 @@ class Criteria(NamedTuple):
 
 
 class FTest(NamedTuple):
+    """For counts, whose noise has no level to estimate, it is the test by the likelihood ratio."""
+
     simple: str
     full: str
     f: float
-    df: tuple[int, int]
+    df: tuple[int, float]  # the second is infinite for counts
     p: float  # small where the fuller formula is worth its extra parameters
 
     @property
-    def named(self) -> str:
-        return f"F{self.df}"
+    def chi2(self) -> float | None:
+        """The fall in the deviance of counts."""
+        return self.f * self.df[0] if math.isinf(self.df[1]) else None
 
     @property
-    def statistic(self) -> float:
-        return self.f
-
-
-class RatioTest(NamedTuple):
-    """By the likelihood ratio, where the noise has no level to estimate."""
-
-    simple: str
-    full: str
-    chi2: float  # the fall in the deviance
-    f: float  # that for each extra parameter: F with no limit to the second degrees of freedom
-    df: tuple[int, float]
-    p: float
-
-    @property
-    def named(self) -> str:
-        return f"χ²({self.df[0]})"
-
-    @property
-    def statistic(self) -> float:
-        return self.chi2
+    def fields(self) -> dict[str, Any]:
+        return self._asdict() | ({} if self.chi2 is None else {"chi2": self.chi2})
 
 
 def _refuse_fixed_point(fit: Fitted) -> None:
@@ -156,14 +140,11 @@ def check_comparable(fits: Sequence[Fitted]) -> None:
             )
 
 
-def f_test(simple: Fitted, full: Fitted) -> FTest | RatioTest:
-    extra, texts = simple.dof - full.dof, (simple.equation.text, full.equation.text)
-    if full.noise.is_discrete:
-        fall = max(simple.deviance - full.deviance, 0.0)
-        f, df = fall / extra, (extra, math.inf)
-        return RatioTest(*texts, fall, f, df, f_tail(f, *df))
+def f_test(simple: Fitted, full: Fitted) -> FTest:
+    extra, spare = simple.dof - full.dof, math.inf if full.noise.is_discrete else full.dof
     # With several noise levels these are geometric means, so F rises with the likelihood ratio.
-    before, after = float(simple.outcome.objective), float(full.outcome.sse)
-    gain = max(before - float(full.outcome.objective), 0.0) / extra
-    f = gain / (after / full.dof) if after > 0 else math.inf if gain else 0.0
-    return FTest(*texts, f, (extra, full.dof), f_tail(f, extra, full.dof))
+    gain = max(float(simple.outcome.objective - full.outcome.objective), 0.0) / extra
+    variance = 1.0 if full.noise.is_discrete else float(full.outcome.sse) / spare
+    f = gain / variance if variance > 0 else math.inf if gain else 0.0
+    texts = simple.equation.text, full.equation.text
+    return FTest(*texts, f, (extra, spare), f_tail(f, extra, spare))

@@ -8,7 +8,7 @@ from symfit.data.selection.headers import shown
 from symfit.data.selection.labels import label_parts
 from symfit.report import record
 from symfit.report.words.layout import aligned, indented, the_rest, wrapped
-from symfit.report.words.numbers import estimate_cells, estimate_headings, general
+from symfit.report.words.numbers import estimate_cells, estimate_headings, general, statistic
 from symfit.wording import first_few, p_value
 
 if TYPE_CHECKING:
@@ -22,13 +22,8 @@ def _name(group: Any) -> str:
 
 
 def lines(test: GroupTest, most: int | None) -> list[str]:
-    extra, spare = test.df
-    if test.chi2 is None:
-        statistic = f"F({extra:,}, {round(spare, 1):,.10g}) = {general(test.f, 4)}"
-    else:
-        statistic = f"χ²({extra:,}) = {general(test.chi2, 4)}"
-    shared = general(test.shared, 4)
-    sentences = [f"{statistic}, {p_value(test.p)}, against one value for all ({shared})."]
+    result = f"{statistic(test.f, test.df)}, {p_value(test.p)}"
+    sentences = [f"{result}, against one value for all ({general(test.shared, 4)})."]
     if test.is_weighted:
         sentences.append(
             "The groups' noise levels clearly differ, so each group is weighted by its own, "

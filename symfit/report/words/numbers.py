@@ -76,3 +76,11 @@ def near_one(value: float) -> str:
 
 def percent(level: float) -> str:
     return f"{100 * level:.10g}%"
+
+
+def statistic(f: float, df: tuple[int, float]) -> str:
+    """Of a test. With no limit to the second degrees of freedom, it is by chi-square."""
+    extra, spare = df
+    if math.isinf(spare):
+        return f"χ²({extra}) = {general(f * extra, 4)}"
+    return f"F({extra}, {round(spare, 1):.10g}) = {general(f, 4)}"
