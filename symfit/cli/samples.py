@@ -32,6 +32,7 @@ from symfit.report.tables import export, samples
 from symfit.report.tables.curves import distinct_names
 from symfit.report.words import layout, text
 from symfit.report.words.numbers import percent
+from symfit.wording import first_few
 
 _MOST_NAMED = 5
 
@@ -172,7 +173,7 @@ def answer(
         pa.concat_tables(tables, promote_options="permissive"), np.hstack(codes)
     )
     counts = ", ".join(
-        f"{n:,} {name}{' range' * (name == 'in')}" for name, n in found.counts.items()
+        f"{n:,} {'in range' if name == 'in' else name}" for name, n in found.counts.items()
     )
     meaning = f"Low and high bound the {percent(level)} interval for {fits[0].noise.new_row}."
     if arguments.samples.job == "predict":
@@ -186,6 +187,6 @@ def answer(
     else:
         report = ["Inverse predictions", *(f"  {line}" for line in samples.lines(found.table))]
         report += layout.wrapped(f"{counts}. {meaning}", "  ")
-    names = [*map(str, strays[0][:_MOST_NAMED]), *"…" * (len(strays[0]) > _MOST_NAMED)]
-    warnings = [f"{arguments.samples.path} names groups that have no curve: {', '.join(names)}."]
-    return {"answers": fields}, "\n".join(report), warnings if names else []
+    names = first_few(list(map(str, strays[0])), _MOST_NAMED)
+    warnings = [f"{arguments.samples.path} names groups that have no curve: {names}."]
+    return {"answers": fields}, "\n".join(report), warnings if strays[0] else []

@@ -10,6 +10,7 @@ import pytest
 from table_helpers import labels, open_text, save, stream_every_file
 
 import symfit
+from symfit.data.layout.subtotals import Subtotals
 from symfit.errors import SymfitError
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
@@ -65,6 +66,12 @@ def test_a_category_called_total_stays(tmp_path, column):
     cells = [cell.replace("_", " ") for cell in column.split()]
     text = "g,x,y\n" + "".join(f"{cell},{x},{x * x}\n" for x, cell in enumerate(cells))
     assert labels(open_text(tmp_path, text), 0) == cells
+
+
+@pytest.mark.parametrize("late", ["Total,1,3\n" * 40, "Total Recall,1,3\n", "anecdotal,1,3\n"])
+def test_such_words_further_down_do_not_slow_the_reading(late):
+    assert not Subtotals([]).may_be_in(f"A,1,3\n{late}B,1,3\n".encode())
+    assert Subtotals([]).may_be_in(b"A,1,3\nA Total,1,3\nB,1,3\n")
 
 
 @pytest.mark.parametrize("groups", ["ABC", "125"])

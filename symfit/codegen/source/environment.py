@@ -38,7 +38,7 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     made.filters["commas"] = ", ".join
-    made.filters["tuple"] = lambda items: ", ".join(items) + "," * (len(items) == 1)
+    made.filters["tuple"] = lambda items: f"{items[0]}," if len(items) == 1 else ", ".join(items)
     made.filters["quoted"] = '"{}"'.format  # only names, which hold no quotes
     made.filters["numbered"] = "{1}{0}".format
     made.filters["indexed"] = "{1}[{0}]".format

@@ -81,7 +81,7 @@ class Printer:
         if self.names is None:
             return str(part), ATOM
         if isinstance(part, Literal):
-            return part.name + ".0" * part.name.isdigit(), ATOM
+            return f"{part.name}.0" if part.name.isdigit() else part.name, ATOM
         return "math.pi" if part == sympy.pi else self.names[part], ATOM
 
     def _call(self, call: Call) -> tuple[str, int]:
@@ -141,7 +141,7 @@ class Printer:
                 factor.base**-factor.exp if is_divisor else factor
             )
         top, bottom = ([self(f, POWER) for f in side if f != 1] for side in (above, below))
-        text = "-" * (number.p < 0) + ("*".join(top) or self(sympy.S.One))
+        text = ("-" if number.p < 0 else "") + ("*".join(top) or self(sympy.S.One))
         if len(bottom) > 1:
             return f"{text}/({'*'.join(bottom)})"
         return f"{text}/{bottom[0]}" if bottom else text

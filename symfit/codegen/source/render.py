@@ -114,7 +114,7 @@ def _describe_basis(basis: Basis, code: Printer, fresh: _Namer) -> dict[str, Any
     names, products = [fresh("one"), *letters], []
     for powers, (left, right) in list(zip(basis.monomials, basis.recipes))[len(names) :]:
         factors = [(letter, power) for letter, power in zip(letters, powers) if power]
-        meaning = "*".join(letter + f"**{power}" * (power > 1) for letter, power in factors)
+        meaning = "*".join(f"{name}**{power}" if power > 1 else name for name, power in factors)
         mark = "" if len(letters) == 1 else "p"  # u**2 is u2, and u1**2*u2 is u1p2_u2
         names.append(fresh(meaning.replace("**", mark).replace("*", "_")))
         products.append((names[-1], names[left], names[right], meaning))

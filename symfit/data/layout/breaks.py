@@ -146,4 +146,4 @@ def _course_of(opening: list[str], before: list[str], after: list[str]) -> Cours
 
 def _natural(cell: str) -> list[tuple[int, str]]:
     """A key that puts S2 before S10, and times in their order."""
-    return [(len(part) * part.isdecimal(), part) for part in re.findall(r"\d+|\D+", cell)]
+    return [(len(part) if part.isdecimal() else 0, part) for part in re.findall(r"\d+|\D+", cell)]

@@ -72,7 +72,7 @@ class Row:
         if not (self.cells and self.cells[0].startswith("#")):
             return False
         # A spreadsheet's #N/A, #DIV/0! or ##### stands for a value.
-        errors = r"#(?i:n/a)|#[A-Z/0]+[!?]" + r"|####+" * (len(self.cells) > 1)
+        errors = r"#(?i:n/a)|#[A-Z/0]+[!?]" + (r"|####+" if self.cells[1:] else "")
         return not re.fullmatch(errors, self.cells[0])
 
     @property

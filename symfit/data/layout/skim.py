@@ -64,7 +64,7 @@ class Skimmer:
                 continue
             if not (is_headed := self._is_headed()) and set(streak) not in ({0}, {1}):
                 continue
-            gap = _blank_lines(text, sep) if is_headed else rb"\n?" * streak[0]
+            gap = _blank_lines(text, sep) if is_headed else rb"\n?" if streak[0] else b""
             if count := lines.pass_over(_rows_like(row, sep, has_quotes), gap):
                 yield Skimmed(count)
             streak = []

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from symfit.data.layout.summary import is_certain_label, is_one_statistic, stati
 # What spreadsheets put beside a group's name, where that is not the word for a total.
 _OTHER_WORDS = "result", "ergebnis", "teilergebnis", "résultat", "итог", "汇总", "集計", "요약"
 _COMMON_MARK = b"otal"  # is sought even where a table's first rows show no subtotal
+_CELLS_LOOKED_AT, _LONGEST_LABEL = 10, 80
+_CELL_END = rb'[,;|"\t\r\n]'
 
 
 def _is_word(word: str) -> bool:
@@ -80,6 +83,20 @@ def find_subtotals(rows: Sequence[Row], fields: Sequence[int]) -> dict[int, tupl
     return found
 
 
+def _has_lone_total(block: bytes) -> bool:
+    """A first look at some of the marked cells, which spares a category or a film's title."""
+    for match in islice(re.finditer(_COMMON_MARK, block), _CELLS_LOOKED_AT):
+        start, end = max(match.start() - _LONGEST_LABEL, 0), match.end() + _LONGEST_LABEL
+        before = re.split(_CELL_END, block[start : match.start()])[-1]
+        cell = before + re.split(_CELL_END, block[match.start() : end])[0]
+        lines_near = block[start : block.find(b"\n", end) + 1 or None]
+        if parts := _parted(cell.decode(errors="replace").strip()):
+            name = parts[1].encode()
+            if block.count(name) > block.count(cell) if name else lines_near.count(cell) == 1:
+                return True
+    return False
+
+
 class Subtotals:
     """Those of one table, whose first rows show which words to look for in the others."""
 
@@ -94,8 +111,11 @@ class Subtotals:
         self._marks |= set() if is_category else {_COMMON_MARK}
 
     def may_be_in(self, block: bytes) -> bool:
-        """Looking for one byte is far quicker, and rules out a block of numbers."""
-        return any(mark[:1] in block and mark in block for mark in self._marks)
+        """Then it has to be read row by row."""
+        # Looking for one byte is far quicker, and rules out a block of numbers.
+        if not any(mark[:1] in block and mark in block for mark in self._marks):
+            return False
+        return bool(self.in_sample) or _has_lone_total(block)
 
     def among(self, rows: Sequence[Row]) -> set[int]:
         pattern = re.compile("|".join(re.escape(mark.decode()) for mark in self._marks))

@@ -42,17 +42,20 @@ class FilledDown(Wrapper):
     def is_filled(self, column: int, first: pa.Array | None = None) -> bool:
         """`first` is some first cells of the column, if they are at hand."""
         if column in self._columns and column not in self._is_filled:
-            labels: list[Any] = []
-            is_complete = first and (len(first) >= _TELLING_ROWS or not first.null_count)
-            for cells in [first] if first and is_complete else self._cells(column):
-                labels += cells[: _TELLING_ROWS - len(labels)].to_pylist()
-                if len(labels) == _TELLING_ROWS:
-                    break
-            self._is_filled[column] = is_written_once([x if x == x else None for x in labels])
+            if first and not first.null_count and first.type not in ("float", "double"):
+                self._is_filled[column] = False
+            else:
+                self._is_filled[column] = is_written_once(self._first_labels(column, first))
         return self._is_filled.get(column, False)
 
-    def _cells(self, column: int) -> Iterator[Any]:
-        return (batch.column(0) for batch in self._table.batches([column]))
+    def _first_labels(self, column: int, first: pa.Array | None) -> list[Any]:
+        labels: list[Any] = []
+        batches = (batch.column(0) for batch in self._table.batches([column]))
+        for cells in [first] if first and len(first) >= _TELLING_ROWS else batches:
+            labels += cells[: _TELLING_ROWS - len(labels)].to_pylist()
+            if len(labels) == _TELLING_ROWS:
+                break
+        return [label if label == label else None for label in labels]
 
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         last = {place: np.full(1, np.nan) for place, c in enumerate(wanted) if self.is_filled(c)}

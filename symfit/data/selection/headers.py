@@ -8,6 +8,9 @@ from fnmatch import translate
 
 from symfit.data.table import Column
 from symfit.formula.language.parse import normal_name
+from symfit.wording import first_few
+
+_MOST_LISTED = 30
 
 Selector = str | int  # a header, or a position from 1
 
@@ -24,8 +27,8 @@ def shown(header: str) -> str:
 
 def listing(columns: Sequence[Column]) -> str:
     """The last line of a message about a column that is not found."""
-    names = [f"{i + 1} {shown(c.name)[:40]!r}" for i, c in enumerate(columns[:30])]
-    return f"The columns are: {', '.join(names)}{', …' * (len(columns) > 30)}."
+    names = [f"{i + 1} {shown(c.name)[:40]!r}" for i, c in enumerate(columns[: _MOST_LISTED + 1])]
+    return f"The columns are: {first_few(names, _MOST_LISTED)}."
 
 
 def _substance(header: str) -> str:

@@ -17,6 +17,7 @@ from symfit.data.layout.names import possible_headers
 from symfit.data.layout.section import Section
 from symfit.data.table import Column, Suits, Table
 from symfit.errors import SymfitError, option
+from symfit.wording import first_few, plural
 
 _LISTED_TABLES = 12
 _LISTED_HEADERS = 8
@@ -256,7 +257,9 @@ class Choice:
         count, numbers = len(self._page.listed), [self._numbers[section] for section in sections]
         if len(sections) == 1 < count:
             lines = f"{self._page.text.line_word}s {self._extent(sections[0])}"
-            other = f"; {option('table')} chooses another" * (self._page.options.table is None)
+            other = (
+                f"; {option('table')} chooses another" if self._page.options.table is None else ""
+            )
             table.note(f"read table {numbers[0]} of {count} ({lines}){other}")
         elif len(sections) < count:
             left_out = sorted(set(range(1, count + 1)).difference(numbers))
@@ -289,13 +292,14 @@ class Choice:
                 f"rows by {len(table.columns):,} columns: {headers}{title}"
             )
         count = len(page.listed)
-        lines += [f"\n  and {count - _LISTED_TABLES:,} more"] * (count > _LISTED_TABLES)
+        if count > _LISTED_TABLES:
+            lines.append(f"\n  and {count - _LISTED_TABLES:,} more")
         raise SymfitError(
-            f"{page.name} holds {count:,} table{'s' * (count > 1)}{problem}. Choose one with "
+            f"{page.name} holds {plural(count, 'table')}{problem}. Choose one with "
             f"{option('table', 1)}, join them with {option('table', 'all')}, or fit each with "
             f"{option('by', 'table')}.{''.join(lines)}"
         )
 
 
 def _some(items: list[str]) -> str:
-    return ", ".join(items[:_LISTED_HEADERS]) + ", …" * (len(items) > _LISTED_HEADERS)
+    return first_few(items, _LISTED_HEADERS)
