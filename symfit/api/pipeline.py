@@ -17,7 +17,7 @@ from symfit.api.inputs import (
     shared_names,
 )
 from symfit.api.model import Model
-from symfit.api.plain_arrays import plain_rows
+from symfit.api.plain_arrays import plain_curves, plain_rows
 from symfit.api.result import Result
 from symfit.data.rows.groups import Groups, array_groups, table_groups
 from symfit.data.rows.reading import Reading
@@ -181,15 +181,15 @@ def fit_many(
     if data is None:
         if by is not None:
             raise SymfitError("by= names a column of a table. Each row of an array y is a curve.")
-        reading, arrays = curve_arrays(model, inputs, named, options)
-        groups = array_groups(reading, arrays)
+        plain = None if file_options else plain_curves(model, inputs, named)
+        groups = array_groups(*(plain or curve_arrays(model, inputs, named, options)))
     elif by is None:
         raise SymfitError(f"Name the column that tells the curves apart, with {option('by')}.")
     else:
         cluster, reading = _open(model, inputs, named, options)
         groups = _groups(reading, cluster)
-    equation = reading.binding.equation
-    problem = make_problem(equation, _as_bound(assumed, reading.binding), fix, bounds, threads)
+    binding, equation = groups.reading.binding, groups.reading.binding.equation
+    problem = make_problem(equation, _as_bound(assumed, binding), fix, bounds, threads)
     is_shared = np.zeros(len(equation.parameters), dtype=bool)
     is_shared[[position(equation, name, "shared") for name in shared]] = True
     starts = start_values_by_curve(problem, start, groups.arrays.shape if groups.arrays else ())

@@ -15,6 +15,7 @@ import numpy as np
 from symfit.api.inputs import Inputs, bound_table, formula_of
 from symfit.api.model import Model
 from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.groups import CurveArrays
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import MemoryRows
 from symfit.data.selection.wrappers import ROW_NUMBER
@@ -48,6 +49,7 @@ class _Route(NamedTuple):
     """Where the arrays of such a call go."""
 
     call: _Call
+    reading: Reading  # of one made-up row
     labels: Labels
     variables: list[int]  # places among the arrays, which the binding's supplies follow
     others: list[int]  # those of the response, and of any weights
@@ -68,7 +70,7 @@ def _route(count: int, *fields: Any) -> _Route | None:
     if not np.array_equal(next(table.numbers(range(len(table.columns)))), marks):
         return None
     places, variables = reading.columns, len(chunk.variables)
-    return _Route(call, labels_of(reading, {}, 0), places[:variables], places[variables:])
+    return _Route(call, reading, labels_of(reading, {}, 0), places[:variables], places[variables:])
 
 
 class PlainRows(MemoryRows):
@@ -118,3 +120,29 @@ def plain_rows(model: str | Model, inputs: Inputs, parameters: tuple[str, ...]) 
         if supply.is_sigma and supply.columns and not with_supplies[-1].min() > 0:
             return None  # the engine checks only the weights
     return PlainRows(route, copies, with_supplies)
+
+
+def plain_curves(
+    model: str | Model, inputs: Inputs, parameters: tuple[str, ...]
+) -> tuple[Reading, CurveArrays] | None:
+    """As `curve_arrays`, for a few curves; or None."""
+    _, x, y, columns, sigma, weights, where, _, sigma_x, noise, trials = inputs
+    if not (columns is where is sigma_x is noise is trials is None and type(y) is np.ndarray):
+        return None
+    if y.ndim != 2 or not 0 < y.nbytes <= COPIED_BYTES:
+        return None
+    weighing = {n: a for n, a in (("sigma", sigma), ("weights", weights)) if a is not None}
+    arrays, shapes = [x, y, *weighing.values()], (y.shape, y.shape[1:])
+    for array in arrays:
+        if (
+            type(array) is not np.ndarray
+            or array.dtype is not _FLOAT64
+            or array.shape not in shapes
+        ):
+            return None
+    options = tuple((name, None) for name in weighing)
+    route = _route(len(arrays), *formula_of(model), parameters, None, options)
+    if not route or route.variables != [0] or route.reading.table is not route.reading.source:
+        return None
+    variable, *others = map(np.ndarray.copy, arrays)
+    return route.reading, CurveArrays(Chunk((variable,), *others), [], None, y.shape[:1])

@@ -3,9 +3,10 @@
 A curve goes as far down this list as its own residuals leave a doubt (see `evidence`):
 
 1. its given start, judged as a lone fit's is;
-2. the starts of the most similar curves that are solved already;
-3. a search among a few hundred starts, and then among as many for each of its terms;
-4. the lone fit itself.
+2. a glance from a few dozen starts of its own;
+3. the starts of the most similar curves that are solved already;
+4. a search among a few hundred starts, and then among as many for each of its terms;
+5. the lone fit itself.
 """
 
 from __future__ import annotations
@@ -25,13 +26,16 @@ from symfit.engine.core import state
 from symfit.engine.core.state import COARSE
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
+from symfit.formula.structure.shaped import shaped
 from symfit.lazy import lazy
 from symfit.solve.evidence import is_dominant, needs_no_search
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
+from symfit.solve.refusal import may_have_underflowed
 from symfit.solve.single import fit_rows
 from symfit.solve.start.checks.outliers import all_without_outliers
+from symfit.solve.start.glance import can_glance, glance
 from symfit.solve.start.many import borrow_and_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
@@ -42,6 +46,11 @@ from symfit.solve.tidy.tracing import on_own_curves
 _STEPS = 200
 # A robust scale settles slowly, so that its last change understates the way that is left.
 _ROBUST_TOLERANCE = COARSE / 10
+# A pattern that is under this share of the response's variation is too slight to be a missed term.
+_CLOSE = 0.04
+# So many curves are glanced at together, whose draws then stay in the processor's cache. The rough
+# fits of a glance are above their minimum by less than this share.
+_GLANCED, _ROUGHLY = 512, 1e-4
 
 
 class _Batch:
@@ -49,8 +58,11 @@ class _Batch:
         self.problem, self.curves, self.steps = problem, curves, steps
         tolerance = _ROBUST_TOLERANCE if problem.noise.loss else COARSE
         self.effort, self.count = Effort(tolerance, steps or _STEPS), len(curves.spans)
-        self.given, self.starts = starts, np.broadcast_to(starts, (self.count, len(problem.fixed)))
-        self.is_possible = curves.sizes >= max(problem.free_count, 1)
+        self.given = starts
+
+    @lazy
+    def starts(self) -> Floats:
+        return np.broadcast_to(self.given, (self.count, len(self.problem.fixed)))
 
     def some(self, which: Any) -> Curves:
         return self.curves._replace(spans=self.curves.spans[which])
@@ -60,30 +72,25 @@ class _Batch:
         return solve_each(self.problem, chunk, starts, effort, detail, spans)
 
     def run(self) -> Outcome:
-        problem, is_open = self.problem, self.is_possible
-        is_linear = not problem.is_shape.any()
-        if is_linear or not np.isnan(self.given).any(axis=-1).all():
-            starts = np.nan_to_num(self.given) if is_linear else self.given
-            self.best = self.solve(slice(None), starts, self.effort, tasks.ESTIMATE)
+        problem, is_linear = self.problem, not np.count_nonzero(self.problem.is_shape)
+        is_open = is_possible = self.curves.sizes >= max(problem.free_count, 1)
+        is_missing = np.isnan(self.given)
+        if is_linear or not (np.count_nonzero(is_missing) and is_missing.any(axis=-1).all()):
+            starts = np.where(is_missing, 0.0, self.given) if is_linear else self.given
+            chunk, spans = self.curves
+            self.best = solve_each(problem, chunk, starts, self.effort, tasks.ESTIMATE, spans)
             is_open = is_open & ~self.is_settled_by_start(is_linear)
         else:
             self.best = Outcome.failed((self.count,), problem.engine.columns, tasks.ESTIMATE)
-        doubtful = np.flatnonzero(is_open)
-        doubtful = doubtful[self.best.status[doubtful] != state.UNCLEAN_DATA]
-        # A kink or a jump has a minimum at many a row, which no evidence tells apart.
-        if is_linear or problem.roles.corners:
-            self.fit_alone(doubtful)
-        elif len(doubtful) and problem.noise.distance:
-            self.fit_alone(self.from_least_squares(doubtful))
-        elif len(doubtful):
-            borrow_and_search(
-                problem, self.curves, doubtful, self.best, self.effort, self.fit_alone
-            )
+        if np.count_nonzero(is_open):
+            doubtful = np.flatnonzero(is_open)
+            self.settle(doubtful[self.best.status[doubtful] != state.UNCLEAN_DATA], is_linear)
         if not is_linear:
             self.tidy()
-            # A limit on one of the peaks has kept it from its place.
-            self.fit_alone(np.flatnonzero(are_misnumbered(problem, self.best.params)))
-        self.best[~self.is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
+        if len(suspects := may_have_underflowed(self.best)):
+            self.fit_alone(suspects)
+        if np.count_nonzero(is_possible) < self.count:
+            self.best[~is_possible] = Outcome.failed((), self.best.columns, tasks.ESTIMATE)
         return self.best
 
     def is_settled_by_start(self, is_linear: bool) -> Any:
@@ -93,12 +100,40 @@ class _Batch:
         is_settled = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
         if problem.noise.loss:
             is_settled &= needs_no_search(problem, fits)
-        is_settled &= (fits.steps > 0) & (not problem.has_thresholds)  # or it may be a saddle
+        is_settled &= False if problem.has_thresholds else fits.steps > 0  # or it may be a saddle
         if len(problem.equation.variables) > 1:  # a lone fit looks for a pattern along each
             is_settled &= is_dominant(problem, self.curves, fits)
         if self.steps:
             is_settled |= fits.status == state.STEP_LIMIT
         return is_settled
+
+    def settle(self, which: Indices, is_linear: bool) -> None:
+        problem = self.problem
+        # A kink or a jump has a minimum at many a row, which no evidence tells apart.
+        if is_linear or problem.roles.corners:
+            self.fit_alone(which)
+        elif problem.noise.distance:
+            self.fit_alone(self.from_least_squares(which) if len(which) else which)
+        elif len(which := self.unconfirmed(which)):
+            borrow_and_search(problem, self.curves, which, self.best, self.effort, self.fit_alone)
+
+    def unconfirmed(self, which: Indices) -> Indices:
+        """Those that are left, once a glance has come to the same close fit as the given start."""
+        fits = self.best[which]
+        is_close = fits.is_sound & (fits.sse < _CLOSE * fits.sst) & (fits.rows <= state.FEW_ROWS)
+        if not (np.count_nonzero(is_close) and can_glance(self.problem)):
+            return which
+        close, is_left = np.flatnonzero(is_close), np.ones(len(which), dtype=bool)
+        problem = self.on_one_thread if len(close) > _GLANCED else self.problem
+
+        @np.errstate(all="ignore")
+        def confirm(first: int) -> None:
+            some = close[first : first + _GLANCED]
+            rough, is_sure = glance(problem, self.some(which[some]), is_second_opinion=True)
+            is_left[some] = ~(is_sure & (abs(rough.sse / fits.sse[some] - 1) < _ROUGHLY))
+
+        share_out(confirm, range(0, len(close), _GLANCED), self.problem.threads)
+        return which[is_left]
 
     def from_least_squares(self, which: Indices) -> Indices:
         """Small errors in the variables move a fit little. Returns the curves that leave doubt."""
@@ -146,15 +181,16 @@ class _Batch:
 
     def tidy(self) -> None:
         problem, params = self.problem.plain, self.best.params
-        which = np.flatnonzero(are_untidy(problem, params, self.given))
-        which = which[self.best.status[which] == state.CONVERGED]
-        if len(which):
+        (which,) = are_untidy(problem, params, self.given).nonzero()
+        if len(which) and len(which := which[self.best.status[which] == state.CONVERGED]):
             curves = all_without_outliers(self.problem, params[which], self.some(which))
             curves = on_own_curves(self.problem, params[which], curves)
             tidied = tidy(problem, curves, params[which], self.starts[which])
             is_moved = (tidied != params[which]).any(axis=1)
             moved = self.solve(which[is_moved], tidied[is_moved], self.effort, tasks.ESTIMATE)
             self.best[which[is_moved]] = moved
+        if shaped(problem.equation).numbered:  # a limit on a peak may have kept it from its place
+            self.fit_alone(np.flatnonzero(are_misnumbered(self.problem, self.best.params)))
 
 
 def solve_batch(problem: Problem, curves: Curves, starts: Floats, steps: int | None) -> Outcome:

@@ -15,7 +15,7 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
-from symfit.engine.tasks import CANCELLING, VAGUE
+from symfit.engine.tasks import CANCELLING, PLAIN, VAGUE
 from symfit.solve.problem import Problem
 
 Refit = Callable[[Problem, Floats], Outcome]  # solves the same rows again, from a start
@@ -96,7 +96,7 @@ def judge(
     rulings = Rulings(
         np.zeros(count, np.int8), np.zeros(fits.params.shape, bool), np.zeros(count, bool)
     )
-    if len(doubtful := np.flatnonzero(~fits.is_plain)):
+    if len(doubtful := fits.has_signs(0, lacking=PLAIN).nonzero()[0]):
         refits = None if refit_for is None else lambda i: refit_for(int(doubtful[i]))
         with np.errstate(all="ignore"):
             found = _Trial(problem, fits[doubtful], refits).rule(is_cut_short)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,12 +66,12 @@ def fit_groups(
     labels = names[0] if len(names) == 1 else [label for part in names for label in part]
     if problem.equation.system:
         groups.map(partial(_check_part, problem))
-    firsts = np.cumsum([0, *map(len, names)])
+    firsts = np.array([0, *accumulate(map(len, names))])
     if starts.ndim == 2 and len(starts) != len(labels):
         raise SymfitError(f"A start needs one value, or one for each of the {len(labels)} curves.")
     by_part = [starts] * len(names) if starts.ndim == 1 else np.split(starts, firsts[1:-1])
     joint = None
-    if is_shared.any():
+    if np.count_nonzero(is_shared):
         from symfit.solve.shared.linear import solve_linear
         from symfit.solve.shared.nonlinear import solve_nonlinear
 

@@ -142,7 +142,7 @@ def start_values_by_curve(
     problem: Problem, start: Mapping[str, Any] | None, shape: tuple[int, ...] = ()
 ) -> Floats:
     """With a row for each curve if any value is given for each: in a line, or as a map."""
-    each = {name: value for name, value in (start or {}).items() if np.ndim(value)}
+    each = {n: v for n, v in (start or {}).items() if type(v) not in (int, float) and np.ndim(v)}
     values = start_values(problem, {n: v for n, v in (start or {}).items() if n not in each})
     for name, given in each.items():
         j = position(problem.equation, name, "start")

@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.chunk import Chunk, Indices
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
+from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
 from symfit.formula.language.tree import Node, evaluate, unparse
 from symfit.solve.domain import check_domain
@@ -50,6 +51,15 @@ def check_enough_observations(problem: Problem, rows: Floats, copies: Any = 1) -
             f"Give all responses one level with {option('pooled', True)}, "
             f"or give their errors with {option('sigma')}."
         )
+
+
+def may_have_underflowed(fits: Outcome) -> Indices:
+    """Those of many fits that `check_no_underflow` may refuse."""
+    (suspects,) = (fits.sse < _SUSPECT_ERROR).nonzero()
+    if not len(suspects):
+        return suspects
+    sizes = abs(fits.mean[suspects])
+    return suspects[(sizes > 0) & (sizes < _SMALLEST_RESPONSE)]
 
 
 def check_no_underflow(rows: Rows, sse: float) -> None:

@@ -139,3 +139,31 @@ def test_a_note_is_not_mistaken_for_the_count_of_gaps(command, tmp_path, monkeyp
     (tmp_path / "Dropped.csv").write_text("A title\ng,x,y\na,1,1\na,2,2\na,3,4\n")
     monkeypatch.chdir(tmp_path)
     assert "skipped line 1" in command(LINE, "Dropped.csv", "--by", "g").out
+
+
+@pytest.mark.parametrize("bounds", [None, {"a": (0, 2.5)}])
+def test_curves_that_the_formula_misses_slightly(bounds):
+    """A step is nearly a peak at one end, or a dip at the other. The start suits only the peak."""
+    rng, x = np.random.default_rng(3), np.linspace(0, 10, 40)
+    middles, widths = rng.uniform([3, 0.6], [7, 2], (12, 2)).T[..., None]
+    steps = 3 / (1 + np.exp((middles - x) / widths))
+    curves = rng.normal(np.vstack([steps, 3 / (1 + ((x - middles) / widths) ** 2)]), 0.003)
+    options = {"start": {"a": 2, "m": 6, "s": 2, "c": 0}, "bounds": bounds}
+    fits = symfit.fit_many(GAUSSIAN, x=x, y=curves, **options)
+    assert_allclose(fits.sse, [symfit.fit(GAUSSIAN, x=x, y=y, **options).sse for y in curves], 1e-6)
+
+
+def test_a_curve_whose_squares_underflow_fails():
+    curves, _ = decays(3)
+    fits = symfit.fit_many(LINE, x=X, y=curves * [[1], [1e-170], [0]])
+    assert fits.status.tolist() == ["converged", "failed", "converged"]
+    assert "underflow" in fits[1].warnings[0]
+
+
+def test_a_few_curves_are_copied():
+    curves, _ = decays(3)
+    x, given = X.copy(), curves.copy()
+    fits = symfit.fit_many(LINE, x=x, y=given)
+    x[:], given[:] = 0, 0
+    assert_allclose(fits.fitted + fits.residuals, curves)
+    assert_allclose(fits[2].fitted, np.polyval(np.polyfit(X, curves[2], 1), X))

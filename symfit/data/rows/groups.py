@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -219,7 +220,7 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
     left_out = given.chunk.response.size - count * length + int(blanked.sum())
     origins = reading.origins({v: np.nanmin(arrays.variables[v]) for v in reading.dated})
     arrays = counted(arrays, origins)
-    if arrays.variables and not (np.diff(arrays.variables[0]) >= 0).all():
+    if arrays.variables and not ((x := arrays.variables[0])[..., 1:] >= x[..., :-1]).all():
         order = np.atleast_2d(arrays.variables[0].argsort(axis=-1, kind="stable"))
         arrays = arrays.each(
             lambda a: (
@@ -229,8 +230,7 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
             )
         )
     counts = np.full(count, length)
-    with np.errstate(all="ignore"):
-        has_gaps = any(np.isnan(column.min()) for column in arrays.columns)
+    has_gaps = any(math.isnan(column.min()) for column in arrays.columns)
     if has_gaps or (
         arrays.weights is not None and not reading.is_sigma and not arrays.weights.all()
     ):
@@ -239,7 +239,7 @@ def array_groups(reading: Reading, given: CurveArrays) -> Groups:
         if arrays.weights is not None and not reading.is_sigma:
             keep &= arrays.weights != 0
         arrays, counts = arrays.take(keep), keep.sum(axis=1)
-    curves = Curves(arrays.each(np.ravel), spans_of(counts))
+    curves = Curves(arrays.each(np.ndarray.ravel), spans_of(counts))
     part = Part(curves, range(count), length - counts - blanked)
     columns = part.curves.chunk.columns
     is_borrowed = any(np.may_share_memory(own, lent) for own in columns for lent in given.lent)

@@ -25,7 +25,12 @@ from symfit.lazy import lazy
 from symfit.solve.judge import STATUS_OF, Trouble
 from symfit.solve.many import Solutions
 from symfit.solve.problem import Problem
-from symfit.solve.refusal import check_enough_observations, check_enough_rows, refuse_not_finite
+from symfit.solve.refusal import (
+    check_enough_observations,
+    check_enough_rows,
+    check_no_underflow,
+    refuse_not_finite,
+)
 from symfit.solve.single import Solution
 from symfit.solve.tidy import equivalents_of_each
 from symfit.solve.verdict import Verdict, worded
@@ -188,16 +193,15 @@ class FittedMany:
 
     @property
     def warnings(self) -> list[str]:
-        labels, rulings, joint = (
-            self._solutions.labels,
-            self._solutions.rulings,
-            self._solutions.joint,
-        )
+        solutions = self._solutions
+        labels, rulings, joint = solutions.labels, solutions.rulings, solutions.joint
+        warnings = [spelled(warning) for warning in joint.warnings] if joint else []
+        if not (np.count_nonzero(rulings.trouble) or np.count_nonzero(rulings.explains_nothing)):
+            return warnings
         troubled = np.flatnonzero(rulings.trouble)
         endings = STATUS_OF[rulings.trouble[troubled]]
         found = {f"ended as {name}": troubled[endings == name] for name in sorted(set(endings))}
         found["fit no better than a constant"] = np.flatnonzero(rulings.explains_nothing)
-        warnings = [spelled(warning) for warning in joint.warnings] if joint else []
         for trouble, curves in found.items():
             if len(curves):
                 names = ", ".join("/".join(label_parts(labels[i])) for i in curves[:_MOST_NAMED])
@@ -262,6 +266,7 @@ class FittedMany:
                 check_enough_observations(self.problem, counts.astype(np.float64))
             if (weights := rows.head().weights) is not None and (weights <= 0).any():
                 return "A sigma or a weight is not positive."
+            check_no_underflow(rows, 0.0)
             refuse_not_finite(self.problem, rows, self.problem.start)
         except SymfitError as error:
             return error.message

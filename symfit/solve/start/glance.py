@@ -132,8 +132,13 @@ def _side_by_side(curves: Curves) -> Chunk:
     return Chunk(variables, curves.chunk.response[curves.spans[:, :1] + rows.T])
 
 
-def glance(problem: Problem, curves: Curves) -> tuple[Outcome, Any]:
-    """Each curve's best rough fit, and whether that leaves no call for a search."""
+def glance(
+    problem: Problem, curves: Curves, is_second_opinion: bool = False
+) -> tuple[Outcome, Any]:
+    """Each curve's best rough fit, and whether that leaves no call for a search.
+
+    If the caller has reached that fit in another way too, the two together count as a search.
+    """
     plan, is_whole = _plan(problem), curves.spans.tolist() == [[0, curves.chunk.size]]
     assert plan is not None
     starts = _starts(problem, plan, curves.chunk if is_whole else _side_by_side(curves))
@@ -144,4 +149,4 @@ def glance(problem: Problem, curves: Curves) -> tuple[Outcome, Any]:
     is_sure &= (best.dof >= plan.least_dof) & is_clear(problem, best)
     if plan.is_pliant:
         is_sure &= (best.dof >= _AMPLE_ROWS) | (best.sse < _LITTLE_LEFT * best.sst)
-    return best, is_sure & is_beyond_doubt(problem, curves, best, was_searched=False)
+    return best, is_sure & is_beyond_doubt(problem, curves, best, was_searched=is_second_opinion)
