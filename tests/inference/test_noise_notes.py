@@ -36,6 +36,13 @@ def test_a_growing_spread():
     assert "grows with the fitted value" in notes(y) and not notes(y, noise="relative")
 
 
+def test_the_remedy_for_a_growing_spread_suits_the_response():
+    y = MEAN * np.random.default_rng(0).gamma(100, 0.01, len(X))
+    assert "relative" in notes(y)
+    assert "poisson" in notes(y.round()) and "relative" not in notes(y.round())
+    assert "Try a formula of fit in weights=" in notes(y - y.min() - 0.01)
+
+
 def test_lack_of_fit():
     y = np.random.default_rng(0).normal(MEAN, 1)
     fit, groups = symfit.fit("a*exp(-x/k)", x=X, y=y), y.reshape(15, 4)

@@ -165,6 +165,15 @@ def _ranks(values: Floats) -> Floats:
     return ranks
 
 
+def _for_growing_spread(response: Floats) -> str:
+    """The options that this response admits."""
+    if response.min() >= 0 and np.array_equal(response, response.round()):
+        return f"{option('noise', 'poisson')} if these are counts, or {option('weights', '1/fit')}"
+    if response.min() > 0:
+        return f"{option('noise', 'relative')}, or {option('weights', '1/fit')}"
+    return f"a formula of fit in {option('weights')}"
+
+
 def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[Doubt]:
     """Spearman's correlation of the residuals' sizes with the fitted values."""
     is_free = found.leverages < _PINNED
@@ -183,8 +192,8 @@ def _spread(fit: Fitted, found: _Residuals, of: str, alarm: float) -> Iterator[D
     dof = float(spare - 1)
     p = f_tail(float(abs(correlation**2 / (1 - correlation**2))) * dof, 1, dof) / 2
     if p < alarm and correlation > 0:
-        remedy = f"{option('noise', 'relative')}, or {option('weights', '1/fit')}"
-        remedy = f"a steeper formula of fit in {option('weights')}" if is_varying else remedy
+        steeper = f"a steeper formula of fit in {option('weights')}"
+        remedy = steeper if is_varying else _for_growing_spread(found.rows.response)
         finding = f"spread of the residuals{of} grows with the fitted value"
     elif p < alarm:
         remedy = f"a flatter formula of fit in {option('weights')}, or none"

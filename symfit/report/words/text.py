@@ -189,6 +189,8 @@ def _prediction_rows(fit: Fitted, findings: Findings) -> Rows:
     for i, is_held in enumerate(is_out_of_domain(fit, findings)):
         error = (confidence.high[i] - confidence.low[i]) / 4
         bands = [interval(band.low[i], band.high[i], error) for band in (confidence, prediction)]
+        if fit.noise.name == "poisson" and np.isfinite(prediction.high[i]):  # whole counts
+            bands[1] = f"{prediction.low[i]:.0f} to {prediction.high[i]:.0f}"
         points = [_place(fit, v, findings.points[v][i]) for v in range(len(names))]
         remarks = ["extrapolated"] if extrapolated[i] else []
         if is_held:
