@@ -162,6 +162,7 @@ class Table(ABC):
     slow_to_read: bool = False  # reading means parsing text, so keep the numbers for a second pass
     borrows_arrays: bool = False  # some columns are the caller's memory, too large to copy
     borrows_file: bool = False  # each read opens a file that was too large to hold
+    is_stacked: bool = False  # made of several files, or of several tables of one
     is_in_order: bool = True  # unlike a piece of a Dask frame, it has every row, in its place
 
     @abstractmethod

@@ -14,7 +14,6 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, option
 from symfit.formula.language.tree import evaluate
 from symfit.solve.problem import Problem
-from symfit.solve.start.find import find_start
 
 # A deviance below this is that of a curve through every row.
 _NO_DEVIANCE = 1e-6
@@ -57,6 +56,8 @@ def _first_outside(problem: Problem, params: Floats, chunk: Chunk) -> Chunk | No
 
 def check_domain(problem: Problem, rows: Rows, start: Floats) -> None:
     """Name a row at which the least-squares curve, which is finite, has no variance."""
+    from symfit.solve.start.find import find_start
+
     noise = problem.noise
     found = find_start(problem.plain, rows.sample(_SAMPLE).in_order(), start)
     outside = rows.map(partial(_first_outside, problem, found.fit.params)) if found else ()

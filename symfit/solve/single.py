@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,14 +25,14 @@ from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
 from symfit.solve.start.checks.bounds import is_bent_by_bound
 from symfit.solve.start.checks.digits import wins_on_rounding
-from symfit.solve.start.checks.hotspots import look_at_all_rows
 from symfit.solve.start.checks.outliers import most_resistant, without_outliers
-from symfit.solve.start.find import find_start
-from symfit.solve.start.search import Found
 from symfit.solve.states import check_rows
 from symfit.solve.tidy import is_usual, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves
 from symfit.solve.verdict import Verdict, verdict_on
+
+if TYPE_CHECKING:  # the search is loaded on use, since a linear fit has none
+    from symfit.solve.start.search import Found
 
 # Up to FEW_ROWS are searched whole; of more, a sample that stays in the processor's first cache.
 _SAMPLE = 768
@@ -206,10 +206,14 @@ class _Fitter:
         )
         if has_seen_all or equation.is_implicit or not equation.variables:
             return found._replace(fit=fit)
+        from symfit.solve.start.checks.hotspots import look_at_all_rows
+
         found, self.sample = look_at_all_rows(self, found, fit)
         return found
 
     def search(self, sample: Chunk, hints: Floats | None = None) -> Found | None:
+        from symfit.solve.start.find import find_start
+
         return find_start(self.problem, sample, self.start, hints)
 
     def finish_found(self, found: Found, sample: Chunk, is_trial: bool = False) -> Outcome:

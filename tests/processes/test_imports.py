@@ -14,6 +14,7 @@ HEAVY = {
     "llvmlite.binding",
 }
 FOR_SEARCHES_AND_BATCHES = {"numpy.random", "symfit.api.fits", "symfit.solve.batch"}
+FOR_SEARCHES_AND_BATCHES |= {"symfit.solve.start.search"}
 _SCRIPT = """import sys
 from symfit.cli.main import run
 assert run(sys.argv[1:]) == 0

@@ -9,17 +9,17 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from symfit.data.formats.file import HELD_BYTES, File
 from symfit.data.formats.parquet.partitions import Partition, parquet_files, partitions_of
 from symfit.data.formats.spool import Spool
-from symfit.data.formats.stacked import StackedTable
-from symfit.data.formats.text.choice import Choice
-from symfit.data.formats.text.page import Page
 from symfit.data.formats.unchosen import Unchosen
 from symfit.data.table import ReadOptions, Suits, Table
 from symfit.errors import SymfitError, either, option
+
+if TYPE_CHECKING:
+    from symfit.data.formats.text.page import Page
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SEPARATOR_NAMES = {
@@ -50,23 +50,33 @@ def open_paths(patterns: Sequence[str | os.PathLike[str]], options: ReadOptions)
     opened = open_all(options)
 
     def stack(sources: Sequence[Table | Page], suits: Suits | None) -> Table:
-        parts = [Choice(s, suits).table() if isinstance(s, Page) else s for s in sources]
+        parts = [s if isinstance(s, Table) else _chosen(s, suits) for s in sources]
         for part, own in zip(parts, paths):
             part.paths = own
-        return parts[0] if len(parts) == 1 else StackedTable(parts, [f.name for f in files])
+        if len(parts) == 1:
+            return parts[0]
+        from symfit.data.formats.stacked import StackedTable
+
+        return StackedTable(parts, [file.name for file in files])
 
     def table_for(suits: Suits | None) -> Table:
         table = stack(opened, suits)
-        if isinstance(table, StackedTable) and not options.dates:
+        if table.is_stacked and not options.dates:
             # One file's 13/02 settles another's 01/02.
             settled = options.with_common_order(map(table.day_first, range(len(table.columns))))
             if settled.dates:
                 return stack(open_all(settled), suits)
         return table
 
-    if any(isinstance(source, Page) for source in opened):
+    if not all(isinstance(source, Table) for source in opened):
         return Unchosen(table_for, tuple(path for own in paths for path in own))
     return table_for(None)
+
+
+def _chosen(page: Page, suits: Suits | None) -> Table:
+    from symfit.data.formats.text.choice import Choice
+
+    return Choice(page, suits).table()
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
@@ -138,4 +148,6 @@ def _open_table(file: File, options: ReadOptions, partitions: Sequence[Partition
 
         options.refuse_layout(file.name)
         return ParquetTable(file, options, partitions)
+    from symfit.data.formats.text.page import Page
+
     return Page(file, options)

@@ -20,6 +20,8 @@ TABLE_COLUMN = Column("table", "text")
 class StackedTable(Table):
     """The rows of each part in turn, with columns matched to the first part's by name."""
 
+    is_stacked = True
+
     def __init__(
         self, parts: Sequence[Table], names: Sequence[str], positions: list[list[int]] | None = None
     ) -> None:
