@@ -260,7 +260,7 @@ class Engine:
         """The curve's values, those and their errors or moves, or the weighted residuals.
 
         `point` and `factors` are as in a `Request`, and `root` is that of the terms' covariance.
-        Several points share the rows out between them.
+        Several points, each with a root of its own, share the rows out between them.
         """
         rows = len(data.response)
         more = {tasks.VALUES_AND_ERRORS: 1, tasks.VALUES_AND_MOVES: len(self.shape.is_linear)}

@@ -149,5 +149,8 @@ def curves_at(problem: Problem, points: Floats, columns: Sequence[Floats], size:
 
 
 def moves_at(problem: Problem, outcome: Outcome, variables: Sequence[Floats], size: int) -> Floats:
-    """The fitted values, and then their change along each row of the covariance's root."""
+    """The fitted values, and then their change along each row of the covariance's root.
+
+    Several outcomes share the rows out between them.
+    """
     return _draw(problem, outcome, variables, size, tasks.VALUES_AND_MOVES)

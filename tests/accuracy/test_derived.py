@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import uncertainties
+from fit_helpers import GAUSSIAN
 from numpy.testing import assert_allclose
 from scipy import stats
 from uncertainties import umath
@@ -162,3 +163,24 @@ def test_in_the_report_the_record_and_the_output(command, tmp_path, fit):
 def test_refusals(fit, text, message):
     with pytest.raises(SymfitError, match=message):
         fit.derive(text)
+
+
+def test_curves_of_a_batch_each_have_their_own_range_and_limits():
+    rng = np.random.default_rng(1)
+    a, m, s = rng.uniform([1, 2, 0.3], [5, 6, 1], (70, 3)).T[..., None]  # more than one lot
+    x = X + rng.uniform(-1, 1, (70, 1))
+    y = rng.normal(a * np.exp(-((x - m) ** 2) / (2 * s**2)), 0.01)
+    y[3] = np.nan
+    with pytest.warns(symfit.FitWarning):
+        fits = symfit.fit_many(GAUSSIAN, x=x, y=y, fix={"c": 0})
+    for asked, closed in {
+        "peak()": "a",
+        "peak_x()": "m",
+        "curve(m + s)": "a*exp(-1/2)",
+        "slope(m - s)": "a*exp(-1/2)/s",
+        "area(m, inf)": "a*s*sqrt(pi/2)",
+        "area(4, m)": "a*s*sqrt(pi/2)*erf((m - 4)/(s*sqrt(2)))",
+    }.items():
+        found, wanted = fits.derive(asked), fits.derive(closed)
+        assert_allclose(found.value, wanted.value, rtol=1e-8, err_msg=asked)
+        assert_allclose(found.stderr, wanted.stderr, rtol=1e-5, err_msg=asked)

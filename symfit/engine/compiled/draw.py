@@ -21,6 +21,8 @@ def draw(task: Task, worker: Worker, solver: Solver, piece: int, rows: int) -> N
     block, first, done = worker.block, piece * task.piece_rows, 0
     block.care = FOLDED
     point = after(as_floats(task.starts_place), piece * task.start_stride)
+    root_stride = solver.parameters * block.terms if task.start_stride else 0
+    root = after(as_floats(task.input_place), piece * root_stride)
     residuals = after(block.lines, block.terms * BLOCK)
     while done < rows:
         count, output = min(BLOCK, rows - done), after(as_floats(task.output_place), first + done)
@@ -36,7 +38,6 @@ def draw(task: Task, worker: Worker, solver: Solver, piece: int, rows: int) -> N
         for shift in range(block.shifts if task.detail == RESIDUALS else 0):
             line = after(block.lines, (2 * block.terms + 4 + shift) * BLOCK)
             copy(line, after(output, (1 + shift) * task.table.rows), count)
-        root = as_floats(task.input_place)
         if task.detail == VALUES_AND_ERRORS:
             _spread(block, count, root, solver.parameters, after(output, task.table.rows))
         elif task.detail == VALUES_AND_MOVES:

@@ -8,19 +8,24 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.chunk import Indices
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.formula.derivatives.gradient import Varied, varied
 from symfit.formula.language.derivation import INFINITY, Derivation, Query
-from symfit.inference.derived.curve_analysis import DrawnCurve
+from symfit.inference.derived.curve_analysis import DrawnCurves, pieces_for
 from symfit.inference.fitted import Interval, checked_level
 from symfit.solve.passes import moves_at
 from symfit.solve.problem import Problem
+
+# Curves are drawn in lots of so many pieces, whose points then stay in the processor's cache.
+_PIECES_AT_ONCE = 4096
 
 
 class Derived(NamedTuple):
@@ -31,52 +36,59 @@ class Derived(NamedTuple):
     interval: Interval
 
 
-def _answer(problem: Problem, fit: Outcome, query: Query, args: Sequence[Varied]) -> Varied:
-    part = [float(query.part)] if problem.equation.selector else []
+def _answer(problem: Problem, fits: Outcome, query: Query, args: Sequence[Varied]) -> Varied:
+    """The arguments have a value, and a column of moves, for each fit."""
+    count, places = len(fits), [arg.value for arg in args]
+    # Where the curve is drawn: the variable's places, and then any inputs that never change.
+    held = list(places) if query.kind == "curve" else [np.zeros(count)]
+    inputs = fits.extent[:, len(held) : len(problem.equation.variables)].transpose(1, 2, 0)
+    held += [np.where(low == high, low, np.nan) for low, high in inputs]
+    held += [np.full(count, float(query.part))] if problem.equation.selector else []
 
-    def draw(points: Floats, along: int = 0) -> Floats:
-        places = [arg.value for arg in args] if query.kind == "curve" else [0.0]
-        inputs = fit.extent[len(places) : len(problem.equation.variables)]
-        places += [low if low == high else math.nan for low, high in inputs]
-        columns = [points if v == along else np.full(len(points), x) for v, x in enumerate(places)]
-        columns += [np.full(len(points), number) for number in part]
-        return moves_at(problem, fit, columns, len(points))
+    def draw(along: int, which: Indices, points: Floats) -> Floats:
+        width = points.shape[1]
+        columns = [
+            points.ravel() if v == along else x[which].repeat(width) for v, x in enumerate(held)
+        ]
+        return moves_at(problem, fits[which], columns, points.size)
 
-    def curve(along: int = 0) -> DrawnCurve:
-        low, high = fit.extent[along]
-        if math.isnan(low):  # a loaded record may have no range, and a slope needs only a scale
-            low = high = float(args[along].value)
-        return DrawnCurve(lambda points: draw(points, along), low, high, int(fit.rows))
+    def curves(along: int = 0) -> DrawnCurves:
+        low, high = fits.extent[:, along].T
+        if np.isnan(low).any():  # a loaded record may have no range, and a slope needs only a scale
+            low = high = places[along]
+        pieces = pieces_for(fits.rows.max())
+        return DrawnCurves(partial(draw, along), np.arange(count), low, high, pieces)
 
     if query.kind in ("peak", "peak_x"):
-        return curve().peak()[query.kind == "peak"]
-    places = [float(arg.value) for arg in args]
+        return curves().peak()[query.kind == "peak"]
     if query.kind == "area":
-        found = curve().area(*places)
+        found = curves().area(*places)
     elif query.kind == "slope":
-        found = curve().derivative(places[0])
+        found = curves().derivative(places[0])
     else:
-        found = draw(np.array(places[:1] or [0.0]))[:, 0]
+        found = draw(0, np.arange(count), (places or [np.zeros(count)])[0][:, None])
     moves = found[1:]
     for v, arg in enumerate(args):  # a place may be uncertain too, as in curve(ec50)
         if not np.any(arg.moves):
             continue
         if query.kind == "area":
-            moves = moves + arg.times((2 * v - 1) * curve().at(places[v])[0])
+            slope = (2 * v - 1) * curves().draw(places[v])[0]
         else:
-            moves = moves + arg.times(
-                curve(v).derivative(places[v], 1 + (query.kind == "slope"))[0]
-            )
+            slope = curves(v).derivative(places[v], 1 + (query.kind == "slope"))[0]
+        moves = moves + arg.times(slope)
     return Varied(found[0], moves)
 
 
 def _answers(problem: Problem, fits: Outcome, query: Query, args: Sequence[Varied]) -> Varied:
-    shape = fits.params.T.shape
+    shape, fitted = fits.params.T.shape, np.flatnonzero(~fits.has_failed)
     values, moves = np.full(shape[1], np.nan), np.full(shape, np.nan)
     spread = [Varied(np.broadcast_to(v, shape[1]), np.broadcast_to(m, shape)) for v, m in args]
-    for i in np.flatnonzero(~fits.has_failed):
-        own = [Varied(value[i], move[:, i]) for value, move in spread]
-        values[i], moves[:, i] = _answer(problem, fits[i], query, own)
+    is_drawn_once = query.kind == "curve" and not any(np.any(arg.moves) for arg in args)
+    pieces = 1 if is_drawn_once else pieces_for(fits.rows[fitted].max(initial=0))
+    for first in range(0, len(fitted), size := max(_PIECES_AT_ONCE // pieces, 1)):
+        some = fitted[first : first + size]
+        own = [Varied(value[some].astype(float), move[:, some]) for value, move in spread]
+        values[some], moves[:, some] = _answer(problem, fits[some], query, own)
     return Varied(values, moves)
 
 
