@@ -35,7 +35,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.refusal import may_have_underflowed
 from symfit.solve.single import fit_rows
 from symfit.solve.start.checks.outliers import all_without_outliers
-from symfit.solve.start.glance import can_glance, glance
+from symfit.solve.start.glance import AGREED, glance, plan_for_all
 from symfit.solve.start.many import borrow_and_search
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
@@ -48,9 +48,8 @@ _STEPS = 200
 _ROBUST_TOLERANCE = COARSE / 10
 # A pattern that is under this share of the response's variation is too slight to be a missed term.
 _CLOSE = 0.04
-# So many curves are glanced at together, whose draws then stay in the processor's cache. The rough
-# fits of a glance are above their minimum by less than this share.
-_GLANCED, _ROUGHLY = 512, 1e-4
+# So many curves are glanced at together, whose draws then stay in the processor's cache.
+_GLANCED = 512
 
 
 class _Batch:
@@ -121,7 +120,7 @@ class _Batch:
         """Those that are left, once a glance has come to the same close fit as the given start."""
         fits = self.best[which]
         is_close = fits.is_sound & (fits.sse < _CLOSE * fits.sst) & (fits.rows <= state.FEW_ROWS)
-        if not (np.count_nonzero(is_close) and can_glance(self.problem)):
+        if (plan := plan_for_all(self.problem, self.curves.sizes[which[is_close]])) is None:
             return which
         close, is_left = np.flatnonzero(is_close), np.ones(len(which), dtype=bool)
         problem = self.on_one_thread if len(close) > _GLANCED else self.problem
@@ -129,8 +128,8 @@ class _Batch:
         @np.errstate(all="ignore")
         def confirm(first: int) -> None:
             some = close[first : first + _GLANCED]
-            rough, is_sure = glance(problem, self.some(which[some]), is_second_opinion=True)
-            is_left[some] = ~(is_sure & (abs(rough.sse / fits.sse[some] - 1) < _ROUGHLY))
+            rough, is_sure = glance(problem, plan, self.some(which[some]), is_second_opinion=True)
+            is_left[some] = ~(is_sure & (abs(rough.sse / fits.sse[some] - 1) < AGREED))
 
         share_out(confirm, range(0, len(close), _GLANCED), self.problem.threads)
         return which[is_left]

@@ -71,15 +71,14 @@ def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
 
 def _has_large_terms(problem: Problem, fits: Outcome, left: Any) -> Any:
     """`left` is the error, in units of the noise's variance."""
-    roles, found = problem.roles, True
+    roles, found = problem.roles, np.ones(len(fits), dtype=bool)
     sizes = np.fmax(np.square(fits.params / fits.stderr), 0.0)  # and 0 for NaN
     for members in roles.components:
         if amplitudes := [j for j in members if j in roles.amplitudes and not problem.fixed[j]]:
-            is_large = sum(sizes[:, j] for j in amplitudes) > _DOMINANT * left
+            found &= sum(sizes[:, j] for j in amplitudes) > _DOMINANT * left
         else:  # its size is known only if it is the whole curve
-            is_large = (fits.sst > (1 + _DOMINANT) * fits.sse) & (len(roles.components) == 1)
-        found = is_large if found is True else found & is_large
-    return np.ones(len(fits), dtype=bool) if found is True else found
+            found &= (fits.sst > (1 + _DOMINANT) * fits.sse) & (len(roles.components) == 1)
+    return found
 
 
 def _may_be_alias(problem: Problem, curves: Curves, fits: Outcome) -> Any:

@@ -226,7 +226,7 @@ class _Fitter:
 
     def tidied_in_place(self, fit: Outcome, sample: Chunk) -> Outcome:
         """On timestamps the least step turns a phase round many times, so no step may follow."""
-        if not fit.is_sound:
+        if not fit.is_sound or is_usual(self.problem.plain, fit.params, self.start):
             return fit
         if np.array_equal(params := self.tidied(fit.params, sample), fit.params):
             return fit

@@ -57,7 +57,7 @@ def test_noise_and_a_missing_term_get_the_whole_search(verdicts):
 def test_a_mirror_image_that_fits_better_is_not_missed(name, monkeypatch):
     formula, (curves, _) = FAMILIES[name][0], curves_of(FAMILIES[name], 30, 0.1)
     glanced = np.array([symfit.fit(formula, x=X, y=y).sse for y in curves])
-    monkeypatch.setattr(squares, "can_glance", lambda _: False)
+    monkeypatch.setattr(squares, "plan_for", lambda *_: None)
     searched = np.array([symfit.fit(formula, x=X, y=y).sse for y in curves])
     assert (glanced <= searched * (1 + 1e-6)).all()
 

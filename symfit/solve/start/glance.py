@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.chunk import Chunk, Curves, Indices
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.core.record import allocate
+from symfit.engine.core.state import FEW_ROWS
 from symfit.engine.outcome import Outcome
 from symfit.engine.racing import RIVAL, VOTES, Race
 from symfit.formula.structure.shaped import shaped
@@ -30,14 +31,17 @@ from symfit.solve.tidy.order import signed_mask
 from symfit.solve.tidy.spelling import usual_ranges
 
 # By the number of shape parameters: the draws, the runs, and how many of those must agree.
-_SIZES = {1: (24, 8, 4), 2: (64, 12, 4), 3: (128, 16, 5), 4: (256, 24, 6)}
+_SIZES = {1: (24, 8, 4), 2: (64, 12, 4), 3: (112, 14, 5), 4: (256, 24, 6)}
 # Runs come near enough to their minimum that their errors agree to the share below.
-_ROUGH, _AGREED = Effort(1e-2, 25, 0.05), 1e-4
+_ROUGH, AGREED = Effort(1e-2, 18, 0.05), 1e-4
 # Other signs may draw nearly the same curve, so each pattern of them gets so many runs at least.
 _RUNS_OF_A_KIND = 2
 # With fewer rows to spare than these for each shape parameter, quite other curves may fit as well.
 # A wave needs the second figure besides, since a faster one can pass through any few rows.
-_SPARE_ROWS, _ROWS_FOR_WAVES = 3, 10
+_SPARE_ROWS, _ROWS_FOR_WAVES = 4, 8
+# Then one term with no wave races as many starts as the first round of the whole search would, and
+# needs only so many rows to spare.
+_THOROUGH, _FEWEST_SPARE = (448, 48, 8), 2
 # On few rows, a wave or a formula of many shapes can come near the data in many ways. With fewer
 # rows to spare than the second figure, its fit may then leave only this share of the variation.
 _MANY_SHAPES, _AMPLE_ROWS, _LITTLE_LEFT = 3, 50, 0.04
@@ -47,7 +51,7 @@ _PEAKS = 3
 _MOST_ROWS = 256
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     """All of a glance that depends on no data."""
 
     draws: Tape
@@ -63,7 +67,7 @@ class _Plan(NamedTuple):
 def _rules(problem: Problem, draws: int, runs: int) -> Race:
     """Half of the runs go to the best draws, and the rest are spread over the better half."""
     rules = allocate(Race, {"starts": draws, "parameters": len(problem.fixed)})
-    rules.starts, rules.runs_of_a_kind, rules.agreed = draws, _RUNS_OF_A_KIND, _AGREED
+    rules.starts, rules.runs_of_a_kind, rules.agreed = draws, _RUNS_OF_A_KIND, AGREED
     rules.is_run[: runs // 2] = 1
     rules.is_run[np.linspace(runs // 2, draws // 2, runs // 2).astype(int)] = 1
     rules.is_signed[:] = signed_mask(problem)
@@ -72,18 +76,44 @@ def _rules(problem: Problem, draws: int, runs: int) -> Race:
 
 
 @lru_cache(maxsize=256)
-def _plan(problem: Problem) -> _Plan | None:
-    """None for the models whose minima are many, whatever their parameters."""
-    equation, roles, shapes = problem.equation, problem.roles, int(problem.is_shape.sum())
-    # With no phase to take up a shift, a wave has as many minima as one more parameter would give.
-    shapes += any(wave not in roles.angles.values() for wave in roles.waves)
-    if shapes not in _SIZES or equation.system or equation.selector or not equation.variables:
+def _shape_count(problem: Problem) -> int:
+    """Or 0 for the models whose minima are many, whatever their parameters."""
+    equation, roles = problem.equation, problem.roles
+    if equation.system or equation.selector or not equation.variables or roles.corners:
+        return 0
+    if problem.noise.plain is not problem.noise or problem.is_reduced:
+        return 0
+    if shaped(equation).numbered or any(node.is_complex for node in equation.model.walk()):
+        return 0
+    return int(problem.is_shape.sum())
+
+
+@lru_cache(maxsize=256)
+def plan_for(problem: Problem, rows: int) -> Plan | None:
+    """None where no glance at so many rows could be enough."""
+    roles, shapes, spare = problem.roles, _shape_count(problem), rows - problem.free_count
+    if shapes not in _SIZES:
         return None
-    if roles.corners or shaped(equation).numbered or problem.is_reduced or len(problem.sizes):
+    least_dof = _SPARE_ROWS * shapes + (_ROWS_FOR_WAVES if roles.waves else 0)
+    if any(wave not in roles.angles.values() for wave in roles.waves):
+        least_dof = _AMPLE_ROWS  # with no phase to take up a shift, each of its lobes is a minimum
+    if spare >= least_dof:
+        return _plan(problem, *_SIZES[shapes], least_dof)
+    if spare >= _FEWEST_SPARE and len(roles.components) == 1 and not roles.waves:
+        return _plan(problem, *_THOROUGH, _FEWEST_SPARE)
+    return None
+
+
+def plan_for_all(problem: Problem, sizes: Indices) -> Plan | None:
+    """For curves of these lengths. A long one is sooner fitted alone, from a sample."""
+    if not len(sizes) or sizes.max() > FEW_ROWS:
         return None
-    if problem.noise.plain is not problem.noise or any(n.is_complex for n in equation.model.walk()):
-        return None
-    draws, runs, quorum = _SIZES[shapes]
+    return plan_for(problem, int(sizes.sum()) // len(sizes))
+
+
+@lru_cache(maxsize=256)
+def _plan(problem: Problem, draws: int, runs: int, quorum: int, least_dof: int) -> Plan:
+    equation, roles = problem.equation, problem.roles
     names = equation.variables
     waving = [v for v, name in enumerate(names) if any(name in w.names for w in roles.waves)]
     tape = recorded_draws(
@@ -93,17 +123,12 @@ def _plan(problem: Problem) -> _Plan | None:
         tuple(names[v] for v in waving),
         draws,
     )
-    least_dof = _SPARE_ROWS * shapes + (_ROWS_FOR_WAVES if waving else 0)
-    is_pliant = bool(waving) or shapes >= _MANY_SHAPES
+    is_pliant = bool(waving) or _shape_count(problem) >= _MANY_SHAPES
     has_bounds = bool(np.isfinite([problem.lower, problem.upper]).any())
     fixed = problem.start[problem.fixed]
-    return _Plan(
+    return Plan(
         tape, fixed, has_bounds, waving, _rules(problem, draws, runs), quorum, least_dof, is_pliant
     )
-
-
-def can_glance(problem: Problem) -> bool:
-    return _plan(problem) is not None
 
 
 def _frequencies(x: Floats, signal: Floats) -> Floats:
@@ -114,7 +139,7 @@ def _frequencies(x: Floats, signal: Floats) -> Floats:
     return found if len(found) == _PEAKS else np.resize(found if len(found) else np.nan, _PEAKS)
 
 
-def _starts(problem: Problem, plan: _Plan, seen: Chunk) -> Floats:
+def _starts(problem: Problem, plan: Plan, seen: Chunk) -> Floats:
     """The columns are one curve's, or have a line for each curve."""
     response = problem.equation.observed(seen.variables, seen.response)
     signal, variables = about_median(response), seen.variables[: len(problem.equation.variables)]
@@ -133,19 +158,17 @@ def _side_by_side(curves: Curves) -> Chunk:
 
 
 def glance(
-    problem: Problem, curves: Curves, is_second_opinion: bool = False
+    problem: Problem, plan: Plan, curves: Curves, is_second_opinion: bool = False
 ) -> tuple[Outcome, Any]:
     """Each curve's best rough fit, and whether that leaves no call for a search.
 
     If the caller has reached that fit in another way too, the two together count as a search.
     """
-    plan, is_whole = _plan(problem), curves.spans.tolist() == [[0, curves.chunk.size]]
-    assert plan is not None
+    is_whole = curves.spans.tolist() == [[0, curves.chunk.size]]
     starts = _starts(problem, plan, curves.chunk if is_whole else _side_by_side(curves))
     best, standings = problem.engine.race(problem.posed, *curves, starts, _ROUGH, plan.rules)
-    is_sure = (standings[:, VOTES] >= plan.quorum) & (
-        standings[:, RIVAL] >= rival_limit(best.sse, best.sst)
-    )
+    is_sure = standings[:, VOTES] >= plan.quorum
+    is_sure &= standings[:, RIVAL] >= rival_limit(best.sse, best.sst)
     is_sure &= (best.dof >= plan.least_dof) & is_clear(problem, best)
     if plan.is_pliant:
         is_sure &= (best.dof >= _AMPLE_ROWS) | (best.sse < _LITTLE_LEFT * best.sst)

@@ -40,8 +40,8 @@ def run_each(problem: Problem, curves: Curves, starts: Floats, effort: Effort) -
     return solve_each(problem, curves.chunk, starts.reshape(-1, size), effort, spans=spans)
 
 
-def leaders(problem: Problem, curves: Curves, starts: Floats, ranks: Any) -> Floats:
-    """Each curve's starts of these ranks by their errors, with the linear parameters solved."""
+def leaders(problem: Problem, curves: Curves, starts: Floats, runs: int) -> Floats:
+    """Each curve's starts that score best, with the linear parameters solved."""
     scored, count = run_each(problem.only_linear, curves, starts, ONE_STEP), starts.shape[-2]
-    places = scored.sse.reshape(-1, count).argsort()[:, ranks]
+    places = scored.sse.reshape(-1, count).argsort()[:, :runs]
     return scored.params.take(places + np.arange(0, len(scored), count)[:, None], 0)

@@ -12,6 +12,8 @@ from symfit.data.table import Floats
 from symfit.formula.language.functions import FUNCTIONS
 from symfit.formula.language.tree import Node, evaluate
 
+# A linear parameter this large leaves only its own term, to the last digit.
+OVERWHELMING = 2.0**200
 # The base of a fitted power should be near 1 too, but that counts for less than other conditions.
 _BASE_WEIGHT = 0.1
 # Gaps may miss a grid by this share of its step, as values that were rounded for print do.

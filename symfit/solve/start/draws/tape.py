@@ -22,7 +22,7 @@ class Unknown(NDArrayOperatorsMixin):
         self.function, self.args = function, args
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **options: Any) -> Any:
-        return Unknown(getattr(ufunc, method), *args) if not options else NotImplemented
+        return Unknown(ufunc, *args) if method == "__call__" and not options else NotImplemented
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return Unknown(function, *args) if not options else NotImplemented
@@ -46,25 +46,34 @@ class Tape:
     """The way from some unknowns to an answer that was made of them. Threads may share it."""
 
     def __init__(self, inputs: Sequence[Unknown], answer: Unknown) -> None:
-        places = {id(each): place for place, each in enumerate(inputs)}
         self._values: list[Any] = [None] * len(inputs)
         self._steps: list[tuple[Any, Any, int]] = []
-        waiting: list[Any] = [answer]
+        places = {id(each): place for place, each in enumerate(inputs)}
+        calls: dict[tuple[Any, ...], int] = {}  # so that each is made only once
+        waiting: list[Any] = [answer]  # a formula may be deeper than Python can recurse
         while waiting:
             value = waiting[-1]
-            is_step = type(value) is Unknown and id(value) not in places
-            if is_step and (lacking := [arg for arg in value.args if id(arg) not in places]):
+            if id(value) in places:
+                waiting.pop()
+            elif type(value) is not Unknown:
+                places[id(value)] = self._keep(value)
+            elif lacking := [arg for arg in value.args if id(arg) not in places]:
                 waiting += lacking
-            elif id(waiting.pop()) not in places:
-                places[id(value)] = len(self._values)
-                self._values.append(None if is_step else value)
-                if is_step:
-                    args = [places[id(arg)] for arg in value.args]
-                    # A slice, since a getter of one item gives no sequence.
-                    keys = args if args[1:] else [slice(args[0], args[0] + 1)]
-                    self._steps.append(
-                        (value.function, operator.itemgetter(*keys), places[id(value)])
-                    )
+            else:
+                call: Any = value.function, *(places[id(arg)] for arg in value.args)
+                if call not in calls:
+                    calls[call] = self._add_step(*call)
+                places[id(value)] = calls[call]
+
+    def _keep(self, value: Any) -> int:
+        self._values.append(value)
+        return len(self._values) - 1
+
+    def _add_step(self, function: Any, first: int, *others: int) -> int:
+        # A getter of one item gives no sequence, but one of a slice does.
+        keys = (first, *others) if others else (slice(first, first + 1),)
+        self._steps.append((function, operator.itemgetter(*keys), place := self._keep(None)))
+        return place
 
     def replay(self, *inputs: Any) -> np.ndarray:
         values = [*inputs, *self._values[len(inputs) :]]

@@ -10,12 +10,11 @@ import numpy as np
 from symfit.data.rows.chunk import Curves, Indices
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import FEW_ROWS
 from symfit.engine.outcome import Outcome
 from symfit.solve.evidence import is_clear
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.start.glance import can_glance, glance
+from symfit.solve.start.glance import AGREED, Plan, glance, plan_for_all
 from symfit.solve.start.many.donors import Donors
 from symfit.solve.start.many.lot import Lot
 from symfit.solve.threads import share_out
@@ -23,16 +22,14 @@ from symfit.solve.threads import share_out
 FitAlone = Callable[[Indices], None]
 
 # A glance costs some ten times as much as borrowing does, but has no lots to set up. It takes a
-# whole batch of up to so many rows, where each curve counts as so many more; and of a larger one
-# half as many rows, or so many curves at least.
-_GLANCED_ROWS, _ROWS_A_CURVE, _FEWEST_GLANCED = 48_000, 64, 36
+# whole batch whose starts pass over up to so many rows, where each pass counts as so many more. Of
+# a larger one it takes half as many rows, or so many curves at least.
+_GLANCED_ROWS, _ROWS_A_PASS, _FEWEST_GLANCED = 4_000_000, 160, 36
 # With no donors, the first curves are fitted alone; and so are as few that a glance leaves. Each
 # later lot is so many times larger, up to a size that still keeps the working memory small.
 _FIRST_LOT, _GROWTH, _LARGEST_LOT = 3, 3, 2048
 # Lots up to this size are searched whatever their residuals show, to find the kinds of minimum.
 _SURVEYED_LOT = 27
-# A rough fit's error is above its minimum by less than this share.
-_ROUGHLY = 1e-4
 
 
 class _Borrower:
@@ -42,11 +39,11 @@ class _Borrower:
         self.problem, self.curves, self.best = problem, curves, best
         self.effort, self.fit_alone = effort, fit_alone
 
-    def glance_at(self, which: Indices) -> Indices:
+    def glance_at(self, plan: Plan, which: Indices) -> Indices:
         """Return the curves that are still in doubt. They keep their best point too."""
         problem, chunk, spans = self.problem, self.curves.chunk, self.curves.spans[which]
-        rough, is_sure = glance(problem, Curves(chunk, spans))
-        is_taken = ~(self.best.sse[which] < rough.sse * (1 - _ROUGHLY)) & ~rough.has_failed
+        rough, is_sure = glance(problem, plan, Curves(chunk, spans))
+        is_taken = ~(self.best.sse[which] < rough.sse * (1 - AGREED)) & ~rough.has_failed
         effort, starts = self.effort._replace(damping=0.0), rough.params[is_taken]
         fits = solve_each(problem, chunk, starts, effort, tasks.ESTIMATE, spans[is_taken])
         self.best[which[is_taken]] = fits
@@ -85,12 +82,14 @@ class _Borrower:
         return donors
 
     def run(self, which: Indices) -> None:
-        glanced = _glanced_count(self.problem, self.curves.sizes[which])
+        sizes = self.curves.sizes[which]
+        plan = plan_for_all(self.problem, sizes)
+        glanced = _glanced_count(plan, sizes) if plan else 0
         if glanced < len(which):  # in mixed order, so that the first lots hold curves of all kinds
             which = np.random.default_rng(0).permutation(which)
-        hard, rest = (
-            (self.glance_at(which[:glanced]), which[glanced:]) if glanced else (which, which[:0])
-        )
+        hard, rest = which, which[:0]
+        if plan:
+            hard, rest = self.glance_at(plan, which[:glanced]), which[glanced:]
         if glanced and len(hard) < _FIRST_LOT:
             self.fit_alone(hard)
             hard = hard[:0]
@@ -109,12 +108,11 @@ class _Borrower:
             self.settle_side_by_side(np.sort(which[done:]), donors)
 
 
-def _glanced_count(problem: Problem, sizes: Indices) -> int:
-    if not can_glance(problem) or sizes.max() > FEW_ROWS:
-        return 0
-    affordable = int(_GLANCED_ROWS / (sizes.mean() + _ROWS_A_CURVE))
-    if len(sizes) <= max(affordable, _FEWEST_GLANCED):
-        return len(sizes)
+def _glanced_count(plan: Plan, sizes: Indices) -> int:
+    count, rows = len(sizes), int(sizes.sum()) // len(sizes)
+    affordable = _GLANCED_ROWS // (plan.rules.starts * (rows + _ROWS_A_PASS))
+    if count <= max(affordable, _FEWEST_GLANCED):
+        return count
     return max(affordable // 2, _FEWEST_GLANCED)
 
 

@@ -92,7 +92,9 @@ class Lot:
         samples, each = Curves(chunk, spans_of(np.full(count, _SAMPLED_ROWS))), np.arange(count)
         blank = Outcome.failed((count,), self.best.columns, tasks.ESTIMATE)
         lot, bank = Lot(problem, samples, each, blank, self.effort), donors.drawn
-        starts = lot.leaders(each, np.broadcast_to(bank, (count, *bank.shape)), _SURVEY_RUNS)
+        starts = leaders(
+            problem, samples, np.broadcast_to(bank, (count, *bank.shape)), _SURVEY_RUNS
+        )
         fits = lot.vote(starts)
         merits, least = self.merit(fits).reshape(count, -1), lot.merits[:, None]
         gap = rival_limit(least, self.variation(fits).reshape(count, -1)) - least
@@ -114,13 +116,9 @@ class Lot:
         length = max(_SCORED_FLOATS // (width * len(bank)), 1)
         for some in (slice(first, first + length) for first in range(0, len(self.which), length)):
             starts = np.where(is_taken, bank, self.params[some, None])
-            fits = self.vote(self.leaders(self.which[some], starts, runs), some)
+            fits = self.vote(leaders(self.problem, self.some(self.which[some]), starts, runs), some)
             if rivals_to is not None:
                 self.note_rivals(fits, some, rivals_to)
-
-    def leaders(self, which: Indices, starts: Floats, runs: int) -> Floats:
-        """Each curve's starts that score best, with their linear parameters solved."""
-        return leaders(self.problem, self.some(which), starts, slice(runs))
 
     def vote(self, starts: Floats, some: slice = slice(None)) -> Outcome:
         """Iterate from several starts for each curve."""

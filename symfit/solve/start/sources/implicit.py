@@ -17,6 +17,7 @@ from symfit.solve.distances import sigmas_of, with_gradient
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws.limits import within_bounds
+from symfit.solve.start.draws.scales import OVERWHELMING
 from symfit.solve.start.draws.tree import Drawer, Goal
 from symfit.solve.start.runs import by_error
 from symfit.solve.start.search import PURSUE
@@ -24,7 +25,6 @@ from symfit.solve.start.search import PURSUE
 _DRAWS = 256
 # So many of the best draws are handed on, and so many others of the better half.
 _BEST, _OTHERS = 16, 32
-_LARGE = 2.0**200  # a parameter this large leaves only its own term, to the last digit
 # A combination of terms that is this small beside them is rounding, and no curve.
 _NEGLIGIBLE = 1e-15
 
@@ -57,13 +57,13 @@ def _with_linear_solved(problem: Problem, chunk: Chunk, starts: Floats) -> Float
     linear = np.flatnonzero(problem.plain.is_linear & ~problem.fixed)
     # A set for each linear parameter by itself, and one for none of them.
     sets = np.repeat(starts[None], len(linear) + 1, axis=0)
-    sets[..., linear] = _LARGE * np.eye(len(linear) + 1, len(linear))[:, None]
+    sets[..., linear] = OVERWHELMING * np.eye(len(linear) + 1, len(linear))[:, None]
     sigmas = sigmas_of(problem, chunk)
     value, slopes = with_gradient(problem.equation, sets, chunk.variables, sigmas)
     data = dict(zip(problem.equation.variables, chunk.variables))
     reach = max(np.ptp(data[name]) / np.max(sigma) for name, sigma in sigmas.items() if any(sigma))
     terms = np.concatenate([value, *(reach * slopes)], axis=-1)
-    terms[:-1] = (terms[:-1] - terms[-1]) / _LARGE
+    terms[:-1] = (terms[:-1] - terms[-1]) / OVERWHELMING
     is_homogeneous = not terms[-1].any()
     terms = np.nan_to_num(terms[: -1 if is_homogeneous else None], posinf=0, neginf=0)
     lengths = np.linalg.norm(terms, axis=-1).T

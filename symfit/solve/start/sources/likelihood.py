@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,13 +47,19 @@ def _weights_at(problem: Problem, chunk: Chunk, values: Floats) -> Floats:
     return np.where(is_usable, np.minimum(weights, most), typical)
 
 
+@lru_cache(maxsize=256)
+def _weighted(problem: Problem) -> Problem:
+    """One object for each, whose plans are then known again."""
+    return replace(problem.plain, noise=POOLED_WEIGHTS)
+
+
 class FromWeights(Source):
     distinct, tie = 1e-6, 1e-7
 
     def __init__(self, problem: Problem, chunk: Chunk, given: Floats, hints: Floats | None) -> None:
         super().__init__(problem, chunk)
         self.given, self.hints = given, hints
-        self.squares = replace(problem.plain, noise=POOLED_WEIGHTS)
+        self.squares = _weighted(problem)
 
     def under(self, weights: Floats, minima: Minima) -> Iterator[Floats]:
         chunk = self.chunk._replace(weights=weights)

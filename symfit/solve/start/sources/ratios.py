@@ -7,8 +7,8 @@ import numpy as np
 from symfit.data.table import Floats
 from symfit.formula.language.tree import Node, evaluate
 from symfit.solve.problem import Problem
+from symfit.solve.start.draws.scales import OVERWHELMING
 
-_LARGE = 2.0**200  # a parameter this large leaves only its own term, to the last digit
 # Dividing by the last denominator undoes the multiplication's weighting. Each round is one start.
 _REWEIGHTINGS = 4
 # Powers of an x far from 0 are nearly parallel, so only directions below rounding are dropped.
@@ -28,10 +28,10 @@ def cross_multiplied(problem: Problem, data: dict[str, Floats], response: Floats
         return []
     top = Node("mul", tuple(factor for factor in model.args if factor.kind != "inv"))
     # A row for each parameter by itself, and one for none of them.
-    values = data | dict(zip(names, _LARGE * np.eye(len(names), len(names) + 1)[..., None]))
+    values = data | dict(zip(names, OVERWHELMING * np.eye(len(names), len(names) + 1)[..., None]))
     bottoms = evaluate(divisors[0], values) + np.zeros((len(names) + 1, len(response)))
     misses = evaluate(top, values) - response * bottoms
-    terms, starts, weights = (misses[:-1] - misses[-1]) / _LARGE, [], np.ones(len(response))
+    terms, starts, weights = (misses[:-1] - misses[-1]) / OVERWHELMING, [], np.ones(len(response))
     for _ in range(_REWEIGHTINGS):
         lengths = np.linalg.norm(terms * weights, axis=1)
         if not (
@@ -42,5 +42,5 @@ def cross_multiplied(problem: Problem, data: dict[str, Floats], response: Floats
         starts.append(
             np.linalg.lstsq(system, -misses[-1] * weights, rcond=_NEGLIGIBLE)[0] / lengths
         )
-        weights = 1 / abs(bottoms[-1] + starts[-1] @ (bottoms[:-1] - bottoms[-1]) / _LARGE)
+        weights = 1 / abs(bottoms[-1] + starts[-1] @ (bottoms[:-1] - bottoms[-1]) / OVERWHELMING)
     return [np.array(starts)] if starts else []

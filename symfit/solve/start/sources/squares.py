@@ -10,7 +10,7 @@ from symfit.engine.core import state
 from symfit.formula.structure.shaped import shaped
 from symfit.solve.passes import solve
 from symfit.solve.problem import Problem
-from symfit.solve.start.glance import can_glance, glance
+from symfit.solve.start.glance import glance, plan_for
 from symfit.solve.start.search import PURSUE, Found, search
 from symfit.solve.start.sources.formula import FromFormula
 from symfit.solve.start.sources.peaks import FromPeaks, peak_starts
@@ -37,8 +37,8 @@ def least_squares(
 ) -> Found | None:
     """As `find_start`, for a problem that has no loss, likelihood or distance."""
     known = np.empty((0, len(given)))
-    if hints is None and can_glance(problem):
-        seen, is_sure = glance(problem, Curves(chunk, np.array([[0, chunk.size]])))
+    if hints is None and (plan := plan_for(problem, chunk.size)):
+        seen, is_sure = glance(problem, plan, Curves(chunk, np.array([[0, chunk.size]])))
         if is_sure[0]:
             return Found(seen[0])
         known = seen.params[~seen.has_failed]
