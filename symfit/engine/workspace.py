@@ -17,6 +17,7 @@ from symfit.engine.helpers import call_in
 # By Numba's convention, a function takes a place for its result and its exception first.
 SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 4, ctypes.c_int64)
 UNUSED = (ctypes.c_int64 * 4)()
+_word_at, _HEADER = ctypes.c_size_t.from_address, object.__basicsize__
 
 # Work is counted in rows times entries of the Gram matrix, of which a thread does about 50 a
 # nanosecond. The caller comes back to hear Ctrl-C after so much.
@@ -50,7 +51,7 @@ class Owner(Protocol):
 
 def address(array: Any) -> int:
     """The first field of NumPy's public C struct. `array.ctypes.data` takes five times as long."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _HEADER).value
 
 
 @cache
@@ -93,11 +94,12 @@ class Workspace:
 
     def point_at(self, data: Data, weighting: int) -> None:
         response, table = data.response, self.task.table
-        table.rows, table.weighting = len(response), weighting
-        variables = data.variables[: len(self._addresses) - 2]
+        addresses, strides, is_common = self._addresses, self._strides, self._is_common
+        table.rows = rows = len(response)
+        table.weighting, variables = weighting, data.variables[: len(addresses) - 2]
         for i, column in enumerate((*variables, response, *((data.weights,) if weighting else ()))):
-            self._addresses[i], self._strides[i] = address(column), column.strides[0] >> 3
-            self._is_common[i] = len(column) != len(response)
+            addresses[i], strides[i] = address(column), column.strides[0] >> 3
+            is_common[i] = len(column) != rows
 
     def pose(self, goal: Goal, starts: Floats, effort: Any) -> None:
         task = self.task
