@@ -15,7 +15,7 @@ from symfit.data.table import Floats
 from symfit.formula.equation import Equation
 from symfit.inference.fitted import Fitted
 from symfit.inference.prediction import as_stated
-from symfit.inference.uncertainty.distance import nearest_points
+from symfit.solve.distances import nearest_points
 
 
 class ByRow(NamedTuple):

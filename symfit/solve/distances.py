@@ -9,6 +9,8 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
+from symfit.engine import tasks
+from symfit.engine.outcome import Outcome
 from symfit.formula.derivatives.gradient import Varied, varied
 from symfit.formula.equation import Equation
 from symfit.solve.problem import Problem
@@ -21,6 +23,25 @@ def sigmas_of(problem: Problem, chunk: Chunk) -> dict[str, Floats]:
     if not distance.has_sigmas:
         return dict(zip(distance.uncertain, map(np.ones_like, chunk.variables)))
     return dict(zip(distance.uncertain, chunk.variables[len(problem.equation.columns) :]))
+
+
+def nearest_points(problem: Problem, fit: Outcome, chunk: Chunk) -> tuple[Floats, list[Floats]]:
+    """Each row's signed distance as it enters the loss, and the variables that have errors at the
+    curve's nearest point."""
+    drawn = problem.engine.draw(problem.posed, chunk, fit.params, tasks.RESIDUALS)
+    data, sigmas = dict(zip(problem.equation.variables, chunk.variables)), sigmas_of(problem, chunk)
+    moved = [data[name] + sigma * shift for (name, sigma), shift in zip(sigmas.items(), drawn[1:])]
+    return drawn[0], moved
+
+
+def along_curve(problem: Problem, fit: Outcome, chunk: Chunk, variable: int) -> Chunk:
+    """The rows in the order that a variable has at their nearest points.
+
+    In its own order, the first and the last rows of a closed curve would all lie outside it.
+    """
+    moved = dict(zip(sigmas_of(problem, chunk), nearest_points(problem, fit, chunk)[1]))
+    values = moved.get(problem.equation.variables[variable], chunk.variables[variable])
+    return chunk.take(values.argsort(kind="stable"))
 
 
 @np.errstate(all="ignore")

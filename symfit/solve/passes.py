@@ -116,10 +116,8 @@ def point_of(problem: Problem, outcome: Outcome) -> Floats:
 
 def residuals(problem: Problem, outcome: Outcome, chunk: Chunk) -> Floats:
     """Scaled by the weights and by the responses' noise levels, as they enter the loss."""
-    point = point_of(problem, outcome)
-    return problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS, None, outcome.factors)[
-        0
-    ]
+    point, factors = point_of(problem, outcome), outcome.factors
+    return problem.engine.draw(problem.posed, chunk, point, tasks.RESIDUALS, None, factors)[0]
 
 
 def _draw(

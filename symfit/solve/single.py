@@ -19,6 +19,7 @@ from symfit.engine.outcome import Outcome, is_same
 from symfit.errors import either
 from symfit.formula.language.parse import parse
 from symfit.solve.corners import settle_corners
+from symfit.solve.distances import along_curve
 from symfit.solve.evidence import needs_no_search
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
@@ -26,7 +27,7 @@ from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_n
 from symfit.solve.start.checks.bounds import is_bent_by_bound
 from symfit.solve.start.checks.digits import wins_on_rounding
 from symfit.solve.start.checks.outliers import most_resistant, without_outliers
-from symfit.solve.states import check_rows
+from symfit.solve.states import check_rows, in_time_order
 from symfit.solve.tidy import is_usual, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves
 from symfit.solve.verdict import Verdict, verdict_on
@@ -123,7 +124,7 @@ class _Fitter:
         self.is_whole, self.is_large = size <= FEW_ROWS, size > _MANY_ROWS
         self.sample = rows.sample(FEW_ROWS if self.is_whole else _SAMPLE).in_order()
         check_rows(problem.equation, self.sample)
-        self.all_rows = self.sample if self.is_whole else rows
+        self.all_rows = self.sample if self.is_whole else in_time_order(problem.equation, rows)
         usual = _STEPS_OF_STATES if problem.equation.system else _STEPS
         most = steps or (_STEPS_ON_MANY if self.is_large else usual)
         self.effort = _effort(FINE if self.is_whole else COARSE, most, False)
@@ -159,6 +160,15 @@ class _Fitter:
             return bool(fit.is_sound and not other.is_sound)
         return bool(new < old)
 
+    def measured(self, fit: Outcome, sample: Chunk, keeps_loss: bool) -> Outcome:
+        """The figures of the same shape of curve on these rows."""
+        problem, measuring = self.problem, self.problem.only_linear
+        if problem.noise.distance:
+            measuring = problem.without_loss.holding(problem.is_shape)
+        if problem.noise.loss and keeps_loss:
+            measuring = problem.at_scales_of(fit).holding(problem.is_shape)
+        return solve(measuring, sample, fit.params, ONE_STEP)
+
     def has_structure(self, fit: Outcome, least_correlation: float = 0.0) -> bool:
         """Whether the residuals follow a pattern along one of the first few variables.
 
@@ -172,13 +182,10 @@ class _Fitter:
             rows, is_measured = without_outliers(problem, fit.params, rows), False
         for variable in range(min(len(problem.equation.variables), _MOST_ORDERS)):
             if variable or not is_measured:
-                measuring = problem.only_linear
-                if problem.noise.distance:
-                    measuring = problem.without_loss.holding(problem.is_shape)
-                if problem.noise.loss and not least_correlation:
-                    measuring = problem.at_scales_of(fit).holding(problem.is_shape)
                 sample = rows.in_order(variable) if variable else rows
-                fit = solve(measuring, sample, fit.params, ONE_STEP)
+                fit = self.measured(fit, sample, not least_correlation)
+            if problem.equation.is_implicit and fit.has_structure:
+                fit = self.measured(fit, along_curve(problem, fit, rows, variable), True)
             is_strong = not least_correlation or fit.lagged > least_correlation * fit.sse
             if fit.has_structure and is_strong:
                 return True

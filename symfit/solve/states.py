@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
+from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import tasks
+from symfit.engine.core.state import BLOCK
 from symfit.errors import SymfitError, option
 from symfit.formula.equation import Equation
 from symfit.formula.language.tree import unparse
@@ -104,6 +106,21 @@ def check_rows(equation: Equation, chunk: Chunk) -> None:
         check_times(equation, chunk)
     if equation.inputs:
         _check_inputs(equation, chunk)
+
+
+def in_time_order(equation: Equation, rows: Rows) -> Rows | Chunk:
+    """Sorted, if the integration would otherwise begin again in most blocks of rows."""
+    if equation.system is None or (chunk := rows.chunk) is None:
+        return rows
+    times = chunk.variables[0]
+    inputs = [chunk.variables[equation.variables.index(name)] for name in equation.inputs]
+    is_restart = np.logical_or.reduce([times[1:] < times[:-1], *(c[1:] != c[:-1] for c in inputs)])
+    if np.count_nonzero(is_restart) * BLOCK < chunk.size:
+        return rows
+    order = times.argsort()
+    for column in inputs:
+        order = order[column[order].argsort(kind="stable")]
+    return chunk.take(order)
 
 
 def check_curves(equation: Equation, curves: Curves) -> None:

@@ -80,7 +80,7 @@ def fetch_ahead(block: Block) -> None:
     if block.unfetched:
         block.unfetched -= 1
         column, piece = block.unfetched // FETCHES, FETCHES - 1 - block.unfetched % FETCHES
-        first = after(block.data[column], BLOCK + piece * _FETCHED)
+        first = after(block.ahead[column], piece * _FETCHED)
         for line in range(_FETCHED // CACHE_LINE):
             prefetch(after(first, line * CACHE_LINE))
 

@@ -85,6 +85,7 @@ class Block(Record):
     # The last of the copies is the scale times its part's factor.
     data: Floats = room("pointer", "data")
     copies: Floats = room("aligned", "data", "long_block")
+    ahead: Floats = room("pointer", "columns")  # what each column fetches of the next block
     # Each term and the residual; the low halves of those; a spare line; the robust weights.
     # Under a likelihood, a long line follows for the rows' deviances and one for their scales.
     # Then any shifts of the variables to the curve.

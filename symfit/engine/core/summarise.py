@@ -181,6 +181,8 @@ def load_block(table: Table, first: int, done: int, count: int, spacing: int, bl
         source = after(as_floats(table.addresses[column]), row * stride)
         line = column if column < variables else column + 2
         data[line] = source
+        # The columns of a matrix lie among each other, so each takes a part of its next rows.
+        block.ahead[column] = after(source, BLOCK * (stride + column % stride if stride > 1 else 1))
         if stride * spacing != 1 or count < length:
             data[line] = copied = after(block.copies, line * LONG_BLOCK)
             for i in range(count):

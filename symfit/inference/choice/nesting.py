@@ -19,8 +19,8 @@ from symfit.inference.batch.fitted_many import FittedMany
 from symfit.inference.choice.ranking import noise_levels, scales_of
 from symfit.inference.estimate import Estimate
 from symfit.inference.fitted import Fitted
-from symfit.inference.uncertainty.distance import nearest_points
 from symfit.noise import EQUAL, POOLED_WEIGHTS
+from symfit.solve.distances import nearest_points
 from symfit.solve.many import fit_groups
 from symfit.solve.passes import UncleanData
 from symfit.solve.problem import Problem

@@ -12,9 +12,9 @@ from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.inference.fitted import Fitted
-from symfit.inference.uncertainty.distance import nearest_points
 from symfit.inference.uncertainty.scatter import row_deviations, scatter
 from symfit.report.scenes.axis import Axis, Span, span_of
+from symfit.solve.distances import nearest_points
 
 MOST_POINTS = 20_000
 _SLICE = 2**17

@@ -27,11 +27,11 @@ from symfit.inference.fingerprint import CHANGED
 from symfit.inference.fitted import Fitted, checked_level
 from symfit.inference.parts import parts_of
 from symfit.inference.rowwise import has_gap
-from symfit.inference.uncertainty.distance import nearest_points
 from symfit.report.scenes.cloud import observed, slices
 from symfit.report.tables.curves import distinct_names
 from symfit.report.tables.export import check_room, finite_cells, repeated, write_batches
 from symfit.report.targets import Target
+from symfit.solve.distances import nearest_points
 
 BANDS = ("confidence_low", "confidence_high", "prediction_low", "prediction_high")
 # Some rows as they are written, and as each part of the model sees them.
