@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -15,11 +16,24 @@ ROOT = Path(__file__).parent.parent
 
 
 def pytest_configure(config):
-    """The tests have a cache of their own. SYMFIT_TEST_CACHE names one to keep between runs."""
+    """All workers share one cache of the tests' own. SYMFIT_TEST_CACHE names one to keep."""
     if not (folder := os.environ.get("SYMFIT_TEST_CACHE")):
         folder = tempfile.mkdtemp(prefix="symfit-tests-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
-    os.environ["SYMFIT_CACHE_DIR"] = folder
+    os.environ["SYMFIT_CACHE_DIR"] = os.environ["SYMFIT_TEST_CACHE"] = folder
+    # The workers fill the cores already, and a waiting BLAS thread spins.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector the million objects of all that the tests import."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def in_the_root(monkeypatch):
+    """So that examples/ is found, wherever pytest was started."""
+    monkeypatch.chdir(ROOT)
 
 
 class Ran(NamedTuple):
@@ -33,9 +47,8 @@ class Ran(NamedTuple):
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
-    """Run the command in this process, from the repository's root."""
-    monkeypatch.chdir(ROOT)
+def command(capsys):
+    """Run the command in this process."""
 
     def run_words(*words):
         status = run([str(word) for word in words])

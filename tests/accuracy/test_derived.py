@@ -93,8 +93,8 @@ def test_what_has_no_value_or_no_error(fit):
     assert np.isnan(fit.derive("log(-k)").stderr)
     edge = fit.derive("peak_x()")
     assert edge.value == 0 and np.isnan(edge.stderr)
-    with pytest.warns(symfit.FitWarning):
-        assert np.isnan(symfit.fit("a*b*x", x=X, y=decays()[0]).derive("a").stderr)
+    with pytest.warns(symfit.FitWarning, match="cannot separate a and b"):
+        assert np.isnan(symfit.fit("a*b*x", x=X, y=X + decays()[0] / 9).derive("a").stderr)
 
 
 def test_a_fixed_parameter_is_exact():
@@ -143,7 +143,7 @@ def test_in_the_report_the_record_and_the_output(command, tmp_path, fit):
         [found["half"]["value"], *found["half"]["confidence"]], [half.value, *half.interval]
     )
     assert_allclose(found["tenth"]["stderr"], half.stderr * np.log2(10))
-    assert "tenth" in command(DECAY, path, "--by", "run", *asked, "--output", out).out
+    assert "3.706 ± 0.084" in command(DECAY, path, "--by", "run", *asked, "--output", out).out
     assert_allclose(pd.read_csv(out).loc[0, ["half", "half_stderr"]].tolist(), half[:2], rtol=1e-6)
 
 

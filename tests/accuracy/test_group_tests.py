@@ -56,7 +56,7 @@ def test_other_parameters_stay_shared_and_their_errors_cancel(shared):
     frame = lines()
     test = symfit.fit_many(LINE, frame, by="g", shared=shared).test("b", level=0.9)
     full, null = (smf.ols(f, frame).fit() for f in ("y~g+x", "y~x"))
-    assert (test.f, test.p) == pytest.approx(full.compare_f_test(null)[:2], rel=1e-8)
+    assert (test.f, test.p) == pytest.approx(full.compare_f_test(null)[:2], rel=1e-8, abs=0)
     for group, _, _, interval in test.differences:
         assert interval == pytest.approx(tuple(full.conf_int(0.1).loc[f"g[T.{group}]"]), rel=1e-8)
 
@@ -200,7 +200,7 @@ def test_exact_curves_differ_or_do_not():
 @pytest.mark.parametrize(
     ("options", "name", "message"),
     [
-        ({"robust": "huber"}, "m", "robust="),
+        ({"robust": "huber"}, "m", "Leave out robust="),
         ({"fix": {"m": 2}}, "m", "is fixed"),
         ({}, "q", "parameters are m, b"),
         ({"where": "g == 'A'"}, "m", "two groups"),
@@ -219,5 +219,5 @@ def test_the_command_reports_tests(command, tmp_path):
     assert "weighted by its own" in out and "did not converge: Z." in out and "C - A" in out
     assert list(tests) == ["m", "b"] and tests["m"]["left_out"] == ["Z"] and tests["m"]["weighted"]
     assert tests["m"]["p"] == pytest.approx(stats.f.sf(tests["m"]["f"], *tests["m"]["df"]))
-    assert "--by" in command(LINE, path, "--test", "m").err
-    assert "--robust" in command(*words, "--robust", "huber").err
+    assert "--test needs --by" in command(LINE, path, "--test", "m").err
+    assert "--robust does not work with --test" in command(*words, "--robust", "huber").err

@@ -117,9 +117,9 @@ def test_a_free_scale_is_named_and_still_gives_the_curve():
 
 
 def test_rows_on_a_line_have_no_circle():
-    with pytest.warns(symfit.FitWarning):
+    with pytest.warns(symfit.FitWarning, match="cannot separate a, b and r"):
         fit = symfit.fit(CIRCLE, x=np.arange(10.0), y=2 * np.arange(10.0))
-    assert fit.status != "converged"
+    assert fit.status == "undetermined"
 
 
 def test_many_circles_alone_and_with_one_radius():
@@ -129,7 +129,7 @@ def test_many_circles_alone_and_with_one_radius():
     for i in (0, 1, 17, 29):
         alone = symfit.fit(CIRCLE, x=x[i], y=y[i], sigma_x=0.05)
         assert_allclose(fits[i].outcome.params, alone.outcome.params, atol=1e-6)
-    assert "distance" in fits.report() and len(fits.plot().axes) == 24
+    assert "Σ distance²" in fits.report() and len(fits.plot().axes) == 24
 
     table = pd.DataFrame({"x": x[:4].ravel(), "y": y[:4].ravel(), "hole": np.arange(4).repeat(40)})
     shared = symfit.fit_many(CIRCLE, table, by="hole", shared="r")
@@ -192,7 +192,7 @@ def test_the_command(command):
     assert found["confidence"][0] < found["x"] < found["confidence"][1]
     assert record["derived"]["area"]["value"] == pytest.approx(np.pi * r**2)
     assert record["r2"] is None and len(record["comparison"]["f_tests"]) == 1
-    assert "distance" in command(CIRCLE, *BORE, "--plot", "-").out
+    assert "\ny against x\n" in command(CIRCLE, *BORE, "--plot", "-").out
     assert "with f = 0" in command(CIRCLE, "--explain").out
 
 

@@ -207,7 +207,7 @@ def test_parameters_that_the_observed_states_cannot_fix_are_named(text, named):
     fit = symfit.fit(text, kinetics())
     assert fit.status == "undetermined"
     assert [name for name, error in fit.stderr.items() if np.isnan(error)] == named
-    assert all(name in fit.warnings[0] for name in named)
+    assert f" {' and '.join(named)}: " in fit.warnings[0]
 
 
 def test_the_module_works_by_itself():

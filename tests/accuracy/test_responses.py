@@ -145,7 +145,7 @@ def test_too_few_observations_to_show_the_noise():
     with pytest.raises(SymfitError, match=r"B has no more observations.*pooled=True.*sigma="):
         symfit.fit(CHAIN, data)
     assert symfit.fit(CHAIN, data, pooled=True).status == "converged"
-    with pytest.warns(symfit.FitWarning):
+    with pytest.warns(symfit.FitWarning, match="1 of 2 .* failed"):
         fits = symfit.fit_many(CHAIN, pd.concat([table().assign(g=0), data.assign(g=1)]), by="g")
     assert fits.status.tolist() == ["converged", "failed"]
 

@@ -9,7 +9,6 @@ import symfit
 
 HILL, LINE = "low + (high-low)/(1 + (x/ic50)**h)", "m*x+b"
 X, DOSES = np.linspace(1, 10, 25), np.append(0, np.geomspace(0.01, 100, 15))
-rng = np.random.default_rng(4)
 CURVES = {
     "falling from a dose of 0": (HILL, DOSES, 100 / (1 + DOSES**0.8), 3, {}),
     "known errors": (HILL, DOSES, 100 / (1 + 1 / (DOSES + 1e-9)), 3, {"sigma": 1 + DOSES**0.2}),
@@ -23,6 +22,11 @@ CURVES = {
     "relative noise": ("a*x**p", X, X**2, 0.05, {"noise": "relative"}),
     "wave": ("a*sin(w*x)+m*x", X, np.sin(3 * X) + X, 0.1, {}),
 }
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(4)
 
 
 @pytest.mark.filterwarnings("ignore::symfit.FitWarning")
@@ -45,7 +49,7 @@ def test_an_array_gives_what_each_value_gives_alone(name):
             assert np.isnan([found.x[i], found.low[i], found.high[i]]).all()
 
 
-def test_counts_are_read_with_their_own_noise(command, tmp_path):
+def test_counts_are_read_with_their_own_noise(rng, command, tmp_path):
     fit = symfit.fit(LINE, x=X, y=rng.poisson(3 * X), noise="poisson")
     found = fit.invert(values := [6, 11, 6, 20])
     for i, (root,) in enumerate(map(fit.invert, values)):
@@ -57,7 +61,7 @@ def test_counts_are_read_with_their_own_noise(command, tmp_path):
     assert found.x.tolist() == pytest.approx([5, 5], rel=1e-3)
 
 
-def test_a_state_is_read_off_as_its_closed_form_is():
+def test_a_state_is_read_off_as_its_closed_form_is(rng):
     data = {"t": X, "A": 5 * np.exp(-X / 4) + rng.normal(0, 0.05, 25), "D": 5 + 0 * X}
     models = "dA/dt = -k*A; A(0) = f*D", "A = a*exp(-k*t)"
     ours, closed = (symfit.fit(model, data).invert([3, 1, 9]) for model in models)
@@ -65,7 +69,7 @@ def test_a_state_is_read_off_as_its_closed_form_is():
     assert ours.range.tolist() == ["in", "in", "below"]
 
 
-def test_a_line_gives_fiellers_interval_for_every_value():
+def test_a_line_gives_fiellers_interval_for_every_value(rng):
     y = 2 * X + 1 + rng.normal(0, 0.5, 25)
     m, b = np.polyfit(X, y, 1)
     values = rng.uniform(m * 1 + b, m * 10 + b, (200, 200))
@@ -79,7 +83,7 @@ def test_a_line_gives_fiellers_interval_for_every_value():
     np.testing.assert_allclose(found.x, (values - b) / m, 1e-13)
 
 
-def test_the_range_is_that_of_the_variable():
+def test_the_range_is_that_of_the_variable(rng):
     falling = symfit.fit(LINE, x=X, y=-X + rng.normal(0, 0.01, 25))
     ranges = falling.invert([0, -5, -11, np.nan, np.inf]).range
     assert ranges.tolist() == ["below", "in", "above", "", "below"]
@@ -96,7 +100,7 @@ def test_the_range_is_that_of_the_variable():
 
 
 @pytest.fixture
-def standards(tmp_path):
+def standards(rng, tmp_path):
     frame = pd.DataFrame({"plate": np.repeat(["1.1", "1.10", "2"], 25), "conc": np.tile(X, 3)})
     frame["signal"] = np.repeat([1, 2, 4], 25) * frame.conc * np.exp(rng.normal(0, 1e-6, 75))
     frame.to_csv(tmp_path / "standards.csv", index=False)
@@ -132,7 +136,7 @@ def test_a_saved_fit_reads_samples_alike(command, standards):
     assert ran.status == 0 and pd.read_csv(out, dtype={"plate": str}).equals(found)
 
 
-def test_a_long_file_keeps_its_order(command, standards, monkeypatch):
+def test_a_long_file_keeps_its_order(rng, command, standards, monkeypatch):
     monkeypatch.setattr("symfit.report.tables.export._BATCH_ROWS", 7)
     signals = rng.uniform(5, 35, 100)
     text = pd.DataFrame({"plate": 2, "signal": signals}).to_csv(index=False)
@@ -164,7 +168,7 @@ def test_predictions_are_written_beside_their_rows(command, standards):
     assert found.plate[:6:2].tolist() == ["1.1", "1.10", "2"] and found.formula.nunique() == 2
 
 
-def test_dates_and_one_of_several_responses_are_read_off(command, tmp_path):
+def test_dates_and_one_of_several_responses_are_read_off(rng, command, tmp_path):
     days, t = pd.date_range("2024-01-01", periods=11), np.arange(11.0)
     frame = pd.DataFrame({"t": days, "A": t, "B": 2 * t + rng.normal(0, 1e-7, 11)})
     frame.assign(A=t + rng.normal(0, 1e-7, 11)).to_csv(path := tmp_path / "d.csv", index=False)
@@ -189,7 +193,7 @@ def test_without_a_file_the_answers_are_printed(command, standards):
         (["--invert", "PLATES", "--by", "plate"], "cannot tell 1.1 from 1.10"),
         (["--invert", "none.csv"], "no file none.csv"),
         (["--invert", "FILE", "--answers", "FILE"], "overwrite"),
-        (["--invert", "FILE", "--answers", "a.txt"], ".xlsx"),
+        (["--invert", "FILE", "--answers", "a.txt"], "--answers needs a name that ends in"),
         (["--invert", "FILE", "--answers", "OUT", "--by", "plate"], "column 'plate'"),
         (["--invert", "FILE", "--answers", "OUT", "--output", "OUT"], "same name"),
     ],

@@ -92,7 +92,7 @@ def test_y_is_the_raw_response_under_a_logarithm(tmp_path):
 def test_a_constant_has_no_data_argument(tmp_path):
     module = emitted(symfit.fit("b", y=[1.0, 2.0, 6.0]), tmp_path / "constant.py")
     assert (module.VARIABLES, module.predict()) == ((), 3)
-    with pytest.raises(TypeError):
+    with pytest.raises(TypeError, match="positional argument"):
         module.predict([140])  # which must not pass for the parameters
 
 

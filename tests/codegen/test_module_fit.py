@@ -138,7 +138,7 @@ def test_dates():
 def test_dates_are_refused_by_a_fit_of_numbers():
     x, y, _ = rows(40)
     module = emitted(symfit.fit(CUBIC, x=x, y=y))
-    with pytest.raises((TypeError, ValueError)):
+    with pytest.raises(ValueError, match="x held numbers in the fit"):
         module.predict(np.datetime64("2024-03-01"))
 
 

@@ -185,4 +185,7 @@ def test_vectorises_without_gathers_or_library_calls(name):
     assembly = assembly_of(compile_loop(f"{code}({'x, y' if name == 'atan2' else 'x'})"))
     assert re.search(r"vfmadd\d+pd.*%[yz]mm", assembly)
     assert "gather" not in assembly
-    assert "call" not in assembly or re.search("mend_if_wide_[48]", assembly)
+    if name in ("tan", "sinc", "sinc_slope"):  # wide angles are reduced apart
+        assert re.search("mend_if_wide_[48]", assembly)
+    else:
+        assert "call" not in assembly

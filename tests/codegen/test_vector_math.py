@@ -289,6 +289,7 @@ def test_a_function_shares_its_work_with_its_derivative(formula, pattern):
 def test_without_avx512_and_without_fma(processor, tests):
     settings = os.environ | {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
     files = [__file__, *(Path(__file__).with_name(name) for name in OTHER_FILES)]
-    command = [sys.executable, "-m", "pytest", "-q", *files, "-k", f"({tests}) and not avx512"]
+    chosen = f"({tests}) and not avx512 and not interpreted"
+    command = [sys.executable, "-m", "pytest", "-qn0", *files, "-k", chosen]
     run = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

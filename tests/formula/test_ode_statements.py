@@ -112,18 +112,18 @@ def test_the_explanation_and_the_source_show_the_sensitivity_equations():
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "cause"),
     [
-        ["--method", "gd", "--pooled"],
-        ["--excel"],
-        ["--emit", "never.c"],
-        ["--states"],
-        ["--sigma-x", "0.1", "--sigma", "1.0"],
+        (["--method", "gd", "--pooled"], "--method gd does not take differential equations"),
+        (["--excel"], "cell cannot integrate"),
+        (["--emit", "never.c"], "cannot be written as C"),
+        (["--states"], "Add --plot"),
+        (["--sigma-x", "0.1", "--sigma", "1.0"], "take their times as exact"),
     ],
 )
-def test_what_does_not_suit_states_is_refused(command, words):
+def test_what_does_not_suit_states_is_refused(command, words, cause):
     ran = command(KINETICS, "examples/kinetics.csv", *words)
-    assert ran.status == 2 and re.search("ifferential equations|Add --plot", ran.err)
+    assert ran.status == 2 and cause in ran.err
 
 
 def test_the_command_draws_hidden_states_in_the_terminal(command):

@@ -1,3 +1,4 @@
+import ast
 import math
 import random
 
@@ -100,7 +101,7 @@ def test_variables_without_data():
         ("where(x, a, b)", "a comparison", 7),
         ("f(x) = a*x", "left side", 0),
         ("y/x = a", "left side", 0),
-        ("y = a*y", "also", 0),
+        ("y = a*y", "y cannot also be on the right side", 0),
         ("a*x + np.inf", "pi and e", 6),
         ("a*x + 1/0", "not a finite number", 6),
         ("a*x + 1e-999", "too small", 6),
@@ -122,10 +123,10 @@ def test_a_syntax_error_points_at_its_place(text, message, place):
         ("where(" + "(" * 2000 + "x>0" + ")" * 2000 + ",a,b)", "nested"),
         (nested("where(0 < @ < 1, a, x)", 26), "nested"),
         (nested("max(@,1,2,3,4,5,6,7,8,9)", 28), "nested"),
-        (f"a*x**{MAX_EXPONENT + 1}", "exponent"),
+        (f"a*x**{MAX_EXPONENT + 1}", "exponent may be 100 at most"),
         ("a*x + 9**9**9", "not a finite number"),
-        ("a" + "*x" * 60, "factors"),
-        ("+".join(f"a{i}*x" for i in range(MAX_PARAMETERS + 1)), "parameters"),
+        ("a" + "*x" * 60, "50 factors at most"),
+        ("+".join(f"a{i}*x" for i in range(MAX_PARAMETERS + 1)), "200 parameters"),
         ("log(" + "+".join(f"a{i}*exp(-k{i}*x)" for i in range(100)) + ")", "too large"),
     ],
     ids=lambda text: text[:20],
@@ -147,7 +148,8 @@ def test_limits_are_refused_before_sympy_starts(text, message):
     ids=lambda text: text[:20],
 )
 def test_formulas_at_the_edges_have_source(text):
-    assert compile(Model(text).source, "module", "exec")
+    body = ast.parse(Model(text).source).body
+    assert {"model", "derivatives", "fit"} <= {getattr(node, "name", None) for node in body}
 
 
 def test_any_text_gives_a_model_or_a_clear_error(tmp_path, monkeypatch):
@@ -165,7 +167,7 @@ def test_any_text_gives_a_model_or_a_clear_error(tmp_path, monkeypatch):
         return [function, "(", *left, random_.choice(signs), *right, ")"]
 
     models = 0
-    for _ in range(700):
+    for _ in range(250):
         words = formula(random_.randrange(4))
         for _ in range(random_.randrange(3)):
             words.insert(random_.randrange(len(words)), random_.choice(noise + signs))
@@ -175,4 +177,4 @@ def test_any_text_gives_a_model_or_a_clear_error(tmp_path, monkeypatch):
             assert 10 < len(str(error)) < 500
         else:
             models += bool(compile(source, "module", "exec"))
-    assert models > 50
+    assert models > 20

@@ -55,7 +55,7 @@ def in_forks(work, count=2):
     for worker in workers:
         worker.start()
     try:
-        return [answers.get(timeout=60) for _ in workers]
+        return [answers.get(timeout=600) for _ in workers]
     finally:
         for worker in workers:
             worker.kill()

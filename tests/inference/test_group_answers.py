@@ -97,7 +97,7 @@ def test_a_cube_has_maps_of_profiles():
 def test_separate_groups_are_compared_each_as_alone():
     frame, models = decays(3), [LINE, QUADRATIC, DECAY]
     frame.loc[len(frame)] = "short", 1.0, 1.0
-    with pytest.warns(symfit.FitWarning):
+    with pytest.warns(symfit.FitWarning, match="1 of 4 .* failed"):
         found = symfit.compare(models, frame, by="g")
     alone = [symfit.compare(models, own) for _, own in frame[:-1].groupby("g")]
     assert found.by_group[-1] is None and found.best.equation.text == DECAY

@@ -189,7 +189,7 @@ def test_a_profile_that_bends_is_explored_on_a_complex_curve():
     for tau in fit.profile()["tau"]:
         _, sse = minimum(lambda p, tau=tau: np.sum(abs(Z - arc(cell.f, *p, tau)) ** 2), [10, 100])
         rise = fit.dof * (sse / fit.sse - 1)
-        assert rise == pytest.approx(stats.f.ppf(0.95, 1, fit.dof), rel=1e-4) or np.isinf(tau)
+        assert rise == pytest.approx(stats.f.ppf(0.95, 1, fit.dof), rel=1e-4)
 
 
 def test_half_of_a_complex_curve_is_inverted():
@@ -297,7 +297,7 @@ def test_a_descent_reports_the_errors_where_it_stopped():
 def test_a_batch_gives_each_curve_the_figures_of_its_own_fit():
     groups = [reaction_table(seed=i, A0=4 + i).assign(g=i) for i in range(3)]
     groups[2].loc[2:, "B"] = np.nan
-    with pytest.warns(symfit.FitWarning):
+    with pytest.warns(symfit.FitWarning, match="1 of 3 .* failed"):
         fits = symfit.fit_many(REACTION, pd.concat(groups), by="g")
     assert "B has no more observations than parameters" in fits[2].warnings[0]
     for i in range(2):

@@ -15,36 +15,36 @@ TABLE = "x,y\n1,3\n2,5\n4,9.5\n"
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("2x examples/houses.csv", "2*x"),
-        ("mx+b examples/houses.csv", "m*x"),
-        ("'' examples/houses.csv", "empty"),
+        ("2x examples/houses.csv", "Did you mean 2*x?"),
+        ("mx+b examples/houses.csv", "Did you mean m*x?"),
+        ("'' examples/houses.csv", "The formula is empty"),
         ("2*x examples/houses.csv", "no parameter"),
         ("\"__import__('os')\" examples/houses.csv", "Unknown function"),
         ("a*x+9**9**9 examples/houses.csv", "not a finite number"),
         ("a*x/(x-x) examples/houses.csv", "always zero"),
         ("examples/houses.csv m*x+b", "formula comes before"),
-        ("m*x+b", "no data"),
+        ("m*x+b", "There is no data"),
         ("m*x+b --emit - --predict 1", "no data"),
         ("m*t+b --explain", "--variables"),
         ("m*x+b --explain --variables t", "'t' is not in the formula"),
-        ("m*x+b absent.csv", "absent.csv"),
-        (f"{LINE} --y cost", "'cost'"),
-        (f"{LINE} --x area --col x=price", "twice"),
+        ("m*x+b absent.csv", "No such file: 'absent.csv'"),
+        (f"{LINE} --y cost", "no column 'cost'"),
+        (f"{LINE} --x area --col x=price", "x is given twice"),
         (f"{LINE} --col x", "--col t=Time"),
-        (f"{LINE} --jsn", "--jsn"),
-        (f"{LINE} --steps", "--steps"),
+        (f"{LINE} --jsn", "Unrecognized arguments: --jsn"),
+        (f"{LINE} --steps", "--steps: expected one argument"),
         (f"{LINE} --steps 0", "whole number"),
         (f"{LINE} --method newton", "lm or gd"),
         (f"{LINE} --learning-rate 0.1", "--method gd"),
-        (f"{LINE} --method gd --learning-rate -1", "positive"),
-        (f"{LINE} --method gd --learning-rate nan", "finite"),
-        (f"{LINE} --method gd --robust huber", "--robust"),
+        (f"{LINE} --method gd --learning-rate -1", "--learning-rate must be positive"),
+        (f"{LINE} --method gd --learning-rate nan", "--learning-rate must be a finite number"),
+        (f"{LINE} --method gd --robust huber", "Leave out --robust or --method"),
         (f"{LINE} --start q=1", "the parameters are m, b"),
-        (f"{LINE} --start m=one", "'one'"),
-        (f"{LINE} --start m=1,m=2", "twice"),
+        (f"{LINE} --start m=one", "start of m must be a finite number, not 'one'"),
+        (f"{LINE} --start m=1,m=2", "--start names 'm' twice"),
         (f"{LINE} --bounds m=0", "m=0:10"),
-        (f"{LINE} --predict soon", "'soon'"),
-        (f"{LINE} --predict inf", "finite"),
+        (f"{LINE} --predict soon", "x must be a number, not 'soon'"),
+        (f"{LINE} --predict inf", "--predict needs finite numbers"),
         (f"{LINE} --predict absent.csv", "no file absent.csv"),
         (f"{LINE} --json --emit -", "standard output"),
         (f"{LINE} --emit absent/line.py", "folder does not exist"),
@@ -64,13 +64,13 @@ def test_the_command_names_the_cause(command, words, message):
     [
         ({"model": len}, "A formula is text"),
         ({"x": None, "y": None}, "no data"),
-        ({"x": [1, 2]}, "length"),
+        ({"x": [1, 2]}, "same length, but 'x' has 2"),
         ({"x": [1], "y": [1]}, r"fewer usable rows \(1\) than parameters \(2\)"),
-        ({"data": {"x": [1, 2]}}, "not both"),
+        ({"data": {"x": [1, 2]}}, "a table or arrays, not both"),
         ({"columns": "x"}, "columns maps"),
         ({"columns": {"x": [1, 2, 3]}}, "columns maps"),
         ({"start": [1, 2]}, "by name"),
-        ({"sigma": [1, 1, 1], "weights": [1, 1, 1]}, "not both"),
+        ({"sigma": [1, 1, 1], "weights": [1, 1, 1]}, "sigma= or weights=, not both"),
         ({"p0": [1, 2]}, "no option 'p0'"),
         ({"model": "a*x1+b*x2"}, "each variable"),
     ],
@@ -88,7 +88,8 @@ def test_variables_must_be_names(variables):
 
 def test_a_formula_is_never_run(command, tmp_path):
     for text in ("open('@','w')", "__import__('os').mkdir('@')", "a*x\nopen('@','w')"):
-        assert command(text.replace("@", str(tmp_path / "made")), "--explain").status == 2
+        ran = command(text.replace("@", str(tmp_path / "made")), "--explain")
+        assert ran.status == 2 and ran.err.endswith("^\n")  # the parser's mark
     assert not os.listdir(tmp_path)
 
 
@@ -101,10 +102,14 @@ def test_control_characters_do_not_reach_the_terminal(command, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "x", "names"),
-    [("a*x+b*x", [1, 2, 4], "a and b"), ("m*x+b", [7, 7, 7], "m and b"), ("a*x/a", [1, 2, 4], "a")],
+    [
+        ("a*x+b*x", [1, 2, 4], "separate a and b"),
+        ("m*x+b", [7, 7, 7], "separate m and b"),
+        ("a*x/a", [1, 2, 4], "determine a"),
+    ],
 )
 def test_parameters_that_cannot_be_separated_are_named(text, x, names):
-    with pytest.warns(FitWarning, match=f" {names}:"):
+    with pytest.warns(FitWarning, match=f"cannot {names}:"):
         assert symfit.fit(text, x=x, y=[3, 5, 9.5]).status == "undetermined"
 
 

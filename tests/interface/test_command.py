@@ -116,11 +116,18 @@ def test_standard_input(process):
     assert json.loads(ran.out)["params"] == close({"m": 2, "b": 1})
 
 
-@pytest.mark.parametrize("words", [(), ("-h",), ("--version",)])
-def test_help_and_version(command, capsys, words):
-    with pytest.raises(SystemExit, match="0"):
+@pytest.mark.parametrize(
+    ("words", "start"),
+    [
+        ((), "usage: symfit MODEL"),
+        (("-h",), "usage: symfit MODEL"),
+        (("--version",), f"symfit {symfit.__version__}\n"),
+    ],
+)
+def test_help_and_version(command, capsys, words, start):
+    with pytest.raises(SystemExit, match="^0$"):
         command(*words)
-    assert "symfit" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith(start)
 
 
 def test_a_closed_pipe_is_no_error_to_print(pytestconfig):
@@ -135,6 +142,7 @@ def test_a_closed_pipe_is_no_error_to_print(pytestconfig):
 def test_a_terminal_without_unicode(process):
     ran = process("-m", "symfit", "m*x+b", HOUSES, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (ran.status, ran.err) == (0, "")
+    assert ran.out.isascii() and "y = 1.08593554834*x + 122.675993005" in ran.out
 
 
 def test_the_first_screen_of_the_help_holds_what_most_fits_need(process):

@@ -69,9 +69,12 @@ def test_groups_by_position_in_a_frame_with_numbers_for_labels():
         assert_allclose(np.sort(symfit.fit_many(LINE, frame, by=1).params["m"]), expected)
 
 
-@pytest.mark.parametrize("given", [{"data": TABLE, "by": DOSE}, {"x": X, "y": [Y], "by": 1}])
-def test_by_must_name_a_column(given):
-    with pytest.raises(symfit.SymfitError, match="column"):
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [({"data": TABLE, "by": DOSE}, "by its header"), ({"x": X, "y": [Y], "by": 1}, "of a table")],
+)
+def test_by_must_name_a_column(given, remedy):
+    with pytest.raises(symfit.SymfitError, match=f"names a column {remedy}"):
         symfit.fit_many(LINE, **given)
 
 

@@ -219,7 +219,8 @@ def test_a_worker_that_is_killed_in_mid_fit_changes_nothing(client, frame):
     assert (fit.params, fit.stderr, fit.n) == (expected.params, expected.stderr, expected.n)
 
 
-def test_a_scheduler_that_does_not_answer(command):
+def test_a_scheduler_that_does_not_answer(command, monkeypatch):
+    monkeypatch.setattr("symfit.data.rows.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

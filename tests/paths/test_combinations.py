@@ -30,8 +30,10 @@ def test_y_is_the_second_coordinate_of_an_implicit_curve_with_no_x(table):
 
 
 def test_an_implicit_curve_whose_second_coordinate_is_a_date_is_inverted(command, table):
-    ran = command("0 = t - m*day - b", table, "--sigma-x", "0.1", "--invert", "2")
-    assert ran.status == 0 and "Inverse predictions" in ran.out
+    ran = command("0 = t - m*day - b", table, "--sigma-x", "0.1", "--invert", "2", "--json")
+    m, b = ran.record["params"].values()
+    (found,) = ran.record["inversions"][0]["solutions"]
+    assert found["x"] == pytest.approx(2 * m + b)
 
 
 def test_c_and_excel_say_what_they_give_of_an_implicit_curve(command, tmp_path):
@@ -51,7 +53,8 @@ def test_refused_samples_leave_no_plot(command, table, tmp_path, groups):
     samples, plot = tmp_path / "samples.csv", tmp_path / "fit.png"
     samples.write_text("p,q\n1,2\n")
     ran = command("y = m*t + b", table, *groups, "--invert", str(samples), "--plot", str(plot))
-    assert ran.status == 2 and not plot.exists()
+    assert ran.status == 2 and "needs one column of values to invert" in ran.err
+    assert not plot.exists()
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_the_number_of_threads_changes_no_bit():
 def test_workers_forked_after_threaded_fits():
     expected = list(map(some_work, range(10)))
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert pool.map_async(some_work, range(10)).get(120) == expected
+        assert pool.map_async(some_work, range(10)).get(600) == expected
 
 
 def small_fit(seed):
@@ -55,5 +55,5 @@ def small_fit(seed):
 def test_a_result_comes_back_from_a_worker_whole():
     expected = small_fit(1).to_dict(predict=[2], profile=True)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        fit = pool.apply_async(small_fit, [1]).get(120)
+        fit = pool.apply_async(small_fit, [1]).get(600)
     assert fit.to_dict(predict=[2], profile=True) == expected

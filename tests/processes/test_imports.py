@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,11 @@ def imported_once_cached(*words):
     modules = set(done.stderr.split())
     assert "symfit.api.pipeline" in modules
     return modules
+
+
+def test_the_modules_named_here_exist():
+    """Or a renamed one could be loaded unnoticed."""
+    assert [name for name in HEAVY | FOR_SEARCHES_AND_BATCHES if not find_spec(name)] == []
 
 
 def test_the_plain_command():

@@ -2,7 +2,9 @@
 
 import csv
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -100,7 +102,6 @@ def test_batches_may_differ_in_length_and_type(tmp_path, monkeypatch):
 
 
 def test_a_dask_frame_is_written_whole(tmp_path):
-    dd, pd = pytest.importorskip("dask.dataframe"), pytest.importorskip("pandas")
     x = np.arange(3000.0)
     frame = dd.from_pandas(pd.DataFrame({"x": x, "y": x + np.sin(x)}), npartitions=2)
     symfit.fit("m*x+b", frame).write(tmp_path / "out.parquet")

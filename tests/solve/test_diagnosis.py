@@ -9,6 +9,7 @@ GAUSSIAN = "a*exp(-(x-m)**2/(2*s**2))+c"
 X = np.linspace(0, 10, 80)
 NOISE = np.random.default_rng(0).normal(0, 0.1, 80)
 YEARS = np.arange(1990.0, 2021)
+ONE_HIGH_ROW = np.append(5, NOISE[1:] - 0.3 * (X[1:] < 0.3))  # any fast decay goes through it
 
 
 @pytest.mark.parametrize(
@@ -19,10 +20,10 @@ YEARS = np.arange(1990.0, 2021)
         ("a*exp(k*x)", 0 * X + 2, 3 + NOISE, "undetermined", "cannot separate a and k"),
         ("a*exp(k*x)", X, 0 * X, "undetermined", "cannot determine k"),
         ("a*exp(k*x)", YEARS, np.exp(YEARS / 2 - 995), "diverged", "outside the range of float64"),
-        ("a*exp(k*x)+c", X, 2 * X + 1, "undetermined", "ran away"),
-        ("a*exp(k*x)+c", X, np.append(5, NOISE[1:] - 0.3 * (X[1:] < 0.3)), "undetermined", "k"),
+        ("a*exp(k*x)+c", X, 2 * X + 1, "undetermined", "a, k and c ran away"),
+        ("a*exp(k*x)+c", X, ONE_HIGH_ROW, "undetermined", "cannot determine k: other values fit"),
         (GAUSSIAN, X, NOISE, "undetermined", "no better than a constant"),
-        (GAUSSIAN, X, 0 * X + 1, "undetermined", "m and s"),
+        (GAUSSIAN, X, 0 * X + 1, "undetermined", "m and s: that term's amplitude is zero"),
     ],
 )
 def test_the_status_and_the_cause(formula, x, y, status, cause):

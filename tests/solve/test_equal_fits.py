@@ -213,7 +213,7 @@ def test_a_batch_lists_what_each_of_its_results_does(formula):
     truth = {"a": rng.uniform(1, 2, (6, 1)), "k": rng.uniform(4, 6, (6, 1)), "m": 1.5, "c": 1.0}
     curves = rng.normal(eval(formula, {"exp": np.exp, "x": x} | truth), 0.005)
     curves[2] = np.nan
-    with pytest.warns(symfit.FitWarning):
+    with pytest.warns(symfit.FitWarning, match="1 of 6 .* failed"):
         fits = symfit.fit_many(formula, x=x, y=curves)
     listed = [group["equivalent"] for group in fits.to_dict()["groups"]]
     assert list(map(len, listed)) == [1, 1, 0, 1, 1, 1]
