@@ -171,7 +171,8 @@ def test_circles_of_unequal_noise_are_weighted():
     rng, angle = np.random.default_rng(0), np.tile(np.linspace(0, 6, 30), 2)
     radius = np.repeat([2, 2.05], 30) + np.repeat([0.01, 0.1], 30) * rng.normal(size=60)
     data = {"g": np.repeat([1, 2], 30), "x": radius * np.cos(angle), "y": radius * np.sin(angle)}
-    test = symfit.fit_many("0 = x**2 + y**2 - r**2", data, by="g").test("r")
+    circle = "0 = (x-a)**2 + (y-b)**2 - r**2"
+    test = symfit.fit_many(circle, data, by="g", fix={"a": 0, "b": 0}).test("r")
     peer = stats.ttest_ind(radius[:30], radius[30:], equal_var=False)
     assert test.is_weighted and test.p == pytest.approx(peer.pvalue, rel=1e-4)
 

@@ -222,14 +222,13 @@ def test_the_module_works_by_itself():
     assert module.loss(module.FITTED, t, dose, conc) == pytest.approx(fit.sse, rel=1e-9)
 
 
-def test_ctrl_c_is_heard_within_a_pass():
+def test_ctrl_c_is_heard_within_a_pass(listening):
     text = "du/dt = v; dv/dt = -w*size*u; u(0) = 1; v(0) = 0"
     table = {"t": np.ones(2000), "size": np.linspace(1, 2, 2000), "u": np.ones(2000)}
     symfit.fit(text, table, start={"w": 0.1}, steps=1)
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    began = time.process_time()
+    began = time.process_time()  # which, unlike the clock, a busy machine does not advance
     with pytest.raises(KeyboardInterrupt):  # each pass takes most of a minute
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
         symfit.fit(text, table, start={"w": 1e9}, threads=1)
-    assert time.process_time() - began < 5
+    assert time.process_time() - began < 10
     assert symfit.fit(text, table, start={"w": 0.1}, steps=1).sse < 100

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from module_helpers import emitted
 from peer_helpers import fit_by_scipy
 from scipy.optimize import curve_fit, least_squares, lsq_linear
 
@@ -159,8 +160,7 @@ def test_all_options_combine(formula, function, truth):
     options = {"fix": {names[3]: 1}, "bounds": {names[0]: (None, top)}, "robust_scale": 0.2}
     result = symfit.fit(formula, x=X, y=y, sigma=sigma, robust="soft_l1", **options)
     assert values(result) == pytest.approx([*peer.x, 1], rel=1e-6)
-    exec(result.source, emitted := {})
-    assert emitted["predict"](X) == pytest.approx(function(X, *peer.x, 1), rel=1e-5, abs=1e-6)
+    assert emitted(result).predict(X) == pytest.approx(function(X, *peer.x, 1), rel=1e-5, abs=1e-6)
 
 
 def test_changing_a_constraint_compiles_nothing(monkeypatch):

@@ -4,13 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from module_helpers import emitted
 from numpy.testing import assert_allclose
 from peer_helpers import assert_as_peer, fit_by_scipy
 from scipy.optimize import brentq, least_squares
 
 import symfit
 from benchmarks.spectra import KINDS, SHAPES, peak, spectrum
-from symfit.codegen.source.module import import_source
 
 THREE, VOIGT = "peaks(gaussian, x, 3) + poly(x, 1)", "peaks(voigt, x, 1) + poly(x, 1)"
 X = np.linspace(0, 100, 300)
@@ -141,7 +141,7 @@ def test_each_curve_of_a_batch_has_its_own_sign():
     fits = symfit.fit_many(THREE, x=X, y=curves)
     assert_allclose(fits.sse, [symfit.fit(THREE, x=X, y=y).sse for y in curves], rtol=1e-7)
     assert_allclose(fits.params["area2"], 25 * signs, atol=0.5)
-    assert import_source(fits[1].source, "dips").BOUNDS["area2"] == (-np.inf, 0)
+    assert emitted(fits[1]).BOUNDS["area2"] == (-np.inf, 0)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_a_voigt_width_rests_at_zero_only_if_that_is_best(widths):
         assert (np.array([fits.sse, [result.sse for result in alone]]) < best * (1 + 1e-8)).all()
         at_bounds |= {name for result in alone for name in result.at_bounds}
     assert at_bounds >= {name for name, width in zip(names[2:], widths) if not width}
-    module = import_source(alone[0].source, "voigt_line")
+    module = emitted(alone[0])
     for y, least in zip(curves, best):
         p = module.fit(X, y, starts[0])
         assert ((module.predict(X, p) - y) ** 2).sum() < least * (1 + 1e-8)

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import least_squares
 
 import symfit
-from symfit.codegen.source.module import import_source
 from symfit.data.formats import paths
 from symfit.data.formats.text import content
 from symfit.data.formats.text import table as text
@@ -164,15 +163,6 @@ def test_no_row_of_a_short_clean_curve_is_dropped():
         y = np.random.default_rng(seed).normal(decay(x, 5, 0.6, 1), 0.1)
         fit = symfit.fit(DECAY, x=x, y=y, robust="huber")
         assert not fit.notes and abs(fit.params["a"] - 5) < 0.5
-
-
-@pytest.mark.parametrize("model", [CUBIC, DECAY])
-def test_the_emitted_module_agrees(model):
-    x, y = rows(DECAY, 60)
-    y[:8], y[40] = 1e300, -9.9e37
-    fit = symfit.fit(model, x=x, y=y, robust="huber")
-    assert fit.outcome.robust_scale < 0.3
-    assert_allclose(import_source(fit.source, "robust").fit(x, y), values(fit), rtol=1e-10)
 
 
 @pytest.mark.parametrize("size", [9, 25])

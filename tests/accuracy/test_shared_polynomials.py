@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from exact_helpers import column, exact_fit, powers
+from module_helpers import emitted
 from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.optimize import least_squares
 
 import symfit
-from symfit.codegen.source.module import import_source
 
 pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
 QUADRATIC, CUBIC = "a*x**2+b*x+c", "a*x**3+b*x**2+c*x+d"
@@ -127,7 +127,7 @@ def test_each_group_predicts_and_has_a_faithful_formula_and_module():
         band = fits[g].predict_intervals(x).confidence
         assert_allclose(np.ravel(band[1] - band[0]) / 2, stats.t.ppf(0.975, fits.dof[g]) * errors)
         assert_allclose(eval(fits[g].formula.split("=")[1], {"x": x}), rows @ values, rtol=1e-9)
-        module = import_source(fits[g].source, f"shared_cubic_{g}")
+        module = emitted(fits[g])
         assert_allclose(module.predict(x), rows @ values, rtol=1e-11)
 
 

@@ -5,17 +5,18 @@ import importlib.util
 
 import numpy as np
 import pytest
+from module_helpers import emitted
 
 import symfit
 
-CUBIC, GAUSSIAN = "m1*x**3+m2*x**2+m3*x+b", "a*exp(-(x-m)**2/(2*s**2))+c"
+CUBIC = "m1*x**3+m2*x**2+m3*x+b"
 NOISE = np.random.default_rng(3).normal(size=600)
 X = np.linspace(-4, 6, 600)  # more rows than one block
 PEAK = 3 * np.exp(-((X - 1) ** 2) / 2) + 0.5 + 0.05 * NOISE
 WEIGHTS = 1.5 + np.sin(X)
 
 
-def emitted(result, path):
+def imported(result, path):
     result.emit(path)
     specification = importlib.util.spec_from_file_location(path.stem, path)
     module = importlib.util.module_from_spec(specification)
@@ -23,35 +24,16 @@ def emitted(result, path):
     return module
 
 
-def iterate(module, p, *data, **options):
-    for damping in [1, 0.1, 0.01] + [0] * 25:
-        p = module.damped_step(p, *data, float(damping), **options)
-    return p
-
-
 @pytest.fixture(scope="module")
 def cubic(tmp_path_factory):
     result = symfit.fit(CUBIC, x=X, y=PEAK)
-    return result, emitted(result, tmp_path_factory.mktemp("modules") / "cubic.py")
+    return result, imported(result, tmp_path_factory.mktemp("modules") / "cubic.py")
 
 
-def test_loss_gradient_and_steps_are_the_textbook_ones(cubic):
-    module, p, design = cubic[1], np.array([0.1, -0.2, 0.3, 1.0]), np.vander(X, 4)
-    residuals = PEAK - design @ p
-    gradient, normal = -2 * residuals @ design, design.T @ design
-    assert module.loss(p, X, PEAK) == pytest.approx(residuals @ residuals, rel=1e-13)
-    assert module.gradient(p, X, PEAK) == pytest.approx(gradient, rel=1e-13)
-    assert module.step(p, X, PEAK, 1e-6) == pytest.approx(p - 1e-6 * gradient, rel=1e-13)
-    move = np.linalg.solve(normal + 0.3 * np.diag(np.diag(normal)), -gradient / 2)
-    assert module.damped_step(p, X, PEAK, 0.3) == pytest.approx(p + move, rel=1e-11)
-    assert p.tolist() == [0.1, -0.2, 0.3, 1.0]
-
-
-def test_the_damped_step_reaches_the_reported_cubic(cubic):
+def test_it_holds_the_names_and_the_fitted_values(cubic):
     result, module = cubic
     assert (module.PARAMETERS, module.VARIABLES) == (("m1", "m2", "m3", "b"), ("x",))
     assert module.FITTED.tolist() == list(result.params.values())
-    assert iterate(module, np.ones(4), X, PEAK) == pytest.approx(module.FITTED, rel=1e-12)
 
 
 def test_predict_takes_scalars_arrays_and_other_parameters(cubic):
@@ -72,25 +54,16 @@ def test_wrong_shapes_are_refused(cubic):
         symfit.Model(CUBIC).module.predict(1)
 
 
-def test_the_damped_step_reaches_a_weighted_gaussian(tmp_path):
-    result = symfit.fit(GAUSSIAN, x=X, y=PEAK, weights=WEIGHTS)
-    module = emitted(result, tmp_path / "peak.py")
-    p = iterate(module, np.array([2, 0.5, 1.5, 0]), X, PEAK, weights=WEIGHTS)
-    assert p == pytest.approx(list(result.params.values()), rel=1e-9)
-    assert module.loss(p, X, PEAK, WEIGHTS) == pytest.approx(result.sse, rel=1e-12)
-    assert module.step(p, X, PEAK, 1e-3, WEIGHTS) == pytest.approx(p, rel=1e-12)
-
-
 def test_y_is_the_raw_response_under_a_logarithm(tmp_path):
     result = symfit.fit("log(y) = a - b*x", x=X, y=PEAK)
-    module = emitted(result, tmp_path / "logged.py")
+    module = imported(result, tmp_path / "logged.py")
     residuals = np.log(PEAK) - module.predict(X)
     assert module.loss(module.FITTED, X, PEAK) == pytest.approx(residuals @ residuals, rel=1e-13)
     assert residuals @ residuals == pytest.approx(result.sse, rel=1e-13)
 
 
 def test_a_constant_has_no_data_argument(tmp_path):
-    module = emitted(symfit.fit("b", y=[1.0, 2.0, 6.0]), tmp_path / "constant.py")
+    module = imported(symfit.fit("b", y=[1.0, 2.0, 6.0]), tmp_path / "constant.py")
     assert (module.VARIABLES, module.predict()) == ((), 3)
     with pytest.raises(TypeError, match="positional argument"):
         module.predict([140])  # which must not pass for the parameters
@@ -137,7 +110,7 @@ def test_awkward_names(tmp_path, is_linear):
     y = sum(0.5 * np.cos(k * X) for k in range(1, len(AWKWARD))) + np.exp(WEIGHTS / 6)
     result = symfit.fit(text, {"i": X, "model": WEIGHTS, "value": y})
     assert result.params == pytest.approx(truth, rel=1e-10)
-    module = emitted(result, tmp_path / "awkward.py")
+    module = imported(result, tmp_path / "awkward.py")
     assert (tuple(truth), ("i", "model")) == (module.PARAMETERS, module.VARIABLES)
     assert module.predict(X, WEIGHTS) == pytest.approx(y, abs=1e-10)
     assert module.predict(X[:1], WEIGHTS[0]) == pytest.approx(y[:1], abs=1e-10)
@@ -170,7 +143,7 @@ def test_more_than_a_hundred_parameters(tmp_path):
     y = sum(2 / (1 + 3 * (x - c) ** 2) for c in centres)
     result = symfit.fit(text, x=x, y=y, start={name: v + 0.1 for name, v in truth.items()})
     assert result.params == pytest.approx(truth, rel=1e-10)
-    module = emitted(result, tmp_path / "wide.py")
+    module = imported(result, tmp_path / "wide.py")
     assert module.damped_step(module.FITTED + 1e-6, x, y, 0.0) == pytest.approx(
         module.FITTED, abs=1e-9
     )
@@ -183,15 +156,13 @@ def test_the_centred_form_follows_the_options(options):
     x = 1.7e9 + 100 * X
     result = symfit.fit(CUBIC, x=x, y=PEAK, **options)
     pasted = eval(result.formula.removeprefix("y = "), {"x": x})
-    module = {}
-    exec(result.source, module)
     assert np.sum((PEAK - pasted) ** 2) == pytest.approx(result.sse, rel=1e-10)
-    assert module["predict"](x) == pytest.approx(pasted, abs=1e-10)
+    assert emitted(result).predict(x) == pytest.approx(pasted, abs=1e-10)
 
 
 def test_dates_are_counted_as_in_the_fit(tmp_path):
     days = np.datetime64("2024-03-01") + np.arange(5)
-    module = emitted(symfit.fit("m*x+b", x=days, y=1 + 2.0 * np.arange(5)), tmp_path / "dated.py")
+    module = imported(symfit.fit("m*x+b", x=days, y=1 + 2.0 * np.arange(5)), tmp_path / "dated.py")
     assert module.predict("2024-03-11") == module.predict(10) == pytest.approx(21)
 
 

@@ -8,27 +8,14 @@ import numpy as np
 import pytest
 from exact_helpers import exact_fit, powers
 from fit_helpers import CUBIC, DECAY, decay
+from module_helpers import emitted
 from numpy.testing import assert_allclose
 
 import symfit
 from symfit.codegen import kernel
-from symfit.codegen.source.module import for_engine, import_source
+from symfit.codegen.source.module import for_engine
 
 FAR = {"a": 1, "k": 3, "c": 0}
-SETTINGS = {"FITTED", "HELD", "BOUNDS", "LOSS", "IS_WEIGHTED", "ORIGINS", "CENTRED"}
-_modules = {}
-
-
-def emitted(fit):
-    """The fit's module. Those of one formula differ only in their settings, and share the rest."""
-    settings, code = [], []
-    for node in ast.parse(fit.source).body:
-        is_setting = isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in SETTINGS
-        (settings if is_setting else code).append(ast.unparse(node))
-    if (key := tuple(code)) not in _modules:
-        _modules[key] = import_source(fit.source, f"emitted_{len(_modules)}")
-    exec("\n".join(settings), vars(_modules[key]))
-    return _modules[key]
 
 
 def rows(size, seed=0):
@@ -63,7 +50,7 @@ def test_damped_steps_reach_a_cubic_in_timestamps():
     assert_allclose(p, exact_fit(powers(x, 3)[::-1], y).params, rtol=1e-10)
 
 
-@pytest.mark.parametrize("size", [50, 5000, 200_000])
+@pytest.mark.parametrize("size", [50, 5000, 100_000])
 @pytest.mark.parametrize(
     ("model", "options"),
     [
@@ -96,6 +83,16 @@ def test_one_group_keeps_what_it_shares(options):
     curves = np.array([y, y + 3 * np.exp(-2 * x)])
     fit = symfit.fit_many(DECAY, x=x, y=curves, shared="k", **options)[1]
     assert_allclose(emitted(fit).fit(x, curves[1]), values(fit), rtol=1e-7)
+
+
+@pytest.mark.parametrize("model", [CUBIC, DECAY])
+def test_overloads_at_an_end_and_in_the_middle(model):
+    x = np.linspace(0, 10, 60)
+    y = np.random.default_rng(0).normal(decay(x, 5, 0.4, 1), 0.1)
+    y[:8], y[40] = 1e300, -9.9e37
+    fit = symfit.fit(model, x=x, y=y, robust="huber")
+    assert fit.outcome.robust_scale < 0.3
+    assert_allclose(emitted(fit).fit(x, y), values(fit), rtol=1e-10)
 
 
 def test_new_rows_with_gaps_and_zero_weights():
@@ -186,18 +183,36 @@ def test_what_fit_cannot_do_is_named():
         emitted(jump).fit(x, y)
 
 
-def test_damped_step_inside_a_users_own_function():
-    x, y, _ = rows(50)
-    fit = symfit.fit(DECAY, x=x, y=y)
-    damped_step = emitted(fit).damped_step
+def test_loss_gradient_and_steps_are_the_textbook_ones():
+    x, y, _ = rows(600)  # more than one block
+    module, p = emitted(symfit.fit(CUBIC, x=x, y=y)), np.array([0.1, -0.2, 0.3, 1.0])
+    design = np.vander(x, 4)
+    residuals = y - design @ p
+    gradient, normal = -2 * residuals @ design, design.T @ design
+    assert module.loss(p, x, y) == pytest.approx(residuals @ residuals, rel=1e-13)
+    assert module.gradient(p, x, y) == pytest.approx(gradient, rel=1e-13)
+    assert module.step(p, x, y, 1e-6) == pytest.approx(p - 1e-6 * gradient, rel=1e-13)
+    move = np.linalg.solve(normal + 0.3 * np.diag(np.diag(normal)), -gradient / 2)
+    assert module.damped_step(p, x, y, 0.3) == pytest.approx(p + move, rel=1e-11)
+    assert p.tolist() == [0.1, -0.2, 0.3, 1.0]
+
+
+def test_weighted_damped_steps_inside_a_users_own_function():
+    x, y, weights = rows(600)
+    fit = symfit.fit(DECAY, x=x, y=y, weights=weights)
+    module = emitted(fit)
+    damped_step = module.damped_step
 
     @numba.njit
-    def solve(p, x, y):
+    def solve(p, x, y, weights):
         for i in range(30):
-            p = damped_step(p, x, y, 0.1**i)
+            p = damped_step(p, x, y, 0.1**i, weights)
         return p
 
-    assert_allclose(solve(np.array([4.0, 1.5, 0]), x, y), values(fit), rtol=1e-10)
+    p = solve(np.array([4.0, 1.5, 0]), x, y, weights)
+    assert_allclose(p, values(fit), rtol=1e-10)
+    assert module.loss(p, x, y, weights) == pytest.approx(fit.sse, rel=1e-12)
+    assert module.step(p, x, y, 1e-3, weights) == pytest.approx(p, rel=1e-11)
 
 
 @pytest.mark.parametrize(

@@ -212,20 +212,24 @@ def test_a_wide_angle_leaves_the_rows_beside_it_alone(name):
 @pytest.mark.parametrize(
     "call",
     [
-        *(
-            f"{name}({', '.join('xbc'[: len(function.derivatives)])})"
-            for name, function in FORMULA_FUNCTIONS.items()
-            if (PIECES / f"{function.code}.py.jinja").exists() and name != "where"
-        ),
-        "power(b, x)",
-        "min(b, x)",
-        "max(b, x)",
-        "where(x < 1, b, 2)",
-        "where(b < 1, x, 2)",
-        "where(b < 1, 2, x)",
+        f"{function.code}({', '.join('xbb'[: len(function.derivatives)])})"
+        for name, function in FORMULA_FUNCTIONS.items()
+        if (PIECES / f"{function.code}.py.jinja").exists() and name != "where"
     ],
 )
 def test_a_function_of_one_row_refuses_an_array(call):
+    namespace = {"__name__": __name__}
+    exec(assemble([call.partition("(")[0]]) + f"\nrow = njit(lambda x, b: {call})", namespace)
+    with pytest.raises(TypeError, match="For arrays, use predict"):
+        namespace["row"](np.array([0.5, 2.0]), 1.0)
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["power(b, x)", "min(b, x)", "max(b, x)"]
+    + ["where(x < 1, b, 2)", "where(b < 1, x, 2)", "where(b < 1, 2, x)"],
+)
+def test_a_model_refuses_an_array_in_any_argument(call):
     module = symfit.Model(f"a*{call}").module
     for function in (module.model, module.derivatives):
         with pytest.raises(TypeError, match="For arrays, use predict"):
@@ -284,12 +288,12 @@ def test_a_function_shares_its_work_with_its_derivative(formula, pattern):
 @needs_avx2
 @pytest.mark.parametrize(
     ("processor", "tests"),
-    [("haswell", "mpmath or c99 or vectorises or shares"), ("nehalem", "mpmath or c99")],
+    [("haswell", "vectorises or wide_angle or same_bits"), ("nehalem", "mpmath or c99")],
 )
 def test_without_avx512_and_without_fma(processor, tests):
     settings = os.environ | {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
     files = [__file__, *(Path(__file__).with_name(name) for name in OTHER_FILES)]
     chosen = f"({tests}) and not avx512 and not interpreted"
-    command = [sys.executable, "-m", "pytest", "-qn0", *files, "-k", chosen]
+    command = [sys.executable, "-m", "pytest", "-q", "-n0", *files, "-k", chosen]
     run = subprocess.run(command, env=settings, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout

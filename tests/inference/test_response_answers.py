@@ -186,10 +186,14 @@ def test_a_complex_response_agrees_with_lmfit(left, data):
 def test_a_profile_that_bends_is_explored_on_a_complex_curve():
     cell = CELL[CELL.f > 600]
     fit, Z = symfit.fit(f"re + 1j*im = {ARC}", cell), cell.re + 1j * cell.im
-    for tau in fit.profile()["tau"]:
-        _, sse = minimum(lambda p, tau=tau: np.sum(abs(Z - arc(cell.f, *p, tau)) ** 2), [10, 100])
-        rise = fit.dof * (sse / fit.sse - 1)
-        assert rise == pytest.approx(stats.f.ppf(0.95, 1, fit.dof), rel=1e-4)
+    (low, high), limit = fit.profile()["tau"], stats.f.ppf(0.95, 1, fit.dof)
+
+    def rise(tau):
+        _, sse = minimum(lambda p: np.sum(abs(Z - arc(cell.f, *p, tau)) ** 2), [10, 1e5 * tau])
+        return fit.dof * (sse / fit.sse - 1)
+
+    assert rise(low) == pytest.approx(limit, rel=1e-4)
+    assert high == np.inf and 0 < rise(1e3) < limit  # a bare capacitor fits as well
 
 
 def test_half_of_a_complex_curve_is_inverted():

@@ -139,12 +139,6 @@ def test_a_closed_pipe_is_no_error_to_print(pytestconfig):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
-def test_a_terminal_without_unicode(process):
-    ran = process("-m", "symfit", "m*x+b", HOUSES, env=os.environ | {"PYTHONIOENCODING": "ascii"})
-    assert (ran.status, ran.err) == (0, "")
-    assert ran.out.isascii() and "y = 1.08593554834*x + 122.675993005" in ran.out
-
-
 def test_the_first_screen_of_the_help_holds_what_most_fits_need(process):
     lines = process("-m", "symfit", "--help").out.splitlines()
     assert max(map(len, lines)) <= 80

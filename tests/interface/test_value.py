@@ -286,7 +286,8 @@ def test_every_result_works_in_forked_workers(source):
 
 def test_results_outlive_their_dask_client(tmp_path):
     frame = pd.DataFrame(table(400) | {"g": np.arange(400) % 2})
-    settings = {"n_workers": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    settings = {"n_workers": 1, "processes": False, "dashboard_address": None}
+    settings |= {"protocol": "tcp://", "host": "127.0.0.1"}
     settings["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with LocalCluster(**settings) as cluster, Client(cluster):
         found = results(dd.from_pandas(frame, npartitions=3))

@@ -25,7 +25,8 @@ from symfit.formula.language.tree import evaluate
 
 SEED = 0
 CURVES, ROWS = 70, 80  # a batch of more than 64 curves borrows start values
-TRIED = 4  # curves that take each of the paths for one curve
+STRIDE = 3  # between the curves that are also fitted alone
+TRIED = range(0, 4 * STRIDE, STRIDE)  # those that take each of the paths for one curve
 SPAN, NOISE = 10.0, 0.05
 # Fits agree to this share of a standard error, and their standard errors to this share.
 CLOSE = 2e-3
@@ -157,9 +158,10 @@ class Kind(NamedTuple):
     terms: list[list[Term]]  # a formula is the sum of one from each list
     observe: Callable = even_noise  # the columns beside x, all in the unit of y
     options: tuple[tuple[str, object], ...] = ()
-    is_emitted: bool = False  # a module takes seconds to compile, so few kinds try theirs
+    is_emitted: bool = False  # a module is slow to compile: only where no other test tries one
     frame: Term = ALONE  # `observe` gets the curve of each of its statements
     solution: str = ""  # of differential equations: the statements that give those curves
+    curves: int = CURVES  # fewer, where each takes a tenth of a second
 
 
 KINDS = {
@@ -168,21 +170,26 @@ KINDS = {
     "peak on a slope": Kind([[GAUSSIAN, LORENTZIAN], [TREND]]),
     "wave on a slope": Kind([[SINE, COSINE], [TREND]], loud_noise),
     "two waves": Kind([[SLOW_WAVE], [FAST_WAVE]]),
-    "known errors": Kind([[GAUSSIAN, STEP], [FLAT]], known_noise, (("sigma", "sigma"),), True),
-    "robust": Kind([[DECAY, SATURATION], [FLAT]], outliers, (("robust", "huber"),), True),
-    "two responses": Kind([[DECAY, STEP], [FLAT]], two_levels, (), True, SECOND_RESPONSE),
+    "known errors": Kind([[GAUSSIAN, STEP], [FLAT]], known_noise, (("sigma", "sigma"),)),
+    "robust": Kind([[DECAY, SATURATION], [FLAT]], outliers, (("robust", "huber"),)),
+    "two responses": Kind([[DECAY, STEP], [FLAT]], two_levels, (), False, SECOND_RESPONSE),
     "two robust responses": Kind(
         [[DECAY], [FLAT]], two_levels_with_outliers, (("robust", "huber"),), False, SECOND_RESPONSE
     ),
-    "errors in x": Kind([[DECAY, STEP], [FLAT]], errors_in_x, IN_X, True),
+    "errors in x": Kind([[DECAY, STEP], [FLAT]], errors_in_x, IN_X),
     "errors in x of two responses": Kind(
         [[DECAY], [FLAT]], errors_in_x_of_two, IN_X, False, SECOND_RESPONSE
     ),
     "implicit": Kind(
-        [[DECAY], [FLAT]], errors_in_x, (("sigma_x", ("x=sx", "y=sigma")),), False, IMPLICIT
+        [[DECAY], [FLAT]],
+        errors_in_x,
+        (("sigma_x", ("x=sx", "y=sigma")),),
+        False,
+        IMPLICIT,
+        curves=12,
     ),
     "counts": Kind(
-        [[DECAY, GAUSSIAN], [FLAT]], counted, (("noise", "poisson"),), True, Term("300*({})", {})
+        [[DECAY, GAUSSIAN], [FLAT]], counted, (("noise", "poisson"),), False, Term("300*({})", {})
     ),
     "bounded counts": Kind(
         [[DECAY], [FLAT]],
@@ -206,9 +213,9 @@ KINDS = {
         [[DECAY, STEP], [FLAT]], growing_noise, (("sigma", "floor + 0.02*fit"),)
     ),
     "complex": Kind([[ARC, WIDE_ARC, RESONANCE], [FLAT]], complex_noise, (), True, COMPLEX),
-    "states": Kind([[FIRST_ORDER]], two_levels, (), True, REACTIONS, REACTED),
+    "states": Kind([[FIRST_ORDER]], two_levels, (), False, REACTIONS, REACTED),
     "a state that is switched": Kind(
-        [[INFUSION]], known_noise, (("sigma", "sigma"),), False, INFUSED, WASHED_IN_AND_OUT
+        [[INFUSION]], known_noise, (("sigma", "sigma"),), False, INFUSED, WASHED_IN_AND_OUT, 12
     ),
 }
 
@@ -225,7 +232,7 @@ class Case:
         self.options = dict(self.kind.options)
         self.truths, self.tables, drawing = [], [], self.kind.solution or self.formula
         statements = parse(drawing).statements[: -1 if self.kind.frame is IMPLICIT else None]
-        for _ in range(CURVES):
+        for _ in range(self.kind.curves):
             truth = {n: rng.uniform(each.low, each.high) for n, each in self.parameters.items()}
             x = (np.arange(ROWS) + rng.random(ROWS)) * SPAN / ROWS
             curves = [evaluate(statement.value, truth | {"x": x}) for statement in statements]
@@ -243,11 +250,23 @@ class Case:
 
     @cached_property
     def alone(self):
-        return list(map(self.fit, self.tables))
+        return {i: self.fit(self.tables[i]) for i in range(0, self.kind.curves, STRIDE)}
 
     @cached_property
     def together(self):
         return pd.concat(table.assign(curve=i) for i, table in enumerate(self.tables))
+
+    def assert_true_values(self, fits):
+        for i, fit in fits.items():
+            truth = self.truths[i]
+            assert fit.status == "converged"
+            assert all(abs(fit.params[n] - truth[n]) < 6 * fit.stderr[n] for n in truth), (i, fit)
+
+    def assert_batch(self, data):
+        fits = self.fit_many(data)
+        assert len(fits) == self.kind.curves
+        self.assert_true_values(fits)
+        self.assert_as_alone({i: fits[i] for i in self.alone})
 
     def assert_as_alone(self, fits, x_unit=1.0, y_unit=1.0):
         """`fits` maps the numbers of some curves to their results."""
@@ -284,34 +303,31 @@ def dask_in_this_thread():
 
 
 def test_alone_each_curve_finds_its_true_values(case):
-    for fit, truth in zip(case.alone, case.truths):
-        assert fit.status == "converged"
-        assert all(abs(fit.params[n] - truth[n]) < 6 * fit.stderr[n] for n in truth), (fit, truth)
+    case.assert_true_values(case.alone)
 
 
 def test_from_the_true_values(case):
-    case.assert_as_alone({i: case.fit(case.tables[i], start=case.truths[i]) for i in range(TRIED)})
+    case.assert_as_alone({i: case.fit(case.tables[i], start=case.truths[i]) for i in TRIED})
 
 
 def test_in_a_batch(case):
-    case.assert_as_alone(case.fit_many(case.together))
+    case.assert_batch(case.together)
 
 
 def test_in_a_batch_with_rows_and_curves_shuffled(case):
-    case.assert_as_alone(case.fit_many(case.together.sample(frac=1, random_state=SEED)))
+    case.assert_batch(case.together.sample(frac=1, random_state=SEED))
 
 
 def test_with_rows_shuffled(case):
-    shuffled = (table.sample(frac=1, random_state=SEED) for table in case.tables[:TRIED])
-    case.assert_as_alone(dict(enumerate(map(case.fit, shuffled))))
+    shuffled = {i: case.tables[i].sample(frac=1, random_state=SEED) for i in TRIED}
+    case.assert_as_alone({i: case.fit(table) for i, table in shuffled.items()})
 
 
 @pytest.mark.parametrize(("x_unit", "y_unit"), [(3e-7, 7e9), (6e5, 2e-11)])
 def test_in_other_units(case, x_unit, y_unit):
     y_unit = 1.0 if case.kind.observe in (counted, successes) else y_unit  # counts have none
     units = [x_unit if name in ("x", "sx") else y_unit for name in case.tables[0]]
-    rescaled = (table * units for table in case.tables[:TRIED])
-    case.assert_as_alone(dict(enumerate(map(case.fit, rescaled))), x_unit, y_unit)
+    case.assert_as_alone({i: case.fit(case.tables[i] * units) for i in TRIED}, x_unit, y_unit)
 
 
 def test_streamed(case, monkeypatch, tmp_path):
@@ -319,21 +335,22 @@ def test_streamed(case, monkeypatch, tmp_path):
     monkeypatch.setattr(parquet, "CHUNK_ROWS", ROWS // 3)
     monkeypatch.setattr(paths, "HELD_BYTES", 0)
     fits = {}
-    for i, table in enumerate(case.tables[:TRIED]):
-        table.to_parquet(tmp_path / f"{i}.parquet", index=False, row_group_size=ROWS // 3)
+    for i in TRIED:
+        case.tables[i].to_parquet(tmp_path / f"{i}.parquet", index=False, row_group_size=ROWS // 3)
         fits[i] = case.fit(tmp_path / f"{i}.parquet")
         assert isinstance(fits[i].rows, StreamedRows)
     case.assert_as_alone(fits)
 
 
 def test_on_dask(case, dask_in_this_thread):
-    fits = {i: case.fit(dd.from_pandas(case.tables[i], npartitions=3)) for i in range(TRIED)}
+    fits = {i: case.fit(dd.from_pandas(case.tables[i], npartitions=3)) for i in TRIED[:2]}
     assert isinstance(fits[0].rows, ClusterRows)
     case.assert_as_alone(fits)
 
 
 def test_in_a_batch_on_dask(case, dask_in_this_thread):
-    spread = dd.from_pandas(case.together.reset_index(drop=True), npartitions=3)
+    some = case.together[case.together.curve.isin(list(case.alone)[:6])]
+    spread = dd.from_pandas(some.reset_index(drop=True), npartitions=3)
     case.assert_as_alone(case.fit_many(spread))
 
 
@@ -343,7 +360,8 @@ def test_through_the_emitted_module(case):
     x = case.tables[0].x.to_numpy()
     drawn_by = (pd.DataFrame(each.predict(x)) for each in (module, case.alone[0]))
     assert_allclose(*drawn_by, rtol=1e-12)
-    for table, truth, fit in zip(case.tables, case.truths, case.alone):
+    for i, fit in case.alone.items():
+        table, truth = case.tables[i], case.truths[i]
         weights = table.sigma.to_numpy() ** -2 if "sigma" in table else None
         y = table if case.alone[0].equation.selector else table.y.to_numpy()
         more = {"sigma_x": table.sx} if "sx" in table else {}

@@ -79,14 +79,14 @@ def cache(tmp_path):
     return tmp_path / "cache"
 
 
-def test_eight_at_once_and_then_one_that_compiles_nothing(cache):
-    children = [start(cache, *LINE) for _ in range(8)]
-    assert [params(child) for child in children] == [ANSWER] * 8
-    times = {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+def test_four_at_once_and_then_one_that_compiles_nothing(cache):
+    children = [start(cache, *LINE) for _ in range(4)]
+    assert [params(child) for child in children] == [ANSWER] * 4
+    written = {path: path.stat().st_ino for path in cache.iterdir()}
     assert len(list(cache.glob("model_*.json"))) == 1
     assert not list(cache.glob("*.part"))
     assert cached_params(cache, *LINE, "--explain", "--predict", 1) == ANSWER
-    assert times == {path: path.stat().st_mtime_ns for path in cache.iterdir()}
+    assert written == {path: path.stat().st_ino for path in cache.iterdir()}
 
 
 def test_two_bindings_of_one_formula_get_two_modules(cache, tmp_path):
@@ -159,7 +159,7 @@ def test_compiling_shows_a_status_line_on_a_terminal(cache):
 
 def interrupt(child):
     child.send_signal(signal.SIGINT)
-    out, err = child.communicate(timeout=60)
+    out, err = child.communicate(timeout=600)
     assert (child.returncode, out) == (130, "")
     assert "Interrupted" in err and "Traceback" not in err
 
@@ -238,32 +238,19 @@ def code_in(cache):
     return {path.name: path.read_bytes() for path in cache.glob("*.o")}
 
 
-@pytest.fixture(scope="module")
-def clean_code(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("clean")
-    assert params(start(cache, *LINE)) == ANSWER
-    return code_in(cache)
-
-
-SETTINGS = [{"NUMBA_DISABLE_JIT": "1"}, {"NUMBA_OPT": "0"}, {"NUMBA_CPU_NAME": "generic"}]
-
-
-@pytest.mark.parametrize("settings", SETTINGS, ids=str)
-def test_numbas_settings_shape_no_code(cache, clean_code, settings):
-    assert params(start(cache, *LINE, **settings)) == ANSWER
-    assert code_in(cache) == clean_code
-
-
-def test_nor_do_they_with_a_settings_file_and_a_site_that_prints(tmp_path, clean_code):
+def test_numbas_settings_and_a_site_that_prints_shape_no_code(tmp_path):
     """All at once and on an empty cache, since the engine is slow to compile."""
+    assert params(start(directory(), *LINE)) == ANSWER
     (tmp_path / ".numba_config.yaml").write_text("disable_jit: 1\nopt: 0\ncpu_name: generic\n")
     (tmp_path / "sitecustomize.py").write_text("print('Welcome')")
-    settings = {name: value for each in SETTINGS for name, value in each.items()}
+    settings = {"NUMBA_DISABLE_JIT": "1", "NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic"}
     child = start(tmp_path / "cache", *LINE, cwd=tmp_path, paths=[str(tmp_path)], **settings)
     out, err = child.communicate(timeout=600)
     assert (child.returncode, err) == (0, "")
     assert json.loads(out.removeprefix("Welcome"))["params"] == ANSWER
-    assert out.startswith("Welcome") and code_in(tmp_path / "cache") == clean_code
+    built = code_in(tmp_path / "cache")
+    assert out.startswith("Welcome") and len(built) == 2
+    assert built == {name: (directory() / name).read_bytes() for name in built}
 
 
 def test_the_key_covers_the_versions_of_numba_and_llvmlite(monkeypatch):

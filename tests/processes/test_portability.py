@@ -3,7 +3,6 @@
 import _thread
 import io
 import os
-import signal
 import sys
 import threading
 from contextlib import redirect_stdout
@@ -60,14 +59,6 @@ def share_between_two(job):
             job()
 
     share_out(work, range(2), threads=2)
-
-
-@pytest.fixture
-def listening():
-    """A shell that runs the tests in the background has told them to ignore Ctrl-C."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("wait", [lambda job: kernel._in_background([job]), share_between_two])

@@ -416,7 +416,7 @@ def test_circles_are_overlaid_to_scale():
         "x": radius * np.cos(angle),
         "y": radius * np.sin(angle) + noise(38) / 999,
     }
-    fits = symfit.fit_many("0 = (x-a)**2 + (y-b)**2 - R**2", table, by="g")
+    fits = symfit.fit_many("0 = (x-a)**2 + (y-b)**2 - r**2", table, by="g")
     figure = fits.plot(overlay=True)
     main = figure.axes[0]
     assert main.get_box_aspect() == pytest.approx(np.ptp(main.get_ylim()) / np.ptp(main.get_xlim()))

@@ -20,7 +20,7 @@ ONE_HIGH_ROW = np.append(5, NOISE[1:] - 0.3 * (X[1:] < 0.3))  # any fast decay g
         ("a*exp(k*x)", 0 * X + 2, 3 + NOISE, "undetermined", "cannot separate a and k"),
         ("a*exp(k*x)", X, 0 * X, "undetermined", "cannot determine k"),
         ("a*exp(k*x)", YEARS, np.exp(YEARS / 2 - 995), "diverged", "outside the range of float64"),
-        ("a*exp(k*x)+c", X, 2 * X + 1, "undetermined", "a, k and c ran away"),
+        ("a*exp(k*x)+c", X, 2 * X + 1, "undetermined", "c ran away: the error keeps falling"),
         ("a*exp(k*x)+c", X, ONE_HIGH_ROW, "undetermined", "cannot determine k: other values fit"),
         (GAUSSIAN, X, NOISE, "undetermined", "no better than a constant"),
         (GAUSSIAN, X, 0 * X + 1, "undetermined", "m and s: that term's amplitude is zero"),
