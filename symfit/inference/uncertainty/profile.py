@@ -63,7 +63,7 @@ class Walk:
         self, best: Outcome, rows: Rows, problem: Problem, j: int, sign: float, goal: float
     ) -> None:
         self.best, self.rows, self.j, self.sign, self.goal = best, rows, j, sign, goal
-        self.held = problem.holding_one(j)
+        self.held, self.is_linear = problem.holding_one(j), not problem.is_shape.any()
         self.origin, self.error = sign * float(best.params[j]), float(best.stderr[j])
         self.bound = sign * float((problem.upper if sign > 0 else problem.lower)[j])
         # How the others follow it at first.
@@ -164,7 +164,7 @@ class Walk:
 
     def explore(self, blur: Blur) -> None:
         """Walk with care. An end stands only if no fit lies below the goal just beyond it."""
-        if not self.held.is_shape.any():  # the others then have one minimum
+        if self.is_linear:  # it has one valley, and no ridge to step over
             return
         self.held, wider = blur.fences(self.held)
         first = self.origin + _FIRST_STRIDE * self.goal * self.error
