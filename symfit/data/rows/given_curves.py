@@ -10,7 +10,8 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.data.rows.given import Given, check_is_local, given_in, height_of
-from symfit.data.rows.groups import CurveArrays, Labelling
+from symfit.data.rows.groups import CurveArrays
+from symfit.data.rows.labelling import Labelling
 from symfit.data.rows.origins import Origins, counted
 from symfit.data.rows.reading import Reading
 from symfit.lazy import lazy

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
+from symfit.data.rows.chunk import Chunk, Curves, Indices
+from symfit.data.rows.labelling import Labelling, all_rows, in_order
 from symfit.data.rows.origins import Origins, counted
 from symfit.data.rows.reading import Reading, is_plainly_usable
 from symfit.data.rows.stores import GivenRows, Rows
-from symfit.data.selection.feed import Feed
-from symfit.data.selection.labels import Coded, Numbering, coded
 from symfit.data.selection.melting import Melted
 from symfit.data.table import Floats
 
@@ -65,9 +64,26 @@ class Groups:
         return Chunk(variables, np.full(len(weights), np.nan), weights)
 
 
+class GroupsInHand(Groups):
+    """Some curves of a batch, only to fit."""
+
+    def __init__(self, curves: Curves) -> None:
+        self._part = Part(curves, range(count := len(curves.spans)), np.zeros(count, np.int64))
+
+
 def spans_of(counts: Indices) -> Indices:
-    ends = np.cumsum(counts)
-    return np.column_stack([ends - counts, ends])
+    spans = np.empty((len(counts), 2), dtype=np.int64)
+    spans[:, 0] = np.cumsum(counts, out=spans[:, 1]) - counts
+    return spans
+
+
+def gathered(curves: Curves, which: Indices) -> Curves:
+    """A copy of some curves, each with all its columns."""
+    chunk, given = curves.chunk, curves.spans[which]
+    spans = spans_of(sizes := given[:, 1] - given[:, 0])
+    places = np.arange(sizes.sum()) - np.repeat(spans[:, 0], sizes)
+    rows = places + np.repeat(given[:, 0], sizes)
+    return Curves(chunk.each(lambda c: c[rows if len(c) == chunk.size else places]), spans)
 
 
 def thinned(size: int, part: Part) -> Curves:
@@ -79,81 +95,6 @@ def thinned(size: int, part: Part) -> Curves:
     places //= np.maximum(counts - 1, 1)[curve]
     rows = given[curve, 0] + places
     return Curves(chunk.each(lambda c: c[rows if len(c) == chunk.size else places]), spans)
-
-
-class Labelling:
-    """One pass over a table's usable rows, with the number of each one's group."""
-
-    def __init__(self, reading: Reading) -> None:
-        self._reading, self._numbering = reading, Numbering()
-        self._counts = np.zeros((2, 0), dtype=np.int64)  # by group: rows kept, and rows dropped
-        self.unlabelled = 0
-
-    @property
-    def labels(self) -> list[Any]:
-        return self._numbering.labels
-
-    @property
-    def sizes(self) -> Indices:
-        return self._counts[0, : len(self._numbering)]
-
-    @property
-    def dropped(self) -> Indices:
-        return self._counts[1, : len(self._numbering)]
-
-    @property
-    def lost(self) -> int:
-        return int(self.dropped.sum()) + self.unlabelled
-
-    def rows(self) -> Iterator[tuple[Chunk, Indices]]:
-        for first, chunk, codes in self.labelled():
-            usable, is_labelled = self._reading.usable(first, chunk), codes >= 0
-            keep = is_labelled if usable is None else usable & is_labelled
-            if (short := len(self._numbering) - self._counts.shape[1]) > 0:
-                self._counts = np.pad(self._counts, [(0, 0), (0, short + self._counts.shape[1])])
-            if not keep.all():
-                self.unlabelled += int((~is_labelled).sum())
-                np.add.at(self._counts[1], codes[is_labelled & ~keep], 1)
-                chunk, codes = chunk.take(keep), codes[keep]
-            np.add.at(self._counts[0], codes, 1)
-            if chunk.size:
-                yield chunk, codes
-
-    def labelled(self) -> Iterator[tuple[int, Chunk, Indices]]:
-        """As `Reading.raw`, with each row's group."""
-        reading, first = self._reading, 0
-        table, by, stack = reading.table, reading.binding.by, reading.binding.stack
-        if stack and by == (stack.label_column,):  # these labels come with the numbers
-            for *arrays, places in table.numbers([*reading.columns, *by]):
-                codes = self._numbering.of([Coded(places.astype(np.int64), stack.names)])
-                yield first, reading.chunk_of(arrays), codes
-                first += len(codes)
-            return
-        batches = (batch for batch in table.batches(by) if batch.num_rows)
-        feed = Feed(self._numbering.of(list(map(coded, batch.columns))) for batch in batches)
-        yield from ((row, c, feed.take(c.size)) for row, c in reading.raw() if c.size)
-
-
-def in_order(chunk: Chunk, codes: Indices) -> Chunk:
-    """By group, and within each by the first column. Rows that tie stay as they came."""
-
-    def is_in_order(values: Floats, codes: Indices) -> bool:
-        is_lower = codes[1:] < codes[:-1]
-        return not (is_lower | ((codes[1:] == codes[:-1]) & (values[1:] < values[:-1]))).any()
-
-    x = chunk.columns[0]
-    if is_in_order(x, codes):
-        return chunk
-    if (x[1:] >= x[:-1]).all():  # as in a wide table; small integers sort in linear time
-        return chunk.take(codes.astype(np.min_scalar_type(codes.max())).argsort(kind="stable"))
-    return chunk.take(np.lexsort((x, codes)))
-
-
-def _all_rows(reading: Reading, labelling: Labelling) -> tuple[Chunk, Indices]:
-    if not (found := list(labelling.rows())):
-        return reading.chunk_of([np.empty(0)] * len(reading.columns)), np.empty(0, np.int64)
-    chunks, codes = zip(*found)
-    return concatenate(chunks), np.concatenate(codes) if codes[1:] else codes[0]
 
 
 def _split_columns(reading: Reading) -> Part | None:
@@ -180,8 +121,9 @@ def _split_columns(reading: Reading) -> Part | None:
 def split_table(reading: Reading) -> Part:
     """With dates still in microseconds."""
     labelling = Labelling(reading)
-    chunk = in_order(*_all_rows(reading, labelling))
-    curves = Curves(chunk, spans_of(labelling.sizes))
+    chunk, codes = all_rows(reading, labelling)
+    spans = spans_of(labelling.sizes)
+    curves = Curves(in_order(chunk, codes, spans), spans)
     return Part(curves, labelling.labels, labelling.dropped, labelling.unlabelled)
 
 

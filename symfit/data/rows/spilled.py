@@ -13,15 +13,8 @@ import numpy as np
 
 from symfit.data.formats.spool import Spool
 from symfit.data.rows.chunk import Chunk, Curves, Indices
-from symfit.data.rows.groups import (
-    Groups,
-    Labelling,
-    Part,
-    counted_part,
-    earliest,
-    in_order,
-    spans_of,
-)
+from symfit.data.rows.groups import Groups, Part, counted_part, earliest, spans_of
+from symfit.data.rows.labelling import Labelling, in_order
 from symfit.data.rows.reading import Reading
 from symfit.data.rows.stores import GivenRows, Rows, temporary_file
 from symfit.progress import status_line
@@ -81,7 +74,8 @@ class SpilledGroups(Groups):
             labels, sizes = labelling.labels, labelling.sizes
             bounds = _part_bounds(sizes, max(PART_BYTES // (8 * len(self.reading.columns)), 1))
             for first, last, pieces in zip(bounds, bounds[1:], _pieces(unsorted, runs, bounds)):
-                chunk, spans = self._gather(unsorted, pieces), spans_of(sizes[first:last])
+                spans = spans_of(sizes[first:last])
+                chunk = self._gather(unsorted, pieces, spans)
                 unlabelled = 0 if first else labelling.unlabelled
                 about = labels[first:last], labelling.dropped[first:last], unlabelled
                 look_at(Part(Curves(chunk, spans), *about))
@@ -90,19 +84,19 @@ class SpilledGroups(Groups):
 
     def _write_runs(self, labelling: Labelling, spool: Spool) -> Iterator[_Block]:
         with status_line("Reading rows", with_bar=True) as show:
-            for chunk, codes in labelling.rows():
-                order = codes.argsort(kind="stable")
+            for chunk, runs in labelling.rows():
+                order = (codes := runs.by_row).argsort(kind="stable")
                 yield _write(spool, [codes[order], *chunk.take(order).columns])
                 show(self.reading.table.progress)
 
-    def _gather(self, spool: Spool, pieces: list[tuple[_Block, int, int]]) -> Chunk:
+    def _gather(self, spool: Spool, pieces: list[tuple[_Block, int, int]], spans: Indices) -> Chunk:
         size, done = sum(count for *_, count in pieces), 0
         codes, columns = np.empty(size, np.int64), np.empty((len(self.reading.columns), size))
         for run, first, count in pieces:
             for column, values in enumerate([codes, *columns]):
                 run.read(spool, column, first, values[done : done + count])
             done += count
-        return in_order(self.reading.chunk_of(list(columns)), codes)
+        return in_order(self.reading.chunk_of(list(columns)), codes, spans)
 
     def _read(self, shelf: int, first: int, last: int) -> Chunk:
         if self._spool is None:
