@@ -296,6 +296,14 @@ class Engine:
         space.arrays = data, point, output
         return space.standing()
 
+    def run(
+        self, operation: int, threads: int, rows: int, set_up: Callable[[Workspace], None]
+    ) -> None:
+        """A task that its caller describes, and that is worth so many rows."""
+        space, helpers = self._prepare(operation, threads, rows)
+        set_up(space)
+        self._idle.run(self, space, helpers)
+
     def _prepare(self, operation: int, threads: int, rows: int) -> tuple[Workspace, int]:
         """A workspace for a new task, and the helpers that so many rows are worth."""
         space = self._idle.borrow(self)

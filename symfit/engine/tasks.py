@@ -13,12 +13,12 @@ OF_STATES = ("initial_values", "rates", "responses", "switches")
 INTEGRATOR = "follow_rows"
 LINKED = (*GENERATED, *OF_STATES, INTEGRATOR)
 
-# What threads share out: pieces of the rows of one solve, whole solves, pieces of one pass, or
-# curves on each of which start values race.
-SOLVE, SOLVE_EACH, SUMMARISE, DRAW, RACE = range(5)
+# What threads share out: pieces of the rows of one solve, whole solves, pieces of one pass, curves
+# on each of which start values race, or lots of the groups of a joint fit.
+SOLVE, SOLVE_EACH, SUMMARISE, DRAW, RACE, SOLVE_GROUPS = range(6)
 # What one thread does: the stages of a solve whose summaries come from Python, adding two, and
 # working out a `Design`.
-BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(5, 10)
+BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(6, 11)
 # How much of a `Report` an outcome holds.
 BRIEF, ESTIMATE, PART = range(3)
 # What DRAW writes. A move is the curve's change along one row of the covariance's root.
@@ -41,6 +41,8 @@ DROPPING = 64  # a robust fit gave far rows no weight, since they dragged the cu
 VAGUE = 10.0
 # Past this inflation, terms cancel to the last digit of a double.
 CANCELLING = 1e15
+# Past this one, doubles keep too little of what a shared parameter alone explains in a group.
+MOST_GROUP_INFLATION = 1e6
 
 
 @record
@@ -137,12 +139,41 @@ class Task(Record):
 
 
 @record
+class Sharing(Record):
+    """The input of SOLVE_GROUPS. `groups.Order` explains most of it."""
+
+    groups: int
+    lot: int  # groups in an item
+    held_place: int
+    shared_place: int
+    shared_count: int
+    request_place: int
+    request_size: int
+    is_exact: bool
+    multipliers_place: int
+    fewest_rows: int
+    drops_failures: bool
+    has_leads: bool  # the tracks hold more than parameters
+    # To add the groups up: an outcome for each lot, and where two of its arrays begin.
+    totals_place: int
+    total_width: int
+    swept_at: int
+    tallies_at: int
+    # Or to write their estimates: the outcome of the shared parameters, and two of its arrays.
+    joint_place: int
+    root_place: int
+    states_place: int
+
+
+@record
 class Worker(Record):
     """One thread's memory."""
 
     item: int
     last_item: int
     claimed: int
+    group: int  # within its item
+    has_request: bool  # the solver's is still that of the `Sharing`
     goal_size: int
     summary_size: int
     solver: Solver = inner(Solver)

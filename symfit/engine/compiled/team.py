@@ -10,6 +10,7 @@ from __future__ import annotations
 from symfit.engine.compiled.atomics import exchange, increase, read, sleep
 from symfit.engine.compiled.design import follow, lay_out, take_up
 from symfit.engine.compiled.draw import draw
+from symfit.engine.compiled.groups import pass_over_lot
 from symfit.engine.compiled.race import race
 from symfit.engine.compiled.report import copy_widely, write_outcome
 from symfit.engine.core.jit import compiled, inlined
@@ -46,6 +47,7 @@ from symfit.engine.tasks import (
     RACE,
     SOLVE,
     SOLVE_EACH,
+    SOLVE_GROUPS,
     SUMMARISE,
     Design,
     Task,
@@ -65,6 +67,8 @@ _solver_at, _summary_at, _design_at = record_at(Solver), record_at(Summary), rec
 def work(task: Task, worker: Worker, who: int) -> None:
     if who != CALLER_AGAIN:
         worker.item, worker.last_item, worker.block.is_loaded = 0, 0, False
+        if task.operation == SOLVE_GROUPS:
+            worker.group, worker.solver.progress.status = 0, CONVERGED
         if task.operation == SOLVE_EACH:
             worker.solver.progress.status = CONVERGED
             if task.design_place:
@@ -84,6 +88,10 @@ def work(task: Task, worker: Worker, who: int) -> None:
             budget -= _pass_over_curve(task, worker) + _ROWS_A_STEP
         elif task.operation == RACE:
             budget -= _race_on_curve(task, worker)
+        elif task.operation == SOLVE_GROUPS:
+            budget -= pass_over_lot(task, worker)
+            if not worker.group and worker.solver.progress.status != RUNNING:
+                _count_curve(task, worker)
         else:
             budget -= _pass_over_piece(task, worker) + _ROWS_A_STEP
         if budget < 0 and who != HELPER:
@@ -135,7 +143,7 @@ def _open(task: Task, worker: Worker) -> None:
     elif operation == LAY_OUT:
         _pose(task, worker, 0)
         lay_out(_design_at(task.design_place), task, worker)
-    if operation == SOLVE_EACH or operation == RACE:
+    if operation == SOLVE_EACH or operation == RACE or operation == SOLVE_GROUPS:
         increase(task.counters, OPEN, task.items)
     elif operation == FINISH or operation == SOLVE:
         _go_on(task, worker, solver)
