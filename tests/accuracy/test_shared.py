@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from fit_helpers import DECAY, LINE, QUADRATIC, assert_same_fit, decay
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import brentq
 from shared_helpers import one_large_problem
 
 import symfit
@@ -168,3 +169,76 @@ def test_the_command(command, tmp_path):
     assert last["residual_sd"] == pytest.approx((2 * peer.cost / 52) ** 0.5, rel=1e-9)
     high = peer.x[places["k"][0]] + stats.t.ppf(0.975, 52) * last["stderr"]["k"]
     assert last["confidence"]["k"][1] == pytest.approx(high, rel=1e-7)
+
+
+def many_groups(count):
+    """Ragged, weighted, and with shared values far from `START`."""
+    rng = np.random.default_rng(5)
+    g = np.repeat(np.arange(count), rng.integers(12, 25, count))
+    x, (a, c) = rng.uniform(0, 4, len(g)), rng.uniform((3, 0), (8, 2), (count, 2))[g].T
+    w = rng.uniform(0.5, 2, len(g))
+    y = rng.normal(decay(x, a, 1.2, c), 0.05 / w**0.5)
+    return pd.DataFrame({"g": g, "x": x, "y": y, "w": w})
+
+
+def by_projection(frame):
+    """The shared rate, its error and the SSE, with each group's line solved in closed form."""
+    g, x, y, w = (frame[name].to_numpy() for name in "gxyw")
+
+    def total(values):
+        return np.bincount(g, w * values)[g]
+
+    def left(values, k):
+        basis, values = (each - total(each) / total(1) for each in (np.exp(-k * x), values))
+        amplitudes = total(basis * values) / total(basis**2)
+        return (values - amplitudes * basis) * w**0.5, amplitudes
+
+    def slope(k):
+        return left(-x * left(y, k)[1] * np.exp(-k * x), k)[0]
+
+    k = brentq(lambda k: slope(k) @ left(y, k)[0], 1, 1.4, xtol=1e-14)
+    sse = (left(y, k)[0] ** 2).sum()
+    variance = sse / (len(g) - 2 * frame.g.nunique() - 1)
+    return k, (variance / (slope(k) @ slope(k))) ** 0.5, sse, left(y, k)[1]
+
+
+@pytest.mark.parametrize("start", [None, START, START | {"a": 0}, START | {"k": -30}])
+def test_many_groups_from_any_start_and_on_any_threads(start):
+    frame = many_groups(2100)
+    k, error, sse, amplitudes = by_projection(frame)
+    options = {"by": "g", "shared": "k", "weights": "w", "start": start}
+    fits, other = (symfit.fit_many(DECAY, frame, threads=count, **options) for count in (1, 3))
+    assert set(fits.status) == {"converged"} and fits.total_sse == pytest.approx(sse, rel=1e-11)
+    assert_allclose(fits.params["k"], k, atol=1e-5 * error, rtol=0)
+    assert_allclose(fits.stderr["k"], error, rtol=1e-6)
+    assert_allclose(fits.params["a"][frame.g], amplitudes, rtol=1e-8)
+    assert fits.outcome.values.tobytes() == other.outcome.values.tobytes()
+
+
+@pytest.mark.parametrize("labels", [str, float, int])
+@pytest.mark.parametrize("order", [["g", "x"], ["g"], ["x"], ["y"]])
+def test_the_order_of_the_rows_and_the_kind_of_label(labels, order):
+    frame = many_groups(40).round({"x": 1})
+    k, _, sse, amplitudes = by_projection(frame)
+    frame = frame.assign(a=amplitudes).sort_values(order, kind="stable")
+    frame["g"] = [labels(99 - g) for g in frame.g]
+    fits = symfit.fit_many(DECAY, frame[[*"gxyw"]], by="g", shared="k", weights="w", start=START)
+    firsts = frame.drop_duplicates("g")
+    assert list(fits.groups) == list(firsts.g) and fits.total_sse == pytest.approx(sse, rel=1e-11)
+    assert_allclose(fits.params["a"], firsts.a, rtol=1e-7)
+    rows = frame[frame.g == fits.groups[3]].sort_values("x", kind="stable")
+    assert list(fits[3].rows.whole().response) == list(rows.y)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("shared", ["Bottom", "Top"])
+def test_to_share_a_plateau_is_to_share_the_one_that_it_names(shared, sign):
+    """Even where the groups agree better on the other."""
+    rng, x = np.random.default_rng(3), np.geomspace(0.01, 100, 16)
+    spread = np.linspace(-8, 8, 6)[:, None]
+    low, high = (10 + spread, 90) if shared == "Bottom" else (10, 90 + spread)
+    curves = rng.normal(low + (high - low) / (1 + x ** (1.3 * sign)), 1)
+    model = "Bottom+(Top-Bottom)/(1+(IC50/x)^HillSlope)"
+    fits = symfit.fit_many(model, x=x, y=curves, shared=shared)
+    assert fits.params[shared][0] == pytest.approx(10 if shared == "Bottom" else 90, abs=2)
+    assert (fits.params["Bottom"] < fits.params["Top"]).all() and set(fits.status) == {"converged"}

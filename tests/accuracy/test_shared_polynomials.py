@@ -93,7 +93,7 @@ def test_a_bound_on_a_shared_coefficient(shared, name, place):
 
 
 @pytest.mark.parametrize(
-    ("shared", "place"), [("a", "years"), ("ab", "years"), ("a", "timestamps")]
+    ("shared", "place"), list(itertools.product(["a", "ab"], ["years", "timestamps"]))
 )
 def test_a_bound_on_each_group_s_own_coefficient(shared, place):
     frame = table(*PLACES[place])
@@ -177,3 +177,19 @@ def test_a_coefficient_that_others_can_replace_is_undetermined(model, shared, le
     frame["x"] = 1990.1 + np.arange(len(frame)) % levels * 1.7
     fits = symfit.fit_many(model, frame, by="g", shared=shared)
     assert set(fits.status) == {"undetermined"} and np.isnan(fits.stderr["a"]).all()
+
+
+@pytest.mark.parametrize("place", ["timestamps", "seconds", "minutes on different days"])
+@pytest.mark.parametrize("shared", ["ab", "abc"])
+def test_an_upper_bound_on_the_own_constant_of_a_cubic(shared, place):
+    frame = table(*PLACES[place])
+    least = exact_joint(frame, "abcd", shared)[0]["d"][0].min()
+    limit = least - abs(least) / 10
+    fits = symfit.fit_many(CUBIC, frame, by="g", shared=[*shared], bounds={"d": (None, limit)})
+    held = ({("d", g): limit for g in pinned} for pinned in subsets(range(GROUPS)))
+    found = (exact_joint(frame, "abcd", shared, None, each) for each in held)
+    sse = min(sse for expected, sse in found if (expected["d"][0] <= limit).all())
+    if set(fits.status) == {"converged"}:
+        assert fits.total_sse == pytest.approx(sse, rel=1e-8)
+    else:  # the constant's last digit is larger than the response
+        assert set(fits.status) == {"step_limit"} and abs(limit) > 1e15 and place != "timestamps"

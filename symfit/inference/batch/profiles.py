@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from symfit.data.table import Floats
-from symfit.engine.core import state
 from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError, either, option
 from symfit.inference.batch.fitted_many import FittedMany
@@ -22,7 +20,7 @@ from symfit.inference.fitted import Fitted
 from symfit.inference.uncertainty.profile import EFFORT, Walk, goal_and_problem, profile, walk_ends
 from symfit.solve.problem import Problem
 from symfit.solve.shared import joint
-from symfit.solve.shared.nonlinear import reduced
+from symfit.solve.shared.members import Members
 from symfit.solve.shared.pinned import Bowl, Others, alone, solve_pinned
 from symfit.solve.single import fit_rows
 
@@ -46,8 +44,10 @@ class _Joint:
         self.others = Others(problem, groups, is_shared, groups.by_part(fits.outcome.params))
         self.bowl = None
         if total is not None:
-            own = _at_best(problem, is_shared, self.best)(alone(self.chunk), self.best.params[None])
-            self.bowl = Bowl(Outcome(total - own[1], problem.engine.columns), self.best, is_shared)
+            own = alone(self.others.division, self.chunk, self.best.params).answer_at(self.best)
+            self.bowl = Bowl(
+                Outcome(total - own.total.values, problem.engine.columns), self.best, is_shared
+            )
         self.best.objective = self.solve(problem, self.best.params, self.others.own)[0].objective
 
     def solve(self, problem: Problem, start: Floats, starts: list[Floats]) -> tuple[Outcome, Any]:
@@ -57,11 +57,6 @@ class _Joint:
             if self.bowl.holds(found[0].params) or found[0].has_failed:
                 return found
         return solve_pinned(problem, self.chunk, start, self.others, *how)
-
-
-def _at_best(problem: Problem, is_shared: Any, best: Outcome) -> Any:
-    problem = replace(problem, give=state.FIRM) if problem.noise.likelihood else problem
-    return partial(reduced, joint.inner_at(problem, is_shared, best.params, best), False, False)
 
 
 class _JointWalk(Walk):
@@ -107,8 +102,9 @@ def _joint_ends(fits: FittedMany, level: float) -> Floats:
         return ends
     problem, total = replace(problem, may_centre=False), None
     if is_used.sum() > _FEW_GROUPS and not problem.noise.loss and problem.levels == 1:
-        groups, at_best = fits.chosen(is_used), _at_best(problem, is_shared, outcome[leader])
-        total = np.sum([sums for _, sums in groups.map(at_best, groups.by_part(outcome.params))], 0)
+        groups, division = fits.chosen(is_used), joint.Division(problem, is_shared)
+        members = Members(division, groups, groups.by_part(outcome.params))
+        total = members.answer_at(outcome[leader]).total.values
     elif is_used.sum() > _MOST_REFITTED:
         raise SymfitError(
             f"With {option('shared')} and a robust loss or several noise levels, "

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk
+from symfit.data.rows.chunk import Chunk, Curves
 from symfit.data.rows.groups import Groups, Part
 from symfit.data.table import Floats
 from symfit.engine import tasks
@@ -22,13 +22,17 @@ from symfit.formula.language.parse import parse
 from symfit.formula.language.tree import evaluate
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
-from symfit.solve.shared import joint, witnesses
+from symfit.solve.shared import witnesses
 from symfit.solve.shared.axes import Axes, Polynomials, rounded
-from symfit.solve.shared.joint import INNER, OUTER_STEPS, JointFit, held_at
+from symfit.solve.shared.joint import Division, JointFit, finished, held_at
+from symfit.solve.shared.members import INNER, Answer, Members
+from symfit.solve.shared.outer import OUTER_STEPS, solve_outer
 
 # Past this inflation, doubles give the errors fewer than 12 digits, so the axes are turned. A turn
 # gains up to 13 digits, and pairs have 32.
 _MOST_INFLATION, _MOST_TURNS = 4e3, 3
+# A position of so many standard errors has too few digits left to stand against a wall.
+_FAR = 1e6
 # The active-set method ends long before this many solves for each shared parameter.
 _MOST_EXCHANGES = 8
 # A last step below this share of the position, or of its error, is rounding: it needs no pass.
@@ -52,21 +56,67 @@ def _freed(problem: Problem, which: Any) -> Problem:
     return replace(problem, lower=lower, upper=upper)
 
 
-def _fit_each(problem: Problem, keeps_weights: bool, part: Part) -> Outcome:
-    effort, (chunk, spans) = INNER._replace(keeps_weights=keeps_weights), part.curves
-    fits = solve_each(problem, chunk, problem.zero_start, effort, tasks.PART, spans)
-    fits[part.curves.sizes < problem.free_count] = Outcome.failed((), fits.columns, tasks.PART)
+def _has_walls(problem: Problem, is_shared: Any) -> bool:
+    """Whether any of a group's own parameters has a bound."""
+    return bool(np.isfinite([problem.lower, problem.upper])[:, ~is_shared & ~problem.fixed].any())
+
+
+def _fit_each(problem: Problem, effort: Effort, curves: Curves) -> Outcome:
+    """A group may press on a bound by less than the last digit of its parameter. It then lands
+    exactly there, as if free; but the shared parameters must see the wall."""
+    fits = solve_each(problem, curves.chunk, problem.zero_start, effort, tasks.PART, curves.spans)
+    fits[curves.sizes < problem.free_count] = Outcome.failed((), fits.columns, tasks.PART)
+    for side, limits, way in (
+        (state.AT_LOWER, problem.lower, -1),
+        (state.AT_UPPER, problem.upper, 1),
+    ):
+        for j in np.flatnonzero(np.isfinite(limits) & ~problem.fixed):
+            on = np.flatnonzero(
+                (fits.params[:, j] == limits[j]) & (fits.states[:, j] == state.FREE)
+            )
+            if len(on):
+                held = held_at(problem, np.arange(len(limits)) == j, limits)
+                pinned = _fit_each(held, effort, curves._replace(spans=curves.spans[on]))
+                pinned.states[:, j], presses = side, way * pinned.swept[:, j, -1] > 0
+                fits[on[presses]] = pinned[presses]
     return fits
 
 
-def _reduce(problem: Problem, keeps_weights: bool, part: Part) -> Floats:
-    """What a worker returns."""
-    return _summed(_fit_each(problem, keeps_weights, part))
+def _fit_part(problem: Problem, effort: Effort, part: Part) -> Outcome:
+    return _fit_each(problem, effort, part.curves)
 
 
-def _summed(fits: Outcome) -> Floats:
-    has_failed = fits.has_failed
-    return np.einsum("ij->j", fits.values[~has_failed] if has_failed.any() else fits.values)
+def _summed(fits: Outcome) -> Outcome:
+    fitted = fits[~fits.has_failed] if fits.has_failed.any() else fits
+    return Outcome(np.einsum("ij->j", fitted.values), fits.columns)
+
+
+class _Afresh(Members):
+    """Doubles may not hold a group's curve in its parameters, so each pass solves it from none."""
+
+    def __init__(self, division: Division, groups: Groups, starts: list[Floats]) -> None:
+        super().__init__(division, groups, [np.broadcast_to(0.0, own.shape) for own in starts])
+        self.drops_failures = True
+        self.last: tuple[Floats, Outcome] | None = None  # a point, and the groups' fits there
+
+    def each(self, bend: float, values: Floats, keeps_weights: bool = False) -> Outcome:
+        division, effort = self.division, INNER._replace(keeps_weights=keeps_weights)
+        inner = held_at(division.inner(bend, np.empty(0)), division.is_shared, values)
+        return stacked(self.groups.map(partial(_fit_part, inner, effort)))
+
+    def answer(self, request: Request, tolerance: float) -> Answer:
+        problem, is_shared = self.division.problem, self.division.is_shared
+        # Least squares are likely to end after one step, and so is a robust fit without weights.
+        may_be_last = request.point[is_shared].any() if not problem.noise.loss else request.bend
+        may_be_last = may_be_last and not request.stretch
+        if not (may_be_last or _has_walls(problem, is_shared)):
+            return super().answer(request, tolerance)
+        fits = self.each(request.bend, request.point, bool(request.stretch))
+        self.last = None if request.stretch else (request.point.copy(), fits)
+        return Answer([], _summed(fits))
+
+    def keep(self, answer: Answer) -> None:
+        pass
 
 
 def _principal_axes(gram: Floats, is_shared: Any) -> Floats:
@@ -78,16 +128,15 @@ def _principal_axes(gram: Floats, is_shared: Any) -> Floats:
 
 
 class _Fitter:
-    def __init__(self, problem: Problem, groups: Groups, sample: Chunk, steps: int | None) -> None:
-        self.groups, self.sample, self.steps = groups, sample, steps or OUTER_STEPS
+    def __init__(
+        self, problem: Problem, groups: Groups, starts: list[Floats], steps: int | None
+    ) -> None:
+        self.groups, self.starts, self.steps = groups, starts, steps or OUTER_STEPS
+        self.sample = witnesses.most_telling(problem, groups, starts).curves.chunk
         self.polynomials = Polynomials(problem, *_frame(problem, self.sample))
 
-    def total(self, problem: Problem, keeps_weights: bool) -> Outcome:
-        sums = self.groups.map(partial(_reduce, problem, keeps_weights))
-        return Outcome(np.sum(sums, axis=0), problem.engine.columns)
-
-    def each(self, problem: Problem) -> Outcome:
-        return stacked(self.groups.map(partial(_fit_each, problem, False)))
+    def members(self, problem: Problem, is_shared: Any) -> _Afresh:
+        return _Afresh(Division(problem, is_shared), self.groups, self.starts)
 
     def along(self, problem: Problem, is_shared: Any, axes: Axes) -> _Minimum:
         """With no bounds on the shared parameters."""
@@ -95,24 +144,14 @@ class _Fitter:
         problem = replace(_freed(problem, is_shared), shape=shape)
         plain = Shape(shape.variables, shape.is_linear, shape.is_signal, shape.is_transformed)
         outer = replace(problem, fixed=~is_shared, is_reduced=True, shape=plain)
-
-        point, fits = np.zeros(count), None
-
-        def total_for(request: Request) -> Outcome:
-            nonlocal point, fits
-            inner = joint.inner(problem, is_shared, request.point, request.bend)
-            if problem.noise.loss or not request.point[is_shared].any():
-                return self.total(inner, bool(request.stretch))
-            # Least squares are likely to end after one step, so this pass may be the last.
-            point, fits = request.point.copy(), self.each(inner)
-            return Outcome(_summed(fits), fits.columns)
-
+        members = self.members(problem, is_shared)
         effort = Effort(COARSE, self.steps, EPSILON)  # an undamped step is exact
-        fit = joint.solve_outer(outer, self.sample, np.zeros(count), effort, total_for)
+        fit = solve_outer(outer, self.sample, np.zeros(count), effort, [members])
         if fit.has_failed:
             raise SymfitError(
                 "No group can be fitted. Check for infinities, or share more parameters."
             )
+        point, fits = members.last or (np.zeros(count), None)
         is_still = abs(fit.params - point) <= _NO_MOVE * (abs(point) + fit.stderr)
         if fits and is_still[is_shared].all():
             fit.params[:] = point
@@ -129,18 +168,19 @@ class _Fitter:
         """
         axes = self.polynomials.axes(problem, is_shared)
         found = self.along(_freed(problem, ~problem.fixed), is_shared, axes)
-        is_walled: Any = np.isfinite([problem.lower, problem.upper])[
-            :, ~is_shared & ~problem.fixed
-        ].any()
-        for _ in range(_MOST_TURNS):
-            has_stalled = found.shared.status == state.STALLED
-            if not (is_walled or has_stalled or found.shared.inflation > _MOST_INFLATION):
+        is_walled = _has_walls(problem, is_shared)
+        for turn in range(_MOST_TURNS + 1):
+            shared = found.shared
+            is_blurred = is_walled and (abs(shared.params) > _FAR * shared.stderr).any()
+            is_due = shared.status == state.STALLED or shared.inflation > _MOST_INFLATION
+            if turn == _MOST_TURNS and is_blurred and not shared.is_exact:
+                shared.status, shared.signs = state.STALLED, 0
+            if turn == _MOST_TURNS or not (is_due or is_blurred or (is_walled and not turn)):
                 break
-            position, bend = found.shared.params, found.shared.robust_scale
             walled = replace(_freed(problem, is_shared), shape=found.problem.shape)
-            gram = self.total(joint.inner(walled, is_shared, position, bend), False).swept
-            axes = found.axes.turned(position, _principal_axes(gram, is_shared))
-            found, is_walled = self.along(problem, is_shared, axes), False
+            fits = self.members(walled, is_shared).each(shared.robust_scale, shared.params)
+            axes = found.axes.turned(shared.params, _principal_axes(_summed(fits).swept, is_shared))
+            found = self.along(problem, is_shared, axes)
         return found
 
     def within_bounds(self, problem: Problem, is_shared: Any) -> tuple[_Minimum, Any]:
@@ -204,17 +244,30 @@ def _in_parameters(found: _Minimum, fits: Outcome, is_free: Any) -> None:
     shared.params[:], shared.stderr[:] = values, np.linalg.norm(shared.root, axis=0)
 
 
+def _join(fits: Outcome, shared: Outcome, is_shared: Any) -> None:
+    """Give the groups, which have their joint roots, the other figures of the joint fit."""
+    errors = np.sqrt(np.einsum("gij,gij->gj", fits.root, fits.root))
+    if (shared.states == state.DEPENDENT).any():  # then so is whatever follows it
+        errors[fits.states == state.FREE] = np.nan
+    is_fitted = ~fits.has_failed
+    fits.states[np.ix_(is_fitted, is_shared)] = shared.states[is_shared]
+    fits.stderr[:] = np.where(fits.states == state.FREE, errors, np.nan)
+    fits.dof[is_fitted], fits.steps[is_fitted] = shared.dof, shared.steps
+    fits.variance[is_fitted] = shared.variance
+    fits.mark(tasks.FLAT, False)
+
+
 def solve_linear(
     problem: Problem, groups: Groups, is_shared: Any, starts: list[Floats], steps: int | None
 ) -> JointFit:
     """`starts` has, for each part, a row for each group. Their values do not matter."""
-    sample = witnesses.most_telling(problem, groups, starts).curves.chunk
-    fitter = _Fitter(problem, groups, sample, steps)
+    fitter = _Fitter(problem, groups, starts, steps)
     found, is_pinned = fitter.within_bounds(problem, is_shared)
     shared, is_free = found.shared, is_shared & ~is_pinned
-    inner = joint.inner(found.problem, is_free, shared.params, shared.robust_scale)
-    fits = found.fits or fitter.each(inner)
+    members = fitter.members(found.problem, is_free)
+    fits = found.fits or members.each(shared.robust_scale, shared.params)
     _in_parameters(found, fits, is_free)
     sides = np.where(shared.params == problem.lower, state.AT_LOWER, state.AT_UPPER)
     shared.states[is_pinned] = sides[is_pinned]
-    return joint.finished(problem, is_shared, shared, fits, bool(steps))
+    _join(fits, shared, is_shared)
+    return finished(Division(problem, is_shared), shared, fits.copy(tasks.ESTIMATE), bool(steps))

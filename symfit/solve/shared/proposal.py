@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from symfit.data.rows.chunk import Curves
 from symfit.data.rows.stores import GivenRows
 from symfit.data.table import Floats
 from symfit.engine.outcome import Outcome
+from symfit.engine.tasks import MOST_GROUP_INFLATION
 from symfit.errors import SymfitError
 from symfit.solve.batch import solve_batch
 from symfit.solve.passes import UncleanData
@@ -17,24 +19,24 @@ from symfit.solve.shared.joint import held_at
 from symfit.solve.shared.witnesses import Witnesses, joined
 from symfit.solve.single import fit_rows
 from symfit.solve.tidy import on_other_branches
+from symfit.solve.tidy.names import rising_pairs
 from symfit.solve.tidy.shapes import are_misnumbered, numbered_peaks
 
 # The candidates are these quantiles of the separate fits. The first few candidates are also tried
-# with like terms exchanged, until there are so many, since each costs a fit of those groups.
-_QUANTILES, _EXCHANGED, _ENOUGH_CANDIDATES = (0.5, 0.25, 0.75), 2, 12
+# in their other spellings, up to so many, since each costs a fit of those groups.
+_QUANTILES, _LEADERS, _MOST_RIVALS = (0.5, 0.25, 0.75), 2, 20
 # A group's own fit is a candidate too, if it lies so many standard errors from all others.
 _DISTINCT_ERRORS = 4.0
 # Where trying a candidate takes searches, only so many groups put forward their own.
 _MOST_SEARCHED = 3
 # If less than this share of the groups fit soundly apart, they are also fitted as one curve.
 _MOSTLY_SOUND = 0.9
-# Past this inflation, doubles keep too little of what a shared parameter alone explains.
-MOST_INFLATION = 1e6
 
 
 class Proposal(NamedTuple):
     values: Floats
     needs_precision: bool
+    bend: float  # about where a robust loss will have it, or 0
 
 
 def _dissenting(apart: Outcome, is_shared: Any, known: list[Floats]) -> list[Floats]:
@@ -64,27 +66,27 @@ def _consensus(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcom
     return candidates
 
 
-def _exchanged(problem: Problem, candidates: list[Floats]) -> list[Floats]:
-    """Which of two like terms is the shared one is open."""
-    candidates, given = list(candidates), len(candidates)
-    numbered = numbered_peaks(problem)  # whose centres say which is which
+def _rivals(problem: Problem, is_shared: Any, heard: Witnesses, leaders: Floats) -> list[Floats]:
+    """Other sets that draw the leaders' curves: no longer alike, once a parameter is shared.
+
+    None of them turns over a pair such as `Bottom` and `Top`: to share one is to share that end.
+    """
+    numbered, found = numbered_peaks(problem), []  # whose centres say which is which
     for twins in (twins for twins in problem.roles.twins if not np.isin(twins, numbered).any()):
         order = np.arange(len(problem.fixed))
         order[np.ravel(twins)] = np.roll(twins, 1, axis=0).ravel()
-        if len(candidates) < _ENOUGH_CANDIDATES:
-            candidates += [values[order] for values in candidates[:_EXCHANGED]]
-    return candidates[given:]
-
-
-def _branched(problem: Problem, is_shared: Any, heard: Witnesses, apart: Outcome) -> list[Floats]:
-    """Sets that draw one group's curve alike are no longer alike once a parameter is shared."""
-    curves, is_sound = heard.curves, apart.is_sound
-    sound, is_started = curves._replace(spans=curves.spans[is_sound]), ~np.isnan(heard.starts[0])
-    branches = on_other_branches(
-        problem.plain, sound, apart.params[is_sound], is_shared, is_started
+        found.append(leaders[:, order])
+    (chunk, spans), is_started = heard.curves, ~np.isnan(heard.starts[0])
+    longest = Curves(chunk, spans[[heard.curves.sizes.argmax()] * len(leaders)])
+    found += on_other_branches(problem.plain, longest, leaders, is_shared, is_started)
+    pairs = [pair for pair in rising_pairs(problem.equation.parameters) if is_shared[[*pair]].any()]
+    rivals = (
+        moved
+        for others in found
+        for given, moved in zip(leaders, others)
+        if not any(given[low] <= given[high] and moved[low] > moved[high] for low, high in pairs)
     )
-    arrived = (params[np.isfinite(params).all(axis=1)] for params in branches)
-    return [np.median(params, axis=0) for params in arrived if len(params)]
+    return [moved for moved in rivals if np.isfinite(moved).all()][:_MOST_RIVALS]
 
 
 def _at_one_scale(problem: Problem, apart: Outcome) -> Problem:
@@ -109,8 +111,9 @@ def propose(
     known = [standing[0]] if standing else _consensus(problem, is_shared, heard, apart)
     most = _MOST_SEARCHED if (problem.is_shape & ~is_shared).any() else None
     dissenting = _dissenting(apart, is_shared, known)[:most]
-    exchanged = _exchanged(problem, dissenting if standing else known)
-    exchanged += _branched(problem, is_shared, heard, apart)
+    leaders = dissenting if standing else known + dissenting
+    leaders = [values for values in leaders if np.isfinite(values).all()][:_LEADERS]
+    rivals = _rivals(problem, is_shared, heard, np.array(leaders)) if leaders else []
     if standing:
         heard = joined([standing[1], heard])
         curves = heard.curves
@@ -122,7 +125,8 @@ def propose(
         is_other_peak = bool(2 * are_misnumbered(problem, fits.params).sum() > len(fits))
         return int(np.isnan(fits.objective).sum()), is_other_peak, float(np.nansum(fits.objective))
 
-    candidates = known + dissenting + exchanged
+    candidates = known + dissenting + rivals
     best = min(candidates, key=misfit) if len(candidates) > 1 else candidates[0]
     are_too_small = apart.is_sound.mean() < _MOSTLY_SOUND  # to be fitted apart
-    return Proposal(best, bool(are_too_small or (apart.inflation > MOST_INFLATION).any()))
+    needs_precision = bool(are_too_small or (apart.inflation > MOST_GROUP_INFLATION).any())
+    return Proposal(best, needs_precision, scaled.noise.bend or 0.0)

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from symfit.data.rows.chunk import Chunk, Curves, Indices, concatenate
-from symfit.data.rows.groups import Groups, Part
+from symfit.data.rows.chunk import Curves, Indices, concatenate
+from symfit.data.rows.groups import Groups, Part, gathered, spans_of
 from symfit.data.table import Floats
 from symfit.engine.core.state import BY_SIGMA
 from symfit.engine.outcome import Outcome
 from symfit.solve.problem import Problem
 
 # So many groups are chosen at a time: more are more typical, and each costs a search.
-_CHOSEN = 24
+CHOSEN = 24
 # Rows are measured in slabs of about so many, which stay in the processor's cache.
 _SLAB_ROWS = 2**15
 # A misfit stands out from so many standard errors above the largest that chance gives.
@@ -31,28 +31,27 @@ _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Witnesses(NamedTuple):
-    """An entry for each group."""
+    """Some groups. `of` copies their rows, so that they keep no streamed part in memory."""
 
-    pieces: list[Chunk]
+    curves: Curves
     starts: Floats
 
     def of(self, which: Indices) -> Witnesses:
-        return Witnesses([self.pieces[i] for i in which], self.starts[which])
-
-    @property
-    def curves(self) -> Curves:
-        ends = np.cumsum([piece.size for piece in self.pieces])
-        return Curves(concatenate(self.pieces), np.column_stack([np.append(0, ends[:-1]), ends]))
+        return Witnesses(gathered(self.curves, which), self.starts[which])
 
 
 def joined(parts: Sequence[Witnesses]) -> Witnesses:
-    pieces = [piece for part in parts for piece in part.pieces]
-    return Witnesses(pieces, np.vstack([part.starts for part in parts]))
+    if len(parts) == 1:
+        return parts[0]
+    parts = [part.of(np.arange(len(part.starts))) for part in parts]  # with no rows between
+    chunk = concatenate([part.curves.chunk for part in parts])
+    spans = spans_of(np.concatenate([part.curves.sizes for part in parts]))
+    return Witnesses(Curves(chunk, spans), np.vstack([part.starts for part in parts]))
 
 
 def _leaders(scores: Floats, of_groups: int) -> Indices:
     """The highest in each column, or all of a few groups, in an order that the scores decide."""
-    count, chosen = _CHOSEN if of_groups <= _CHOSEN else _CHOSEN // scores.shape[1], []
+    count, chosen = CHOSEN if of_groups <= CHOSEN else CHOSEN // scores.shape[1], []
     for column in scores.T:
         least = np.partition(column, -count)[-count] if len(column) > count else -np.inf
         near = np.flatnonzero(column >= least)
@@ -63,8 +62,17 @@ def _leaders(scores: Floats, of_groups: int) -> Indices:
 
 def _taken(part: Part, given: tuple[Floats, Indices]) -> Witnesses:
     starts, which = given
-    # Copies, or each would keep the whole of a streamed part in memory.
-    return Witnesses([part.curves.one(curve).copy() for curve in which], starts[which])
+    return Witnesses(part.curves, starts).of(which)
+
+
+def at(groups: Groups, starts: list[Floats], places: Indices) -> Witnesses:
+    """The groups at these rising places among those of all parts."""
+    given, first = [], 0
+    for own in starts:
+        low, high = places.searchsorted([first, first + len(own)])
+        given.append((own, places[low:high] - first))
+        first += len(own)
+    return joined(groups.map(_taken, given))
 
 
 def _squares(curves: Curves, is_sigma: bool) -> Floats:
@@ -108,30 +116,29 @@ def most_telling(problem: Problem, groups: Groups, starts: list[Floats]) -> Witn
     return joined(found).of(_leaders(np.vstack(scores), count))
 
 
-def _misfits(fits: Outcome) -> Floats:
+def _misfits(fits: Outcome, own_count: int) -> Floats:
     """In standard errors: how much each group's residuals exceed the rest, and follow a pattern."""
-    sse, dof = fits.sse.copy(), fits.dof.copy()
-    spread = 2 / (9 * dof)  # the cube root of a variance is near normal (Wilson and Hilferty, 1931)
-    excess = (np.cbrt(sse / dof * np.nansum(dof) / np.nansum(sse)) - 1 + spread) / np.sqrt(spread)
-    scores = np.array([excess, fits.lagged / sse * np.sqrt(fits.rows)]).T
-    return np.where(np.isfinite(scores), scores, -np.inf)
+    sse, rows = fits.sse.copy(), fits.rows.copy()
+    dof = rows - own_count
+    is_fitted = True if math.isfinite(sse.sum()) else sse == sse
+    variance = sse.sum(where=is_fitted) / dof.sum(where=is_fitted)
+    spread = 2 / 9 / dof  # the cube root of a variance is near normal (Wilson and Hilferty, 1931)
+    excess = (np.cbrt(sse / dof / variance) - 1 + spread) / np.sqrt(spread)
+    scores = np.array([excess, fits.lagged / sse * np.sqrt(rows)]).T
+    scores[~np.isfinite(scores)] = -np.inf
+    return scores
 
 
 def worst_fitted(
-    groups: Groups, starts: list[Floats], fits: Outcome, heard: Witnesses
+    groups: Groups, starts: list[Floats], fits: Outcome, own_count: int
 ) -> Witnesses | None:
     """The groups that a joint fit suits least, if it may have missed what they hold.
 
     A baseline can hide a group's signal until it is fitted away.
     """
-    if len(fits) <= len(heard.pieces):
-        return None
-    scores = _misfits(fits)
+    scores = _misfits(fits, own_count)
     stands_out = scores.max() > math.sqrt(2 * math.log(len(fits))) + _BEYOND_CHANCE
-    if not stands_out and fits.is_weak.mean() < 0.5:
+    if not stands_out and 2 * np.count_nonzero(fits.is_weak) < len(fits):
         return None
-    which, firsts = _leaders(scores, len(fits)), np.cumsum([0, *map(len, starts)])
-    places = np.sort(which)
-    by_part = np.split(places, np.searchsorted(places, firsts[1:-1]))
-    given = [(start, own - first) for start, own, first in zip(starts, by_part, firsts)]
-    return joined(groups.map(_taken, given)).of(np.searchsorted(places, which))
+    places = np.sort(which := _leaders(scores, len(fits)))
+    return at(groups, starts, places).of(np.searchsorted(places, which))
