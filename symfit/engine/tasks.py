@@ -36,6 +36,7 @@ PATTERNED = 8  # neighbouring residuals are alike, as they are under a wrong cur
 WEAK = 16  # flat, or with a peak or a wave that may be fitting only noise
 PLAIN = 32  # nothing here for the judge to look into
 DROPPING = 64  # a robust fit gave far rows no weight, since they dragged the curve onto themselves
+BOLD = 128  # patterned beyond what chance leaves in a few curves of a large batch
 
 # A standard error of this many times its parameter leaves even the order of magnitude open.
 VAGUE = 10.0

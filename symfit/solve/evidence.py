@@ -96,9 +96,11 @@ def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searche
     """For clear fits that two starts have reached.
 
     One peak or one decay has few minima, so where a search has tried starts of all kinds it needs
-    either dominance or residuals with no pattern. Anything else needs both.
+    either dominance or residuals with no pattern. Anything else needs both. After a search, a
+    slight pattern is put down to chance.
     """
-    roles, is_white = problem.roles, ~fits.has_structure
+    roles = problem.roles
+    is_white = fits.has_signs(0, lacking=tasks.BOLD if was_searched else tasks.PATTERNED)
     is_simple = was_searched and len(roles.components) == 1 and not roles.waves
     if not roles.is_placed:
         return is_white | is_simple

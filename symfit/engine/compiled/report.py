@@ -45,6 +45,7 @@ from symfit.engine.core.state import (
 from symfit.engine.core.summarise import ordered
 from symfit.engine.core.sweep import copy
 from symfit.engine.tasks import (
+    BOLD,
     BRIEF,
     CANCELLING,
     DROPPING,
@@ -71,6 +72,8 @@ _WHOLE_ERROR = 300.0
 _ALIKE, _ALIKE_ERRORS = 0.4, 3.0
 # Measurements of a process share some of its disturbances, and a search for its rates is dear.
 _ALIKE_STATES, _ALIKE_STATES_ERRORS = 0.6, 4.5
+# Of the patterns that chance leaves, hardly one in a hundred is so many times as strong.
+_BOLDER = 1.4
 
 
 @compiled
@@ -209,6 +212,14 @@ def _length(column: Floats, count: int) -> float:
 
 
 @inlined
+def _are_alike(solver: Solver, lagged: float, sse: float, rows: float) -> bool:
+    least, errors = (
+        (_ALIKE_STATES, _ALIKE_STATES_ERRORS) if solver.roughness else (_ALIKE, _ALIKE_ERRORS)
+    )
+    return lagged > least * sse or lagged * math.sqrt(rows) > errors * sse
+
+
+@inlined
 def write_signs(solver: Solver, report: Report) -> None:
     figures = report.figures
     sse, sst, lagged = calm_error(solver, figures.sse), response_variation(solver), figures.lagged
@@ -224,13 +235,9 @@ def write_signs(solver: Solver, report: Report) -> None:
     is_exact, is_level = sse <= EXACT * sst, is_flat(sse, sst, figures.rows, figures.dof)
     if solver.roughness:
         is_exact |= sse <= (_WHOLE_ERROR * roughness(solver)) ** 2 * response_squares(solver)
-    is_alike = lagged > _ALIKE * sse or lagged * math.sqrt(figures.rows) > _ALIKE_ERRORS * sse
-    if solver.roughness:
-        is_alike &= (
-            lagged > _ALIKE_STATES * sse
-            or lagged * math.sqrt(figures.rows) > _ALIKE_STATES_ERRORS * sse
-        )
-    is_alike |= solver.best.tallies.runs > 0.0
+    has_runs = solver.best.tallies.runs > 0.0
+    is_alike = has_runs or _are_alike(solver, lagged, sse, figures.rows)
+    is_bold = has_runs or _are_alike(solver, lagged, _BOLDER * sse, figures.rows)
     is_close = not (is_vague or is_exact) and sse < MUCH_LEFT * sst
     is_plain = solver.is_centred or (is_close and figures.inflation < CANCELLING)
     figures.signs = (
@@ -239,6 +246,7 @@ def write_signs(solver: Solver, report: Report) -> None:
         | (DROPPING if solver.request.drops_far_rows else 0)
         | (FLAT if is_level else 0)
         | (PATTERNED if is_alike and not is_exact else 0)
+        | (BOLD if is_bold and not is_exact else 0)
         | (WEAK if is_level or is_faint else 0)
         | (PLAIN if is_plain and is_sound and figures.dof > 0.0 else 0)
     )
