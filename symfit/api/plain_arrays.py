@@ -100,7 +100,8 @@ def plain_rows(model: str | Model, inputs: Inputs, parameters: tuple[str, ...]) 
         arrays, headers = list(data.values()), tuple(data)
     else:
         return None
-    shape, options = getattr(arrays[-1], "shape", ()), []
+    shape: tuple[int, ...] = getattr(arrays[-1], "shape", ())
+    options: list[tuple[str, str | float | None]] = []
     if len(shape) != 1 or not 0 < 8 * shape[0] * len(arrays) <= COPIED_BYTES:
         return None
     for name, given in (("sigma", sigma), ("weights", weights), ("sigma_x", sigma_x)):

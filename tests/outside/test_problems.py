@@ -54,7 +54,7 @@ def test_reference_problem_is_solved_with_no_start(problem):
 
 CAUSES = {
     "fourpl_flat_response": "no better than a constant",
-    "sine_partial_period": "amp, omega, phase and c ran away",
+    "sine_partial_period": "amp, omega and c ran away",
     "power_law_years": "outside the range of float64",
     "multivariate_collinear": "cannot separate b1 and b2",
 }

@@ -91,9 +91,9 @@ def test_batches_may_differ_in_length_and_type(tmp_path, monkeypatch):
         return ([X[rows], Y[rows]] for rows in (slice(1), slice(1, 7), slice(7, 8)))
 
     fit = symfit.fit("m*x+b", {"x": X, "y": Y, "tag": X})
+    monkeypatch.setattr(fit.rows.reading.table, "slow_to_read", True)
     monkeypatch.setattr(ArrayTable, "batches", batches)
     monkeypatch.setattr(ArrayTable, "numbers", numbers)
-    monkeypatch.setattr(fit.rows.reading.table, "slow_to_read", True)
     monkeypatch.setattr(cloud, "_SLICE", 2)
     fit.write(tmp_path / "out.parquet")
     table = pq.read_table(tmp_path / "out.parquet")

@@ -263,7 +263,7 @@ def test_a_pdf_has_every_group_and_few_pages_in_memory(tmp_path, monkeypatch):
     titles, alive, small_panels = [], [], sheets.small_panels
 
     def watched(*arguments):
-        alive.append(sum(isinstance(each, Figure) for each in gc.get_objects()))
+        alive.append(sum(issubclass(type(each), Figure) for each in gc.get_objects()))
         figure = small_panels(*arguments)
         titles.extend(axes.get_title() for axes in figure.axes)
         return figure

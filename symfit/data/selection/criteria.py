@@ -39,7 +39,7 @@ class TextTest(NamedTuple):
     other: str | int
 
     def holds(self, cells: Mapping[int, Coded]) -> Any:
-        codes, labels = cells[self.column]
+        codes, labels, _ = cells[self.column]
         if isinstance(self.other, str):
             number = parse_number(self.other, ".")
             return np.array([_is_text(label, self.other, number) for label in labels])[codes]

@@ -55,7 +55,9 @@ def runs_of(columns: Sequence[pa.Array]) -> tuple[list[Coded], Codes | None]:
         changes = reduce(pc.or_, (pc.not_equal(cells[1:], cells[:-1]) for cells in columns))
         if _SHORTEST_RUNS * changes.true_count < count:
             ends = pc.indices_nonzero(changes)
-            lengths = np.diff(np.from_dlpack(ends).view(np.int64), prepend=-1, append=count - 1)
+            lengths: Any = np.diff(
+                np.from_dlpack(ends).view(np.int64), prepend=-1, append=count - 1
+            )
             lasts = (pa.concat_arrays([cells.take(ends), cells[-1:]]) for cells in columns)
             return list(map(coded, lasts)), lengths
     return list(map(coded, columns)), None
