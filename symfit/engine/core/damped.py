@@ -78,6 +78,8 @@ _SLOW_SCORING = 0.02
 _STALLED_GAIN, _STALLED_ERROR = 1e-4, 1e8
 # The error's own rounding, over what its size suggests: at first, more at each try, and at most.
 _ROUGHNESS, _ROUGHER, _ROUGHEST = 2.0, 100.0, 1e3
+# A sample has hardly seen the start's features if its fit makes a derivative so many times longer.
+_UNSEEN = 20.0
 # A derivative's squares stay within this range, by changes of unit that are powers of two. Three
 # changes cover float64. A short derivative is lost only if its parameter is huge.
 _WIDEST, _UNIT_CHANGE, _MOST_RESCALES, _HUGE = 1e200, 2.0**330, 3, 1e60
@@ -107,7 +109,16 @@ def next_damped(solver: Solver) -> int:
         progress.steps += 1
     else:
         return _after_failure(solver)
+    if progress.is_leading and progress.steps == 0:
+        for j in range(solver.parameters):
+            solver.step.first_effect[j] = _effect(solver, j)
     return _plan_step(solver)
+
+
+@inlined
+def _effect(solver: Solver, j: int) -> float:
+    """The length of a parameter's derivative."""
+    return math.sqrt(squared_length(solver, solver.best, j)) / solver.step.units[j]
 
 
 @compiled
@@ -332,13 +343,15 @@ def restart_damped(solver: Solver) -> None:
 def keep_damped_lead(solver: Solver, status: int) -> bool:
     """Whether the fit of a sample is a better start than the given one. If not, go back.
 
-    A sample can miss a narrow peak, and its fit then wanders off into the noise.
+    A sample can miss a narrow peak, and its fit then wanders off: into the noise, or to a wider
+    bump that matters less on all rows.
     """
     step, rows = solver.step, solver.survey.rows
     objective, dof = calm_error(solver, solver.progress.objective), rows - solver.parameters
     is_kept = status == CONVERGED and not is_flat(objective, response_variation(solver), rows, dof)
     for j in range(solver.parameters):
         is_kept &= step.pivot[j] != SKIPPED
+        is_kept &= solver.goal.is_held[j] or _effect(solver, j) <= _UNSEEN * step.first_effect[j]
         if solver.goal.is_signal[j] and step.pivot[j] == SWEPT:
             error = math.sqrt(step.inverse[j] * objective / dof) * step.units[j]
             is_kept &= abs(solver.current[j]) >= CLEAR_SIGNAL * error

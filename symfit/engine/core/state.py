@@ -212,6 +212,7 @@ class Step(Record):
     target: Floats = room("float", "parameters")
     units: Floats = room("float", "parameters")
     curvature: Floats = room("float", "parameters")
+    first_effect: Floats = room("float", "parameters")  # on a sample, at the start
     inverse: Floats = room("float", "parameters")  # the diagonal of the inverse Gram matrix
     factors: Floats = room("float", "parts")  # while others are tried
     moved: Floats = room("float", "parameters")  # under a likelihood: the last step
