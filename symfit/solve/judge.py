@@ -141,9 +141,9 @@ class _Trial:
         note(Trouble.STALLED, fits.status == state.STALLED)
         note(Trouble.NO_MINIMUM, fits.status == state.STEP_LIMIT)
 
-        # A flat line is a fine answer, and outliers mask a robust fit.
+        # A flat line is a fine answer.
         has_shape = problem.plain.is_shape.any() and problem.free_count > 1
-        is_idle = fits.is_flat & (fits.dof > 0) & bool(has_shape and not problem.noise.loss)
+        is_idle = fits.is_flat & (fits.dof > 0) & bool(has_shape)
         is_idle &= STATUS_OF[trouble] != "step_limit"
         note(Trouble.ONLY_NOISE, is_idle & problem.roles.is_placed)
         return Rulings(trouble, culprits, is_idle)

@@ -27,6 +27,7 @@ CASES = {
     "zeros": (GROWTH, X, 0 * X, {}, "undetermined"),
     "runaway": (DECAY, X, 2 * X + 1, {}, "undetermined"),
     "only noise": (GAUSSIAN, X, NOISE, {}, "undetermined"),
+    "only noise, robustly": (GAUSSIAN, X, NOISE, {"robust": "huber"}, "undetermined"),
     "no peak": (GAUSSIAN, X, 0 * X + 1, {}, "undetermined"),
     "out of range": (GROWTH, YEARS, np.exp(YEARS / 2 - 995), {}, "diverged"),
     "cut short": (GAUSSIAN, X, PEAK, FAR | {"steps": 1}, "step_limit"),
