@@ -39,6 +39,28 @@ def test_a_line_displaces_the_weaker_of_two_bumps_on_a_slope(seed):
     assert sorted([params["m1"], params["m2"]]) == pytest.approx(sorted([centre, 70]), abs=0.05)
 
 
+@pytest.mark.parametrize("has_start", [False, True])
+@pytest.mark.parametrize("seed", [1, 2, 5, 10])
+def test_a_sample_leads_no_fit_from_a_line_to_a_weaker_bump(seed, has_start):
+    rng = np.random.default_rng(seed)
+    truth = {"c": 1, "b": 0.3, "a": 5, "m": rng.uniform(5, 9), "s": 0.0003}
+    x1, x2 = rng.uniform(0, 10, (2, 400_000))
+    y = gaussian(x2, 5, truth["m"], 0.0003, 1) + gaussian(x2, 0.06, 2, 0.5, 0) + 0.3 * x1
+    y += rng.normal(0, 0.1, len(y))
+    formula = "c + b*x1 + a*exp(-(x2-m)**2/(2*s**2))"
+    result = symfit.fit(formula, x=[x1, x2], y=y, start=truth if has_start else None)
+    assert result.params == pytest.approx(truth, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", [37, 39, 49])
+def test_a_narrow_line_is_found_on_a_steep_baseline(seed):
+    rng, x = np.random.default_rng(seed), np.linspace(0, 10, 1000)
+    centre = rng.uniform(1, 9)
+    y = gaussian(x, 1, centre, 0.01, 1) + 30 * x + 30 * x**2 / 7 + rng.normal(0, 0.1, 1000)
+    result = symfit.fit("c + b*x + q*x**2 + a/(1 + ((x-m)/s)**2)", x=x, y=y)
+    assert result.params["m"] == pytest.approx(centre, abs=0.02)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fast_wave_beats_a_weaker_slow_one(seed):
     rng, x = np.random.default_rng(seed), np.linspace(0, 100, 50_000)

@@ -26,6 +26,7 @@ class Roles(NamedTuple):
     # As twins, but at any depth, and with no parameter that also occurs outside its term.
     likes: tuple[tuple[tuple[int, ...], ...], ...]
     angles: dict[int, Node]  # the phases, and what occurs only as phi does in cos(phi)
+    has_trend: bool  # a term that varies and has no shape, as a sloping baseline does
 
     @property
     def is_placed(self) -> bool:
@@ -66,7 +67,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         return tuple(tuple(tuple(map(place.__getitem__, own)) for own in group) for group in groups)
 
     # Terms that share a shape parameter, as a*cos(w*x) and b*sin(w*x) do, are one component.
-    terms = (term for curve in equation.curves for term in _summands(curve, variables))
+    terms = [term for curve in equation.curves for term in _summands(curve, variables)]
     sums = [Node("add", (number_node("0"), *own)) for own in joined_terms(terms, shapes)]
     components = [tuple(place[name] for name in whole.names if name in place) for whole in sums]
 
@@ -121,6 +122,7 @@ def roles_of(equation: Equation, is_linear: tuple[bool, ...]) -> Roles:
         corners=positions(corners & shapes),
         likes=tuple(g for g in dict.fromkeys(likes) if not any(set(g) < set(h) for h in likes)),
         angles=angles,
+        has_trend=any(variables & set(t.names) and shapes.isdisjoint(t.names) for t in terms),
     )
 
 

@@ -44,6 +44,7 @@ _STEP_COST, _BUILD_COST = 1.5, 100
 _RUNS_COST, _FEWEST_RUNS, _MOST_RUNS = 6e5, 10, 48
 # Draws for each run, and draws besides: in the first round, in later ones, and in a repair.
 _FIRST_DRAWS, _LATER_DRAWS, _REPAIR_DRAWS = (8, 64), (16, 64), (6, 32)
+_TREND_DRAWS = 8  # any finite one serves, since its terms are held at zero
 # One run in so many goes to the best draws, and up to one in so many to those of like signs. The
 # rest are picked at random from the better half.
 _BEST_ONE_IN, _LIKE_SIGNS_ONE_IN = 3, 2
@@ -93,7 +94,20 @@ class FromFormula(Source):
         self.signal = signal_of(equation, chunk, self.response)
         self.waving = [v for v in self.data if any(v in wave.names for wave in self.roles.waves)]
         self.spacings = {v: step for v in self.waving if (step := grid_spacing(self.data[v]))}
+        if self.roles.has_trend and self.roles.is_placed:
+            self.signal = self.above_trend()
         self.spectrum = self.frequencies(self.signal)
+
+    def above_trend(self) -> Floats:
+        """The signal less the baseline's fit, since a steep one draws every peak to its ends."""
+        problem = self.problem
+        is_amplitude = np.isin(np.arange(len(self.names)), list(self.roles.amplitudes))
+        starts = self.draw(_TREND_DRAWS, problem.start, self.signal, {})
+        trends = solve_each(problem.only_linear.holding(is_amplitude), self.chunk, starts, ONE_STEP)
+        if not len(trends := trends[np.isfinite(trends.sse)]):
+            return self.signal
+        left = residuals(problem, trends[0], self.chunk)
+        return signal_of(problem.equation, self.chunk, left) if left.any() else self.signal
 
     def frequencies(self, signal: Floats) -> dict[str, Floats]:
         likely = {}
