@@ -163,7 +163,7 @@ class _Fitter:
     def measured(self, fit: Outcome, sample: Chunk, keeps_loss: bool) -> Outcome:
         """The figures of the same shape of curve on these rows."""
         problem, measuring = self.problem, self.problem.only_linear
-        if problem.noise.distance:
+        if problem.noise.criterion:  # whose residuals are even, as plain ones are not
             measuring = problem.without_loss.holding(problem.is_shape)
         if problem.noise.loss and keeps_loss:
             measuring = problem.at_scales_of(fit).holding(problem.is_shape)
