@@ -49,19 +49,22 @@ class Trouble(IntEnum):
     FAILED = 1
     CUT_SHORT = 2  # by the caller's limit on the steps
     OUT_OF_RANGE = 3
-    DEPENDENT = 4
-    ABSENT = 5  # a term's amplitude is zero, so its shape is free
-    RAN_AWAY = 6
-    STALLED = 7
-    NO_MINIMUM = 8
-    ONLY_NOISE = 9  # noise has a largest bump and a strongest frequency, and neither means anything
-    DEGENERATE = 10  # a minimum at finite values, where the slopes cannot tell parameters apart
+    NO_DIGITS = 4
+    DEPENDENT = 5
+    ABSENT = 6  # a term's amplitude is zero, so its shape is free
+    RAN_AWAY = 7
+    STALLED = 8
+    NO_MINIMUM = 9
+    ONLY_NOISE = (
+        10  # noise has a largest bump and a strongest frequency, and neither means anything
+    )
+    DEGENERATE = 11  # a minimum at finite values, where the slopes cannot tell parameters apart
 
 
 _STATUSES = {
     "converged": [Trouble.NONE],
     "failed": [Trouble.FAILED],
-    "step_limit": [Trouble.CUT_SHORT, Trouble.STALLED, Trouble.NO_MINIMUM],
+    "step_limit": [Trouble.CUT_SHORT, Trouble.NO_DIGITS, Trouble.STALLED, Trouble.NO_MINIMUM],
     "diverged": [Trouble.OUT_OF_RANGE],
     "undetermined": [
         Trouble.DEPENDENT,
@@ -129,6 +132,8 @@ class _Trial:
         note(Trouble.FAILED, fits.has_failed)
         note(Trouble.CUT_SHORT, (fits.status == state.STEP_LIMIT) & is_cut_short)
         note(Trouble.OUT_OF_RANGE, self.extreme())
+        # Least squares in linear parameters have a minimum, so those cannot run away.
+        note(Trouble.NO_DIGITS, (fits.status == state.STALLED) & self.is_linear_squares())
         dependent = fits.states == state.DEPENDENT
         note(Trouble.DEPENDENT, dependent & ~self.ran_into(dependent, trouble == Trouble.NONE))
         note(Trouble.ABSENT, self.absent())
@@ -147,6 +152,9 @@ class _Trial:
         is_idle &= STATUS_OF[trouble] != "step_limit"
         note(Trouble.ONLY_NOISE, is_idle & problem.roles.is_placed)
         return Rulings(trouble, culprits, is_idle)
+
+    def is_linear_squares(self) -> bool:
+        return bool(self.problem.is_linear.all()) and not self.problem.noise.loss
 
     def extreme(self) -> Any:
         is_extreme = (self.sizes > _EXTREME) | ((self.sizes < 1 / _EXTREME) & (self.sizes > 0))

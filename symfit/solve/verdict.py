@@ -49,6 +49,10 @@ _MESSAGES = {
         "The data cannot separate {names}: at the best fit their effects on the curve coincide, "
         f"so their errors mean nothing. Use a formula with fewer terms, or hold one with {_FIX}."
     ),
+    Trouble.NO_DIGITS: (
+        "The terms cancel to more digits than float64 has, so the minimum cannot be verified. "
+        "Shift {x} in the formula, as in ({x} - 2000), so that its values are near 0."
+    ),
     Trouble.STALLED: (
         "No step lowers the error, but this is not a verified minimum: the fit is probably at the "
         f"edge of a function's domain. Keep it inside with {_BOUNDS}, or try {_START}."

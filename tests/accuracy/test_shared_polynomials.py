@@ -193,3 +193,4 @@ def test_an_upper_bound_on_the_own_constant_of_a_cubic(shared, place):
         assert fits.total_sse == pytest.approx(sse, rel=1e-8)
     else:  # the constant's last digit is larger than the response
         assert set(fits.status) == {"step_limit"} and abs(limit) > 1e15 and place != "timestamps"
+        assert "cancel to more digits than float64 has" in fits.warnings[0]
