@@ -104,6 +104,7 @@ def fit(
         assumed = _as_bound(assumed, binding := plain.labels.binding)
         problem = make_problem(binding.equation, assumed, fix, bounds, threads)
         fitted, solution = _on_trust(problem, plain, start_values(problem, start), steps, trace)
+        _check_each_response(problem, solution)
         return _warned(Result(Estimate(problem, solution, plain.labels, fitted.dropped), fitted))
 
     cluster, reading = _open(model, inputs, named, options)
@@ -127,8 +128,7 @@ def fit(
         solution = fit_rows(problem, rows, values, steps, trace)
     else:
         rows, solution = _solve(problem, reading, cluster, values, steps, trace)
-    if problem.levels > 1:
-        check_enough_observations(problem, solution.outcome.parts[:, ROWS])
+    _check_each_response(problem, solution)
     estimate = estimate_of(problem, rows, solution)
     return _warned(Result(choice.noted_in(estimate) if choice else estimate, rows))
 
@@ -274,6 +274,11 @@ def _on_trust(problem: Problem, rows: MemoryRows, *how: Any) -> tuple[Rows, Solu
         if not (rows := MemoryRows(rows.reading)).dropped:
             raise
     return rows, fit_rows(problem, rows, *how)
+
+
+def _check_each_response(problem: Problem, solution: Solution) -> None:
+    if problem.levels > 1:
+        check_enough_observations(problem, solution.outcome.parts[:, ROWS])
 
 
 def _warned(answer: Answer) -> Answer:

@@ -7,7 +7,8 @@ meets a gap or a bad weight.
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class _Route(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _route(count: int, *fields: Any) -> _Route | None:
-    """None unless the arrays become the table's columns, in order, and each row is fitted once."""
+    """None unless the arrays become the table's columns, in order, and need no other."""
     call, marks = _Call(*fields), np.arange(1.0, count + 1)[:, None]
     try:
         reading = call.reading(list(marks))
@@ -65,7 +66,9 @@ def _route(count: int, *fields: Any) -> _Route | None:
     except SymfitError:
         return None
     binding, table = reading.binding, reading.source
-    if binding.stack or ROW_NUMBER in binding.variables or binding.equation.is_auto:
+    if ROW_NUMBER in binding.variables or binding.equation.is_auto:
+        return None
+    if binding.stack and binding.supplies:
         return None
     if not np.array_equal(next(table.numbers(range(len(table.columns)))), marks):
         return None
@@ -77,7 +80,10 @@ class PlainRows(MemoryRows):
     """Copies of the arrays, taken on trust."""
 
     def __init__(self, route: _Route, copies: list[Floats], columns: list[Floats]) -> None:
-        self.labels, self._call, pick = route.labels, route.call, columns.__getitem__
+        self.labels, self._call = route.labels, route.call
+        pick: Callable[[int], Floats] = columns.__getitem__
+        if stack := route.labels.binding.stack:
+            pick = partial(stack.melted, own=columns, rows=slice(0, len(columns[0])))
         self.chunk = Chunk(tuple(map(pick, route.variables)), *map(pick, route.others))
         self._source: list[Floats] | Reading = copies
 

@@ -42,6 +42,16 @@ def test_arrays_give_what_lists_do_whatever_becomes_of_them(call):
     assert_array_equal(quick.residuals, usual.residuals)
 
 
+@pytest.mark.parametrize("gap", [0.0, np.nan])
+@pytest.mark.parametrize("model", ["u = m*x + b; v = m*x**2", "u - 1j*v = b + m*x - 1j*m*x**2"])
+def test_stacked_arrays_give_what_lists_do(model, gap):
+    table = {"v": 2 * X**2 + np.cos(5 * X) + np.where(X == 1, gap, 0), "x": X, "u": Y}
+    quick, usual = symfit.fit(model, table), symfit.fit(model, converted(table, list))
+    assert isinstance(quick.rows, PlainRows) == (gap == 0)
+    assert quick.to_dict() == usual.to_dict()
+    assert quick.params["m"] == pytest.approx(2, abs=0.01)
+
+
 def test_a_gap_is_dropped_and_an_infinity_is_found():
     gap = symfit.fit(LINE, x=X, y=np.where(X == 1, np.nan, Y))
     assert (gap.n, gap.dropped) == (24, 1)

@@ -86,6 +86,25 @@ class Stack:
             return ()
         return (column,) if column < self.width else self.piles[column - self.width - 1]
 
+    def melted(self, column: int, own: Any, rows: slice) -> Floats:
+        """A column of the melted table, from some rows of the table's own columns."""
+        height, count = len(self.labels), rows.stop - rows.start
+        if column < self.width:
+            return own[column][rows].repeat(height)
+        if column == self.label_column:
+            return self.codes[None].repeat(count, axis=0).ravel()
+        cells = np.empty((height, count))
+        self.fill(cells, column, own, rows)
+        return cells.T.ravel()
+
+    def fill(self, cells: Floats, column: int, own: Any, rows: slice) -> None:
+        """`cells` has a line for each place."""
+        for place, source in enumerate(self.sources(column)):
+            if isinstance(source, Half):
+                cells[place] = getattr(own[source.column][rows], source.which)
+            else:
+                cells[place] = own[source][rows] if isinstance(source, int) else source
+
     def only(self, names: Sequence[str]) -> Stack:
         wanted = set(names)
         places = [place for place, label in enumerate(self.labels) if label in wanted]
@@ -168,7 +187,7 @@ class Melted(Wrapper):
     def numbers(self, wanted: Sequence[int]) -> Iterator[list[Floats]]:
         for own in self._own_numbers(*_columns_to_read(self._stack, tuple(wanted))):
             for rows in self._stretches(len(next(iter(own.values())))):
-                yield [self._melted(column, own, rows) for column in wanted]
+                yield [self._stack.melted(column, own, rows) for column in wanted]
 
     def unmelted(self, wanted: Sequence[int]) -> list[Floats]:
         """Whole columns: the table's own as they are, and a pile with a row for each place."""
@@ -179,25 +198,8 @@ class Melted(Wrapper):
         arrays = [np.empty((*shape, sum(counts))) for shape in shapes]
         for own, count, end in zip(blocks, counts, accumulate(counts)):
             for column, cells in zip(wanted, arrays):
-                self._fill(np.atleast_2d(cells)[:, end - count : end], column, own, slice(None))
+                stack.fill(np.atleast_2d(cells)[:, end - count : end], column, own, slice(None))
         return arrays
-
-    def _melted(self, column: int, own: dict[int, Any], rows: slice) -> Floats:
-        stack, count = self._stack, rows.stop - rows.start
-        if column < stack.width:
-            return own[column][rows].repeat(self._height)
-        if column == stack.label_column:
-            return stack.codes[None].repeat(count, axis=0).ravel()
-        cells = np.empty((self._height, count))
-        self._fill(cells, column, own, rows)
-        return cells.T.ravel()
-
-    def _fill(self, cells: Floats, column: int, own: dict[int, Any], rows: slice) -> None:
-        for place, source in enumerate(self._stack.sources(column)):
-            if isinstance(source, Half):
-                cells[place] = getattr(own[source.column][rows], source.which)
-            else:
-                cells[place] = own[source][rows] if isinstance(source, int) else source
 
     def batches(self, wanted: Sequence[int]) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
