@@ -78,7 +78,7 @@ _SLOW_SCORING = 0.02
 _STALLED_GAIN, _STALLED_ERROR = 1e-4, 1e8
 # The error's own rounding, over what its size suggests: at first, more at each try, and at most.
 _ROUGHNESS, _ROUGHER, _ROUGHEST = 2.0, 100.0, 1e3
-# A sample has hardly seen the start's features if its fit makes a derivative so many times longer.
+# A sample's fit has left the start's features if a derivative's length changes by this factor.
 _UNSEEN = 20.0
 # A derivative's squares stay within this range, by changes of unit that are powers of two. Three
 # changes cover float64. A short derivative is lost only if its parameter is huge.
@@ -351,7 +351,9 @@ def keep_damped_lead(solver: Solver, status: int) -> bool:
     is_kept = status == CONVERGED and not is_flat(objective, response_variation(solver), rows, dof)
     for j in range(solver.parameters):
         is_kept &= step.pivot[j] != SKIPPED
-        is_kept &= solver.goal.is_held[j] or _effect(solver, j) <= _UNSEEN * step.first_effect[j]
+        if not solver.goal.is_held[j]:
+            first = step.first_effect[j]
+            is_kept &= first / _UNSEEN <= _effect(solver, j) <= first * _UNSEEN
         if solver.goal.is_signal[j] and step.pivot[j] == SWEPT:
             error = math.sqrt(step.inverse[j] * objective / dof) * step.units[j]
             is_kept &= abs(solver.current[j]) >= CLEAR_SIGNAL * error
