@@ -7,6 +7,8 @@ A curve goes as far down this list as its own residuals leave a doubt (see `evid
 3. the starts of the most similar curves that are solved already;
 4. a search among a few hundred starts, and then among as many for each of its terms;
 5. the lone fit itself.
+
+Under a fixed value or a bound, a fit from 2 to 4 is also tried in its other spellings (`mirrors`).
 """
 
 from __future__ import annotations
@@ -28,7 +30,7 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.formula.structure.shaped import shaped
 from symfit.lazy import lazy
-from symfit.solve.evidence import is_dominant, needs_no_search
+from symfit.solve.evidence import is_dominant, may_hide_pattern, needs_no_search
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
@@ -37,6 +39,7 @@ from symfit.solve.single import fit_rows
 from symfit.solve.start.checks.outliers import all_without_outliers
 from symfit.solve.start.glance import AGREED, glance, plan_for_all
 from symfit.solve.start.many import borrow_and_search
+from symfit.solve.start.many.mirrors import on_lowest_mirror
 from symfit.solve.threads import share_out
 from symfit.solve.tidy import are_untidy, tidy
 from symfit.solve.tidy.shapes import are_misnumbered
@@ -97,6 +100,7 @@ class _Batch:
         if is_linear:
             return needs_no_search(problem, fits) if problem.noise.loss else np.True_
         is_settled = fits.has_signs(tasks.SOUND, lacking=tasks.FLAT | tasks.PATTERNED)
+        is_settled &= ~may_hide_pattern(problem, fits)
         if problem.noise.loss:
             is_settled &= needs_no_search(problem, fits)
         is_settled &= False if problem.has_thresholds else fits.steps > 0  # or it may be a saddle
@@ -115,6 +119,9 @@ class _Batch:
             self.fit_alone(self.from_least_squares(which) if len(which) else which)
         elif len(which := self.unconfirmed(which)):
             borrow_and_search(problem, self.curves, which, self.best, self.effort, self.fit_alone)
+            if problem.is_limited:
+                fits = self.best[which]
+                self.best[which] = on_lowest_mirror(problem, self.some(which), fits, self.effort)
 
     def unconfirmed(self, which: Indices) -> Indices:
         """Those that are left, once a glance has come to the same close fit as the given start."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Curves
 from symfit.engine import tasks
-from symfit.engine.core.state import AT_LOWER, AT_UPPER
+from symfit.engine.core.state import AT_LOWER, AT_UPPER, MUCH_LEFT
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
@@ -28,6 +28,8 @@ _ENDS = np.array([[0], [1]])
 # With fewer rows than this times the square of its terms, a polynomial can follow an outlier at its
 # end and leave no pattern.
 _ROWS_A_SQUARE = 2
+# With so many rows to spare, a wrong peak or wave leaves a pattern that shows.
+AMPLE_ROWS = 50
 
 
 def needs_no_search(problem: Problem, fits: Outcome) -> Any:
@@ -37,6 +39,13 @@ def needs_no_search(problem: Problem, fits: Outcome) -> Any:
         return fits.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED | tasks.IS_EXACT)
     has_enough = fits.rows >= _ROWS_A_SQUARE * problem.free_count**2
     return fits.has_signs(0, lacking=tasks.PATTERNED) & has_enough
+
+
+def may_hide_pattern(problem: Problem, fits: Outcome) -> Any:
+    """Whether a misplaced peak or wave could pass for noise: few rows, and much left over."""
+    if not problem.roles.is_placed or problem.plain is not problem:
+        return np.False_
+    return (fits.dof < AMPLE_ROWS) & (fits.sse > MUCH_LEFT * fits.sst)
 
 
 def is_clear(problem: Problem, fits: Outcome) -> Any:

@@ -100,6 +100,11 @@ class Problem:
         return ~(self.is_linear | self.fixed)
 
     @lazy
+    def is_limited(self) -> bool:
+        """Whether any parameter is fixed or has a bound."""
+        return bool(self.fixed.any() or np.isfinite([self.lower, self.upper]).any())
+
+    @lazy
     def free_count(self) -> int:
         return int((~self.fixed).sum())
 

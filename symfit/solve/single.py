@@ -20,7 +20,7 @@ from symfit.errors import either
 from symfit.formula.language.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.distances import along_curve
-from symfit.solve.evidence import needs_no_search
+from symfit.solve.evidence import may_hide_pattern, needs_no_search
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
@@ -254,7 +254,9 @@ class _Fitter:
                 fit = self.finish(params)
         if self.steps and fit.status == state.STEP_LIMIT:
             return fit, True
-        is_good = fit.is_plain or (fit.is_sound and not fit.is_flat)
+        is_good = fit.is_plain or (
+            fit.is_sound and not (fit.is_flat or may_hide_pattern(self.problem, fit))
+        )
         if self.problem.noise.loss:
             is_good = needs_no_search(self.problem, fit)
         elif self.problem.noise.distance and self.problem.noise.is_known:

@@ -52,6 +52,18 @@ def test_a_sample_leads_no_fit_from_a_line_to_a_weaker_bump(seed, has_start):
     assert result.params == pytest.approx(truth, rel=0.03)
 
 
+@pytest.mark.parametrize("has_start", [False, True])
+@pytest.mark.parametrize("centre", np.linspace(75, 78, 7))
+def test_nor_from_a_line_of_unit_area(centre, has_start):
+    truth = {"A": 0.03, "m": centre, "s": 0.0035, "B": 10, "q": 50, "u": 12, "c": 1}
+    x = np.linspace(0, 100, 200_000)
+    y = gaussian(x, 8.05, centre, 0.001486, 1) + gaussian(x, 0.783, 50, 5.096, 0)
+    y += gaussian(x, 0.06, 73, 3, 0) + np.random.default_rng(0).normal(0, 0.1, len(x))
+    formula = "gaussian(x, A, m, s) + gaussian(x, B, q, u) + c"
+    params = symfit.fit(formula, x=x, y=y, start=truth if has_start else None).params
+    assert sorted([params["m"], params["q"]]) == pytest.approx([50, centre], abs=0.05)
+
+
 @pytest.mark.parametrize("seed", [37, 39, 49])
 def test_a_narrow_line_is_found_on_a_steep_baseline(seed):
     rng, x = np.random.default_rng(seed), np.linspace(0, 10, 1000)

@@ -14,7 +14,6 @@ from symfit.engine.core.proposal import propose
 from symfit.engine.core.record import Floats, Number, Pairs
 from symfit.engine.core.response import (
     CLEAR_SIGNAL,
-    MUCH_LEFT,
     calm_error,
     is_flat,
     response_squares,
@@ -30,6 +29,7 @@ from symfit.engine.core.state import (
     EXACT,
     FREE,
     IN_PAIRS,
+    MUCH_LEFT,
     NOT_FINITE,
     PART_SUMS,
     PRECISE_DEPENDENCE,

@@ -7,10 +7,8 @@ import math
 from symfit.engine.core.jit import inlined
 from symfit.engine.core.machine import after
 from symfit.engine.core.parts import variation_of
-from symfit.engine.core.state import FINER, IN_PAIRS, PART_SUMS, SQUARES, Solver, Summary
+from symfit.engine.core.state import FINER, IN_PAIRS, MUCH_LEFT, PART_SUMS, SQUARES, Solver, Summary
 
-# A fit that leaves less than this share of the response's variation has found something.
-MUCH_LEFT = 0.25
 # A search through noise gains about log(rows) variances for each parameter, and this at least.
 _LEAST_CHANCE_GAIN = 4.0
 # The largest bump or wave in noise stands up to about this many standard errors high.

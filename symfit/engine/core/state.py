@@ -38,6 +38,8 @@ FINER = 1e-3
 DEPENDENCE, PRECISE_DEPENDENCE = 1e-13, 1e-23
 # An error below this share of the response's variation is only the rounding of the data.
 EXACT = 1e-20
+# A fit that leaves less than this share of the response's variation has found something.
+MUCH_LEFT = 0.25
 # Tolerances, in standard errors. Few rows can afford every digit; more get six beyond the noise.
 FINE, COARSE = 1e-10, 2e-7
 FEW_ROWS = 2048

@@ -27,6 +27,7 @@ from symfit.solve.shared.lead import lead_in
 from symfit.solve.shared.members import INNER, Members
 from symfit.solve.shared.outer import OUTER_STEPS, solve_outer
 from symfit.solve.shared.proposal import Proposal, propose
+from symfit.solve.start.many.mirrors import on_lowest_mirror
 from symfit.solve.tidy.shapes import in_order
 
 # At better shared values a group may find a better minimum. So the groups are searched up to so
@@ -69,7 +70,8 @@ def _fit_chosen(problem: Problem, part: Part, given: tuple[Floats, Any]) -> Outc
         return Outcome.failed((0,), problem.engine.columns, tasks.ESTIMATE)
     starts = np.where(problem.fixed, problem.start, starts)
     chosen = witnesses.Witnesses(part.curves, starts).of(np.flatnonzero(is_chosen))
-    return solve_batch(problem, chosen.curves, chosen.starts, None)
+    fits = solve_batch(problem, chosen.curves, chosen.starts, None)
+    return on_lowest_mirror(problem, chosen.curves, fits, INNER)
 
 
 def _count_in(problem: Problem, fit: Outcome, others: Outcome) -> None:
@@ -170,7 +172,8 @@ class _Descent:
             np.cumsum([len(part) for part in best.members.tracks[:-1]], dtype=int),
         )
         is_open = ~fits.has_signs(tasks.SOUND, lacking=tasks.WEAK | tasks.PATTERNED)
-        is_open |= self.division.problem.roles.is_placed  # a missed peak need leave no pattern
+        roles = self.division.problem.roles
+        is_open |= roles.is_placed or bool(roles.twins)  # another minimum need leave no pattern
         given = list(zip(np.split(fits.params, ends), np.split(is_open, ends)))
         found = stacked(
             self.groups.map(partial(_fit_chosen, self.division.inner_at(best.shared)), given)

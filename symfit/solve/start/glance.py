@@ -19,7 +19,7 @@ from symfit.engine.core.state import FEW_ROWS
 from symfit.engine.outcome import Outcome
 from symfit.engine.racing import RIVAL, VOTES, Race
 from symfit.formula.structure.shaped import shaped
-from symfit.solve.evidence import is_beyond_doubt, is_clear
+from symfit.solve.evidence import AMPLE_ROWS, is_beyond_doubt, is_clear
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws.limits import within_bounds
 from symfit.solve.start.draws.recorded import recorded_draws
@@ -42,9 +42,9 @@ _SPARE_ROWS, _ROWS_FOR_WAVES = 4, 8
 # Then one term with no wave races as many starts as the first round of the whole search would, and
 # needs only so many rows to spare.
 _THOROUGH, _FEWEST_SPARE = (448, 48, 8), 2
-# On few rows, a wave or a formula of many shapes can come near the data in many ways. With fewer
-# rows to spare than the second figure, its fit may then leave only this share of the variation.
-_MANY_SHAPES, _AMPLE_ROWS, _LITTLE_LEFT = 3, 50, 0.04
+# On few rows, a wave or a formula of many shapes can come near the data in many ways. Its fit may
+# then leave only this share of the variation.
+_MANY_SHAPES, _LITTLE_LEFT = 3, 0.04
 # Waves are drawn at so many of a periodogram's peaks.
 _PEAKS = 3
 # The draws of a batch see so many rows of each curve at most.
@@ -96,7 +96,7 @@ def plan_for(problem: Problem, rows: int) -> Plan | None:
         return None
     least_dof = _SPARE_ROWS * shapes + (_ROWS_FOR_WAVES if roles.waves else 0)
     if any(wave not in roles.angles.values() for wave in roles.waves):
-        least_dof = _AMPLE_ROWS  # with no phase to take up a shift, each of its lobes is a minimum
+        least_dof = AMPLE_ROWS  # with no phase to take up a shift, each of its lobes is a minimum
     if spare >= least_dof:
         return _plan(problem, *_SIZES[shapes], least_dof)
     if spare >= _FEWEST_SPARE and len(roles.components) == 1 and not roles.waves:
@@ -171,5 +171,5 @@ def glance(
     is_sure &= standings[:, RIVAL] >= rival_limit(best.sse, best.sst)
     is_sure &= (best.dof >= plan.least_dof) & is_clear(problem, best)
     if plan.is_pliant:
-        is_sure &= (best.dof >= _AMPLE_ROWS) | (best.sse < _LITTLE_LEFT * best.sst)
+        is_sure &= (best.dof >= AMPLE_ROWS) | (best.sse < _LITTLE_LEFT * best.sst)
     return best, is_sure & is_beyond_doubt(problem, curves, best, was_searched=is_second_opinion)

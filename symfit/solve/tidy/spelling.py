@@ -108,6 +108,13 @@ def proposed_flips(problem: Problem) -> Iterator[Flip]:
             yield from (Flip((j,), k) for k in members if k in problem.roles.angles)
 
 
+def wave_flips(problem: Problem) -> Iterator[Flip]:
+    """Each wave's amplitudes negated, with half a turn."""
+    for j in problem.roles.angles:
+        if amplitudes := _amplitudes(problem, j):
+            yield Flip(tuple(amplitudes), j)
+
+
 class _Speller:
     def __init__(
         self, problem: Problem, flips: Sequence[Flip], redraw: Redraw, params: Floats, given: Floats

@@ -1,0 +1,65 @@
+"""A limit makes the ways to write one curve unequal, and few rows hide a wrong peak or wave."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.optimize import curve_fit
+
+import symfit
+
+pytestmark = pytest.mark.filterwarnings("ignore::symfit.FitWarning")
+X, DECAYS, WAVE = np.linspace(0.05, 5, 25), "a*exp(-k*x) + b*exp(-j*x)", "a*sin(w*x + p) + c"
+
+
+def decays(x, a, k, b, j):
+    return a * np.exp(-k * x) + b * np.exp(-j * x)
+
+
+def wave(x, a, w, p, c):
+    return a * np.sin(w * x + p) + c
+
+
+def batch(function, *ranges, x=X, count=700):
+    rng = np.random.default_rng(0)
+    truth = np.column_stack([rng.uniform(*each, count) for each in ranges])
+    return truth, rng.normal(function(x, *truth.T[..., None]), 0.05)
+
+
+def least_error(function, y, starts, x=X):
+    ends = (curve_fit(function, x, y, start, maxfev=9999)[0] for start in starts)
+    return min(((function(x, *end) - y) ** 2).sum() for end in ends)
+
+
+def test_decays_trade_places_to_escape_a_bound():
+    truth, curves = batch(decays, (2, 4), (0.1, 0.3), (4.2, 4.7), (2, 4))
+    fits = symfit.fit_many(DECAYS, x=X, y=curves, bounds={"b": (None, 4.4)})
+    least = [least_error(decays, y, [start]) for y, start in zip(curves, truth)]
+    assert_allclose(fits.sse, least, rtol=1e-5)
+
+
+def test_a_wave_turns_over_to_escape_a_bound():
+    truth, curves = batch(wave, (3, 4.4), (2, 4), (-1, 1), (0, 1))
+    fits = symfit.fit_many(WAVE, x=X, y=curves, bounds={"a": (None, 4.3)})
+    least = [least_error(wave, y, [start]) for y, start in zip(curves, truth)]
+    assert_allclose(fits.sse, least, rtol=1e-5)
+
+
+@pytest.mark.parametrize("option", [{"fix": {"a": 3}}, {"shared": "a"}])
+def test_a_held_amplitude_goes_to_the_decay_that_it_suits(option):
+    truth, curves = batch(decays, (3, 3), (0.1, 0.3), (2, 5), (2, 4))
+    fits = symfit.fit_many(DECAYS, x=X, y=curves, **option)
+
+    def held(x, k, b, j):
+        return decays(x, fits.params["a"][0], k, b, j)
+
+    least = [least_error(held, y, [own[1:], own[:0:-1]]) for y, own in zip(curves, truth)]
+    assert_allclose(fits.sse, least, rtol=1e-3)  # a near tie can tip with the last shared step
+
+
+def test_a_start_on_few_rows_is_not_trusted_where_it_leaves_much():
+    x = np.sort(np.random.default_rng(0).uniform(0, 5, 20))
+    truth, curves = batch(wave, (1, 5), (1, 6), (-3, 3), (0, 1), x=x, count=200)
+    start = {"a": 3, "w": 3.5, "p": 0, "c": 0.5}
+    least = [least_error(wave, y, [own], x) for y, own in zip(curves, truth)]
+    assert_allclose(symfit.fit_many(WAVE, x=x, y=curves, start=start).sse, least, rtol=1e-5)
+    assert_allclose([symfit.fit(WAVE, x=x, y=y, start=start).sse for y in curves], least, rtol=1e-5)
