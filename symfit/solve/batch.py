@@ -30,7 +30,12 @@ from symfit.engine.outcome import Outcome
 from symfit.errors import SymfitError
 from symfit.formula.structure.shaped import shaped
 from symfit.lazy import lazy
-from symfit.solve.evidence import is_dominant, may_hide_pattern, needs_no_search
+from symfit.solve.evidence import (
+    has_jumped_to_alias,
+    is_dominant,
+    may_hide_pattern,
+    needs_no_search,
+)
 from symfit.solve.judge import Refit, Rulings, judge
 from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
@@ -82,6 +87,8 @@ class _Batch:
             chunk, spans = self.curves
             self.best = solve_each(problem, chunk, starts, self.effort, tasks.ESTIMATE, spans)
             is_open = is_open & ~self.is_settled_by_start(is_linear)
+            if problem.roles.waves:
+                is_open &= ~self.refit_jumped(np.flatnonzero(is_possible))
         else:
             self.best = Outcome.failed((self.count,), problem.engine.columns, tasks.ESTIMATE)
         if np.count_nonzero(is_open):
@@ -109,6 +116,15 @@ class _Batch:
         if self.steps:
             is_settled |= fits.status == state.STEP_LIMIT
         return is_settled
+
+    def refit_jumped(self, which: Indices) -> Any:
+        """Returns a mask of the curves that the start took to an alias. Those are fitted alone."""
+        found, params = np.zeros(self.count, dtype=bool), self.best.params[which]
+        found[which] = has_jumped_to_alias(
+            self.problem, self.some(which), params, self.starts[which]
+        )
+        self.fit_alone(np.flatnonzero(found))
+        return found
 
     def settle(self, which: Indices, is_linear: bool) -> None:
         problem = self.problem

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.rows.chunk import Curves
+from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.core.state import AT_LOWER, AT_UPPER, MUCH_LEFT
 from symfit.engine.outcome import Outcome
@@ -30,6 +31,8 @@ _ENDS = np.array([[0], [1]])
 _ROWS_A_SQUARE = 2
 # With so many rows to spare, a wrong peak or wave leaves a pattern that shows.
 AMPLE_ROWS = 50
+# An alias within this share of the start may be the one that was meant.
+_JUMP = 0.5
 
 
 def needs_no_search(problem: Problem, fits: Outcome) -> Any:
@@ -90,15 +93,23 @@ def _has_large_terms(problem: Problem, fits: Outcome, left: Any) -> Any:
     return found
 
 
-def _may_be_alias(problem: Problem, curves: Curves, fits: Outcome) -> Any:
+def _may_be_alias(problem: Problem, curves: Curves, params: Floats) -> Any:
     """A wave that is too fast for the rows' spacing may fit just as a slower one does."""
     if not problem.roles.waves:
         return np.False_
     equation, rows = problem.equation, _ENDS * (curves.sizes - 1)
-    values = dict(zip(equation.parameters, fits.params.T))
+    values = dict(zip(equation.parameters, params.T))
     for name, (first, last) in zip(equation.variables, curves.variables_at(rows)):
         values[name] = np.array([first, first + (last - first) / (rows[1] // len(equation.parts))])
     return turns_too_fast(problem.roles.waves, values)
+
+
+def has_jumped_to_alias(problem: Problem, curves: Curves, params: Floats, starts: Floats) -> Any:
+    """Where a wave is flat to the solver, one step can take its frequency anywhere."""
+    is_far = (abs(params - starts) > _JUMP * abs(starts)).dot(signed_mask(problem.plain))
+    if not np.count_nonzero(is_far):
+        return is_far
+    return is_far & _may_be_alias(problem, curves, params) & ~_may_be_alias(problem, curves, starts)
 
 
 def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searched: bool) -> Any:
@@ -113,5 +124,5 @@ def is_beyond_doubt(problem: Problem, curves: Curves, fits: Outcome, was_searche
     is_simple = was_searched and len(roles.components) == 1 and not roles.waves
     if not roles.is_placed:
         return is_white | is_simple
-    dominant = is_dominant(problem, curves, fits) & ~_may_be_alias(problem, curves, fits)
+    dominant = is_dominant(problem, curves, fits) & ~_may_be_alias(problem, curves, fits.params)
     return dominant | is_white if is_simple and not problem.noise.loss else dominant & is_white

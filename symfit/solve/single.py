@@ -20,7 +20,7 @@ from symfit.errors import either
 from symfit.formula.language.parse import parse
 from symfit.solve.corners import settle_corners
 from symfit.solve.distances import along_curve
-from symfit.solve.evidence import may_hide_pattern, needs_no_search
+from symfit.solve.evidence import has_jumped_to_alias, may_hide_pattern, needs_no_search
 from symfit.solve.passes import ONE_STEP, Trace, UncleanData, solve, solve_rows
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
@@ -245,6 +245,10 @@ class _Fitter:
         moved.status, moved.signs, moved.steps = fit.status, fit.signs, fit.steps
         return moved
 
+    def has_jumped(self, fit: Outcome) -> bool:
+        curves = Curves(self.sample, np.array([[0, self.sample.size]]))
+        return has_jumped_to_alias(self.problem, curves, fit.params[None], self.start[None]).any()
+
     def from_start(self) -> tuple[Outcome, bool]:
         """The fit from a full set of start values, and whether that leaves no call for a search."""
         fit = self.finish(self.start, is_trial=True)
@@ -254,6 +258,8 @@ class _Fitter:
                 fit = self.finish(params)
         if self.steps and fit.status == state.STEP_LIMIT:
             return fit, True
+        if self.problem.roles.waves and self.has_jumped(fit) and (found := self.searched()):
+            fit = fit if self.is_better(fit, found.fit) else found.fit
         is_good = fit.is_plain or (
             fit.is_sound and not (fit.is_flat or may_hide_pattern(self.problem, fit))
         )

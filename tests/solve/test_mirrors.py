@@ -63,3 +63,20 @@ def test_a_start_on_few_rows_is_not_trusted_where_it_leaves_much():
     least = [least_error(wave, y, [own], x) for y, own in zip(curves, truth)]
     assert_allclose(symfit.fit_many(WAVE, x=x, y=curves, start=start).sse, least, rtol=1e-5)
     assert_allclose([symfit.fit(WAVE, x=x, y=y, start=start).sse for y in curves], least, rtol=1e-5)
+
+
+def test_a_start_leads_to_no_alias():
+    x, start = np.linspace(0.05, 5, 14), {"a": 3, "w": 3, "p": 0, "c": 0.5}
+    truth, curves = batch(wave, (1, 5), (2, 4), (-1, 1), (0, 1), x=x, count=20_000)
+    fits = symfit.fit_many(WAVE, x=x, y=curves, start=start)
+    assert_allclose(fits.params["w"], truth[:, 1], atol=0.1)
+    assert symfit.fit(WAVE, x=x, y=curves[0], start=start | {"w": 19}).params["w"] > 16
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_bound_on_a_shared_slope_does_not_turn_the_curves_over(seed):
+    rng, formula = np.random.default_rng(seed), "lo + (hi - lo)/(1 + (e/x)**h)"
+    low = rng.uniform(0, 1, (3, 1))
+    curves = rng.normal(low + (4.5 - low) / (1 + (1.5 / X) ** 2.7), 0.05)
+    fits = symfit.fit_many(formula, x=X, y=curves, shared="hi,e,h", bounds={"h": (None, 2.6)})
+    assert_allclose([fits.params["hi"][0], fits.params["h"][0]], [4.5, 2.6], atol=0.1)

@@ -78,7 +78,7 @@ def _rivals(problem: Problem, is_shared: Any, heard: Witnesses, leaders: Floats)
         found.append(leaders[:, order])
     (chunk, spans), is_started = heard.curves, ~np.isnan(heard.starts[0])
     longest = Curves(chunk, spans[[heard.curves.sizes.argmax()] * len(leaders)])
-    found += on_other_branches(problem.plain, longest, leaders, is_shared, is_started)
+    found += on_other_branches(problem.plain.unbounded, longest, leaders, is_shared, is_started)
     pairs = [pair for pair in rising_pairs(problem.equation.parameters) if is_shared[[*pair]].any()]
     rivals = (
         moved
@@ -125,7 +125,7 @@ def propose(
         is_other_peak = bool(2 * are_misnumbered(problem, fits.params).sum() > len(fits))
         return int(np.isnan(fits.objective).sum()), is_other_peak, float(np.nansum(fits.objective))
 
-    candidates = known + dissenting + rivals
+    candidates = known + dissenting + [each.clip(problem.lower, problem.upper) for each in rivals]
     best = min(candidates, key=misfit) if len(candidates) > 1 else candidates[0]
     are_too_small = apart.is_sound.mean() < _MOSTLY_SOUND  # to be fitted apart
     needs_precision = bool(are_too_small or (apart.inflation > MOST_GROUP_INFLATION).any())

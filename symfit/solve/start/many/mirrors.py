@@ -23,7 +23,7 @@ from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.tidy.moves import symmetries_of
 from symfit.solve.tidy.shapes import numbered_peaks
-from symfit.solve.tidy.spelling import wave_flips
+from symfit.solve.tidy.spelling import proposed_flips, wave_flips
 
 
 def _mirrors(problem: Problem, params: Floats, is_pressed: Any) -> Iterator[tuple[Any, Floats]]:
@@ -34,6 +34,9 @@ def _mirrors(problem: Problem, params: Floats, is_pressed: Any) -> Iterator[tupl
             moved, own = params.copy(), list(set(first) ^ set(second))
             moved[:, first + second] = params[:, second + first]
             yield is_limited[:, own].any(axis=1), moved
+    if problem.fixed[list(problem.roles.angles)].any():  # a wave run backwards negates its phase
+        for flip in proposed_flips(problem):
+            yield np.True_, flip.applied(problem, params)
     if is_pressed.any():  # the symmetries allow for what is fixed, but not for bounds
         flips, moves, _ = symmetries_of(problem)
         for flip in (*flips, *wave_flips(problem)):
