@@ -37,8 +37,27 @@ misses = lambda q: f(x, q[1 + g], q[1 + n + g], q[0], q[1 + 2 * n + g]) - y
 q = least_squares(misses, np.r_[1.1, np.repeat([2.7, 4.5, 1], n)], jac_sparsity=pattern).x
 p = q[[1, 1 + n, 0, 1 + 2 * n]]"""
 _LSTSQ = "p = np.linalg.lstsq(np.c_[t[:, 3:].to_numpy(), np.ones(len(y))], y)[0]"
+_FIT = _GAUSSIAN + "p, covariance = curve_fit(f, x, y, start)\n"
+_PLOT = """import matplotlib.figure
+figure, grid = matplotlib.figure.Figure(), np.linspace(0, 10, 400)
+above, below = figure.subplots(2)
+above.plot(x, y, ".", grid, f(grid, *p))
+below.plot(x, y - f(x, *p), ".")
+figure.savefig("FOLDER/peer.png", dpi=150)"""
+_RIVAL = "curve_fit(lambda x, a, m, s, c: a / (1 + ((x - m) / s) ** 2) + c, x, y, start)"
+_PROFILE = """import lmfit
+first = lmfit.create_params(**dict(zip("amsc", p)))
+minimiser = lmfit.Minimizer(lambda q: f(x, **q) - y, first)
+lmfit.conf_interval(minimiser, minimiser.minimize(), sigmas=[0.95])"""
+_ROWS = """fitted = f(x, *p)
+slopes = np.array([f(x, *p + step) - fitted for step in 1e-7 * np.eye(4)]) / 1e-7
+near = 1.96 * np.sqrt((covariance @ slopes * slopes).sum(0))
+far = np.hypot(near, 1.96 * np.std(y - fitted))
+t.with_columns(fitted=fitted, residual=y - fitted, a=fitted - near, b=fitted + near,
+               c=fitted - far, d=fitted + far).write_{0}("FOLDER/peer.{0}")"""
 
 # By feature: the command's words after the file, with the formula first; and the peer's lines.
+# FOLDER stands for a temporary one.
 FEATURES: dict[str, tuple[list[str], str]] = {
     "polynomial of degree 10": ([polynomial(10)], "p = np.polyfit(x, y, 10, cov=True)[0]"),
     "20 variables": (["+".join(f"b{i}*x{i}" for i in range(1, 21)) + "+c"], _LSTSQ),
@@ -56,6 +75,16 @@ FEATURES: dict[str, tuple[list[str], str]] = {
         [GAUSSIAN, *_START, "--robust", "soft_l1", "--robust-scale", "0.15"],
         _GAUSSIAN + "p = curve_fit(f, x, y, start, method='trf', loss='soft_l1', f_scale=0.15)[0]",
     ),
+    "Gaussian with a plot": ([GAUSSIAN, "--plot", "FOLDER/fit.png"], _FIT + _PLOT),
+    "Gaussian against a rival": ([GAUSSIAN, "--vs", "a/(1+((x-m)/s)**2)+c"], _FIT + _RIVAL),
+    "Gaussian with profiles": ([GAUSSIAN, "--profile"], _FIT + _PROFILE),
+    **{
+        f"Gaussian, rows written as .{kind}": (
+            [GAUSSIAN, "--output", f"FOLDER/rows.{kind}"],
+            _FIT + _ROWS.format(kind),
+        )
+        for kind in ("csv", "parquet")
+    },
     "Gaussians of 30 rows, --by": ([GAUSSIAN, *_START, "--by", "group"], _GAUSSIAN + _BY),
     "Gaussians of 30 rows, --shared": (
         [GAUSSIAN, *_START, "--by", "group", "--shared", "s"],
@@ -77,6 +106,7 @@ def _columns(feature: str, rows: int) -> dict[str, Any]:
 
 def through_command(feature: str, rows: int) -> Case:
     (formula, *options), lines = FEATURES[feature]
+    *options, lines = (text.replace("FOLDER", folder().as_posix()) for text in (*options, lines))
     path = folder() / "feature.csv"
     pyarrow.csv.write_csv(pa.table(_columns(feature, rows)), path)
 

@@ -48,7 +48,8 @@ def may_hide_pattern(problem: Problem, fits: Outcome) -> Any:
     """Whether a misplaced peak or wave could pass for noise: few rows, and much left over."""
     if not problem.roles.is_placed or problem.plain is not problem:
         return np.False_
-    return (fits.dof < AMPLE_ROWS) & (fits.sse > MUCH_LEFT * fits.sst)
+    is_short = fits.dof < AMPLE_ROWS
+    return is_short & (fits.sse > MUCH_LEFT * fits.sst) if np.any(is_short) else is_short
 
 
 def is_clear(problem: Problem, fits: Outcome) -> Any:
