@@ -127,7 +127,7 @@ def test_lists_and_strided_read_only_and_unaligned_arrays():
 def test_dates():
     x, y, _ = rows(40)
     days = np.datetime64("2024-03-01") + (24 * x).astype("timedelta64[h]")
-    days[9] = np.datetime64("NaT")
+    days[9] = np.datetime64("NaT", "D")
     fit = symfit.fit(CUBIC, x=days, y=y)
     assert_allclose(emitted(fit).fit(days, y), values(fit), rtol=1e-10)
 

@@ -132,7 +132,7 @@ def spectrum_peaks(gridded: Floats, span: float, count: int, share: float) -> Fl
 
 def turns_too_fast(waves: Sequence[Node], values: Mapping[str, Floats]) -> Any:
     """Whether an angle moves over half a turn between two rows, which are the leading axis."""
-    is_fast: Any = False
+    is_fast: Any = np.False_
     for wave in waves:
         angles = evaluate(wave, values)
         if np.ndim(angles) == 2:  # otherwise it is the same at both
