@@ -139,7 +139,7 @@ def test_robust_losses(loss, scale):
     fits = symfit.fit_many(CUBIC, frame, by="g", shared="a,b", robust=loss, robust_scale=scale)
     design = centred_design(frame.g, (frame.x.to_numpy() - 1.7e9) / 3600)
     peer = least_squares(
-        lambda values: design @ values - frame.y,
+        lambda values: design @ values - frame.y.to_numpy(),
         np.linalg.lstsq(design, frame.y)[0],
         lambda _: design.copy(),
         loss=loss,

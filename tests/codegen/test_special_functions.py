@@ -155,6 +155,10 @@ def test_zeros_infinities_poles_and_ends(name, evaluate):
         expected = REFERENCES[name](*arguments)
     if name == "lgamma":
         expected[arguments[0] == -math.inf] = math.inf  # as in C
+    if name == "gamma":  # as in C too, which SciPy follows only since 1.15
+        x = arguments[0]
+        expected[(x < 0) & (x == np.floor(x))] = math.nan
+        expected[x == 0] = np.copysign(math.inf, x[x == 0])
     found = evaluate(name, *np.ascontiguousarray(arguments))
     np.testing.assert_allclose(found, expected, rtol=4e-15, atol=1e-322)
     if name != "lambertw":  # SciPy's is complex, and loses the sign of zero

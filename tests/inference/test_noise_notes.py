@@ -76,7 +76,8 @@ def test_the_tails_are_scipys(dof):
         expected = stats.chi2.cdf(ratio * dof, dof), stats.chi2.sf(ratio * dof, dof)
         assert chi_square_tails(ratio, dof) == pytest.approx(expected, rel=1e-7, abs=1e-290)
         for top in (0.6, 1, 13, 1000):
-            expected = stats.f.sf(ratio, top, dof)
+            f = stats.f(top, dof)  # whose upper tail loses digits near 1, in older versions
+            expected = f.sf(ratio) if ratio > 1e-6 else 1 - f.cdf(ratio)
             assert f_tail(ratio, top, dof) == pytest.approx(expected, rel=1e-7, abs=1e-250)
 
 

@@ -1,5 +1,7 @@
 """Published problems with known answers, which are not ours to ship. They lie in ../shared."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,3 +166,17 @@ def test_spectra(problem):
     assert result.status == "converged"
     assert is_solved(result.sse, problem["sse"], problem["data"]["y"])
     assert min(peak.area.value for peak in result.peaks) > 0
+
+
+EXPORTS = FOLDER.parent / "faults/exports"
+
+
+@pytest.mark.parametrize(
+    "case", json.loads((EXPORTS / "cases.json").read_bytes()), ids=lambda case: case["file"]
+)
+def test_exports_of_instruments(case, command):
+    ran = command(case["model"], EXPORTS / case["file"], *case["options"], "--json")
+    if "refusal" in case or (ran.status and "or_refusal" in case):
+        assert ran.status == 2 and case.get("refusal", case.get("or_refusal")) in ran.err
+    else:
+        assert ran.record["params"] == pytest.approx(case["params"], rel=1e-6)
