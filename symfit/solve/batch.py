@@ -9,6 +9,7 @@ A curve goes as far down this list as its own residuals leave a doubt (see `evid
 5. the lone fit itself.
 
 Under a fixed value or a bound, a fit from 2 to 4 is also tried in its other spellings (`mirrors`).
+A robust one is also tried without its first and last row.
 """
 
 from __future__ import annotations
@@ -41,7 +42,7 @@ from symfit.solve.passes import UncleanData, solve, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.refusal import may_have_underflowed
 from symfit.solve.single import fit_rows
-from symfit.solve.start.checks.outliers import all_without_outliers
+from symfit.solve.start.checks.outliers import all_without_outliers, hang_on_an_end
 from symfit.solve.start.glance import AGREED, glance, plan_for_all
 from symfit.solve.start.many import borrow_and_search
 from symfit.solve.start.many.mirrors import on_lowest_mirror
@@ -94,6 +95,8 @@ class _Batch:
         if np.count_nonzero(is_open):
             doubtful = np.flatnonzero(is_open)
             self.settle(doubtful[self.best.status[doubtful] != state.UNCLEAN_DATA], is_linear)
+        if problem.noise.loss and not is_linear:
+            self.fit_alone(np.flatnonzero(hang_on_an_end(problem, self.curves, self.best)))
         if not is_linear:
             self.tidy()
         if len(suspects := may_have_underflowed(self.best)):

@@ -26,7 +26,7 @@ from symfit.solve.problem import Problem
 from symfit.solve.refusal import check_enough_rows, check_no_underflow, refuse_not_finite
 from symfit.solve.start.checks.bounds import is_bent_by_bound
 from symfit.solve.start.checks.digits import wins_on_rounding
-from symfit.solve.start.checks.outliers import most_resistant, without_outliers
+from symfit.solve.start.checks.outliers import hang_on_an_end, most_resistant, without_outliers
 from symfit.solve.states import check_rows, in_time_order
 from symfit.solve.tidy import is_usual, may_need_tidying, tidy
 from symfit.solve.tidy.tracing import on_own_curves
@@ -195,7 +195,7 @@ class _Fitter:
         if is_usual(self.problem.plain, params, self.start):
             return params
         sample = without_outliers(self.problem, params, sample)
-        curves = Curves(sample, np.array([[0, sample.size]]))
+        curves = Curves.of_one(sample)
         curves = on_own_curves(self.problem, params[None], curves)
         return tidy(self.problem.plain, curves, params[None], self.start)[0]
 
@@ -246,8 +246,12 @@ class _Fitter:
         return moved
 
     def has_jumped(self, fit: Outcome) -> bool:
-        curves = Curves(self.sample, np.array([[0, self.sample.size]]))
+        curves = Curves.of_one(self.sample)
         return has_jumped_to_alias(self.problem, curves, fit.params[None], self.start[None]).any()
+
+    def hangs_on_an_end(self, fit: Outcome) -> bool:
+        curves = Curves.of_one(self.sample)
+        return self.is_whole and hang_on_an_end(self.problem, curves, fit[None]).any()
 
     def from_start(self) -> tuple[Outcome, bool]:
         """The fit from a full set of start values, and whether that leaves no call for a search."""
@@ -264,7 +268,7 @@ class _Fitter:
             fit.is_sound and not (fit.is_flat or may_hide_pattern(self.problem, fit))
         )
         if self.problem.noise.loss:
-            is_good = needs_no_search(self.problem, fit)
+            is_good = needs_no_search(self.problem, fit) and not self.hangs_on_an_end(fit)
         elif self.problem.noise.distance and self.problem.noise.is_known:
             # Distances from a wrong curve change their sign with its side, and show little pattern.
             is_good &= fit.sse < fit.dof + _FAR_CHI_SQUARE * math.sqrt(2 * max(fit.dof, 1))

@@ -82,6 +82,10 @@ class Curves(NamedTuple):
     chunk: Chunk
     spans: Indices  # each curve's first row, and the row after its last
 
+    @staticmethod
+    def of_one(chunk: Chunk) -> Curves:
+        return Curves(chunk, np.array([[0, chunk.size]]))
+
     @property
     def sizes(self) -> Indices:
         return self.spans[:, 1] - self.spans[:, 0]
@@ -90,6 +94,12 @@ class Curves(NamedTuple):
         """`rows` has a column for each curve, and counts from that curve's first row."""
         size, firsts = self.chunk.size, self.spans[:, 0]
         return [v[firsts + rows] if len(v) == size else v[rows] for v in self.chunk.variables]
+
+    def without_ends(self, count: int) -> Curves:
+        """Less so many rows at each end of each."""
+        size = self.chunk.size
+        chunk = self.chunk.each(lambda column: column if len(column) == size else column[count:])
+        return Curves(chunk, self.spans + np.array([count, -count]))
 
     def one(self, curve: int) -> Chunk:
         first, last = self.spans[curve]

@@ -122,7 +122,7 @@ class SpilledGroups(Groups):
 
     def one(self, part: int, curve: int) -> Rows:
         chunk = self._read(part, *self._shelves[part].spans[curve].tolist())
-        alone = Part(Curves(chunk, spans_of(np.array([chunk.size]))), [None], np.zeros(1, np.int64))
+        alone = Part(Curves.of_one(chunk), [None], np.zeros(1, np.int64))
         chunk = counted_part(self.origins, alone).curves.chunk
         return GivenRows(chunk, self.reading, self.origins, self.is_borrowed)
 

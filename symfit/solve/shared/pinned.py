@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from symfit.data.rows.chunk import Chunk, Curves
-from symfit.data.rows.groups import Groups, GroupsInHand, spans_of
+from symfit.data.rows.groups import Groups, GroupsInHand
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
 from symfit.engine.core.state import Request
@@ -69,7 +69,7 @@ class Bowl:
 
 
 def alone(division: Division, chunk: Chunk, start: Floats) -> Members:
-    curves = Curves(chunk, spans_of(np.array([chunk.size])))
+    curves = Curves.of_one(chunk)
     return Members(division, GroupsInHand(curves), [start[None]])
 
 

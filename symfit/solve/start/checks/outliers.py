@@ -16,8 +16,10 @@ from symfit.data.rows.chunk import Chunk, Curves, concatenate
 from symfit.data.rows.stores import Rows
 from symfit.data.table import Floats
 from symfit.engine import tasks
+from symfit.engine.calls import Effort
+from symfit.engine.core.state import FEW_ROWS
 from symfit.engine.outcome import Outcome
-from symfit.solve.passes import point_of
+from symfit.solve.passes import point_of, solve_each
 from symfit.solve.problem import Problem
 from symfit.solve.start.draws.responses import rows_by_part
 
@@ -27,6 +29,8 @@ _MEDIAN_SIZE, _BISQUARE_REACH = 0.6745, 4.685
 _ROUNDING = 1e-9
 # A misfit counts an outlier as 1. Two runs to one minimum agree to well within this.
 _SAME_MISFIT = 1e-3
+# A rough fit has found another minimum if it leaves less than this share of the loss.
+_ROUGH, _CLEARLY_LESS = Effort(1e-2, 60), 0.95
 
 
 def _residuals(problem: Problem, point: Floats, chunk: Chunk) -> Floats:
@@ -82,6 +86,23 @@ def without_outliers(problem: Problem, point: Floats, chunk: Chunk) -> Chunk:
         return chunk
     sizes = _residuals(problem, point, chunk)
     return chunk.take(sizes <= _by_row(problem, _reaches(problem, sizes, chunk), chunk))
+
+
+def hang_on_an_end(problem: Problem, curves: Curves, fits: Outcome) -> Any:
+    """A mask of the robust fits that an outlier in their first or last row has drawn onto itself.
+
+    Such a row has no neighbours on one side to outvote it, and its residual then shows nothing.
+    """
+    ends, sizes = len(problem.equation.parts), curves.sizes
+    found = (sizes > problem.free_count + 2 * ends) & (sizes <= FEW_ROWS) & fits.is_sound
+    if np.count_nonzero(found):
+        curves, fits = curves._replace(spans=curves.spans[found]), fits[found]
+        chunk, spans = curves.without_ends(ends)
+        inner = solve_each(problem, chunk, fits.params, _ROUGH, spans=spans)
+        others = solve_each(problem, curves.chunk, inner.params, _ROUGH, spans=curves.spans)
+        is_dragged = (others.sign_bits & ~fits.sign_bits & tasks.DROPPING) != 0
+        found[found] = is_dragged | (problem.merit(others) < _CLEARLY_LESS * problem.merit(fits))
+    return found
 
 
 def all_without_outliers(problem: Problem, params: Floats, curves: Curves) -> Curves:

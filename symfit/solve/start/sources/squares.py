@@ -38,7 +38,7 @@ def least_squares(
     """As `find_start`, for a problem that has no loss, likelihood or distance."""
     known = np.empty((0, len(given)))
     if hints is None and (plan := plan_for(problem, chunk.size)):
-        seen, is_sure = glance(problem, plan, Curves(chunk, np.array([[0, chunk.size]])))
+        seen, is_sure = glance(problem, plan, Curves.of_one(chunk))
         if is_sure[0]:
             return Found(seen[0])
         known = seen.params[~seen.has_failed]

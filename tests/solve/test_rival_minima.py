@@ -1,4 +1,4 @@
-"""A limit makes the ways to write one curve unequal, and few rows hide a wrong peak or wave."""
+"""Wrong minima that leave no pattern: under a limit, on few rows, and on an outlier at the end."""
 
 import numpy as np
 import pytest
@@ -80,3 +80,15 @@ def test_a_bound_on_a_shared_slope_does_not_turn_the_curves_over(seed):
     curves = rng.normal(low + (4.5 - low) / (1 + (1.5 / X) ** 2.7), 0.05)
     fits = symfit.fit_many(formula, x=X, y=curves, shared="hi,e,h", bounds={"h": (None, 2.6)})
     assert_allclose([fits.params["hi"][0], fits.params["h"][0]], [4.5, 2.6], atol=0.1)
+
+
+@pytest.mark.parametrize("start", [None, {"a": 3, "k": 1, "c": 0.1}])
+@pytest.mark.parametrize("loss", ["huber", "cauchy"])
+def test_no_robust_fit_hangs_on_an_outlier_in_its_first_row(loss, start):
+    truth, curves = batch(lambda x, a, k: a * np.exp(-k * x), (2, 5), (0.3, 1.5), count=300)
+    curves[::5, 0] += 3
+    options = {"x": X, "robust": loss, "start": start}
+    fits = symfit.fit_many("a*exp(-k*x) + c", y=curves, **options)
+    alone = [symfit.fit("a*exp(-k*x) + c", y=y, **options).params["a"] for y in curves[::5]]
+    assert_allclose(fits.params["a"], truth[:, 0], atol=1.2)  # Huber's pull has no end
+    assert_allclose(fits.params["a"][::5], alone, rtol=1e-4)
