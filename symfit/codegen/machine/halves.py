@@ -11,7 +11,7 @@ from symfit.engine import tasks
 from symfit.engine.compiled import team
 from symfit.engine.compiled.draw import draw
 from symfit.engine.compiled.report import write_outcome
-from symfit.engine.core.centred import solve_centred
+from symfit.engine.core.centred_solve import solve_centred
 from symfit.engine.core.machine import RecordType
 from symfit.engine.core.proposal import solve_damped
 from symfit.engine.core.summarise import summarise

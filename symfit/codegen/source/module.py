@@ -21,21 +21,11 @@ from symfit.noise import EQUAL, Noise
 # The files of the solver, each after those that it needs while it loads.
 _SOLVER = (
     *("jit", "record", "state", "loop", "sweep", "{kind}", "summarise", "response", "losses"),
-    *(
-        "scoring",
-        "edge",
-        "parts",
-        "products",
-        "few_products",
-        "sample",
-        "shape",
-        "pairs",
-        "machine",
-        "rows",
-    ),
+    *("scoring", "edge", "parts", "products", "few_products", "sample", "shape"),
+    *("pairs", "machine", "rows"),
 )
 # The files that take each kind of step, in the place of "{kind}".
-_STEPS = {"centred": ("centred",), "damped": ("damped", "proposal")}
+_STEPS = {"centred": ("centred", "centred_solve"), "damped": ("damped", "proposal")}
 _INTEGRATOR = (
     *("path", "lanes", "follow", "stepping", "system", "control", "switches", "tableau"),
     *("explicit", "implicit"),

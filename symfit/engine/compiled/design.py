@@ -19,7 +19,7 @@ from symfit.engine.compiled.report import (
     write_outcome,
     write_signs,
 )
-from symfit.engine.core.centred import coefficients_of
+from symfit.engine.core.centred_solve import coefficients_of
 from symfit.engine.core.jit import compiled, inlined, reducing
 from symfit.engine.core.loop import advance, begin
 from symfit.engine.core.machine import after, as_floats, as_integers, as_pairs, use_widest_vectors

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from symfit.engine.core.centred import solve_centred
+from symfit.engine.core.centred_solve import solve_centred
 from symfit.engine.core.jit import compiled, inlined
 from symfit.engine.core.losses import robust_variance
 from symfit.engine.core.machine import after, as_floats, as_integers, use_widest_vectors
