@@ -10,7 +10,7 @@ import numpy as np
 
 from symfit.engine import tasks
 from symfit.engine.core.record import Floats, Room
-from symfit.engine.core.state import DEVIANCE, EXACT, NOT_FINITE, SQUARES_LEFT
+from symfit.engine.core.state import AT_LOWER, AT_UPPER, DEVIANCE, EXACT, NOT_FINITE, SQUARES_LEFT
 
 # Two runs to one minimum agree to well within this share of the error; two minima seldom do.
 _SAME_ERROR = 1e-7
@@ -141,6 +141,11 @@ class Outcome:
     @property
     def has_failed(self) -> Any:
         return self.status >= NOT_FINITE
+
+    @property
+    def is_pressed(self) -> Any:
+        """For each parameter, whether a bound holds it."""
+        return (self.states == AT_LOWER) | (self.states == AT_UPPER)
 
     def mark(self, bit: int, is_set: Any) -> None:
         """Set or clear a sign, where Python knows better than the figures of one solve."""

@@ -19,6 +19,8 @@ SOLVE, SOLVE_EACH, SUMMARISE, DRAW, RACE, SOLVE_GROUPS = range(6)
 # What one thread does: the stages of a solve whose summaries come from Python, adding two, and
 # working out a `Design`.
 BEGIN, ADVANCE, FINISH, MERGE, LAY_OUT = range(6, 11)
+# In a task's budget, a step costs about as much as so many rows.
+ROWS_A_STEP = 64
 # How much of a `Report` an outcome holds.
 BRIEF, ESTIMATE, PART = range(3)
 # What DRAW writes. A move is the curve's change along one row of the covariance's root.

@@ -72,11 +72,8 @@ class _Batch:
     def starts(self) -> Floats:
         return np.broadcast_to(self.given, (self.count, len(self.problem.fixed)))
 
-    def some(self, which: Any) -> Curves:
-        return self.curves._replace(spans=self.curves.spans[which])
-
     def solve(self, which: Any, starts: Floats, effort: Effort, detail: int) -> Outcome:
-        chunk, spans = self.some(which)
+        chunk, spans = self.curves.some(which)
         return solve_each(self.problem, chunk, starts, effort, detail, spans)
 
     def run(self) -> Outcome:
@@ -124,7 +121,7 @@ class _Batch:
         """Returns a mask of the curves that the start took to an alias. Those are fitted alone."""
         found, params = np.zeros(self.count, dtype=bool), self.best.params[which]
         found[which] = has_jumped_to_alias(
-            self.problem, self.some(which), params, self.starts[which]
+            self.problem, self.curves.some(which), params, self.starts[which]
         )
         self.fit_alone(np.flatnonzero(found))
         return found
@@ -140,7 +137,9 @@ class _Batch:
             borrow_and_search(problem, self.curves, which, self.best, self.effort, self.fit_alone)
             if problem.is_limited:
                 fits = self.best[which]
-                self.best[which] = on_lowest_mirror(problem, self.some(which), fits, self.effort)
+                self.best[which] = on_lowest_mirror(
+                    problem, self.curves.some(which), fits, self.effort
+                )
 
     def unconfirmed(self, which: Indices) -> Indices:
         """Those that are left, once a glance has come to the same close fit as the given start."""
@@ -154,7 +153,9 @@ class _Batch:
         @np.errstate(all="ignore")
         def confirm(first: int) -> None:
             some = close[first : first + _GLANCED]
-            rough, is_sure = glance(problem, plan, self.some(which[some]), is_second_opinion=True)
+            rough, is_sure = glance(
+                problem, plan, self.curves.some(which[some]), is_second_opinion=True
+            )
             is_left[some] = ~(is_sure & (abs(rough.sse / fits.sse[some] - 1) < AGREED))
 
         share_out(confirm, range(0, len(close), _GLANCED), self.problem.threads)
@@ -172,12 +173,12 @@ class _Batch:
             first, which = self.best.params[which[0]], which[1:]
             starts = np.where(problem.fixed, self.starts[which], first)
             led = solve_each(
-                plain, self.curves.chunk, starts, self.effort, spans=self.some(which).spans
+                plain, self.curves.chunk, starts, self.effort, spans=self.curves.some(which).spans
             )
         else:
-            led = solve_batch(plain, self.some(which), self.starts[which], None)
+            led = solve_batch(plain, self.curves.some(which), self.starts[which], None)
         fits = self.solve(which, led.params, self.effort, tasks.ESTIMATE)
-        is_sure = led.is_sound & need_no_rivals(problem, self.some(which), fits)
+        is_sure = led.is_sound & need_no_rivals(problem, self.curves.some(which), fits)
         self.best[which[is_sure]] = fits[is_sure]
         return which[~is_sure]
 
@@ -208,7 +209,7 @@ class _Batch:
         problem, params = self.problem.plain, self.best.params
         (which,) = are_untidy(problem, params, self.given).nonzero()
         if len(which) and len(which := which[self.best.status[which] == state.CONVERGED]):
-            curves = all_without_outliers(self.problem, params[which], self.some(which))
+            curves = all_without_outliers(self.problem, params[which], self.curves.some(which))
             curves = on_own_curves(self.problem, params[which], curves)
             tidied = tidy(problem, curves, params[which], self.starts[which])
             is_moved = (tidied != params[which]).any(axis=1)

@@ -14,7 +14,7 @@ import numpy as np
 from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.engine import tasks
-from symfit.engine.core.state import AT_LOWER, AT_UPPER, MUCH_LEFT
+from symfit.engine.core.state import MUCH_LEFT
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import ONE_STEP, solve_each
 from symfit.solve.problem import Problem
@@ -71,7 +71,7 @@ def is_dominant(problem: Problem, curves: Curves, fits: Outcome) -> Any:
         return found
     params, spans = fits.params[~found], curves.spans[~found]
     held = solve_each(problem.only_linear, curves.chunk, params, ONE_STEP, spans=spans)
-    if len(pinned := np.flatnonzero(np.isin(held.states, (AT_LOWER, AT_UPPER)).any(axis=1))):
+    if len(pinned := np.flatnonzero(held.is_pressed.any(axis=1))):
         # At a bound an amplitude has no error, so it takes the one that it would have without.
         free = problem.plain.unbounded.only_linear
         freed = solve_each(free, curves.chunk, params[pinned], ONE_STEP, spans=spans[pinned])

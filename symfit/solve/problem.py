@@ -100,9 +100,13 @@ class Problem:
         return ~(self.is_linear | self.fixed)
 
     @lazy
+    def is_bounded(self) -> Any:
+        return np.isfinite([self.lower, self.upper]).any(axis=0)
+
+    @lazy
     def is_limited(self) -> bool:
         """Whether any parameter is fixed or has a bound."""
-        return bool(self.fixed.any() or np.isfinite([self.lower, self.upper]).any())
+        return bool((self.fixed | self.is_bounded).any())
 
     @lazy
     def free_count(self) -> int:

@@ -32,9 +32,7 @@ def _on_chosen(function: Callable[..., Any], selector: int, part: Part, given: A
     if not len(places := np.flatnonzero(is_chosen)):
         return []
     curves = part.curves if factors is None else _weighed(part.curves, factors, selector)
-    chosen = Part(
-        curves._replace(spans=curves.spans[places]), places.tolist(), part.dropped[places]
-    )
+    chosen = Part(curves.some(places), places.tolist(), part.dropped[places])
     if not is_chosen.all():  # the curves of a part follow one another with no rows between
         chosen = chosen._replace(curves=thinned(curves.chunk.size, chosen))
     return [function(chosen, *extra)]

@@ -86,6 +86,10 @@ class Curves(NamedTuple):
     def of_one(chunk: Chunk) -> Curves:
         return Curves(chunk, np.array([[0, chunk.size]]))
 
+    def some(self, which: Any) -> Curves:
+        """They keep the whole chunk."""
+        return Curves(self.chunk, self.spans[which])
+
     @property
     def sizes(self) -> Indices:
         return self.spans[:, 1] - self.spans[:, 0]

@@ -39,6 +39,7 @@ from symfit.engine.tasks import (
     FLAT,
     MOST_GROUP_INFLATION,
     PART,
+    ROWS_A_STEP,
     Figures,
     Report,
     Sharing,
@@ -53,8 +54,6 @@ _GLANCES = 2
 _MOST_RISE = 2.0
 # An error that a step brings below this share of what it was has lost too many digits.
 _CANCELLED = 1e-5
-# A step costs about as much as so many rows.
-_ROWS_A_STEP = 64
 _sharing_at, _figures_at = record_at(Sharing), record_at(Figures)
 
 
@@ -72,7 +71,7 @@ def pass_over_lot(task: Task, worker: Worker) -> int:
     copy(as_floats(task.effort), as_floats(solver.effort), _EFFORT_SIZE)
     worker.has_request = False
     while worker.group < count and spent <= task.budget:
-        spent += _pass_over_group(task, worker, first + worker.group, total) + _ROWS_A_STEP
+        spent += _pass_over_group(task, worker, first + worker.group, total) + ROWS_A_STEP
         worker.group += 0 if solver.progress.status == RUNNING else 1
     worker.group %= count
     return spent

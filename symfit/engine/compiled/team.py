@@ -45,6 +45,7 @@ from symfit.engine.tasks import (
     OPEN,
     OVER,
     RACE,
+    ROWS_A_STEP,
     SOLVE,
     SOLVE_EACH,
     SOLVE_GROUPS,
@@ -55,8 +56,8 @@ from symfit.engine.tasks import (
 )
 
 _EFFORT_SIZE = -(-len(bytes(Effort())) // 8)
-# A step costs about as much as so many rows; a wait, as this share of the caller's budget.
-_ROWS_A_STEP, _WAITS_A_BUDGET = 64, 100
+# A wait costs about this share of the caller's budget.
+_WAITS_A_BUDGET = 100
 # A thread with nothing to do looks so many times, for about as long as a piece takes. Then it
 # sleeps, since the thread that it waits for may need its core.
 _LOOKS = 100_000
@@ -85,7 +86,7 @@ def work(task: Task, worker: Worker, who: int) -> None:
                 sleep(task.sleep_place, task.sleep_length)
                 budget -= task.budget // _WAITS_A_BUDGET
         elif task.operation == SOLVE_EACH:
-            budget -= _pass_over_curve(task, worker) + _ROWS_A_STEP
+            budget -= _pass_over_curve(task, worker) + ROWS_A_STEP
         elif task.operation == RACE:
             budget -= _race_on_curve(task, worker)
         elif task.operation == SOLVE_GROUPS:
@@ -93,7 +94,7 @@ def work(task: Task, worker: Worker, who: int) -> None:
             if not worker.group and worker.solver.progress.status != RUNNING:
                 _count_curve(task, worker)
         else:
-            budget -= _pass_over_piece(task, worker) + _ROWS_A_STEP
+            budget -= _pass_over_piece(task, worker) + ROWS_A_STEP
         if budget < 0 and who != HELPER:
             return
 
@@ -199,7 +200,7 @@ def _race_on_curve(task: Task, worker: Worker) -> int:
     _pose(task, worker, worker.item)
     passes = race(task, worker, span[0], span[1] - span[0])
     _count_curve(task, worker)
-    return passes * (span[1] - span[0] + _ROWS_A_STEP)
+    return passes * (span[1] - span[0] + ROWS_A_STEP)
 
 
 @inlined

@@ -55,7 +55,7 @@ def _noise_samples(groups: Groups, sizes: Any) -> Chunk | list[Curves] | None:
 
 def _equivalents_in(problem: Problem, part: Part, given: tuple[Floats, Any]) -> list[Any]:
     params, is_converged = given
-    curves = part.curves._replace(spans=part.curves.spans[is_converged])
+    curves = part.curves.some(is_converged)
     found = iter(equivalents_of_each(problem, curves, params[is_converged]))
     return [next(found).tolist() if has_any else [] for has_any in is_converged]
 

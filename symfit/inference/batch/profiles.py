@@ -85,7 +85,7 @@ class _JointWalk(Walk):
 
 def _is_quadratic(problem: Problem) -> bool:
     """Whether the error is one bowl, so that the profile is the interval of the standard error."""
-    is_bounded = np.isfinite([problem.lower, problem.upper])[:, ~problem.fixed].any()
+    is_bounded = problem.is_bounded[~problem.fixed].any()
     is_squares = problem.noise.plain is problem.noise and problem.levels == 1
     return is_squares and not (is_bounded or problem.is_shape.any())
 

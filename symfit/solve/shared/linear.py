@@ -58,7 +58,7 @@ def _freed(problem: Problem, which: Any) -> Problem:
 
 def _has_walls(problem: Problem, is_shared: Any) -> bool:
     """Whether any of a group's own parameters has a bound."""
-    return bool(np.isfinite([problem.lower, problem.upper])[:, ~is_shared & ~problem.fixed].any())
+    return bool(problem.is_bounded[~is_shared & ~problem.fixed].any())
 
 
 def _fit_each(problem: Problem, effort: Effort, curves: Curves) -> Outcome:
@@ -76,7 +76,7 @@ def _fit_each(problem: Problem, effort: Effort, curves: Curves) -> Outcome:
             )
             if len(on):
                 held = held_at(problem, np.arange(len(limits)) == j, limits)
-                pinned = _fit_each(held, effort, curves._replace(spans=curves.spans[on]))
+                pinned = _fit_each(held, effort, curves.some(on))
                 pinned.states[:, j], presses = side, way * pinned.swept[:, j, -1] > 0
                 fits[on[presses]] = pinned[presses]
     return fits

@@ -124,7 +124,7 @@ def _plan(problem: Problem, draws: int, runs: int, quorum: int, least_dof: int) 
         draws,
     )
     is_pliant = bool(waving) or _shape_count(problem) >= _MANY_SHAPES
-    has_bounds = bool(np.isfinite([problem.lower, problem.upper]).any())
+    has_bounds = bool(problem.is_bounded.any())
     fixed = problem.start[problem.fixed]
     return Plan(
         tape, fixed, has_bounds, waving, _rules(problem, draws, runs), quorum, least_dof, is_pliant

@@ -103,7 +103,7 @@ def on_chosen_branch(problem: Problem, curves: Curves, params: Floats, given: Fl
             hopeful = np.flatnonzero(is_open & may_gain(problem, move, params, given))
             for first in range(0, len(hopeful), _SLAB):
                 some = hopeful[first : first + _SLAB]
-                rows = curves._replace(spans=curves.spans[some])
+                rows = curves.some(some)
                 points, old = (
                     points_along(problem.equation, rows, point_count(problem)),
                     params[some],
@@ -211,8 +211,6 @@ def equivalents_of_each(problem: Problem, curves: Curves, params: Floats) -> lis
         return [params[:0]] * len(params)
     listed = []
     for some in (slice(first, first + _SLAB) for first in range(0, len(params), _SLAB)):
-        points = points_along(
-            problem.equation, curves._replace(spans=curves.spans[some]), _LISTING_POINTS
-        )
+        points = points_along(problem.equation, curves.some(some), _LISTING_POINTS)
         listed += _listed(problem, params[some], points)
     return listed

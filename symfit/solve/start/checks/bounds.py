@@ -11,7 +11,7 @@ import numpy as np
 
 from symfit.data.rows.chunk import Chunk
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import AT_LOWER, AT_UPPER, COARSE
+from symfit.engine.core.state import COARSE
 from symfit.engine.outcome import Outcome, is_same
 from symfit.solve.passes import solve, solve_each
 from symfit.solve.problem import Problem
@@ -25,7 +25,7 @@ _EFFORT = Effort(COARSE, 30)
 
 def is_bent_by_bound(problem: Problem, fit: Outcome, sample: Chunk) -> bool:
     """`sample` is in order."""
-    if not {AT_LOWER, AT_UPPER} & set(fit.states.tolist()):
+    if not fit.is_pressed.any():
         return False
     roles, equation = problem.roles, problem.equation
     if len(roles.components) != 1 or roles.waves or roles.corners or problem.areas:

@@ -96,7 +96,7 @@ def hang_on_an_end(problem: Problem, curves: Curves, fits: Outcome) -> Any:
     ends, sizes = len(problem.equation.parts), curves.sizes
     found = (sizes > problem.free_count + 2 * ends) & (sizes <= FEW_ROWS) & fits.is_sound
     if np.count_nonzero(found):
-        curves, fits = curves._replace(spans=curves.spans[found]), fits[found]
+        curves, fits = curves.some(found), fits[found]
         chunk, spans = curves.without_ends(ends)
         inner = solve_each(problem, chunk, fits.params, _ROUGH, spans=spans)
         others = solve_each(problem, curves.chunk, inner.params, _ROUGH, spans=curves.spans)

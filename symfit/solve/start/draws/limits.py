@@ -12,9 +12,9 @@ from symfit.solve.problem import Problem
 
 def within_bounds(problem: Problem, starts: Floats, rng: Any) -> Floats:
     """What falls outside is put anywhere between two bounds, or mirrored in a single one."""
-    lower, upper = problem.lower, problem.upper
-    if not (np.isfinite(lower).any() or np.isfinite(upper).any()):
+    if not problem.is_bounded.any():
         return starts
+    lower, upper = problem.lower, problem.upper
     inside = starts.clip(lower, upper)
     anywhere = lower + (upper - lower) * rng.random(starts.shape)
     is_lost = (inside != starts) & np.isfinite(anywhere)

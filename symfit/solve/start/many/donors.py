@@ -53,7 +53,7 @@ class Donors:
         which, params = which[:_MOST_DONORS], params[:_MOST_DONORS]
         if not len(which):
             return
-        curves = self.curves._replace(spans=self.curves.spans[which])
+        curves = self.curves.some(which)
         curves = all_without_outliers(self.problem, params, curves)
         params, outlines = tidy(problem, curves, params, problem.start), self._outlines(which)
         places = params[:, sorted(roles.locations)].argsort(axis=1)

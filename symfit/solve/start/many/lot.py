@@ -55,9 +55,6 @@ class Lot:
         """Of the response. Outliers would fill that of a robust fit, so it counts as none."""
         return np.zeros(len(fits)) if self.problem.noise.loss else np.nan_to_num(fits.sst)
 
-    def some(self, which: Indices) -> Curves:
-        return self.curves._replace(spans=self.curves.spans[which])
-
     def settle(self, donors: Donors, is_survey: bool) -> Indices:
         """Return the curves that are still in doubt."""
         everything = np.ones(len(self.problem.fixed), dtype=bool)
@@ -116,14 +113,16 @@ class Lot:
         length = max(_SCORED_FLOATS // (width * len(bank)), 1)
         for some in (slice(first, first + length) for first in range(0, len(self.which), length)):
             starts = np.where(is_taken, bank, self.params[some, None])
-            fits = self.vote(leaders(self.problem, self.some(self.which[some]), starts, runs), some)
+            fits = self.vote(
+                leaders(self.problem, self.curves.some(self.which[some]), starts, runs), some
+            )
             if rivals_to is not None:
                 self.note_rivals(fits, some, rivals_to)
 
     def vote(self, starts: Floats, some: slice = slice(None)) -> Outcome:
         """Iterate from several starts for each curve."""
         curves, count, _ = starts.shape
-        fits = run_each(self.problem, self.some(self.which[some]), starts, _ROUGH)
+        fits = run_each(self.problem, self.curves.some(self.which[some]), starts, _ROUGH)
         merits = self.merit(fits).reshape(curves, count)
         least, old = merits.min(axis=1), self.merits[some]
         limit = np.minimum(least, old) * self.margin + EXACT * self.variation(fits[::count])
@@ -154,7 +153,7 @@ class Lot:
         """
         problem, agreed = self.problem, np.flatnonzero(self.votes > 1)
         which = self.which[agreed]
-        curves, starts = self.some(which), self.params[agreed]
+        curves, starts = self.curves.some(which), self.params[agreed]
         fits = solve_each(problem, curves.chunk, starts, self.effort, tasks.ESTIMATE, curves.spans)
         is_sure = is_clear(problem, fits) & is_beyond_doubt(problem, curves, fits, was_searched)
         self.best[which[is_sure]] = fits[is_sure]

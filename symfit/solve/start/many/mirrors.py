@@ -17,7 +17,6 @@ from symfit.data.rows.chunk import Curves
 from symfit.data.table import Floats
 from symfit.engine import tasks
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import AT_LOWER, AT_UPPER
 from symfit.engine.outcome import Outcome, is_same
 from symfit.solve.passes import solve_each
 from symfit.solve.problem import Problem
@@ -47,8 +46,7 @@ def _mirrors(problem: Problem, params: Floats, is_pressed: Any) -> Iterator[tupl
 
 def on_lowest_mirror(problem: Problem, curves: Curves, fits: Outcome, effort: Effort) -> Outcome:
     """It changes `fits`, and returns them."""
-    is_pressed = (fits.states == AT_LOWER) | (fits.states == AT_UPPER)
-    for is_tried, starts in _mirrors(problem, fits.params.copy(), is_pressed):
+    for is_tried, starts in _mirrors(problem, fits.params.copy(), fits.is_pressed):
         if len(which := np.flatnonzero(is_tried & ~fits.has_failed)):
             starts = np.where(problem.fixed, problem.start, starts[which])
             spans = curves.spans[which]

@@ -10,7 +10,6 @@ import numpy as np
 from symfit.data.rows.chunk import Chunk
 from symfit.data.table import Floats
 from symfit.engine.calls import Effort
-from symfit.engine.core.state import AT_LOWER, AT_UPPER
 from symfit.engine.outcome import Outcome
 from symfit.solve.passes import residuals, solve_each
 from symfit.solve.problem import Problem
@@ -68,7 +67,7 @@ class Spectrum:
         """The finite ends, the best first."""
         fits = solve_each(problem, self.chunk, with_fixed(problem, starts), effort)
         care = np.where(fits.inflation > _PRECISE_INFLATION, _PRECISE_COST, 1.0)
-        sweeps = _SWEEPS_A_BOUND * np.isin(fits.states, (AT_LOWER, AT_UPPER)).sum(axis=1)
+        sweeps = _SWEEPS_A_BOUND * fits.is_pressed.sum(axis=1)
         self.spent += np.nansum(care * (fits.steps + 1) * (self.cost + sweeps * self._sweep_cost))
         return fits[by_error(self.merit(fits))]
 
